@@ -1,0 +1,150 @@
+"""A chart for each control table."""
+
+import altair as alt
+
+from ..projections.outline import Outline
+from ..projections.subject import THIS_LAYER, THIS_MODEL
+from ..tables.verdicts import ALPHA
+from .colours import BLUE, INK, MUTED, RED
+from .parts import (
+    CLAIM_AXIS,
+    Panels,
+    highlight,
+    key,
+    lookup,
+    marks,
+    names_axis,
+    panel_for_each,
+    readable_on,
+    side_by_side,
+    task_colour,
+    task_dash,
+    tooltip,
+)
+from .series import COLOURS, SHAPES, series_legend
+
+_OWN = alt.datum.series == THIS_LAYER
+_WHOSE = "datum.series === 'this layer' ? 'layer ' + datum.layer : datum.series === 'layer 0' ? datum.series : datum.model"
+
+
+def by_task(outline: Outline, columns: int = 3) -> Panels:
+    return _dot_panels("task", names_axis(title=None, grid=True), columns)
+
+
+def by_task_in_pairs(outline: Outline) -> Panels:
+    """For tables that have two panels for each thing that they test."""
+    return by_task(outline, columns=4)
+
+
+def alignment(outline: Outline) -> Panels:
+    return _dot_panels("partner", names_axis(title="Compared with", grid=True), 3, step=26)
+
+
+def claims(outline: Outline) -> Panels:
+    verdicts = (
+        marks()
+        .transform_filter(_OWN)
+        .mark_text(align="left", x=alt.expr("child_width + 10"), fontSize=12, fontWeight="bold")
+        .encode(text="verdict:N")
+    )
+    axis = CLAIM_AXIS.copy()
+    axis.grid = True
+    panel = _dots("claim", axis, verdicts).properties(width=300, height=alt.Step(36))
+    return panel_for_each("measure", panel, 300, 1)
+
+
+def _dot_panels(by: str, axis: alt.Axis, columns: int, step: int = 19) -> Panels:
+    width = 810 // columns
+    panel = _dots(by, axis).properties(width=width, height=alt.Step(step))
+    return panel_for_each("measure", panel, width, columns).resolve_scale(x="independent")
+
+
+def _dots(by: str, axis: alt.Axis, *more: alt.Chart) -> alt.LayerChart:
+    """A row of marks for each value of `by`: one for each series, and the model's interval."""
+
+    def floored(field: str) -> str:
+        return f"isValid(datum.{field}) && isValid(datum.floor) ? max(datum.{field}, datum.floor) : datum.{field}"
+
+    scale = alt.Scale(padding=8, nice=False)
+    rows = marks().transform_calculate(
+        **{f"{field}_drawn": floored(field) for field in ("value", "low", "high")}
+    )
+    if by == "task":
+        rows = rows.encode(opacity=highlight())
+    intervals = rows.transform_filter(_OWN).mark_rule(color=BLUE, strokeWidth=1.8)
+    legend = series_legend(symbolSize=80)
+    points = rows.mark_point(filled=True, opacity=1).encode(
+        x=alt.X("value_drawn:Q", scale=scale, title=None),
+        color=alt.Color("series:N", scale=COLOURS, legend=legend),
+        shape=alt.Shape("series:N", scale=SHAPES, legend=legend),
+        size=alt.when(_OWN).then(alt.value(62)).otherwise(alt.value(72)),
+        tooltip=tooltip(
+            by, "series", "model", "layer", "value:Q", "low:Q", "high:Q", "q:Q", "averaged"
+        ),
+    )
+    layers = [
+        points.transform_filter(~_OWN),
+        intervals.encode(x="low_drawn:Q", x2="high_drawn:Q"),
+        points.transform_filter(_OWN),
+    ]
+    # Invisible marks keep a row for everything, in order, even where its values are undefined.
+    every_row = marks().mark_rule(opacity=0)
+    return alt.layer(every_row, *layers, *more).encode(y=alt.Y(f"{by}:N", sort=None, axis=axis))
+
+
+def variance(outline: Outline) -> Panels:
+    colours = {"number": "#16297a", "number × task": "#5aa2f0", "task": "#f5a623"}
+    colours |= {"sentence frame": "#7fd08a", "residual": "#dfe2e6"}
+    bars = (
+        marks()
+        .transform_window(stop="sum(value)", groupby=["model", "layer"])
+        .transform_calculate(
+            start="datum.stop - datum.value", middle="datum.stop - datum.value / 2"
+        )
+        .encode(tooltip=tooltip("model", "layer", "source", "value:Q", "interaction_f:Q"))
+    )
+    x_axis = alt.Axis(title="Share of variance", format="%", grid=False)
+    legend = key(None, orient="top", columns=3, symbolType="square", symbolSize=150)
+    ink = alt.expr(readable_on("scale('color', datum.source)"))
+    ratio = "isValid(datum.interaction_f) ? 'F = ' + format(datum.interaction_f, '.3~r') : ''"
+    panel = (
+        alt.layer(
+            bars.mark_bar(stroke="white", strokeWidth=1).encode(
+                x=alt.X("start:Q", scale=alt.Scale(domain=[0, 1]), axis=x_axis),
+                x2="stop:Q",
+                color=alt.Color("source:N", scale=lookup(colours), legend=legend),
+            ),
+            bars.transform_filter(alt.datum.value > 0.06)
+            .mark_text(color=ink)
+            .encode(x="middle:Q", text=alt.Text("value:Q", format=".0%")),
+            marks()
+            .transform_filter(alt.datum.source == "number")
+            .transform_calculate(ratio=ratio)
+            .mark_text(align="left", x=428, fontSize=12)
+            .encode(text="ratio:N"),
+        )
+        .transform_calculate(whose=_WHOSE)
+        .encode(y=alt.Y("whose:N", sort=None, axis=names_axis(title=None)))
+    )
+    return side_by_side([panel.properties(width=420, height=alt.Step(36))], 420, 1)
+
+
+def periodicity(outline: Outline) -> Panels:
+    ticks = [2, 2.5, 3, 4, 5, 10, 20, 50, 100, 200, 500, 1000]
+    x_axis = alt.Axis(title="Period (log scale)", values=ticks, format="~g", labelOverlap=False)
+    shares = marks().encode(
+        y=alt.Y("value:Q", axis=alt.Axis(title="Share of detrended variance", format="%")),
+        color=task_colour(outline, key("Task")),
+        opacity=highlight(0.85),
+        tooltip=tooltip("task", "model", "layer", "period:Q", "value:Q", "null:Q", "q:Q"),
+    )
+    panel = alt.layer(
+        shares.mark_line(strokeWidth=1.1).encode(strokeDash=task_dash(outline)),
+        shares.transform_filter(f"isValid(datum.q) && datum.q <= {ALPHA}").mark_circle(size=32),
+        marks()
+        .transform_filter("datum.task === highlight || highlight === null")
+        .mark_line(color=INK, strokeDash=[2, 3], strokeWidth=1)
+        .encode(y="null:Q", detail="task:N"),
+    ).encode(x=alt.X("period:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=x_axis))
+    chart = panel_for_each("whose", panel.properties(width=400, height=220), 400, 2)
+    return chart.transform_calculate(whose=_WHOSE).resolve_axis(x="independent")

@@ -1,0 +1,108 @@
+"""Figure 2: the distance, size and ratio effects."""
+
+import altair as alt
+
+from ..projections.effect_fits import EFFECTS, effect_tasks
+from ..projections.outline import Outline
+from .parts import (
+    Panels,
+    heading,
+    highlight,
+    marks,
+    names_axis,
+    side_by_side,
+    task_colour,
+    task_dash,
+    tooltip,
+)
+
+_WIDTH, _HEIGHT = 360, 250
+_AXES = {
+    "distance": ("Distance between the numbers", "Mean cosine"),
+    "size": ("Smaller number", "Mean cosine, scaled to 0–1"),
+    "ratio": ("Larger / smaller number (log scale)", "Cosine"),
+}
+# An r that was not tested gets neither stars nor "ns".
+_STARS = "!isValid(datum.q) ? '' : datum.q <= 0.001 ? '***' : datum.q <= 0.01 ? '**' : datum.q <= 0.05 ? '*' : ' ns'"
+
+
+def effects(outline: Outline) -> Panels:
+    panels = [*(_panel(outline, effect) for effect in EFFECTS), _results(outline)]
+    return side_by_side(panels, _WIDTH, 2)
+
+
+def _panel(outline: Outline, effect: str) -> alt.LayerChart:
+    x_title, y_title = _AXES[effect]
+    many = len(outline.numbers) > 20
+    points = (
+        marks("point")
+        .mark_circle(size=9 if many else 22)
+        .encode(opacity=highlight(0.55), tooltip=tooltip("task", "effect", "x:Q", "y:Q"))
+    )
+    lines = (
+        marks("line")
+        .mark_line(strokeWidth=2)
+        .encode(
+            strokeDash=task_dash(outline),
+            opacity=highlight(),
+            tooltip=tooltip("task", "r:Q", "q:Q"),
+        )
+    )
+    x_scale = alt.Scale(
+        type="log" if effect == "ratio" else "linear", zero=False, nice=False, padding=10
+    )
+    return (
+        alt.layer(points, lines)
+        .transform_filter(alt.datum.effect == effect)
+        .encode(
+            x=alt.X("x:Q", scale=x_scale, axis=alt.Axis(title=x_title, grid=False, tickCount=8)),
+            y=alt.Y("y:Q", scale=alt.Scale(zero=False, nice=False, padding=8), title=y_title),
+            color=task_colour(outline),
+        )
+        .properties(width=_WIDTH, height=_HEIGHT, title=heading(f"{effect.capitalize()} effect"))
+    )
+
+
+def _results(outline: Outline) -> alt.LayerChart:
+    """The legend, as a table of each task's correlations."""
+    results = marks("result").encode(opacity=highlight())
+    columns = {effect: 172 + 64 * place for place, effect in enumerate(EFFECTS)}
+    swatches = results.transform_filter(alt.datum.effect == EFFECTS[0])
+    axis = alt.Axis(
+        orient="top",
+        title=None,
+        labelAngle=0,
+        labelAlign="left",
+        ticks=False,
+        domain=False,
+        labelFontWeight="bold",
+    )
+    values = (
+        results.transform_calculate(
+            text=f"isValid(datum.r) ? format(datum.r, '+.2f') + ({_STARS}) : '–'"
+        )
+        .mark_text(align="left", fontSize=11.5)
+        .encode(
+            x=alt.X(
+                "effect:N",
+                scale=alt.Scale(type="point", domain=list(columns), range=[172, 300], padding=0),
+                axis=axis,
+            ),
+            text="text:N",
+            tooltip=tooltip("task", "effect", "r:Q", "q:Q", "pearson_p:Q"),
+        )
+    )
+    names = swatches.transform_calculate(name="truncate(datum.task, 25, 'center')").mark_text(
+        align="left", x=24, fontSize=11.5, limit=144
+    )
+    keys = swatches.mark_rule(x=0, x2=18, strokeWidth=3).encode(
+        color=task_colour(outline), strokeDash=task_dash(outline)
+    )
+    title = heading("Pearson r")
+    title.subtitle = "Permutation q: * ≤ 0.05, ** ≤ 0.01, *** ≤ 0.001, ns above"
+    step = max(16, min(24, _HEIGHT // len(effect_tasks(outline))))
+    return (
+        alt.layer(keys, names.encode(text="name:N"), values)
+        .encode(y=alt.Y("task:N", sort=None, axis=None))
+        .properties(width=_WIDTH, height=alt.Step(step), title=title)
+    )

@@ -1,0 +1,125 @@
+"""Figures 1, 3 and 5: the vectors themselves, laid flat."""
+
+from typing import Any
+
+import altair as alt
+
+from ..projections.density import bands, trajectories
+from ..projections.outline import Outline
+from .colours import BLUE, DASHES, FAINT, INK, MUTED, ORANGE, RED
+from .parts import (
+    Panels,
+    format_shape,
+    highlight,
+    key,
+    lookup,
+    marks,
+    panel_for_each,
+    readable_on,
+    side_by_side,
+    task_colour,
+    tooltip,
+)
+
+
+def tsne(outline: Outline) -> Panels:
+    colour = task_colour(outline, key("Task", symbolSize=130))
+    layers = _centroids(outline, "scale('color', datum.task)", color=colour)
+    panel = _plane(layers, "t-SNE 1", "t-SNE 2", 620, labels=False, ticks=False)
+    return side_by_side([panel], 620, 1)
+
+
+def axes(outline: Outline) -> Panels:
+    sides = {"first": BLUE, "second": ORANGE, "mixed": INK, "comparison": FAINT}
+    colour = alt.Color("side:N", scale=lookup(sides), legend=None)
+    ellipses = marks("ellipse").encode(color=colour, order="step:Q")
+    ends = marks("axis")
+    comparison = (
+        marks("centroid")
+        .transform_filter(alt.datum.side == "comparison")
+        .transform_aggregate(top="argmax(y)", groupby=["task", "panel"])
+        .transform_calculate(x="datum.top.x", y="datum.top.y")
+    )
+    layers = [
+        ellipses.mark_line(filled=True, fillOpacity=0.1),
+        ellipses.mark_line(strokeWidth=1, opacity=0.6),
+        marks("sentence")
+        .mark_circle(size=16)
+        .encode(
+            color=colour,
+            opacity=highlight(0.5),
+            tooltip=tooltip("task", "format", "number", "label", "example"),
+        ),
+        ends.mark_line(color=RED, strokeDash=[6, 4], strokeWidth=1.5).encode(order="step:Q"),
+        ends.mark_text(fontSize=13, fontWeight="bold", dy=alt.expr("datum.y > 0 ? -8 : 10")).encode(
+            text="label:N", color=colour
+        ),
+        comparison.mark_text(color=MUTED, fontSize=12, dy=-16).encode(text="task:N"),
+        *_centroids(outline, "scale('color', datum.side)", color=colour),
+    ]
+    panel = _plane(layers, "Magnitude axis", "Orthogonal direction", 380)
+    return panel_for_each("panel", panel, 380, 2).resolve_scale(x="independent", y="independent")
+
+
+def density(outline: Outline) -> Panels:
+    scale = alt.Scale(
+        domain=list(bands(outline.numbers)), scheme={"name": "viridis", "extent": [0, 0.95]}
+    )
+    colour = alt.Color(
+        "band:O",
+        scale=scale,
+        legend=key("Number", symbolType="square", symbolSize=150, symbolStrokeWidth=0),
+    )
+    regions = marks("region").encode(color=colour, order="step:Q")
+    dashes = lookup(dict(zip(trajectories(outline), DASHES, strict=False)))
+    layers = [
+        regions.mark_line(filled=True, fillOpacity=0.1).encode(detail="format:N"),
+        regions.transform_filter("isValid(datum.ring)")
+        .mark_line(strokeWidth=1.2, opacity=0.8)
+        .encode(detail=["format:N", "ring:N"], tooltip=tooltip("format", "band")),
+        marks("centroid")
+        .mark_line(color=INK, strokeWidth=1.4)
+        .encode(
+            strokeDash=alt.StrokeDash(
+                "task:N",
+                scale=dashes,
+                legend=key("Trajectory", symbolSize=500, symbolStrokeColor=INK),
+            ),
+            detail="format:N",
+            order="number:Q",
+            opacity=highlight(),
+        ),
+        *_centroids(outline, "scale('color', datum.band)", color=colour),
+    ]
+    return panel_for_each("panel", _plane(layers, "PC 1", "PC 2", 620), 620, 1)
+
+
+def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]:
+    """Marks in the shape of their format: large with the number on them, or small if crowded."""
+    centroids = marks("centroid").encode(
+        opacity=highlight(), tooltip=tooltip("task", "format", "number", "sentences", "example")
+    )
+    area = alt.value(round(170 * outline.crowding**2))
+    points = centroids.mark_point(filled=True, stroke="white", strokeWidth=0.6).encode(
+        color=color,
+        shape=format_shape(outline),
+        size=alt.when("isValid(datum.numeral)").then(area).otherwise(alt.value(45)),
+    )
+    font_size = 9.5 / max(1, outline.crowding / 1.4)
+    numerals = centroids.transform_filter("isValid(datum.numeral)").mark_text(
+        fontSize=font_size, fontWeight="bold", dy=0.5, color=alt.expr(readable_on(fill))
+    )
+    return [points, numerals.encode(text="numeral:N")]
+
+
+def _plane(layers: list[alt.Chart], x: str, y: str, size: int, **axis: Any) -> alt.LayerChart:
+    """A square panel. Its `frame` rows give both axes one scale, so that angles are true."""
+    scale = alt.Scale(zero=False, nice=False)
+    return (
+        alt.layer(marks("frame").mark_point(opacity=0), *layers)
+        .encode(
+            x=alt.X("x:Q", scale=scale, axis=alt.Axis(title=x, grid=False, **axis)),
+            y=alt.Y("y:Q", scale=scale, axis=alt.Axis(title=y, grid=False, **axis)),
+        )
+        .properties(width=size, height=size)
+    )

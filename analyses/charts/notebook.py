@@ -1,0 +1,91 @@
+"""Any figure, or the rows behind it, from a connection to an analysed warehouse."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+import polars as pl
+from duckdb import CatalogException, DuckDBPyConnection
+
+from ..projections.outline import Outline, read_models, read_outline
+from ..projections.subject import NothingToDraw, Subject
+from .catalogue import FIGURES
+from .drawing import Drawing, figure_rows, pick
+from .parts import Panels
+
+_Choice = TypeVar("_Choice")
+
+
+def chart_titles() -> dict[str, str]:
+    """The names that `chart` and `chart_data` take, each with its figure's title."""
+    return {name: figure.title for name, figure in FIGURES.items()}
+
+
+def chart(
+    con: DuckDBPyConnection,
+    name: str,
+    model: str | None = None,
+    *,
+    layer: int | None = None,
+    format: str | None = None,
+    seed: int = 0,
+) -> Panels:
+    """A figure as an Altair chart, such as `chart(con, "effects", "gpt2", layer=6)`.
+
+    `con` comes from `Warehouse.connect()`, and `name` from `chart_titles()`. `model` may be left
+    out if there is only one. `layer` defaults to the paper layer, or the stored one nearest to it,
+    and `format` to the study's first; figures of all formats ignore it. `seed` is t-SNE's.
+
+    Raises ValueError, with the reason, if the study does not allow the figure.
+    """
+    outline, drawing = _drawing(con, name, model, layer, format, seed)
+    if drawing.obstacle is not None:
+        raise NothingToDraw(f"Cannot draw {name} for {drawing.caption}: {drawing.obstacle}")
+    empty = drawing.figure.draw(outline)
+    return empty.from_dict(empty.to_dict(validate=False) | drawing.filling(), validate=False)
+
+
+def chart_data(
+    con: DuckDBPyConnection,
+    name: str,
+    model: str | None = None,
+    *,
+    layer: int | None = None,
+    format: str | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """The rows that `chart` draws for the same arguments, in long form."""
+    return _drawing(con, name, model, layer, format, seed)[1].rows
+
+
+def _drawing(
+    con: DuckDBPyConnection,
+    name: str,
+    model: str | None,
+    layer: int | None,
+    format: str | None,
+    seed: int,
+) -> tuple[Outline, Drawing]:
+    figure = FIGURES[_one_of("name", name, FIGURES)]
+    outline, models = read_outline(con), {model.name: model for model in read_models(con)}
+    chosen = models[
+        _one_of(
+            "model", next(iter(models)) if model is None and len(models) == 1 else model, models
+        )
+    ]
+    remark = chosen.stand_in if layer is None else None
+    layer = _one_of("layer", chosen.layer if layer is None else layer, chosen.layers)
+    format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
+    subject = Subject(con, outline, chosen, layer, [layer], seed)
+    try:
+        rows = figure_rows(figure, subject)
+    except CatalogException as error:
+        raise ValueError(f"{name} needs the metric tables: run `numgeom analyze` first.") from error
+    return outline, pick(figure, rows, subject, format, remark)
+
+
+def _one_of(setting: str, value: _Choice | None, allowed: Collection[_Choice]) -> _Choice:
+    if value is None or value not in allowed:
+        raise ValueError(
+            f"{setting} must be one of {', '.join(map(repr, allowed))}; got {value!r}."
+        )
+    return value

@@ -1,0 +1,151 @@
+"""What all charts share: their look, their encodings and the way that they get their rows.
+
+A chart is drawn once for a study, on a dataset named `rows` that is filled in later. The saved
+figures, the report and `chart()` therefore show one and the same specification.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import altair as alt
+
+from ..projections.outline import Outline
+from .colours import FAINT, INK, MUTED, SHAPES, task_colours, task_dashes
+
+Panels = alt.ConcatChart | alt.FacetChart
+
+ROWS = "rows"
+# Cutting the middle keeps long names apart, which mostly differ at the end.
+SHORT_LABEL = "truncate('' + datum.label, 32, 'center')"
+# A claim is a sentence, so it is broken at the last space within 24 characters.
+_BREAK = "lastindexof(slice(datum.label + ' ', 0, 24), ' ')"
+CLAIM_AXIS = alt.Axis(
+    title=None,
+    ticks=False,
+    domain=False,
+    labelPadding=6,
+    labelLineHeight=12,
+    labelExpr=f"length(datum.label) < 24 ? datum.label : [slice(datum.label, 0, {_BREAK}), slice(datum.label, {_BREAK} + 1)]",
+)
+
+_LABELS = {"labelFontSize": 11.5, "labelColor": INK, "titleFontSize": 12, "titleColor": INK}
+_LOOK = {
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "padding": 8,
+    "view": {"stroke": None},
+    "mark": {"aria": False},  # thousands of spoken labels help nobody; the report has tables
+    "text": {"fontSize": 11, "color": INK},
+    "title": {
+        "anchor": "start",
+        "color": INK,
+        "fontSize": 16,
+        "offset": 14,
+        "subtitleColor": MUTED,
+        "subtitleFontSize": 12,
+        "subtitlePadding": 5,
+    },
+    "axis": {
+        **_LABELS,
+        "titleFontWeight": "normal",
+        "titlePadding": 7,
+        "domainColor": MUTED,
+        "tickColor": MUTED,
+        "gridColor": "#eceef1",
+        "labelLimit": 0,
+    },
+    "axisQuantitative": {"tickCount": 5},
+    "legend": {**_LABELS, "labelLimit": 0, "symbolLimit": 0, "symbolOpacity": 1, "rowPadding": 3},
+    "header": {
+        **_LABELS,
+        "labelFontSize": 13,
+        "labelFontWeight": "bold",
+        "labelAnchor": "start",
+        "labelPadding": 6,
+    },
+    "concat": {"spacing": 24},
+    "facet": {"spacing": 24},
+}
+
+
+def marks(part: str | None = None) -> alt.Chart:
+    """A chart of the rows, or of those whose `part` column has this value."""
+    chart = alt.Chart()
+    return chart.transform_filter(alt.datum.part == part) if part else chart
+
+
+def side_by_side(panels: Sequence[Any], width: int, columns: int) -> alt.ConcatChart:
+    """Panels that differ from each other. `width` lets the report wrap them on a small screen."""
+    return _finished(alt.concat(*panels, data=alt.NamedData(ROWS), columns=columns), width)
+
+
+def panel_for_each(field: str, panel: alt.LayerChart, width: int, columns: int) -> alt.FacetChart:
+    """The same panel for each value of a column, in the order of the rows."""
+    header = alt.Header(title=None, labelLimit=width + 20)
+    facet = alt.Facet(f"{field}:N", header=header, sort=None)
+    return _finished(panel.facet(facet, data=alt.NamedData(ROWS), columns=columns), width)
+
+
+def _finished(chart: Any, width: int) -> Any:
+    chart.config = _LOOK
+    chart.usermeta = {"panelWidth": width}
+    chart.params = choices(None)
+    return chart
+
+
+def choices(layer: int | None) -> list[alt.VariableParameter]:
+    """What the report's controls set in a chart: the task to pick out, and the layer to mark."""
+    return [
+        alt.VariableParameter(name="highlight", value=None),
+        alt.VariableParameter(name="marked_layer", value=layer),
+    ]
+
+
+def heading(text: str) -> alt.Title:
+    return alt.Title(text, fontSize=13, offset=8, frame="group")
+
+
+def highlight(opacity: float = 1, fields: Iterable[str] = ("task",)) -> dict[str, Any]:
+    """An opacity that fades the marks of all but the chosen task."""
+    tests = ["highlight === null", *(f"datum.{field} === highlight" for field in fields)]
+    return {"condition": {"test": " || ".join(tests), "value": opacity}, "value": 0.14 * opacity}
+
+
+def tooltip(*fields: str) -> list[alt.Tooltip]:
+    """Tooltip lines. A field that ends in `:Q` is a measured value, shown to four digits."""
+    return [
+        alt.Tooltip(field, format=".4~g") if field.endswith(":Q") else alt.Tooltip(f"{field}:N")
+        for field in fields
+    ]
+
+
+def lookup(values: Mapping[str, Any]) -> alt.Scale:
+    return alt.Scale(domain=list(values), range=list(values.values()))
+
+
+def task_colour(outline: Outline, legend: alt.Legend | None = None) -> alt.Color:
+    return alt.Color("task:N", scale=lookup(task_colours(outline.categories)), legend=legend)
+
+
+def task_dash(outline: Outline) -> alt.StrokeDash:
+    dashes = task_dashes(task_colours(outline.categories))
+    return alt.StrokeDash("task:N", scale=lookup(dashes), legend=None)
+
+
+def format_shape(outline: Outline) -> alt.Shape:
+    shapes = dict(zip(outline.formats, cycle(SHAPES), strict=False))
+    legend = key("Format", symbolFillColor=FAINT, symbolStrokeColor=MUTED, symbolSize=110)
+    return alt.Shape("format:N", scale=lookup(shapes), legend=legend)
+
+
+def key(title: str | None, **options: Any) -> alt.Legend:
+    return alt.Legend(title=title, labelExpr=SHORT_LABEL, **options)
+
+
+def names_axis(**options: Any) -> alt.Axis:
+    return alt.Axis(labelExpr=SHORT_LABEL, ticks=False, domain=False, labelPadding=6, **options)
+
+
+def readable_on(colour: str) -> str:
+    """An expression for the colour of text on a fill, given an expression for the fill."""
+    return f"luminance({colour}) > 0.22 ? '{INK}' : 'white'"

@@ -1,0 +1,49 @@
+"""How a model is told from what it is compared with, in every chart alike."""
+
+from typing import Any
+
+import altair as alt
+
+from ..projections.controls import CEILING, THRESHOLD
+from ..projections.subject import (
+    LAYER_ZERO,
+    NULL_SERIES,
+    PSEUDO_SERIES,
+    THIS_LAYER,
+    THIS_MODEL,
+    TRAINED,
+    TWIN,
+)
+from .colours import BLUE, INK, ORANGE
+from .parts import ROWS, lookup
+
+_BAR = "M-0.17,-1.7H0.17V1.7H-0.17Z"
+_SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
+
+# Series -> its colour, shape and dash. No two that meet in a chart differ by colour alone.
+_LOOKS = {
+    THIS_MODEL: (BLUE, "circle", _SOLID),
+    THIS_LAYER: (BLUE, "circle", _SOLID),
+    LAYER_ZERO: ("#9aa0a8", "square", _SOLID),
+    TWIN: (ORANGE, "triangle-up", _DASHED),
+    TRAINED: ("#7c1d56", "triangle-down", _DASHED),
+    PSEUDO_SERIES: ("#068949", "diamond", [8, 3, 2, 3]),
+    NULL_SERIES: (INK, _BAR, _DOTTED),
+    CEILING: (INK, _BAR, _DOTTED),
+    THRESHOLD: (INK, _BAR, _DOTTED),
+}
+COLOURS, SHAPES, DASHES = (
+    lookup({series: look[part] for series, look in _LOOKS.items()}) for part in range(3)
+)
+
+
+def series_legend(**options: Any) -> alt.Legend:
+    """A legend of those series only that the rows hold."""
+    held = [
+        f"(indexof(pluck(data('{ROWS}'), 'series'), '{name}') < 0 ? '' : '|{name}')"
+        for name in _LOOKS
+    ]
+    values = alt.expr(f"split(slice({' + '.join(held)}, 1), '|')")
+    return alt.Legend(
+        title=None, values=values, orient="top", columns=3, columnPadding=16, **options
+    )

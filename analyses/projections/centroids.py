@@ -1,0 +1,94 @@
+"""Centroids with the sentences behind them, and what the three maps of them share."""
+
+import numpy as np
+import polars as pl
+
+from ..tables.design import LayerRows
+from .geometry import Array, square_around, uncrowded
+from .outline import numeral
+from .subject import Subject
+
+_EXAMPLE_MARGIN = 90  # characters kept on each side of the target
+
+
+def marked_sentence() -> pl.Expr:
+    """The text with its target in brackets, cut short around it. NULL where there is no text."""
+    text, start, stop = pl.col("text"), pl.col("span_start"), pl.col("span_stop")
+    before, after = text.str.slice(0, start), text.str.slice(stop)
+
+    def dots(side: pl.Expr) -> pl.Expr:
+        return (
+            pl.when(side.str.len_chars() > _EXAMPLE_MARGIN).then(pl.lit("…")).otherwise(pl.lit(""))
+        )
+
+    pieces = [dots(before), before.str.tail(_EXAMPLE_MARGIN), pl.lit("[")]
+    pieces += [text.str.slice(start, stop - start), pl.lit("]")]
+    pieces += [after.str.head(_EXAMPLE_MARGIN), dots(after)]
+    return pl.coalesce(pl.concat_str(pieces), text)
+
+
+def centroids_of(rows: pl.DataFrame, vectors: Array) -> LayerRows:
+    """The mean vector of each format, task and number, with one of its sentences as an example."""
+    groups = (
+        rows.with_row_index("places")
+        .group_by("format", "task", "number", maintain_order=True)
+        .agg(
+            "places",
+            label=pl.when(pl.col("label").n_unique() == 1).then(pl.col("label").first()),
+            sentences=pl.len(),
+            text=pl.col("text").first(),
+            span_start=pl.col("span_start").first(),
+            span_stop=pl.col("span_stop").first(),
+        )
+    )
+    means = np.array([vectors[places].mean(axis=0) for places in groups["places"].to_list()])
+    named = groups.select(
+        "task", "format", "number", "label", "sentences", example=marked_sentence()
+    )
+    return LayerRows(named, means)
+
+
+def placed(rows: pl.DataFrame, points: Array, part: str) -> pl.DataFrame:
+    return rows.with_columns(part=pl.lit(part), x=points[:, 0], y=points[:, 1])
+
+
+def path(points: Array, part: str, **columns: str | int) -> pl.DataFrame:
+    """The rows of one line, in the order of `step`."""
+    steps = pl.DataFrame({"step": np.arange(len(points))})
+    return placed(steps.with_columns(**{k: pl.lit(v) for k, v in columns.items()}), points, part)
+
+
+def framed(parts: list[pl.DataFrame], labels_across: float) -> pl.DataFrame:
+    """The parts of one panel, with a square frame and with numerals on the centroids.
+
+    Numerals are left out where they would collide; `labels_across` of them fit the panel's width.
+    Round numbers have the first claim.
+    """
+    rows = pl.concat(parts, how="diagonal_relaxed")
+    corners = square_around(rows.select("x", "y").to_numpy())
+    centroids = rows.filter(part="centroid")
+    numbers = centroids["number"].to_numpy()
+    ends = np.isin(numbers, [numbers.min(), numbers.max()])
+    order = np.lexsort([numbers, numbers % 5 != 0, numbers % 10 != 0, ~ends])
+    gap = (corners[1, 0] - corners[0, 0]) / labels_across
+    chosen = uncrowded(centroids.select("x", "y").to_numpy(), gap, order)
+    numerals = [numeral(n) if show else None for n, show in zip(numbers, chosen, strict=True)]
+    centroids = centroids.with_columns(numeral=pl.Series(numerals, dtype=pl.String))
+    # Marks with a numeral come last, so that they are drawn on top.
+    centroids = centroids.sort(pl.col("numeral").is_not_null(), maintain_order=True)
+    others = rows.filter(pl.col("part") != "centroid")
+    return pl.concat([centroids, others, path(corners, "frame")], how="diagonal_relaxed")
+
+
+def at_layer(subject: Subject, rows: pl.DataFrame, note: str | None = None) -> pl.DataFrame:
+    """The rows with the model and layer in front, and a note that holds for all of them."""
+    if "note" not in rows.columns:
+        rows = rows.with_columns(note=pl.lit(note, dtype=pl.String))
+    return rows.select(
+        pl.lit(subject.model.name).alias("model"), pl.lit(subject.layer).alias("layer"), pl.all()
+    )
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most `most` of the places 0 to count - 1, spread evenly, with both ends."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()

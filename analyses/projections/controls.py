@@ -1,0 +1,193 @@
+"""The control tables, each beside layer 0, the random twins and the pseudo sentences."""
+
+import polars as pl
+
+from ..tables.verdicts import CLAIMS
+from .outline import PSEUDO, place_in
+from .subject import NULL_SERIES, PSEUDO_SERIES, THIS_LAYER, Subject
+
+CEILING, THRESHOLD = "within the task", "threshold"
+FLOOR = -1  # an R² has no lower bound, and one far below 0 would flatten the rest
+
+_KEYS = ["shown_at", "model", "layer", "format", "series"]
+_OWN = pl.col("series") == THIS_LAYER
+_SAME_TASK = pl.col("task") == pl.col("other")
+
+
+def compression_rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.beside("compression").sort(subject.outline.place(), maintain_order=True)
+    return _stack(
+        _dots(rows, "Weight of distance", "beta_distance"),
+        _dots(rows, "Weight of size (0 is linear)", "beta_size", q="q"),
+        _dots(rows, "Exponent (0 is log, 1 is linear)", "exponent"),
+    )
+
+
+def variance_rows(subject: Subject) -> pl.DataFrame:
+    sources = {"number": "number", "interaction": "number × task", "task": "task"}
+    sources |= {"frame": "sentence frame", "residual": "residual"}
+    rows = subject.beside("variance").sort(~_OWN, maintain_order=True)
+    note = pl.when(
+        _OWN & pl.any_horizontal(pl.col("number_share", "interaction_f").is_null())
+    ).then("note")
+    return pl.concat(
+        rows.select(
+            *_KEYS,
+            source=pl.lit(name),
+            value=f"{column}_share",
+            interaction_f="interaction_f",
+            note=note,
+        )
+        for column, name in sources.items()
+    )
+
+
+def transfer_rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.beside("transfer").sort(subject.outline.place(), maintain_order=True)
+    between = rows.filter(~_SAME_TASK, pl.col("other").is_in(subject.outline.magnitude_tasks))
+    within = rows.filter(_SAME_TASK & _OWN).with_columns(series=pl.lit(CEILING))
+    both = pl.concat([between, within])
+    return _stack(
+        _dots(both, "Held-out overlap", "heldout_overlap"),
+        _floored(_dots(both, "R² with a linear map", "map_r2")),
+        _floored(_dots(between, "R² with a shift alone", "shift_r2")),
+    )
+
+
+def probes_rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.beside("probes").sort(subject.outline.place(), maintain_order=True)
+    same_format = pl.col("format") == pl.col("other_format")
+    scopes = {
+        "same task": _SAME_TASK & same_format,
+        "other tasks": ~_SAME_TASK & pl.col("other").is_in(subject.outline.magnitude_tasks),
+        "other formats": ~same_format,
+    }
+    targets = {"log_magnitude": "Log magnitude", "parity": "Parity"}
+    return _stack(
+        *(
+            _floored(_dots(rows.filter(scope, target=target), f"{title} R², {name}", "r2", q="q"))
+            for target, title in targets.items()
+            for name, scope in scopes.items()
+        )
+    )
+
+
+def rdm_fits_rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.beside("rdm_fits").sort(subject.outline.place(), maintain_order=True)
+    first = ["distance", "log_distance", "parity", "edit_distance"]
+    panels = []
+    for predictor in dict.fromkeys([*first, *rows["predictor"].unique().sort()]):
+        fits = rows.filter(predictor=predictor)
+        panels.append(_dots(fits, f"{predictor}: ρ", "rho", q="q"))
+        panels.append(_dots(fits, f"{predictor}: unique R²", "unique_r2"))
+    return _stack(*panels)
+
+
+def alignment_rows(subject: Subject) -> pl.DataFrame:
+    across_formats = pl.col("other_model") == pl.col("model")
+    rows = subject.beside("alignment").filter(
+        across_formats | (pl.col("other_model") != subject.model.name)
+    )
+    partner = (
+        pl.when(across_formats).then("format " + pl.col("other_format")).otherwise("other_model")
+    )
+    rows = rows.with_columns(partner=partner).sort(~across_formats, "partner", maintain_order=True)
+    pseudo = rows.filter(_OWN, task=PSEUDO).with_columns(series=pl.lit(PSEUDO_SERIES))
+    rows = pl.concat([rows.filter(pl.col("task").is_in(subject.outline.magnitude_tasks)), pseudo])
+    titles = {"rsa": "RSA", "cka": "Linear CKA", "disparity": "Procrustes disparity"}
+    return _stack(
+        *(_dots(rows, title, name, "partner", f"{name}_q") for name, title in titles.items())
+    )
+
+
+def periodicity_rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.beside("periodicity").sort(~_OWN, subject.outline.place(), maintain_order=True)
+    note = pl.when(_OWN & pl.any_horizontal(pl.col("share", "q").is_null())).then("note")
+    return rows.select(*_KEYS, "task", "period", value="share", null="null_share", q="q", note=note)
+
+
+def claims_rows(subject: Subject) -> pl.DataFrame:
+    rows = _with_statements(subject.beside("claims"))
+    effects = _dots(rows, "Effect size", "effect_size", "claim", "q")
+    verdicts = rows.select(*_KEYS, "claim", "verdict")
+    thresholds = _dots(
+        rows.filter(_OWN).with_columns(series=pl.lit(THRESHOLD)),
+        "Effect size",
+        "threshold",
+        "claim",
+    )
+    effects = effects.join(verdicts, on=[*_KEYS, "claim"], how="left", maintain_order="left")
+    return pl.concat([_floored(effects), thresholds], how="diagonal").select(
+        pl.exclude("note", "averaged"), "note"
+    )
+
+
+def verdicts_rows(subject: Subject) -> pl.DataFrame:
+    rows = _with_statements(subject.with_relatives("claims"))
+    rows = rows.sort(pl.col("model") != subject.model.name, "model", maintain_order=True)
+    values = [
+        "claim",
+        "verdict",
+        "effect_size",
+        "effect_size_low",
+        "effect_size_high",
+        "threshold",
+        "q",
+    ]
+    return rows.select(
+        "model", "layer", "format", *values, remark="note", note=pl.lit(None, pl.String)
+    )
+
+
+def _with_statements(claims: pl.DataFrame) -> pl.DataFrame:
+    statements = {key: claim.statement for key, claim in CLAIMS.items()}
+    ordered = claims.sort(place_in(list(CLAIMS), "claim"), maintain_order=True)
+    return ordered.with_columns(pl.col("claim").replace(statements))
+
+
+def _dots(
+    rows: pl.DataFrame, measure: str, column: str, by: str = "task", q: str | None = None
+) -> pl.DataFrame:
+    """One panel: the mean of `column` for each series and `by`, and the model's null beside it.
+
+    An interval and a q-value belong to one row, so a mean of several has neither.
+    """
+
+    def if_single(name: str | None) -> pl.Expr:
+        known = name is not None and name in rows.columns
+        return (
+            pl.when(pl.len() == 1).then(pl.col(name).first()) if known else pl.lit(None, pl.Float64)
+        )
+
+    def means(of: pl.DataFrame, values: str, **more: pl.Expr) -> pl.DataFrame:
+        return of.group_by(*_KEYS, by, maintain_order=True).agg(
+            measure=pl.lit(measure),
+            value=pl.col(values).mean(),
+            averaged=pl.col(values).count(),
+            **more,
+        )
+
+    why = pl.col("note").filter(_OWN & pl.col(column).is_null()).first()
+    dots = means(
+        rows,
+        column,
+        low=if_single(f"{column}_low"),
+        high=if_single(f"{column}_high"),
+        q=if_single(q),
+        note=why,
+    )
+    if f"null_{column}" not in rows.columns:
+        return dots
+    nulls = means(rows.filter(_OWN).with_columns(series=pl.lit(NULL_SERIES)), f"null_{column}")
+    return pl.concat([dots, nulls.drop_nulls("value")], how="diagonal")
+
+
+def _floored(dots: pl.DataFrame) -> pl.DataFrame:
+    """Mark the rows for a chart that stops at FLOOR. Their values stay as they are."""
+    below = (pl.col("value") < FLOOR) | (pl.col("low") < FLOOR)
+    note = pl.when(below).then(pl.lit("Values below −1 are drawn at −1.")).otherwise("note")
+    return dots.with_columns(note=note, floor=pl.lit(FLOOR))
+
+
+def _stack(*panels: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat(panels, how="diagonal").select(pl.exclude("note"), "note")

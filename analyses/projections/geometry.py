@@ -1,0 +1,115 @@
+"""Flat pictures of high-dimensional points. Plain functions on arrays."""
+
+import math
+
+import contourpy
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+PERPLEXITY = 30
+_FLAT = 1e-10  # a covariance whose eigenvalues are this far apart describes a line, not a region
+
+
+def perplexity_for(points: int) -> float:
+    """30, or less where t-SNE's three neighbours for each unit of it do not exist."""
+    return min(PERPLEXITY, max((points - 1) / 3, 1))
+
+
+def tsne(points: Array, seed: int) -> Array:
+    """A seeded t-SNE map of the rows, started from their principal components."""
+    # Imported here because it takes seconds, and most charts never need it.
+    from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
+
+    mapping = TSNE(perplexity=perplexity_for(len(points)), init="pca", random_state=seed)
+    # Threads add up forces in a varying order, and t-SNE magnifies the last digit.
+    with threadpool_limits(1):
+        return np.asarray(mapping.fit_transform(points), dtype=np.float64)
+
+
+def principal_plane(rows: Array) -> tuple[Array, Array]:
+    """Each row's scores on the first two principal components, and their shares of variance.
+
+    A component points the way of its largest loading, as in scikit-learn.
+    """
+    from scipy.linalg import eigh
+
+    centred = rows - rows.mean(axis=0)
+    wide = centred.shape[1] > len(centred)
+    gram = centred @ centred.T if wide else centred.T @ centred
+    variances, vectors = eigh(gram, subset_by_index=[len(gram) - 2, len(gram) - 1])
+    components = (centred.T @ vectors if wide else vectors)[:, ::-1]
+    shares = variances[::-1] / np.trace(gram)
+    lengths = np.where(shares > _FLAT, np.linalg.norm(components, axis=0), np.inf)
+    signs = np.sign(components[np.abs(components).argmax(axis=0), [0, 1]])
+    return centred @ (components * signs / lengths), np.maximum(shares, 0)
+
+
+def plane_of(first: Array, second: Array) -> Array:
+    """Two orthonormal columns: along `first`, and towards the part of `second` across it.
+
+    The second column is zero where the two are parallel.
+    """
+    along = first / np.linalg.norm(first)
+    across = second - (second @ along) * along
+    length = np.linalg.norm(across)
+    spans_a_plane = length > _FLAT * np.linalg.norm(second)
+    return np.column_stack([along, across / length if spans_a_plane else np.zeros_like(along)])
+
+
+def ellipse(points: Array, mass: float = 0.95, corners: int = 48) -> Array | None:
+    """The outline that holds `mass` of a Gaussian fitted to the points; None if they are flat."""
+    if not _spread_out(points):
+        return None
+    radius = math.sqrt(-2 * math.log(1 - mass))  # the chi-square quantile for two dimensions
+    turn = np.linspace(0, 2 * np.pi, corners + 1)
+    circle = radius * np.column_stack([np.cos(turn), np.sin(turn)])
+    return points.mean(axis=0) + circle @ np.linalg.cholesky(np.cov(points.T)).T
+
+
+def density_region(points: Array, mass: float = 0.8, cells: int = 56) -> list[Array]:
+    """Closed rings around the densest region that holds `mass` of a Gaussian KDE (Scott's rule).
+
+    The ring of a hole runs the other way round. Flat points have no region.
+    """
+    if not _spread_out(points):
+        return []
+    # Once whitened, the kernel is round, so one grid suits a thin slanted cloud as well, and the
+    # density is a product of one factor for each axis.
+    centre, shape = points.mean(axis=0), np.linalg.cholesky(np.cov(points.T))
+    whitened = np.linalg.solve(shape, (points - centre).T)
+    bandwidth = len(points) ** (-1 / 6)
+    grids, kernels = [], []
+    for values in whitened:
+        low, high = values.min() - 4 * bandwidth, values.max() + 4 * bandwidth
+        grids.append(np.linspace(low, high, max(cells, math.ceil(3 * (high - low) / bandwidth))))
+        kernels.append(np.exp(-0.5 * ((grids[-1][:, None] - values) / bandwidth) ** 2))
+    density = kernels[1] @ kernels[0].T
+    descending = np.sort(density, axis=None)[::-1]
+    level = descending[np.searchsorted(np.cumsum(descending), mass * descending.sum())]
+    rings = contourpy.contour_generator(grids[0], grids[1], density).lines(level)
+    return [centre + np.asarray(ring) @ shape.T for ring in rings]
+
+
+def square_around(points: Array, margin: float = 0.06) -> Array:
+    """Two opposite corners of a square that holds the points, to give both axes one scale."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    half = (0.5 + margin) * ((high - low).max() or 1.0)
+    return np.array([(low + high) / 2 - half, (low + high) / 2 + half])
+
+
+def uncrowded(points: Array, gap: float, order: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Which points get a label, taken in `order`, so that no two labels are closer than `gap`."""
+    chosen = np.zeros(len(points), dtype=bool)
+    for index in order:
+        chosen[index] = not (np.linalg.norm(points[chosen] - points[index], axis=1) < gap).any()
+    return chosen
+
+
+def _spread_out(points: Array) -> bool:
+    if len(points) < 3:
+        return False
+    small, large = np.linalg.eigvalsh(np.cov(points.T))
+    return bool(large > 1e-24 and small > _FLAT * large)

@@ -1,0 +1,33 @@
+"""Figure 1: a t-SNE map of the centroids of all tasks and formats."""
+
+import numpy as np
+import polars as pl
+
+from .centroids import at_layer, centroids_of, evenly, framed, placed
+from .geometry import PERPLEXITY, perplexity_for, tsne
+from .subject import NothingToDraw, Subject
+
+MOST_CENTROIDS = 3000  # t-SNE takes half a minute at this size, and the map is full
+
+
+def tsne_rows(subject: Subject) -> pl.DataFrame:
+    centroids = centroids_of(subject.sentences.rows, subject.sentences.vectors)
+    rows, vectors, notes = centroids.rows, centroids.vectors, []
+    if len(rows) > MOST_CENTROIDS:
+        numbers = rows["number"].unique().sort()
+        kept = numbers[evenly(len(numbers), max(2, len(numbers) * MOST_CENTROIDS // len(rows)))]
+        shown = rows["number"].is_in(kept.implode())
+        rows, vectors = rows.filter(shown), vectors[shown.to_numpy()]
+        notes.append(f"{len(kept)} of the {len(numbers)} numbers are mapped, spread evenly.")
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors = vectors / np.where(lengths > 0, lengths, 1)
+    if len(rows) < 4 or vectors.shape[1] < 2 or np.ptp(vectors, axis=0).max() < 1e-9:
+        raise NothingToDraw("t-SNE needs four or more centroids that differ.")
+    if (perplexity := perplexity_for(len(rows))) != PERPLEXITY:
+        notes.append(f"Perplexity is {perplexity:.3g}, since there are only {len(rows)} centroids.")
+    points = placed(rows.drop("label"), tsne(vectors, subject.seed), "centroid")
+    return at_layer(
+        subject,
+        framed([points], 56 / subject.outline.crowding).drop("step"),
+        " ".join(notes) or None,
+    )

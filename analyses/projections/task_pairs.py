@@ -1,0 +1,33 @@
+"""Figure 4 and its held-out counterpart: one value for each ordered pair of tasks."""
+
+import polars as pl
+
+from .subject import Subject
+
+
+def subspaces_rows(subject: Subject) -> pl.DataFrame:
+    return _matrices(subject, [("overlap", "overlap"), ("svcca", "svcca")])
+
+
+def transfer_pairs_rows(subject: Subject) -> pl.DataFrame:
+    return _matrices(subject, [("transfer", "heldout_overlap"), ("transfer", "map_r2")])
+
+
+def _matrices(subject: Subject, sources: list[tuple[str, str]]) -> pl.DataFrame:
+    parts = []
+    for table, measure in sources:
+        rows = subject.own(table)
+        extras = {"low": f"{measure}_low", "high": f"{measure}_high", "null": f"null_{measure}"}
+        extras |= {"q": "q"} | ({} if measure == "map_r2" else {"k": "k"})
+        parts.append(
+            rows.sort("layer", "format", subject.outline.place(), subject.outline.place("other")).select(
+                "model", "layer", "format", "task", "other",
+                measure=pl.lit(measure),
+                value=measure,
+                **{name: column for name, column in extras.items() if column in rows.columns},
+                note=pl.when(pl.col(measure).is_null()).then("note"),
+            )
+        )  # fmt: skip
+    rows = pl.concat(parts, how="diagonal_relaxed")
+    # A task against itself alone says nothing about pairs.
+    return rows.filter((pl.col("task") != pl.col("other")).any().over("layer", "format"))

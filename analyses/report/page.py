@@ -1,0 +1,129 @@
+"""Fill the report's template."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from duckdb import DuckDBPyConnection
+
+from ..charts.catalogue import FIGURES
+from ..projections.outline import Model, Outline, numeral
+from ..projections.queries import fetch
+from ..settings import Settings
+from ..tables.verdicts import ALPHA
+from .findings import findings, tally
+from .packing import columns, pack
+from .published import comparisons
+from .sentences import MOST_LISTED, listed_stimuli
+
+_ASSETS = files(__package__) / "assets"
+
+
+def write_page(
+    con: DuckDBPyConnection,
+    target: Path,
+    outline: Outline,
+    models: Sequence[Model],
+    settings: Settings,
+    about: Mapping[str, Any],
+    specs: Mapping[str, Any],
+    bundle: Path,
+    packed_models: Sequence[Path],
+) -> None:
+    def asset(name: str) -> str:
+        return (_ASSETS / name).read_text(encoding="utf-8")
+
+    templates = jinja2.Environment(
+        loader=jinja2.FunctionLoader(asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"tally": tally, "numeral": numeral, "counted": _counted}
+    page = templates.get_template("report.html.jinja").generate(
+        about=about,
+        settings=settings,
+        outline=outline,
+        models=models,
+        alpha=ALPHA,
+        figures=list(FIGURES.values()),
+        findings={
+            model.name: [findings(con, model, format) for format in outline.formats]
+            for model in models
+        },
+        published={model.name: comparisons(con, outline, model) for model in models},
+        provenance=_provenance(con, models),
+        sources=con.execute(
+            "SELECT source, count(*) FROM stimuli GROUP BY ALL ORDER BY ALL"
+        ).fetchall(),
+        most_listed=MOST_LISTED,
+        asset=asset,
+        # Either would end the script element early. Both can occur only in the code's strings.
+        vega=re.sub(
+            r"<(?=/script|!--)", r"\\x3C", bundle.read_text(encoding="utf-8"), flags=re.IGNORECASE
+        ),
+        study=pack(_study(con, outline, models, specs)),
+        packed_models=(file.read_text() for file in packed_models),
+    )
+    with target.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(page)
+
+
+def _study(
+    con: DuckDBPyConnection, outline: Outline, models: Sequence[Model], specs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """What the page's scripts need, apart from each model's rows."""
+    return {
+        "tasks": outline.tasks,
+        "formats": outline.formats,
+        "models": [
+            {
+                "name": model.name,
+                "layers": model.layers,
+                "layer": model.layer,
+                "standIn": model.stand_in,
+            }
+            for model in models
+        ],
+        "figures": [
+            {key: getattr(figure, key) for key in ("name", "title", "needs", "by", "measure")}
+            | {"paperLayerOnly": figure.one_layer, "spec": specs[name]}
+            for name, figure in FIGURES.items()
+        ],
+        "stimuli": columns(listed_stimuli(con)),
+    }
+
+
+def _provenance(con: DuckDBPyConnection, models: Sequence[Model]) -> list[dict[str, Any]]:
+    records = []
+    for model in models:
+        record = fetch(con, "SELECT * FROM models WHERE model = ?", [model.name]).row(0, named=True)
+        query = "SELECT DISTINCT k FROM overlap WHERE model = ? AND layer = ? AND k IS NOT NULL ORDER BY k"
+        ranks = [k for (k,) in con.execute(query, [model.name, model.layer]).fetchall()]
+        libraries = json.loads(record["libraries"] or "null") or {}
+        records.append(
+            record
+            | {
+                "layers": _runs(model.layers),
+                "shown": model.layer,
+                "ranks": ranks,
+                "libraries": libraries,
+            }
+        )
+    return records
+
+
+def _runs(layers: Sequence[int]) -> str:
+    """Such as "0–3, 10"."""
+    starts = [layer for layer in layers if layer - 1 not in layers]
+    stops = [layer for layer in layers if layer + 1 not in layers]
+    return ", ".join(f"{a}–{b}" if a < b else str(a) for a, b in zip(starts, stops, strict=True))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
