@@ -1,0 +1,43 @@
+"""Measures of number geometry, as plain functions on arrays.
+
+A function with a permutation test takes `draws` and `rng`, and returns the tested value as a
+`Statistic`. Malformed or degenerate input raises ValueError.
+"""
+
+from .activity import sparseness
+from .axes import category_axes
+from .effects import distance_effect, ratio_curve, ratio_effect, size_effect
+from .heldout import heldout_overlap, probe, transfer
+from .number_line import compression, line_exponent
+from .pairs import cosine_similarities
+from .periods import periodicity
+from .permutation import Statistic
+from .predictors import rdm_fits
+from .shapes import linear_cka, procrustes, rsa
+from .subspaces import dimensionality, subspace_overlap, svcca
+from .variance import variance_shares
+
+__all__ = [
+    "Statistic",
+    "category_axes",
+    "compression",
+    "cosine_similarities",
+    "dimensionality",
+    "distance_effect",
+    "heldout_overlap",
+    "line_exponent",
+    "linear_cka",
+    "periodicity",
+    "probe",
+    "procrustes",
+    "ratio_curve",
+    "ratio_effect",
+    "rdm_fits",
+    "rsa",
+    "size_effect",
+    "sparseness",
+    "subspace_overlap",
+    "svcca",
+    "transfer",
+    "variance_shares",
+]

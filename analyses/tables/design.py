@@ -21,9 +21,9 @@ def is_magnitude(category: str | None) -> bool:
 
 def task_categories(con: DuckDBPyConnection) -> dict[str, str | None]:
     """Each task's category, in category order and then in the study's. Corpus tasks come last."""
-    stimuli = con.execute("SELECT task, category FROM stimuli").pl()
+    stimuli = pl.DataFrame(con.execute("SELECT task, category FROM stimuli").to_arrow_table())
     tasks = stimuli.group_by("task", maintain_order=True).agg(pl.col("category").min())
-    places = {category: float(place) for place, category in enumerate(CATEGORIES)}
+    places: dict[str | None, float] = {name: place for place, name in enumerate(CATEGORIES)}
     return dict(sorted(tasks.rows(), key=lambda row: places.get(row[1], places["corpus"] - 0.5)))
 
 
@@ -51,7 +51,7 @@ def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
            FROM embeddings WHERE model = ? AND layer = ?""",
         [model, layer],
     ).to_arrow_table()
-    if not table.num_rows:
+    if table is None or not table.num_rows:
         raise ValueError(f"No vectors are stored for layer {layer} of {model}.")
     rows = pl.DataFrame(table.drop_columns("vector")).with_row_index("place")
     rows = rows.sort("format", "task", "number", "item")

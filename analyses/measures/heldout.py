@@ -1,0 +1,142 @@
+"""What carries over between two tasks, on numbers or sentences that were held out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .checks import (
+    Undefined,
+    as_array,
+    as_column,
+    centred,
+    energy,
+    require_at_least,
+    require_same,
+)
+from .permutation import Seed, Statistic, shuffles
+from .subspaces import share_within, top_directions
+
+_RIDGE = 1e-3
+_MOST_SINGLE_FOLDS = 20
+_MOST_COMPONENTS = 17
+
+
+@dataclass(frozen=True)
+class Transfer:
+    map_r2: float
+    shift_r2: float
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    r2: Statistic
+    predictions: np.ndarray  # each from a read-out that never saw its number
+
+
+class NumberCode:
+    """One task's centroids, with the ridge fits of all folds worked out from one inverse."""
+
+    def __init__(self, centroids: np.ndarray) -> None:
+        count = len(centroids)
+        require_at_least(4, count)
+        self.points = centred(centroids)
+        places = np.arange(count)
+        # Plain `places % 10` would hold out all the numbers that end in one digit together.
+        folds = places if count <= _MOST_SINGLE_FOLDS else (places + places // 10) % 10
+        self.same_fold = folds[:, None] == folds
+        self.deviations = self.points - self.training_means(self.points)
+
+    def training_means(self, values: np.ndarray) -> np.ndarray:
+        """For each row, the mean of the rows outside its fold."""
+        return ~self.same_fold @ values / (~self.same_fold).sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _ridge(self) -> tuple[np.ndarray, np.ndarray]:
+        """Operators from targets to the read-out fitted on all rows, and to held-out errors."""
+        count, gram = len(self.points), self.points @ self.points.T
+        penalty = _RIDGE * gram.trace() / count
+        # Subtracting the constant direction leaves the intercept free.
+        inverse = np.linalg.inv(gram + penalty * np.eye(count)) - 1 / (penalty * count)
+        return inverse @ self.points, np.linalg.solve(inverse * self.same_fold, inverse)
+
+    def map_r2(self, other: "NumberCode") -> float:
+        return 1 - energy(self._ridge[1] @ other.points) / energy(other.deviations)
+
+    def shift_r2(self, other: "NumberCode") -> float:
+        return 1 - energy(other.deviations - self.deviations) / energy(other.deviations)
+
+    def probe(self, other: "NumberCode", target: np.ndarray, orders: np.ndarray) -> Probe:
+        if np.unique(target, return_counts=True)[1].max() > len(target) - 2:
+            raise Undefined("the target needs at least 2 numbers that differ from the rest")
+        targets = np.column_stack([target, target[orders].T])
+        weights, errors = self._ridge
+        kernel, means = other.deviations @ weights.T, self.training_means(targets)
+        # Leaving a fold out takes its held-out errors' part out of the fit on all rows.
+        predictions = means + kernel @ targets - (kernel * self.same_fold) @ (errors @ targets)
+        r2 = 1 - ((targets - predictions) ** 2).sum(axis=0) / ((targets - means) ** 2).sum(axis=0)
+        return Probe(Statistic(float(r2[0]), r2[1:], "greater"), predictions[:, 0])
+
+
+class Halves:
+    """One task's centroids from each of two disjoint sets of frames."""
+
+    def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
+        require_at_least(2, len(first))
+        self.k = heldout_rank(len(first))
+        self.points = centred(first), centred(second)
+
+    @cached_property
+    def _directions(self) -> list[np.ndarray]:
+        return [top_directions(half, self.k) for half in self.points]
+
+    def overlap(self, other: "Halves") -> float:
+        return sum(map(share_within, self._directions, reversed(other.points))) / 2
+
+
+def heldout_rank(n_numbers: int) -> int:
+    return min(n_numbers - 1, _MOST_COMPONENTS)
+
+
+def transfer(x: ArrayLike, y: ArrayLike) -> Transfer:
+    """Predict y's centroid of a held-out number from x's. Rows are the same numbers, ascending.
+
+    `map_r2` finds the ridge weights that rebuild the number from the others in x and applies them
+    in y. `shift_r2` uses x's vector as it is. Both sides are centred on the training numbers, and
+    R² is against y's training mean. One number is held out at a time; above 20, a tenth.
+    `transfer(y, y).map_r2` is the ceiling of `map_r2`.
+    """
+    first, second = _codes(x, y)
+    return Transfer(first.map_r2(second), first.shift_r2(second))
+
+
+def probe(
+    x: ArrayLike, y: ArrayLike, target: ArrayLike, *, draws: int = 0, rng: Seed = None
+) -> Probe:
+    """Train a ridge read-out of `target` on x's centroids; score it on y's of held-out numbers.
+
+    Folds, centring and R² are those of `transfer`. The null shuffles the target.
+    """
+    first, second = _codes(x, y)
+    values = as_column(target, "target", len(first.points))
+    return first.probe(second, values, shuffles(len(values), draws, rng))
+
+
+def heldout_overlap(x: ArrayLike, y: ArrayLike) -> float:
+    """The overlap of centroids from disjoint frames, for two arrays [frames, numbers, width].
+
+    The components of x's even frames are scored on y's odd frames, and the reverse, with
+    k = numbers - 1, at most 17. `heldout_overlap(y, y)` is the ceiling.
+    """
+    first, second = as_array(x, "x", 3), as_array(y, "y", 3)
+    require_same("count of numbers and width", first.shape[1:], second.shape[1:])
+    require_at_least(2, min(len(first), len(second)), "frames")
+    mine, theirs = (Halves(g[0::2].mean(axis=0), g[1::2].mean(axis=0)) for g in (first, second))
+    return mine.overlap(theirs)
+
+
+def _codes(x: ArrayLike, y: ArrayLike) -> tuple[NumberCode, NumberCode]:
+    first, second = as_array(x, "x", 2), as_array(y, "y", 2)
+    require_same("shape", first.shape, second.shape)
+    return NumberCode(first), NumberCode(second)

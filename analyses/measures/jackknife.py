@@ -1,0 +1,61 @@
+"""Intervals from leaving out one group of sentence frames at a time.
+
+With the five frames of a typical task, a percentile bootstrap is far too narrow. The jackknife
+with a t quantile is not, and it needs no random numbers.
+"""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A value and, for each independent set of frames, its values with one group left out."""
+
+    value: float
+    replicates: Mapping[Hashable, np.ndarray] | None = None  # None: no interval
+
+    def interval(self) -> tuple[float, float]:
+        """95%, with Welch and Satterthwaite's degrees of freedom; NaN without replicates."""
+        if self.replicates is None:
+            return math.nan, math.nan
+        parts = [((len(r) - 1) * float(r.var()), len(r) - 1) for r in self.replicates.values()]
+        variance = sum(part for part, _ in parts)
+        if variance == 0:
+            return self.value, self.value
+        freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
+        margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+        return self.value - margin, self.value + margin
+
+
+def _propagated(value: float, terms: Sequence[tuple[float, Estimate]]) -> Estimate:
+    """An estimate that moves by each slope times the movement of that slope's estimate."""
+    replicates: dict[Hashable, np.ndarray] = {}
+    for slope, estimate in terms:
+        if estimate.replicates is None:
+            return Estimate(value)
+        for frames, values in estimate.replicates.items():
+            replicates[frames] = replicates.get(frames, value) + slope * (values - estimate.value)
+    return Estimate(value, replicates)
+
+
+def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    value = float(np.mean([estimate.value for estimate in estimates]))
+    return _propagated(value, [(1 / len(estimates), estimate) for estimate in estimates])
+
+
+def ratio_of(top: Estimate, bottom: Estimate) -> Estimate:
+    value = top.value / bottom.value
+    return _propagated(value, [(1 / bottom.value, top), (-value / bottom.value, bottom)])
+
+
+def difference_of(first: Estimate, second: Estimate) -> Estimate:
+    return _propagated(first.value - second.value, [(1, first), (-1, second)])
+
+
+def constant(value: float) -> Estimate:
+    return Estimate(value, {})

@@ -1,0 +1,92 @@
+"""Whether the number line is compressed, with distance held fixed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import squareform
+from scipy.special import boxcox
+
+from .checks import ROUNDING, Undefined, energy, unit
+from .pairs import similarity_pairs
+from .permutation import Seed, Statistic, shuffled_pairs, shuffles
+from .search import best_parameter
+
+EXPONENT_RANGE = (-3.0, 4.0)
+
+
+@dataclass(frozen=True)
+class Compression:
+    beta_distance: float
+    beta_size: float  # above 0: large numbers lie closer together than small ones
+    null_beta_size: float  # what distance alone gives: 0 for evenly spaced numbers
+    partial_r: Statistic  # of similarity with size, given distance; it carries the test
+
+
+@dataclass(frozen=True)
+class LineExponent:
+    exponent: float  # 0 is a logarithmic line, 1 a linear one
+    r2: float
+
+
+def compression(
+    similarities: ArrayLike, numbers: ArrayLike, *, draws: int = 0, rng: Seed = None
+) -> Compression:
+    """Regress z-scored pair similarities on z-scored distance and pair mean together.
+
+    The two-sided test shuffles what distance and its square leave unexplained (Freedman and
+    Lane's method), so its null is an even line, not the absence of any line.
+    """
+    matrix, pairs = similarity_pairs(similarities, numbers, least=4)
+    target, distance = unit(matrix[pairs.cells]), unit(pairs.distance)
+    size = unit(pairs.smaller + pairs.larger)
+    shared = float(distance @ size)
+    curve = np.linalg.qr(np.column_stack([distance, unit(distance**2)]))[0]
+    size_left = size - curve @ (size @ curve)
+    if energy(size_left) < ROUNDING:
+        raise Undefined("size and distance cannot be told apart for these numbers")
+    size_weights = (size - shared * distance) / (1 - shared**2)
+    beta_size = float(target @ size_weights)
+    fitted = curve @ (target @ curve)
+    residual = target - fitted
+    # An exact line leaves only rounding, which must not be read as a pattern.
+    if energy(residual) < ROUNDING**2:
+        residual = np.zeros_like(residual)
+    size_left = unit(size_left)
+
+    def partial_r(values: np.ndarray) -> np.ndarray:
+        return unit(values - (values @ curve) @ curve.T) @ size_left
+
+    orders = shuffles(len(matrix), draws, rng)
+    null = (
+        shuffled_pairs(partial_r, squareform(residual), pairs.cells, orders)
+        if draws
+        else np.empty(0)
+    )
+    return Compression(
+        beta_distance=float(target @ distance) - shared * beta_size,
+        beta_size=beta_size,
+        null_beta_size=float(fitted @ size_weights),
+        partial_r=Statistic(float(partial_r(residual)), null, "both"),
+    )
+
+
+def line_exponent(similarities: ArrayLike, numbers: ArrayLike) -> LineExponent:
+    """The exponent, from -3 to 4, of the Box-Cox line that best explains the similarities.
+
+    Positive numbers only. Similarity is fitted as a quadratic in the distance along the line,
+    because the cosine of points on a straight line falls with the square of their distance.
+    """
+    matrix, pairs = similarity_pairs(similarities, numbers, least=5, positive=True)
+    target, (first, second) = unit(matrix[pairs.cells]), pairs.cells
+    scaled = pairs.numbers / np.median(pairs.numbers)
+
+    def r2(exponents: np.ndarray) -> np.ndarray:
+        places = boxcox(scaled, exponents[:, None])
+        gaps = unit(places[:, second] - places[:, first])
+        squares = gaps**2
+        bends = unit(squares - gaps * (squares * gaps).sum(axis=1, keepdims=True))
+        return (gaps @ target) ** 2 + (bends @ target) ** 2
+
+    exponent = best_parameter(r2, np.linspace(*EXPONENT_RANGE, 29), len(target))
+    return LineExponent(exponent, min(1.0, float(r2(np.array([exponent]))[0])))

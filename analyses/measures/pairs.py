@@ -1,0 +1,86 @@
+"""Pairs of numbers, and the similarities of their vectors."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .checks import ROUNDING, Undefined, as_array, as_numbers, require_at_least
+
+
+def cosine_similarities(centroids: ArrayLike) -> np.ndarray:
+    """The square matrix of the cosines between rows."""
+    rows = as_array(centroids, "centroids", 2)
+    products = rows @ rows.T
+    lengths = np.sqrt(products.diagonal())
+    if not lengths.all():
+        raise Undefined("a vector of zeros has no direction")
+    return products / np.outer(lengths, lengths)
+
+
+@lru_cache(maxsize=8)
+def upper_pairs(count: int) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.triu_indices(count, 1)
+    return first, second
+
+
+def rounded(values: np.ndarray) -> np.ndarray:
+    """To 12 significant digits, as in SQL, so that 0.3 - 0.2 equals 0.2 - 0.1."""
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.array([float(f"{value:.12g}") for value in distinct])[places]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Every two of some ascending numbers."""
+
+    numbers: np.ndarray
+
+    @property
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        return upper_pairs(len(self.numbers))
+
+    @property
+    def smaller(self) -> np.ndarray:
+        return self.numbers[self.cells[0]]
+
+    @property
+    def larger(self) -> np.ndarray:
+        return self.numbers[self.cells[1]]
+
+    @cached_property
+    def distance(self) -> np.ndarray:
+        return rounded(self.larger - self.smaller)
+
+
+def pairs_of(numbers: np.ndarray) -> Pairs:
+    return _pairs_of(numbers.tobytes())
+
+
+@lru_cache(maxsize=8)
+def _pairs_of(numbers: bytes) -> Pairs:
+    return Pairs(np.frombuffer(numbers))
+
+
+def similarity_pairs(
+    similarities: ArrayLike, numbers: ArrayLike, *, least: int, positive: bool = False
+) -> tuple[np.ndarray, Pairs]:
+    """A checked similarity matrix in ascending order of number, and its pairs."""
+    matrix = as_array(similarities, "similarities", 2)
+    if matrix.shape != matrix.T.shape or np.abs(matrix - matrix.T).max() > 1e-6 * abs(matrix).max():
+        raise ValueError(
+            "similarities must be a symmetric square matrix, such as cosine_similarities gives; "
+            f"got another of shape {matrix.shape}."
+        )
+    values = as_numbers(numbers, len(matrix))
+    order = np.argsort(values)
+    if positive:
+        order = order[values[order] > 0]
+    require_at_least(least, len(order), "positive numbers" if positive else "numbers")
+    matrix, pairs = matrix[order][:, order], pairs_of(values[order])
+    cells, own = matrix[pairs.cells], matrix.diagonal().mean()
+    # Cosines lie close to 1, so their spread is judged against how far they fall short of it.
+    if np.ptp(cells) <= ROUNDING * np.abs(cells - own).max() + ROUNDING**2 * abs(own):
+        raise Undefined("the similarities do not vary")
+    return np.ascontiguousarray(matrix), pairs

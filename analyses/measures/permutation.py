@@ -1,0 +1,105 @@
+"""Permutation nulls."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from .checks import as_count
+
+Seed = int | np.random.Generator | None
+Tail = Literal["greater", "less", "both"]
+
+# A draw that equals the observed value but for rounding is as extreme as it.
+_TIE = 1e-7
+_BATCH_VALUES = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A value, and the values that it takes with the numbers shuffled (none without draws)."""
+
+    value: float
+    null: np.ndarray = field(repr=False)
+    tail: Tail
+
+    @property
+    def null_mean(self) -> float:
+        """NaN without draws."""
+        return float(self.null.mean()) if len(self.null) else math.nan
+
+    @property
+    def p(self) -> float:
+        """(1 + draws at least as extreme) / (1 + draws); NaN without draws."""
+        if not len(self.null):
+            return math.nan
+        extremity = {"greater": np.positive, "less": np.negative, "both": np.abs}[self.tail]
+        extreme = np.count_nonzero(extremity(self.null) >= extremity(self.value) - _TIE)
+        return float((1 + extreme) / (1 + len(self.null)))
+
+
+def shuffles(count: int, draws: int, rng: Seed) -> np.ndarray:
+    """One random order of range(count) in each row.
+
+    An integer seed gives the same orders every time, so that tasks can be shuffled in step.
+    """
+    if not as_count(draws, "draws", 0):
+        return np.empty((0, count), dtype=np.intp)
+    if rng is None:
+        raise ValueError("rng must be a seed or a numpy.random.Generator when draws is above 0.")
+    draw = _draw if isinstance(rng, np.random.Generator) else _draw_once
+    return draw(count, draws, rng)
+
+
+def _draw(count: int, draws: int, rng: int | np.random.Generator) -> np.ndarray:
+    orders = np.random.default_rng(rng).permuted(np.tile(np.arange(count), (draws, 1)), axis=1)
+    orders.flags.writeable = False
+    return orders
+
+
+_draw_once = lru_cache(maxsize=8)(_draw)
+
+
+def in_batches(
+    compute: Callable[[np.ndarray], np.ndarray], orders: np.ndarray, values_each: int
+) -> np.ndarray:
+    """Apply `compute` to as many orders at a time as fit in the processor's cache."""
+    if not len(orders):
+        return np.empty(0)
+    step = max(1, _BATCH_VALUES // values_each)
+    return np.concatenate([compute(orders[i : i + step]) for i in range(0, len(orders), step)])
+
+
+def shuffled_pairs(
+    compute: Callable[[np.ndarray], np.ndarray],
+    matrix: np.ndarray,
+    pairs: tuple[np.ndarray, np.ndarray],
+    orders: np.ndarray,
+) -> np.ndarray:
+    """Apply `compute` to the cells `pairs` of a matrix with rows and columns in each order."""
+    first, second = pairs
+
+    def batch(some: np.ndarray) -> np.ndarray:
+        cells = (some * len(matrix)).take(first, axis=1) + some.take(second, axis=1)
+        return compute(matrix.take(cells))
+
+    return in_batches(batch, orders, len(first))
+
+
+def shuffled_singular_sums(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """The sum of the singular values of first.T @ second[order], for each order."""
+
+    def batch(some: np.ndarray) -> np.ndarray:
+        products = first.T @ second[some]
+        # Faster than an SVD, and exact to about 1e-8.
+        squares = np.linalg.eigvalsh(products.mT @ products)
+        return np.sqrt(np.where(squares > 1e-15 * squares[:, -1:], squares, 0)).sum(axis=1)
+
+    return in_batches(batch, orders, second.size)
+
+
+def singular_sum(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.linalg.svd(first.T @ second, compute_uv=False).sum())

@@ -1,0 +1,123 @@
+"""Comparing the shapes of two sets of points: Procrustes, RSA and CKA."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import squareform
+from scipy.stats import rankdata
+
+from .checks import (
+    ROUNDING,
+    Undefined,
+    as_array,
+    centred,
+    energy,
+    require_at_least,
+    require_same,
+    unit,
+)
+from .pairs import upper_pairs
+from .permutation import (
+    Seed,
+    Statistic,
+    shuffled_pairs,
+    shuffled_singular_sums,
+    shuffles,
+    singular_sum,
+)
+
+
+def in_own_span(rows: np.ndarray) -> np.ndarray:
+    """The rows rotated so that row i needs only its first i + 1 coordinates."""
+    return np.ascontiguousarray(np.transpose(np.linalg.qr(rows.T, mode="r")))
+
+
+class Shape:
+    """Points without their position, orientation and scale, in as few dimensions as they span."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        require_at_least(3, len(points))
+        coordinates = centred(points)
+        if len(points) <= points.shape[1]:
+            # Centred rows add up to 0, so the others span the last and its column is empty.
+            coordinates = in_own_span(coordinates)[:, :-1]
+        self.coordinates = np.ascontiguousarray(coordinates / math.sqrt(energy(coordinates)))
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    def gram(self) -> np.ndarray:
+        return self.coordinates @ self.coordinates.T
+
+    def distances(self) -> np.ndarray:
+        """Euclidean, for `upper_pairs`."""
+        gram, (first, second) = self.gram(), upper_pairs(len(self))
+        squares = gram.diagonal()[first] + gram.diagonal()[second] - 2 * gram[first, second]
+        distances = np.sqrt(np.maximum(squares, 0))
+        if np.ptp(distances) <= ROUNDING * distances.max():
+            raise Undefined("all vectors are equally far apart")
+        return distances
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """Of the distances, scaled so that a dot product is Spearman's correlation."""
+        return unit_ranks(self.distances())
+
+    def disparity(self, other: "Shape", orders: np.ndarray) -> Statistic:
+        fit = singular_sum(self.coordinates, other.coordinates)
+        null = shuffled_singular_sums(self.coordinates, other.coordinates, orders)
+        return Statistic(max(0.0, 1 - fit**2), 1 - null**2, "less")
+
+    def rsa(self, other: "Shape", orders: np.ndarray) -> Statistic:
+        null = shuffled_products(self.ranks, other.ranks, orders)
+        return Statistic(min(1.0, float(self.ranks @ other.ranks)), null, "greater")
+
+    def cka(self, other: "Shape", orders: np.ndarray) -> Statistic:
+        mine, theirs = (gram / math.sqrt(energy(gram)) for gram in (self.gram(), other.gram()))
+        cells = upper_pairs(len(self))
+        null = 2 * shuffled_products(mine[cells], theirs[cells], orders)
+        null += theirs.diagonal()[orders] @ mine.diagonal()
+        return Statistic(min(1.0, float(np.vdot(mine, theirs))), null, "greater")
+
+
+def unit_ranks(values: np.ndarray) -> np.ndarray:
+    """Centred ranks of length 1 along the last axis. Values equal but for rounding are tied."""
+    return unit(rankdata(np.round(values / np.abs(values).max(), 11), axis=-1))
+
+
+def shuffled_products(fixed: np.ndarray, moved: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """The dot product of two sets of pair values, with the points of `moved` in each order."""
+    if not len(orders):
+        return np.empty(0)
+    matrix = squareform(moved, checks=False)
+    return shuffled_pairs(lambda cells: cells @ fixed, matrix, upper_pairs(len(matrix)), orders)
+
+
+def procrustes(x: ArrayLike, y: ArrayLike, *, draws: int = 0, rng: Seed = None) -> Statistic:
+    """The disparity of `scipy.spatial.procrustes`: 0 for equal shapes, at most 1.
+
+    Both sets are centred and scaled to a sum of squares of 1. The disparity is the squared error
+    that the best rotation, reflection and scaling leaves. Rows pair up; widths may differ.
+    """
+    first, second = _shapes(x, y)
+    return first.disparity(second, shuffles(len(first), draws, rng))
+
+
+def rsa(x: ArrayLike, y: ArrayLike, *, draws: int = 0, rng: Seed = None) -> Statistic:
+    """Spearman's correlation of the Euclidean distances among x's rows with those among y's."""
+    first, second = _shapes(x, y)
+    return first.rsa(second, shuffles(len(first), draws, rng))
+
+
+def linear_cka(x: ArrayLike, y: ArrayLike, *, draws: int = 0, rng: Seed = None) -> Statistic:
+    """The cosine between the Gram matrices of the centred rows of x and of y."""
+    first, second = _shapes(x, y)
+    return first.cka(second, shuffles(len(first), draws, rng))
+
+
+def _shapes(x: ArrayLike, y: ArrayLike) -> tuple[Shape, Shape]:
+    first, second = as_array(x, "x", 2), as_array(y, "y", 2)
+    require_same("number of rows", len(first), len(second))
+    return Shape(first), Shape(second)

@@ -1,0 +1,142 @@
+"""Principal subspaces: their dimensionality, their overlap and SVCCA."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .checks import (
+    ROUNDING,
+    Undefined,
+    as_array,
+    as_column,
+    as_count,
+    centred,
+    energy,
+    require_at_least,
+    require_same,
+)
+from .permutation import Seed, Statistic, shuffled_singular_sums, shuffles, singular_sum
+
+# A component with less than this share of the variance is rounding.
+_NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True)
+class Dimensionality:
+    k95: int
+    k95_standardized: int
+    participation_ratio: float
+
+
+def dimensionality(rows: ArrayLike) -> Dimensionality:
+    """How many principal components hold 95% of the variance, before and after z-scoring.
+
+    The participation ratio is sum(variances)² / sum(variances²) over the raw components.
+    """
+    values = as_array(rows, "rows", 2)
+    require_at_least(2, len(values), "sentences")
+    raw, scaled = _variance_shares(centred(values)), _variance_shares(standardized(values))
+    return Dimensionality(_k95(raw), _k95(scaled), 1 / energy(raw))
+
+
+def subspace_overlap(x: ArrayLike, y: ArrayLike, k: int) -> float:
+    """The share of the variance of y's centred rows that lies in x's top k components."""
+    first, second = as_array(x, "x", 2), as_array(y, "y", 2)
+    require_same("width", first.shape[1], second.shape[1])
+    return share_within(top_directions(centred(first), as_count(k, "k", 1)), centred(second))
+
+
+def svcca(
+    x: ArrayLike,
+    y: ArrayLike,
+    k: int,
+    *,
+    numbers: ArrayLike | None = None,
+    draws: int = 0,
+    rng: Seed = None,
+) -> Statistic:
+    """The mean canonical correlation of the top k components of z-scored x and y.
+
+    Rows pair up; widths may differ. The null shuffles rows. Give each row's number where rows
+    share frames: whole numbers then change places, each one's rows in the order given.
+    """
+    first, second = as_array(x, "x", 2), as_array(y, "y", 2)
+    require_same("number of rows", len(first), len(second))
+    count = len(first)
+    labels = np.arange(count) if numbers is None else as_column(numbers, "numbers", count)
+    frames = np.empty(count, dtype=np.intp)
+    for number in np.unique(labels):
+        frames[labels == number] = np.arange(np.count_nonzero(labels == number))
+    require_paired_rows(count, as_count(k, "k", 1))
+    orders = number_shuffles(labels, frames, draws, rng)
+    return canonical_correlation(top_scores(first, k), top_scores(second, k), orders)
+
+
+def canonical_correlation(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> Statistic:
+    """The mean cosine of the principal angles between two sets of orthonormal columns."""
+    k = first.shape[1]
+    null = shuffled_singular_sums(first, second, orders) / k
+    return Statistic(min(1.0, singular_sum(first, second) / k), null, "greater")
+
+
+def number_shuffles(numbers: np.ndarray, frames: np.ndarray, draws: int, rng: Seed) -> np.ndarray:
+    """Orders of rows in which numbers that have the same frames change places, in every frame."""
+    alike: dict[bytes, list[np.ndarray]] = {}
+    for number in np.unique(numbers):
+        rows = np.flatnonzero(numbers == number)
+        alike.setdefault(frames[rows].tobytes(), []).append(rows)
+    if draws and all(len(group) == 1 for group in alike.values()):
+        raise Undefined("no two numbers have the same frames, so none can be shuffled")
+    orders = np.empty((as_count(draws, "draws", 0), len(numbers)), dtype=np.intp)
+    generator = None if rng is None else np.random.default_rng(rng)
+    for group in map(np.array, alike.values()):
+        orders[:, group] = group[shuffles(len(group), draws, generator)]
+    return orders
+
+
+def standardized(rows: np.ndarray) -> np.ndarray:
+    """Z-score each column. One that varies only by rounding becomes zeros."""
+    deviations = centred(rows)
+    squares = np.einsum("ij,ij->j", deviations, deviations)
+    varies = squares > ROUNDING**2 * np.einsum("ij,ij->j", rows, rows)
+    deviations *= np.sqrt(len(rows) / np.where(varies, squares, np.inf))
+    return deviations
+
+
+def top_directions(deviations: np.ndarray, k: int) -> np.ndarray:
+    """The top k principal directions of centred rows, as orthonormal columns."""
+    count, width = deviations.shape
+    variances, vectors = np.linalg.eigh(_smaller_gram(deviations))
+    rank = np.count_nonzero(variances > _NEGLIGIBLE * variances.sum())
+    if rank < k:
+        raise Undefined(f"the vectors have rank {rank}, below k = {k}")
+    top = np.ascontiguousarray(vectors[:, -k:])
+    return top if width <= count else deviations.T @ (top / np.sqrt(variances[-k:]))
+
+
+def top_scores(rows: np.ndarray, k: int) -> np.ndarray:
+    """The scores of z-scored rows on their top k components, as orthonormal columns."""
+    return top_directions(standardized(rows).T, k)
+
+
+def require_paired_rows(count: int, k: int) -> None:
+    """With fewer rows, any two k-dimensional subspaces intersect and correlate perfectly."""
+    require_at_least(2 * k + 2, count, f"paired sentences for k = {k}")
+
+
+def share_within(directions: np.ndarray, deviations: np.ndarray) -> float:
+    return min(1.0, energy(deviations @ directions) / energy(deviations))
+
+
+def _smaller_gram(rows: np.ndarray) -> np.ndarray:
+    return rows.T @ rows if rows.shape[1] <= len(rows) else rows @ rows.T
+
+
+def _variance_shares(deviations: np.ndarray) -> np.ndarray:
+    variances = np.linalg.eigvalsh(_smaller_gram(deviations))[::-1]
+    return variances / variances.sum()
+
+
+def _k95(shares: np.ndarray) -> int:
+    return int(np.argmax(np.cumsum(shares) >= 0.95 - 1e-12)) + 1

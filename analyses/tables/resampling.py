@@ -1,0 +1,68 @@
+"""How many permutations a layer gets, and whether its intervals are computed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..measures.checks import Undefined
+from ..measures.jackknife import Estimate
+from ..settings import Settings
+from .rows import Row
+from .tasks import Task
+
+# The most numbers for which work is done unasked: (in any layer, in the paper layer).
+LIGHT = 200, 500  # a draw visits each pair of numbers
+COSTLY = 20, 200  # a draw decomposes a matrix
+
+
+@dataclass(frozen=True)
+class Resampling:
+    settings: Settings
+    at_paper_layer: bool
+
+    @property
+    def seed(self) -> int:
+        """One for all tests, so that no value depends on what else was computed."""
+        return self.settings.seed
+
+    def allows(self, cost: tuple[int, int], n_numbers: int, row: Row) -> bool:
+        """Whether nulls and intervals of this cost are computed. If not, the row says so."""
+        anywhere, at_paper_layer = cost
+        if self.settings.nulls_everywhere or n_numbers <= cost[self.at_paper_layer]:
+            return True
+        where = (
+            f"above {at_paper_layer} numbers"
+            if n_numbers > at_paper_layer
+            else f"above {anywhere} numbers outside the paper layer"
+        )
+        row.note(f"no resampling {where}, unless nulls_everywhere is set")
+        return False
+
+    def draws(self, cost: tuple[int, int], n_numbers: int, row: Row) -> int:
+        if not self.allows(cost, n_numbers, row):
+            return 0
+        return self.settings.draws if self.at_paper_layer else self.settings.draws_elsewhere
+
+    def estimate(
+        self, cost: tuple[int, int], row: Row, measure: Callable[..., float], *tasks: Task
+    ) -> Estimate:
+        """`measure(*tasks)`, with an interval where that is possible and allowed."""
+        value = measure(*tasks)
+        if not self.allows(cost, len(tasks[0].numbers), row):
+            return Estimate(value)
+        try:
+            return Estimate(value, _leave_out(measure, tasks))
+        except Undefined as reason:
+            row.note(f"no interval: with a frame left out, {reason}")
+            return Estimate(value)
+
+
+def _leave_out(measure: Callable[..., float], tasks: tuple[Task, ...]) -> dict:
+    """Tasks with the same frames lose them together; the others stay whole meanwhile."""
+    found = {}
+    for key, leader in {task.frames_key: task for task in tasks}.items():
+        count = len(leader.replicates)
+        versions = [t.replicates if t.frames_key == key else [t] * count for t in tasks]
+        found[key] = np.array([measure(*chosen) for chosen in zip(*versions, strict=True)])
+    return found

@@ -1,0 +1,188 @@
+"""One task's sentences in one layer, and the subsets of them that the tables need."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from ..measures.checks import Undefined, require_at_least
+from ..measures.shapes import Shape
+from .design import LayerRows, is_corpus, is_magnitude
+
+T = TypeVar("T")
+
+_MOST_GROUPS = 10
+_MOST_SUBSETS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Sentences ordered by number, then item. Subsets share the layer's vectors."""
+
+    name: str
+    format: str
+    category: str | None
+    layer: LayerRows
+    places: np.ndarray  # in the layer
+    row_numbers: np.ndarray
+    items: np.ndarray
+    groups: np.ndarray  # of frames, for intervals and halves
+    n_groups: int
+    frames_key: Hashable  # equal where groups hold the same frames, as they do across formats
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _subsets: dict[bytes, "Task"] = field(default_factory=dict, init=False)
+
+    @property
+    def is_magnitude(self) -> bool:
+        return is_magnitude(self.category)
+
+    @property
+    def is_corpus(self) -> bool:
+        return is_corpus(self.category)
+
+    @property
+    def vectors(self) -> np.ndarray:
+        return self.layer.vectors[self.places]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return np.unique(self.row_numbers)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Sentences for each number."""
+        return np.unique(self.row_numbers, return_counts=True)[1]
+
+    @cached_property
+    def in_spanning_frame(self) -> np.ndarray:
+        """For each sentence, whether its frame occurs with all numbers."""
+        _, frames, spans = np.unique(self.items, return_inverse=True, return_counts=True)
+        return spans[frames] == len(self.numbers)
+
+    def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(self, *arguments)`, worked out once."""
+        key = compute, arguments
+        if key not in self._derived:
+            self._derived[key] = compute(self, *arguments)
+        return self._derived[key]
+
+    def forget(self) -> None:
+        self._derived.clear()
+        self._subsets.clear()
+
+    @property
+    def centroids(self) -> np.ndarray:
+        return self.derived(_centroids)
+
+    @property
+    def shape(self) -> Shape:
+        return self.derived(_shape)
+
+    @property
+    def replicates(self) -> list["Task"]:
+        """The task without each group of frames in turn."""
+        return self.derived(_replicates)
+
+    @property
+    def crossed(self) -> "Task":
+        """Only the frames that span all numbers, unless those are fewer than two.
+
+        Centring their centroids is the same as subtracting each frame's own mean.
+        """
+        return self.derived(_crossed) or self
+
+    def where(self, keep: np.ndarray) -> "Task":
+        return replace(
+            self,
+            places=self.places[keep],
+            row_numbers=self.row_numbers[keep],
+            items=self.items[keep],
+            groups=self.groups[keep],
+        )
+
+    def regrouped(self, keep: np.ndarray) -> "Task":
+        """Like `where`, with the frames that are left dealt into groups anew."""
+        return make_task(self.layer, self.places[keep])
+
+    def on(self, numbers: np.ndarray) -> "Task":
+        """The sentences of some of this task's numbers."""
+        if len(numbers) == len(self.numbers):
+            return self
+        require_at_least(1, len(numbers), "number that the measure can use")
+        key = numbers.tobytes()
+        if key not in self._subsets:
+            if len(self._subsets) >= _MOST_SUBSETS:
+                self._subsets.clear()
+            self._subsets[key] = self.where(np.isin(self.row_numbers, numbers))
+        return self._subsets[key]
+
+
+def make_task(layer: LayerRows, places: np.ndarray) -> Task:
+    rows = layer.rows[places]
+    numbers, items = rows["number"].to_numpy(), rows["item"].to_numpy()
+    frames, ranks = np.unique(items, return_inverse=True)
+    if rows.select("number", "item").n_unique() == len(frames):
+        # Each frame belongs to one number, as in a corpus: deal them out number by number.
+        ranks = rows.select(pl.col("item").rank("dense").over("number") - 1).to_series().to_numpy()
+    name, category = rows["task"][0], rows["category"].drop_nulls().sort().first()
+    groups = ranks % _MOST_GROUPS
+    n_groups = int(groups.max()) + 1
+    return Task(
+        name=name,
+        format=rows["format"][0],
+        category=None if category is None else str(category),
+        layer=layer,
+        places=places,
+        row_numbers=numbers,
+        items=items,
+        groups=groups,
+        n_groups=n_groups,
+        frames_key=(name, frames.tobytes(), n_groups),
+    )
+
+
+def split_tasks(layer: LayerRows) -> dict[str, list[Task]]:
+    """Format -> its tasks, both by name."""
+    found: dict[str, list[Task]] = {}
+    runs = layer.rows.select(pl.struct("format", "task").rle_id()).to_series().to_numpy()
+    for places in np.split(np.arange(len(runs)), np.flatnonzero(np.diff(runs)) + 1):
+        task = make_task(layer, places)
+        found.setdefault(task.format, []).append(task)
+    return found
+
+
+def on_shared_numbers(first: Task, second: Task) -> tuple[Task, Task]:
+    if np.array_equal(first.numbers, second.numbers):
+        return first, second
+    shared = np.intersect1d(first.numbers, second.numbers)
+    if not len(shared):
+        raise Undefined("the two share no number")
+    return first.on(shared), second.on(shared)
+
+
+def _centroids(task: Task) -> np.ndarray:
+    weights = np.repeat(1 / task.counts, task.counts)
+    starts = np.concatenate([[0], np.cumsum(task.counts)])
+    shape = len(task.numbers), len(task.layer.vectors)
+    return csr_array((weights, task.places, starts), shape=shape) @ task.layer.vectors
+
+
+def _shape(task: Task) -> Shape:
+    return Shape(task.centroids)
+
+
+def _replicates(task: Task) -> list[Task]:
+    replicates = [task.where(task.groups != group) for group in range(task.n_groups)]
+    if any(len(replicate.numbers) < len(task.numbers) for replicate in replicates):
+        raise Undefined("a number has no sentence")
+    return replicates
+
+
+def _crossed(task: Task) -> Task | None:
+    spanning = task.in_spanning_frame
+    enough = 2 * len(task.numbers) <= spanning.sum() < len(spanning)
+    return task.regrouped(spanning) if enough else None
