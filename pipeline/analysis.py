@@ -1,0 +1,238 @@
+"""`analyze`: from a warehouse's vectors to its metric tables, figures and report."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from ..analyses.headline import headline
+from ..analyses.settings import Settings
+from ..analyses.tables import analyze_layer, combine
+from .cluster import connected, run_on
+from .limits import MAX_NUMBERS_ANALYSED
+from .messages import (
+    FailedModelsError,
+    InputError,
+    bullets,
+    first_line,
+    notice,
+    refuse_if_any,
+    series,
+    suggest,
+)
+from .progress import progress
+from .store.catalog import Catalog, damage, read_catalog
+from .store.files import locked
+from .store.layout import METRICS, default_folder, locate, only_warehouse
+from .store.metrics import inputs_of, publish
+from .store.records import read_study, write_study
+from .store.stimulus_set import read_stimuli
+from .store.views import open_views, script_for
+from .study.study import Study, analysis_settings, as_study
+
+IMAGE_FORMATS = ("pdf", "png")
+_MOST_THREADS = 8  # each holds a layer in memory
+
+Job = tuple[str, int]  # model, layer
+
+
+@dataclass(frozen=True)
+class Analysis:
+    tables: dict[str, pl.DataFrame]
+    headline: pl.DataFrame
+    folder: Path
+    failures: list[str]
+
+
+def analyze(
+    study: Study | str | Path | None = None,
+    *,
+    warehouse: str | Path | None = None,
+    output: str | Path | None = None,
+    image_formats: Sequence[str] = (),
+    scheduler: str | None = None,
+) -> dict[str, pl.DataFrame]:
+    """Write the metric tables, the figures and the report, and give the tables by name.
+
+    The warehouse's stored settings apply, unless a `study` is given: then its settings are used
+    and stored. Results go into the warehouse, or into `output`. `image_formats` adds "pdf" or
+    "png" to the SVG figures. `scheduler` is the address of a Dask cluster.
+    """
+    analysis = run_analysis(study, warehouse, output, image_formats, scheduler)
+    raise_failures(analysis)
+    return analysis.tables
+
+
+def raise_failures(analysis: Analysis) -> None:
+    if analysis.failures:
+        raise FailedModelsError(f"The results lack these models:\n{bullets(analysis.failures)}")
+
+
+def run_analysis(
+    study: Study | str | Path | None,
+    warehouse: str | Path | None,
+    output: str | Path | None,
+    image_formats: Sequence[str],
+    scheduler: str | None,
+) -> Analysis:
+    images = [image_formats] if isinstance(image_formats, str) else list(image_formats)
+    images = [kind for kind in images if kind != "svg"]  # always written
+    for kind in set(images) - set(IMAGE_FORMATS):
+        raise InputError(f"'{kind}' is not an image format. {suggest(kind, IMAGE_FORMATS)}")
+    study = None if study is None else as_study(study)
+    root = locate(warehouse or (default_folder(study.name) if study else only_warehouse()))
+    catalog = read_catalog(root)
+    notice(f"Warehouse: {root}")
+    settings = analysis_settings(study) if study else catalog.study.analysis
+    folder = _output_folder(root, output)
+    notices = _check(catalog)
+
+    results, failures = _analyze_layers(catalog, Settings(**settings), scheduler)
+    kept = [model for model in catalog.models if model.record.name not in failures]
+    catalog = replace(catalog, models=kept)
+    notices += [f"{name} failed and is left out: {reason}" for name, reason in failures.items()]
+    if not results:
+        raise FailedModelsError(f"No model could be analysed:\n{bullets(notices)}")
+    with open_views(script_for(catalog, {}, whole_layers=True)) as connection:
+        tables = combine(connection, results, Settings(**settings))
+        summary = headline(connection, tables)
+    del results
+
+    with tempfile.TemporaryDirectory(prefix="numgeom-") as staged:
+        _write_outputs(Path(staged), catalog, tables, Settings(**settings), images, notices)
+        with locked(folder, "metrics"):
+            publish(Path(staged), folder, inputs_of(catalog, settings))
+    if folder == root and settings != catalog.study.analysis:
+        with locked(root, "study"):
+            write_study(root, replace(read_study(root) or catalog.study, analysis=settings))
+    return Analysis(tables, summary, folder, [f"{name}: {why}" for name, why in failures.items()])
+
+
+def _output_folder(root: Path, output: str | Path | None) -> Path:
+    if output is not None:
+        return locate(output)
+    if os.access(root, os.W_OK) and root.stat().st_mode & 0o222:
+        return root
+    folder = Path("results", root.name).resolve()
+    notice(f"The warehouse is read-only, so the results go to {folder}; --output names another.")
+    return folder
+
+
+def _check(catalog: Catalog) -> list[str]:
+    """Refuse what would give wrong numbers, and say what is left out."""
+    script_for(catalog, {}, whole_layers=True)
+    stimuli = read_stimuli(catalog.root)
+    parts = [part for model in catalog.models for part in model.parts(whole_layers=True)]
+    damaged = [part.path for part in parts if damage(catalog.root, part, thorough=True)]
+    refuse_if_any(
+        "These files no longer match their checksums:",
+        damaged + ["stimuli.parquet"] * (stimuli is None),
+        "`numgeom verify` gives the remedy.",
+    )
+    assert stimuli is not None
+    if (count := stimuli["number"].n_unique()) > MAX_NUMBERS_ANALYSED:
+        raise InputError(
+            f"The warehouse holds {count:,} distinct numbers, past the limit of "
+            f"{MAX_NUMBERS_ANALYSED:,} for an analysis. Analyse a subset from `numgeom export`."
+        )
+    notices = [
+        f"{model.record.name} is unfinished, so these of its layers are left out: "
+        f"{series(sorted({layer for layer, _ in model.unfinished}), 30)}."
+        for model in catalog.models
+        if model.unfinished
+    ]
+    notices += replace(catalog, models=[]).warnings()
+    for text in notices:
+        notice(f"Warning: {text}")
+    return notices
+
+
+def _analyze_layers(
+    catalog: Catalog, settings: Settings, scheduler: str | None
+) -> tuple[list[Any], dict[str, str]]:
+    """The results of the models that succeeded at every layer, and why the others failed."""
+    jobs = [
+        (model.record.name, layer) for model in catalog.models for layer in model.finished_layers
+    ]
+    # Each job gets the views of this one snapshot, whatever writers do meanwhile.
+    script = script_for(catalog, {}, whole_layers=True)
+    outcomes = (
+        _on_cluster(scheduler, catalog.root, script, jobs, settings)
+        if scheduler
+        else _here(script, jobs, settings)
+    )
+    results: dict[Job, Any] = {}
+    failures: dict[str, str] = {}
+    with progress("Tables") as report:
+        for done, ((model, layer), outcome) in enumerate(outcomes, start=1):
+            if isinstance(outcome, Exception):
+                failures[model] = f"layer {layer}: {type(outcome).__name__}: {first_line(outcome)}"
+            else:
+                results[model, layer] = outcome
+            report(done / len(jobs))
+    return [results[job] for job in jobs if job[0] not in failures], failures
+
+
+def _analyze_job(script: str, model: str, layer: int, settings: Settings) -> Any:
+    with open_views(script) as connection:
+        return analyze_layer(connection, model, layer, settings)
+
+
+def _here(script: str, jobs: Sequence[Job], settings: Settings) -> Iterator[tuple[Job, Any]]:
+    # The matrices are small, so layers side by side beat threads within one product.
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    with threadpool_limits(1), open_views(script) as connection:
+
+        def run(job: Job) -> Any:
+            with connection.cursor() as cursor:
+                return analyze_layer(cursor, *job, settings)
+
+        try:
+            for job, future in [(job, pool.submit(run, job)) for job in jobs]:
+                yield job, future.exception() or future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _on_cluster(
+    address: str, root: Path, script: str, jobs: Sequence[Job], settings: Settings
+) -> Iterator[tuple[Job, Any]]:
+    with connected(address) as client:
+        arguments = [(script, *job, settings) for job in jobs]
+        for index, outcome in run_on(client, root, _analyze_job, arguments):
+            yield jobs[index], outcome
+
+
+def _write_outputs(
+    folder: Path,
+    catalog: Catalog,
+    tables: dict[str, pl.DataFrame],
+    settings: Settings,
+    images: Sequence[str],
+    notices: list[str],
+) -> None:
+    from ..analyses.report import write_outputs  # workers compute tables only, and skip Altair
+
+    notice("Drawing the figures and the report.")
+    (folder / METRICS).mkdir()
+    files = {name: folder / METRICS / f"{name}.parquet" for name in tables}
+    for name, table in tables.items():
+        table.write_parquet(files[name])
+    about = {
+        "study": catalog.study.name,
+        "numgeom": version("numgeom"),
+        "format_version": catalog.study.format_version,
+        "corpus": catalog.stimuli.corpus,
+        "notices": notices,
+    }
+    with open_views(script_for(catalog, files, whole_layers=True)) as connection:
+        for text in write_outputs(connection, folder, settings, about, images):
+            if text not in notices:
+                notice(text)

@@ -1,0 +1,151 @@
+"""The commands that only read a warehouse: sql, status and verify."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..messages import InputError, counted, notice, series, size_text
+from ..tabular.writing import print_rows, write_csv, write_json
+from .options import OutputFormat, WarehouseOption, warehouse_to_read
+
+_FILE_KINDS = (".csv", ".tsv", ".json", ".parquet")
+_ROWS_AT_ONCE = 2048
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help='DuckDB SQL. "show tables" lists the views.')],
+    warehouse: WarehouseOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help=f"Write the rows to a file: {series(_FILE_KINDS)}."),
+    ] = None,
+    output_format: OutputFormat = "table",
+) -> None:
+    """Query the stored vectors and the metric tables."""
+    from ..store.files import replacing
+    from ..store.views import explaining_errors
+    from ..store.warehouse import connect
+
+    root = warehouse_to_read(warehouse)
+    if output:
+        _check_output(root, output)
+    with connect(root, query) as connection, explaining_errors(connection):
+        if not connection.extract_statements(query):
+            raise InputError('The query is empty. Try: numgeom sql "show tables"')
+        result = connection.execute(query)
+        columns = _distinct([column[0] for column in result.description or ()])
+
+        def rows() -> Iterator[tuple[Any, ...]]:
+            while batch := result.fetchmany(_ROWS_AT_ONCE):
+                yield from batch
+
+        if output is None:
+            print_rows(columns, rows(), output_format)
+            return
+        with replacing(output) as temporary:
+            kind = output.suffix.lower()
+            if kind == ".parquet":
+                _write_parquet(temporary, result.to_arrow_reader(_ROWS_AT_ONCE), columns)
+            else:
+                with temporary.open("w", encoding="utf-8", newline="") as file:
+                    if kind == ".json":
+                        write_json(file, columns, rows())
+                    else:
+                        write_csv(file, columns, rows(), "\t" if kind == ".tsv" else ",")
+    notice(f"Wrote {output}.")
+
+
+def _check_output(root: Path, output: Path) -> None:
+    from ..store.layout import OWN_NAMES
+
+    if output.suffix.lower() not in _FILE_KINDS:
+        raise InputError(f"--output {output}: the name must end in one of {series(_FILE_KINDS)}.")
+    if any(output.resolve().is_relative_to(root / name) for name in OWN_NAMES):
+        raise InputError(f"--output {output} is among the warehouse's own files. Write elsewhere.")
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join can give one name twice, and JSON would keep only one of the columns."""
+    distinct: list[str] = []
+    for name in names:
+        while name in distinct:
+            name += "_"
+        distinct.append(name)
+    return distinct
+
+
+def _write_parquet(path: Path, reader: Any, columns: list[str]) -> None:
+    import pyarrow.parquet as pq
+
+    schema = reader.schema.empty_table().rename_columns(columns).schema
+    with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for batch in reader:
+            writer.write_batch(batch.rename_columns(columns))
+
+
+def status(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:
+    """Show what is stored, what is unfinished, and whether the metrics are current."""
+    from ..store.catalog import read_catalog
+    from ..store.metrics import staleness, table_files
+
+    catalog = read_catalog(warehouse_to_read(warehouse))
+    stale = staleness(catalog)
+    metrics = "stale" if stale else "current" if table_files(catalog.root) else "none"
+    for_people = output_format == "table"
+    rows: list[list[Any]] = []
+    for model in catalog.models:
+        size = sum(part.size for part in model.record.parts)
+        rows.append(
+            [
+                model.record.name,
+                "unfinished" if model.unfinished else "complete",
+                _layer_ranges(model.finished_layers) if for_people else model.finished_layers,
+                sum(part.rows for part in model.record.parts),
+                size_text(size) if for_people else size,
+                metrics if model.finished_layers else "none",
+                model.unfinished_text() if model.unfinished else None,
+            ]
+        )
+    rows += [
+        [name, "unfinished", None, 0, None, "none", "everything"] for name in catalog.not_started
+    ]
+    rows += [[path.stem, "damaged", *[None] * 5] for path in catalog.unreadable]
+    stimuli = sum(count for count, _ in catalog.stimuli.tasks.values())
+    notice(
+        f"Study {catalog.study.name}: {counted(stimuli, 'stimulus', 'stimuli')} "
+        f"in {counted(len(catalog.stimuli.tasks), 'task')}."
+    )
+    size_column = "size" if for_people else "bytes"
+    print_rows(
+        ["model", "state", "layers", "rows", size_column, "metrics", "lacking"], rows, output_format
+    )
+    if any(row[1] != "complete" for row in rows):
+        notice(
+            "To finish a model, repeat its `numgeom extract`; add --replace if its stimuli have "
+            "changed or `numgeom verify` finds damage."
+        )
+    if stale:
+        notice(f"The metrics, figures and report are stale: {stale}. Run `numgeom analyze`.")
+
+
+def _layer_ranges(layers: list[int]) -> str:
+    unbroken = len(layers) > 2 and layers[-1] - layers[0] == len(layers) - 1
+    return f"{layers[0]}-{layers[-1]}" if unbroken else ",".join(map(str, layers))
+
+
+def verify(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:
+    """Check every file against its checksum. Exits with 1 if any is damaged, or work is unfinished."""
+    from ..store.verification import Finding, verify
+
+    findings = verify(warehouse_to_read(warehouse))
+    if output_format != "table":
+        print_rows(Finding._fields, findings, output_format)
+    elif findings:
+        print_rows(Finding._fields[:2], [finding[:2] for finding in findings], output_format)
+        for remedy, problem in {f.remedy: f.problem.split(":")[0] for f in findings}.items():
+            notice(f"Remedy ({problem}): {remedy}.")
+    if findings:
+        raise typer.Exit(1)
+    notice("Every file is whole, and every model is complete.")

@@ -1,0 +1,117 @@
+"""The commands that work from a study: extract, analyze, stimuli and init."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..messages import InputError, notice
+from .options import OutputFormat, Scheduler, WarehouseOption, split_commas
+
+_STUDY_HELP = "A study file, or a built-in study: default, paper, wide or controls."
+StudyArgument = Annotated[str, typer.Argument(metavar="[STUDY]", help=_STUDY_HELP)]
+Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model",
+        metavar="SOURCE",
+        help="A Hub name (NAME@REVISION for a checkpoint) or a folder, in place of the study's "
+        "models. Repeat it for several.",
+    ),
+]
+Stimuli = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--stimuli",
+        metavar="FILE",
+        help="A table with the columns task, number and text (or a folder of them), in place of "
+        "the study's sentences. Repeat it for several.",
+    ),
+]
+
+
+def extract(
+    study: StudyArgument = "default",
+    model: Models = None,
+    stimuli: Stimuli = None,
+    layers: Annotated[
+        str | None, typer.Option(metavar="all|paper|0,6,10", help="In place of the study's layers.")
+    ] = None,
+    warehouse: WarehouseOption = None,
+    replace: Annotated[
+        bool,
+        typer.Option(
+            "--replace", help="Remove and recompute stored rows that are outdated or damaged."
+        ),
+    ] = False,
+    max_memory: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Such as 6GB. A larger model runs one block at a time."),
+    ] = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Store the hidden states of a study's numbers. Only what is missing is computed."""
+    from ..extraction.run import extract
+    from ..study.study import with_options
+
+    chosen = with_options(study, models=model, stimuli=stimuli, layers=layers)
+    extract(
+        chosen, warehouse=warehouse, replace=replace, max_memory=max_memory, scheduler=scheduler
+    )
+
+
+def analyze(
+    study: Annotated[
+        str | None,
+        typer.Argument(metavar="[STUDY]", help=f"{_STUDY_HELP} Left out, stored settings apply."),
+    ] = None,
+    warehouse: WarehouseOption = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write here, and not in the warehouse.")
+    ] = None,
+    image_format: Annotated[
+        list[str] | None,
+        typer.Option(metavar="pdf|png", help="Save the figures so too, besides SVG."),
+    ] = None,
+    scheduler: Scheduler = None,
+    output_format: OutputFormat = "table",
+) -> None:
+    """Write the metric tables, the figures and report.html, and print the headline results."""
+    from ..analysis import raise_failures, run_analysis
+    from .headline import print_headline
+
+    analysis = run_analysis(study, warehouse, output, split_commas(image_format), scheduler)
+    print_headline(analysis, output_format)
+    raise_failures(analysis)
+
+
+def stimuli(
+    study: StudyArgument = "default",
+    stimuli: Stimuli = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="Show the tokens that this model would be read at."),
+    ] = None,
+    warehouse: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Reuse the corpus frames stored here, as extract would."),
+    ] = None,
+    output_format: OutputFormat = "table",
+) -> None:
+    """Print a study's sentences, with each target in square brackets. No weights are loaded."""
+    from ..study.study import with_options
+    from .listing import print_stimuli
+
+    chosen = with_options(study, models=[model] if model else None, stimuli=stimuli, layers=None)
+    print_stimuli(chosen, warehouse, model is not None, output_format)
+
+
+def init(file: Annotated[Path, typer.Argument(help="Such as my-study.toml.")]) -> None:
+    """Write a commented study file to edit."""
+    from ..study.loading import BUILTIN_FOLDER
+
+    if file.exists():
+        raise InputError(f"{file} exists already. Choose another name.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes((BUILTIN_FOLDER / "starter.toml").read_bytes())
+    notice(f"Wrote {file}. Edit it, then see its sentences with: numgeom stimuli {file}")

@@ -1,0 +1,118 @@
+"""Running batches through a model, and keeping the states of the targets alone."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from .batches import Batch, Layout, make_batches
+from .tokens import Target
+
+Visitor = Callable[[int, torch.Tensor], None]  # takes a layer and its hidden states
+
+
+@dataclass
+class Runner:
+    body: Any
+    blocks: nn.ModuleList | None  # None: run the whole model and use its `hidden_states`
+    width: int
+    device: torch.device
+    dtype: torch.dtype
+    batch_tokens: int
+    layout: Layout = "whole"
+
+
+class _DeepEnoughError(Exception):
+    """Leaves a forward pass before the blocks that nobody asked for, and the final norm."""
+
+
+def model_inputs(runner: Runner, batch: Batch) -> dict[str, Any]:
+    inputs: dict[str, Any] = {"input_ids": torch.from_numpy(batch.ids).to(runner.device)}
+    if "use_cache" in inspect.signature(runner.body.forward).parameters:
+        inputs["use_cache"] = False
+    if batch.visible is not None and batch.positions is not None:
+        # Additive: some attention back ends read a mask of booleans or ones the other way.
+        hidden = torch.from_numpy(~batch.visible[:, None]).to(runner.device)
+        mask = torch.zeros(hidden.shape, dtype=runner.dtype, device=runner.device)
+        inputs["attention_mask"] = mask.masked_fill_(hidden, torch.finfo(runner.dtype).min)
+        inputs["position_ids"] = torch.from_numpy(batch.positions).to(runner.device)
+    return inputs
+
+
+@torch.inference_mode()
+def hidden_states(runner: Runner, batch: Batch) -> Sequence[torch.Tensor]:
+    """The plain path, which defines what a layer is."""
+    inputs = model_inputs(runner, batch)
+    return runner.body(**inputs, output_hidden_states=True, return_dict=True).hidden_states
+
+
+@torch.inference_mode()
+def visit_layers(runner: Runner, batch: Batch, last: int, visit: Visitor) -> None:
+    """Show `visit` the layers from 0 to `last`, holding only one at a time."""
+    if runner.blocks is None:
+        for layer, states in enumerate(hidden_states(runner, batch)[: last + 1]):
+            visit(layer, states)
+        return
+
+    def watch(layer: int) -> Callable[..., None]:
+        def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            visit(layer, args[0] if args else kwargs["hidden_states"])
+            if layer == last:
+                raise _DeepEnoughError
+
+        return hook
+
+    with ExitStack() as hooks, suppress(_DeepEnoughError):
+        for layer, block in enumerate(runner.blocks):
+            # First in line, so that a streamed block is not read from disk in vain.
+            hooks.enter_context(
+                block.register_forward_pre_hook(watch(layer), with_kwargs=True, prepend=True)
+            )
+        visit(len(runner.blocks), runner.body(**model_inputs(runner, batch))[0])
+
+
+def read_vectors(
+    runner: Runner,
+    targets: Sequence[Target],
+    layers: Sequence[int],
+    report: Callable[[float], None] = lambda share: None,
+) -> np.ndarray:
+    """float32 [layers, targets, width]. `report` hears which share of the work is done."""
+    while True:
+        try:
+            return _read_vectors(runner, targets, layers, report)
+        except torch.OutOfMemoryError:
+            if runner.batch_tokens <= 1:
+                raise
+        # Outside the handler, whose traceback holds on to the failed batch.
+        runner.batch_tokens //= 2
+        torch.cuda.empty_cache()
+
+
+def _read_vectors(
+    runner: Runner,
+    targets: Sequence[Target],
+    layers: Sequence[int],
+    report: Callable[[float], None],
+) -> np.ndarray:
+    sums = torch.zeros(len(layers), len(targets), runner.width)
+    slots = dict(zip(layers, sums, strict=True))
+    batches = list(make_batches(targets, runner.layout, runner.batch_tokens))
+    total, done, last = sum(batch.ids.size for batch in batches), 0, max(layers)
+
+    def keep(layer: int, states: torch.Tensor) -> None:
+        if layer in slots:
+            picked = states.flatten(0, 1)[batch.places].float().cpu()
+            slots[layer].index_add_(0, torch.tensor(batch.rows, dtype=torch.long), picked)
+        report((done + batch.ids.size * layer / max(last, 1)) / total)
+
+    for batch in batches:
+        visit_layers(runner, batch, last, keep)
+        done += batch.ids.size
+    sums /= torch.tensor([len(target.read) for target in targets])[:, None]
+    return sums.numpy()

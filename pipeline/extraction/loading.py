@@ -1,0 +1,99 @@
+"""Bringing a model's weights in: whole, streamed, or drawn at random for a twin."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..messages import InputError, first_line, series
+from ..study.models import ModelSpec
+from .architecture import Architecture, auto_class, body_of, build, find_blocks, quietly
+from .forward import Runner
+from .resources import Budget
+from .streaming import stream_model
+
+
+def load_runner(
+    spec: ModelSpec, folder: Path, architecture: Architecture, budget: Budget
+) -> Runner:
+    dtype, device = getattr(torch, budget.dtype), torch.device(budget.device)
+    with quietly():
+        if budget.streamed:
+            body = stream_model(spec, folder, architecture, dtype, device)
+        elif spec.twin_seed is not None:
+            body = _random_twin(spec, architecture, spec.twin_seed, dtype).to(device)
+        else:
+            body = _pretrained(spec, folder, architecture, dtype).to(device)
+    body.eval().requires_grad_(False)
+    _fuse_activations(body)
+    blocks = find_blocks(body, architecture.n_layers)
+    return Runner(body, blocks, architecture.width, device, dtype, budget.batch_tokens)
+
+
+def _pretrained(
+    spec: ModelSpec, folder: Path, architecture: Architecture, dtype: torch.dtype
+) -> Any:
+    try:
+        model, report = auto_class(architecture.config).from_pretrained(
+            folder,
+            config=copy.deepcopy(architecture.config),
+            dtype=dtype,  # left out, it would be the checkpoint's
+            output_loading_info=True,
+            trust_remote_code=spec.settings.trust_remote_code,
+        )
+    except MemoryError:
+        raise
+    except Exception as error:  # damaged shards and wrong shapes raise errors of many kinds
+        raise InputError(
+            f"The weights of {spec.source} cannot be loaded ({first_line(error)}). "
+            "Check that they are whole and belong to its config.json."
+        ) from None
+    body = body_of(model)
+    used = {id(tensor) for tensor in body.state_dict(keep_vars=True).values()}
+    tensors = model.state_dict(keep_vars=True)
+    missing = [
+        key
+        for key in report["missing_keys"]
+        if id(tensors.get(key)) in used and "pooler" not in key
+    ]
+    if missing:  # the library fills them at random
+        raise InputError(
+            f"{spec.source} lacks weights that its config.json calls for: "
+            f"{series(sorted(missing), 3)}. Correct the configuration, or fetch the model again."
+        )
+    return body
+
+
+def _random_twin(spec: ModelSpec, architecture: Architecture, seed: int, dtype: torch.dtype) -> Any:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return body_of(build(spec, architecture.config, dtype))
+
+
+def weight_signature(runner: Runner) -> float:
+    """A number that changes with the random weights, though hardly with their rounding."""
+    matrices = [p for p in runner.body.parameters() if p.dim() > 1]
+    return float(sum(p.flatten()[-16:].cpu().double().sum() for p in matrices))
+
+
+def _fuse_activations(body: nn.Module) -> None:
+    """GPT-2 spells out its GELU in eight passes over memory. torch has the same formula in one."""
+    for module in body.modules():
+        for name, child in module.named_children():
+            if type(child).__name__ == "NewGELUActivation":
+                setattr(module, name, nn.GELU(approximate="tanh"))
+
+
+@contextmanager
+def exact_arithmetic() -> Iterator[None]:
+    """Keep float32 products in float32, whatever a notebook has set for its own work."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)

@@ -1,0 +1,75 @@
+"""All that can be known and refused about a model before its weights are loaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from huggingface_hub import constants
+
+from ..messages import counted, duration_text, size_text
+from ..study.models import ModelSpec
+from .architecture import Architecture, read_architecture
+from .batches import split_chunks
+from .plan import Plan
+from .request import Request
+from .resources import Budget, expected_seconds, plan_budget, stored_bytes
+from .sources import fetch_small_files, pending_download
+from .tokens import Target, find_targets, load_splitter
+
+
+@dataclass(frozen=True)
+class Prepared:
+    folder: Path
+    architecture: Architecture
+    targets: list[Target]  # one for each stimulus
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    budget: Budget
+    disk: list[tuple[Path, float, str]]  # folder, bytes, what
+    text: str
+
+
+def prepare(spec: ModelSpec, weights: str, stimuli: pl.DataFrame) -> Prepared:
+    folder = fetch_small_files(spec, weights)
+    architecture = read_architecture(spec, folder)
+    splitter = load_splitter(spec, folder, architecture)
+    targets, notices = find_targets(spec, splitter, stimuli, causal=architecture.looks_causal)
+    return Prepared(folder, architecture, targets, notices)
+
+
+def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None) -> Forecast:
+    """How the missing vectors will be computed on this machine, and at what cost."""
+    architecture, layers = prepared.architecture, plan.missing_layers
+    targets = [prepared.targets[i] for i in plan.is_missing(request.contents.stimuli).arg_true()]
+    budget = plan_budget(
+        request.spec,
+        architecture,
+        dtype=dtype,
+        rows=len(targets),
+        layers=len(layers),
+        max_memory=request.max_memory,
+    )
+    chunks = split_chunks(
+        targets,
+        "tree" if architecture.looks_causal else "whole",
+        max_tokens=budget.chunk_tokens,
+        max_rows=budget.chunk_rows,
+    )
+    seconds = expected_seconds(architecture, budget, sum(n for _, n in chunks), max(layers))
+    download = sum(pending_download(request.spec, request.weights, prepared.folder).values())
+    stored = stored_bytes(architecture, plan.missing_vectors)
+    text = (
+        f"{request.spec.name}: {counted(len(targets), 'stimulus', 'stimuli')} at "
+        f"{counted(len(layers), 'layer')}, in {budget.dtype} on {budget.device}"
+        f"{', one block at a time' if budget.streamed else ''}. Expect "
+        f"{size_text(download) if download else 'nothing'} to download, {size_text(stored)} on disk, "
+        f"{size_text(budget.memory)} of memory and about {duration_text(seconds)}."
+    )
+    disk = [
+        (Path(constants.HF_HUB_CACHE), download, "downloads"),
+        (request.root, stored, "vectors"),
+    ]
+    return Forecast(budget, disk, text)

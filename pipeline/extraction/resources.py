@@ -1,0 +1,146 @@
+"""Choosing the device, the dtype and the batch, and saying what a run will cost."""
+
+import os
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from ..messages import InputError, size_text
+from ..study.models import ModelSpec
+from .architecture import Architecture
+
+_LIBRARY_BYTES = 550e6  # Python, torch, transformers and Arrow
+_BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
+_LEAST_BATCH_TOKENS = 128
+# A chunk is what a crash can lose: about three minutes on a laptop's processor, or on a GPU.
+_CHUNK_FLOPS = {"cpu": 20e12, "mps": 100e12, "cuda": 1000e12}
+_CHUNK_BYTES = 160e6
+_STREAMED_CHUNK_BYTES = 480e6  # each chunk reads all weights again, so fewer are better
+_STORED_SHARE = 0.9  # of a float32's bytes, after compression
+
+
+@dataclass(frozen=True)
+class Budget:
+    device: str
+    dtype: str
+    streamed: bool
+    batch_tokens: int
+    chunk_tokens: int
+    chunk_rows: int
+    memory: float  # the expected peak, in bytes
+
+
+def pick_device(spec: ModelSpec) -> str:
+    available = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    wanted = spec.settings.device
+    if wanted == "auto":
+        return next(kind for kind, there in available.items() if there)
+    kind, _, card = wanted.partition(":")
+    if not available[kind] or (card and int(card) >= torch.cuda.device_count()):
+        raise InputError(f'{spec.name}: there is no device {wanted} here. Set device = "auto".')
+    return wanted
+
+
+def available_memory() -> float:
+    """Free memory, within what a container or a SLURM job is allowed."""
+    limits = [float(psutil.virtual_memory().available)]
+    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        if Path(file).is_file() and (text := Path(file).read_text().strip()).isdigit():
+            limits.append(float(text))
+    if (megabytes := os.environ.get("SLURM_MEM_PER_NODE", "")).isdigit() and int(megabytes):
+        limits.append(int(megabytes) * 2.0**20)
+    return 0.9 * min(limits)
+
+
+def plan_budget(
+    spec: ModelSpec,
+    architecture: Architecture,
+    *,
+    dtype: str | None,
+    rows: int,
+    layers: int,
+    max_memory: float | None,
+) -> Budget:
+    """Hold the weights if they fit, and stream them if not. `dtype` None leaves the choice open."""
+    device = pick_device(spec)
+    kind = device.partition(":")[0]
+    host = max_memory or available_memory() + psutil.Process().memory_info().rss
+    card = 0.85 * torch.cuda.mem_get_info(device)[0] if kind == "cuda" else None
+    if dtype is None:
+        dtype = "bfloat16" if card and 4.2 * architecture.parameters > card else "float32"
+    size = getattr(torch, dtype).itemsize
+    row_bytes = 4 * layers * architecture.width
+    token_bytes = size * (3 * architecture.mlp_width + 10 * architecture.width)
+    one_block = architecture.block_parameters / architecture.n_layers
+    others = architecture.parameters - architecture.block_parameters
+    resident = one_block + max(0, others - architecture.embedding_parameters)
+
+    least = 0.0
+    for streamed in (False, True) if spec.twin_seed is None else (False,):
+        # While it is converted, a checkpoint of 16-bit weights is mapped in as well.
+        weights = size * resident if streamed else (size + 2) * architecture.parameters
+        if card and not streamed and size * architecture.parameters > card:
+            continue
+        tokens = _BATCH_TOKENS[kind]
+        chunk_bytes = _STREAMED_CHUNK_BYTES if streamed else _CHUNK_BYTES
+        while tokens >= _LEAST_BATCH_TOKENS:
+            chunk_rows = max(1, int(chunk_bytes // row_bytes))
+            working = min(rows, chunk_rows) * row_bytes + (0 if card else tokens * token_bytes)
+            least = _LIBRARY_BYTES + weights + working
+            if least <= host:
+                chunk_tokens = int(_CHUNK_FLOPS[kind] / (2 * architecture.block_parameters))
+                if streamed:  # whole batches, with room for the ancestors that packs repeat
+                    chunk_tokens = max(1, chunk_tokens // tokens) * int(tokens * 0.88)
+                return Budget(device, dtype, streamed, tokens, chunk_tokens, chunk_rows, least)
+            tokens, chunk_bytes = tokens // 2, chunk_bytes / 2
+    if spec.twin_seed is not None:
+        raise InputError(
+            f"{spec.name} does not fit in memory, and random weights cannot be streamed from disk. "
+            "Leave out twin_seed, or use a larger machine."
+        )
+    raise InputError(
+        f"{spec.name} needs {size_text(least)} of memory even one block at a time, and "
+        f"{size_text(host)} is allowed. Raise --max-memory, or close other programs."
+    )
+
+
+def stored_bytes(architecture: Architecture, vectors: int) -> float:
+    return _STORED_SHARE * 4 * architecture.width * vectors
+
+
+def check_disk(needs: list[tuple[Path, float, str]]) -> None:
+    """Refuse if a disk lacks room for all that would go on it: (folder, bytes, what)."""
+    by_disk: dict[int, list[tuple[Path, float, str]]] = {}
+    for folder, size, what in needs:
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        if size:
+            by_disk.setdefault(existing.stat().st_dev, []).append((existing, size, what))
+    for entries in by_disk.values():
+        free, total = shutil.disk_usage(entries[0][0]).free, sum(size for _, size, _ in entries)
+        if total > free:
+            raise InputError(
+                f"The disk of {entries[0][0]} has {size_text(free)} free, and needs "
+                f"{size_text(total)} for {' and '.join(dict.fromkeys(e[2] for e in entries))}. "
+                "Make room, store fewer --layers, or move --warehouse or HF_HOME to another disk."
+            )
+
+
+def expected_seconds(architecture: Architecture, budget: Budget, tokens: int, depth: int) -> float:
+    """From the matrix-product rate of the device, of which a model reaches about three quarters."""
+    side = 1024 if budget.device == "cpu" else 4096
+    matrix = torch.ones(side, side, dtype=getattr(torch, budget.dtype), device=budget.device)
+    timings = []
+    for _ in range(3):
+        start = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        timings.append(time.perf_counter() - start)
+    flops = 2 * architecture.block_parameters * depth / architecture.n_layers * tokens
+    return flops / (0.75 * 2 * side**3 / min(timings))

@@ -1,0 +1,210 @@
+"""`extract`: check everything first, then compute what the warehouse lacks, model by model."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..cluster import connected, run_on
+from ..limits import MAX_NUMBERS_ANALYSED
+from ..messages import (
+    FailedModelsError,
+    InputError,
+    bullets,
+    counted,
+    first_line,
+    notice,
+    refuse_if_any,
+)
+from ..names import name_faults
+from ..stimuli.assembly import assemble
+from ..store.contents import (
+    Contents,
+    check_stimuli,
+    check_writable,
+    is_stored,
+    store_contents,
+    stored_models,
+)
+from ..store.files import locked
+from ..store.layout import EMBEDDINGS, default_folder, locate
+from ..store.records import ModelRecord, StudyRecord
+from ..store.stimulus_set import read_stimuli, read_summary, summarise
+from ..store.warehouse import Warehouse
+from ..store.writer import set_aside, stray_files
+from ..study.study import Study, analysis_settings, as_study, provenance
+from .request import REPLACE_REMEDY, Request
+from .sources import resolve_weights
+
+if TYPE_CHECKING:
+    from .preparation import Prepared
+
+_UNITS = {"": 1, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def extract(
+    study: Study | str | Path = "default",
+    *,
+    warehouse: str | Path | None = None,
+    replace: bool = False,
+    max_memory: str | None = None,
+    scheduler: str | None = None,
+) -> Warehouse:
+    """Store the vectors of a study's targets, computing only those that are missing.
+
+    `warehouse` is `warehouse/<study name>` unless given. `replace` allows removing stored rows
+    whose stimulus or model has changed, or whose file is damaged. `max_memory`, such as "6GB",
+    decides whether weights are held or streamed. `scheduler` is the address of a Dask cluster.
+
+    Raises InputError for input that cannot be used, and RuntimeError if some models failed
+    after others were stored.
+    """
+    study = as_study(study)
+    if not study._models:
+        raise InputError(f"Study {study.name} names no model. Add `models`, or pass --model.")
+    limit = _memory_size(max_memory) if max_memory else None
+    root = locate(warehouse or default_folder(study.name))
+    check_writable(root)
+    notice(f"Warehouse: {root}")
+    contents = _contents(study, root, replace)
+    records = stored_models(root)
+    names = [record.name for record in records] + contents.study.models
+    refuse_if_any(f"{root} cannot hold these models:", name_faults("model", names))
+
+    failures: dict[str, Exception] = {}
+    jobs: list[tuple[Request, Prepared]] = []
+    for spec in study._models:
+        try:
+            request = Request(root, contents, spec, *resolve_weights(spec, records), replace, limit)
+            stored = next((record for record in records if record.name == spec.name), None)
+            if _is_finished(request, stored):
+                notice(f"{spec.name}: nothing to do.")
+            else:
+                jobs.append((request, _check(request, stored)))
+        except InputError as error:
+            failures[spec.name] = error
+    # A sweep on a cluster goes on without a bad model; here its user is at hand to mend it.
+    if failures and not scheduler:
+        raise InputError("\n".join(dict.fromkeys(map(str, failures.values()))))
+
+    for name, outcome in (
+        _run_on_cluster(jobs, scheduler) if scheduler else _run_here(jobs, records)
+    ):
+        if isinstance(outcome, Exception):
+            failures[name] = outcome
+        notice(f"{name} failed." if name in failures else outcome)
+    if len(failures) < len(study._models):
+        _settle(root, contents, replace)
+    _report(failures, len(study._models))
+    return Warehouse(root)
+
+
+def _memory_size(text: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?", str(text).strip().lower())
+    if not match or not float(match[1]):
+        raise InputError(f"--max-memory: '{text}' is not a size such as 6GB or 900MB.")
+    return float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]
+
+
+def _contents(study: Study, root: Path, replace: bool) -> Contents:
+    stored, before = read_stimuli(root), read_summary(root)
+    stimuli, corpus = assemble(study._settings, stored, before and before.corpus, resample=replace)
+    if not replace:
+        check_stimuli(root, stored, stimuli, REPLACE_REMEDY)
+    if (count := stimuli["number"].n_unique()) > MAX_NUMBERS_ANALYSED:
+        notice(
+            f"`analyze` takes at most {MAX_NUMBERS_ANALYSED:,} numbers; this study has {count:,}."
+        )
+    names = [spec.name for spec in study._models]
+    record = StudyRecord(study.name, analysis_settings(study), provenance(study), names)
+    return Contents(record, stimuli, summarise(stimuli, corpus))
+
+
+def _is_finished(request: Request, stored: ModelRecord | None) -> bool:
+    """Decided from the records alone, with no model and no network."""
+    if stored is None or stored.n_layers is None or stored.adding or stored.removing:
+        return False
+    if stored.identity != request.identity(stored):
+        return False
+    plan = request.plan(stored, stored.n_layers)
+    same_source = (stored.requested_revision, stored.folder_stamp) == (
+        request.spec.revision,
+        request.folder_stamp,
+    )
+    return same_source and plan.layers == stored.layers and not (plan.missing or plan.conflicts)
+
+
+def _check(request: Request, stored: ModelRecord | None) -> "Prepared":
+    from .preparation import prepare  # torch and transformers load only when there is work
+
+    prepared = prepare(request.spec, request.weights, request.contents.stimuli)
+    request.plan(stored, prepared.architecture.n_layers)
+    for text in prepared.notices:
+        notice(text)
+    return prepared
+
+
+def _run_here(
+    jobs: list[tuple[Request, "Prepared"]], records: list[ModelRecord]
+) -> Iterator[tuple[str, Any]]:
+    if not jobs:
+        return
+    from .job import extract_model
+    from .preparation import forecast
+    from .resources import check_disk
+
+    disk = []
+    for request, prepared in jobs:
+        stored = next((record for record in records if record.name == request.spec.name), None)
+        plan = request.plan(stored, prepared.architecture.n_layers)
+        if plan.missing:
+            expected = forecast(request, prepared, plan, request.identity(stored).dtype)
+            notice(expected.text)
+            disk += expected.disk
+    check_disk(disk)
+    while jobs:
+        request, prepared = jobs.pop(0)
+        try:
+            yield request.spec.name, extract_model(request, prepared)
+        except OSError:  # a full disk would fail every other model too
+            raise
+        except Exception as error:
+            yield request.spec.name, error.with_traceback(None)  # whose frames hold the weights
+
+
+def _run_on_cluster(
+    jobs: list[tuple[Request, "Prepared"]], address: str
+) -> Iterator[tuple[str, Any]]:
+    if not jobs:
+        return
+    from .job import extract_model
+
+    requests = [(request,) for request, _ in jobs]
+    with connected(address) as client:
+        notice(f"Sending {counted(len(jobs), 'model')} to {address}.")
+        for index, outcome in run_on(client, jobs[0][0].root, extract_model, requests):
+            yield jobs[index][0].spec.name, outcome
+
+
+def _settle(root: Path, contents: Contents, replace: bool) -> None:
+    """Store the study, whose settings may be new though no vector is."""
+    if not is_stored(root, contents) or read_stimuli(root) is None:
+        store_contents(root, contents, replace=replace, remedy=REPLACE_REMEDY)
+    if replace and (root / EMBEDDINGS).is_dir():
+        with locked(root, "study"):
+            set_aside(root, stray_files(root))
+
+
+def _report(failures: dict[str, Exception], models: int) -> None:
+    if not failures:
+        return
+    if len(failures) == models and all(isinstance(e, InputError) for e in failures.values()):
+        raise InputError("\n".join(map(str, failures.values())))
+    reasons = [
+        f"{name}: {error if isinstance(error, InputError) else f'{type(error).__name__}: {first_line(error)}'}"
+        for name, error in failures.items()
+    ]
+    raise FailedModelsError(
+        f"{len(failures)} of {counted(models, 'model')} failed:\n{bullets(reasons)}\n"
+        "What was stored is kept, and the same command carries on from there."
+    )

@@ -1,0 +1,52 @@
+"""Packing an export into a .zip, and unpacking one that anybody may have made."""
+
+import shutil
+import stat
+import zlib
+from pathlib import Path, PurePosixPath
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from ..messages import InputError, refuse_if_any, size_text
+from ..store.layout import STUDY_FILE
+
+
+def pack(folder: Path, archive: Path) -> None:
+    with ZipFile(archive, "w", strict_timestamps=False) as target:
+        for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+            method = ZIP_STORED if path.suffix == ".parquet" else ZIP_DEFLATED  # compressed already
+            target.write(path, path.relative_to(folder).as_posix(), method)
+
+
+def unpack(archive: Path, folder: Path) -> Path:
+    """Unpack into an empty folder, and give the export's place in it."""
+    try:
+        with ZipFile(archive) as source:
+            unsafe = [
+                member.filename
+                for member in source.infolist()
+                if stat.S_ISLNK(member.external_attr >> 16) or _escapes(member.filename)
+            ]
+            refuse_if_any(
+                f"{archive} holds links, or paths that lead out of its folder:",
+                unsafe,
+                "`numgeom export` writes no such thing. Ask for a new export.",
+            )
+            size = sum(member.file_size for member in source.infolist())
+            if size > shutil.disk_usage(folder).free:
+                raise InputError(
+                    f"{archive} unpacks to {size_text(size)}, more than is free in {folder.parent}. "
+                    "Set TMPDIR to a larger disk."
+                )
+            source.extractall(folder)
+    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{archive} is damaged ({error}). Copy it again.") from None
+    # A folder that was zipped by hand lies one level down.
+    found = [*folder.glob(STUDY_FILE), *folder.glob(f"*/{STUDY_FILE}")]
+    if len(found) != 1:
+        raise InputError(f"{archive} does not hold one numgeom export: look for its {STUDY_FILE}.")
+    return found[0].parent
+
+
+def _escapes(name: str) -> bool:
+    path = PurePosixPath(name.replace("\\", "/"))
+    return path.is_absolute() or ".." in path.parts or ":" in name

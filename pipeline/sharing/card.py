@@ -1,0 +1,51 @@
+"""The dataset card of an export, in the format of the Hugging Face Hub."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from ...sql import VIEWS
+from ..messages import series
+from ..store.catalog import Catalog
+
+
+def _as_text(value: Any) -> str:
+    """Keep users' text from being read as Markdown or HTML."""
+    if isinstance(value, Markup):
+        return value
+    text = " ".join(("" if value is None else str(value)).split())
+    return re.sub(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
+
+
+def dataset_card(catalog: Catalog, stimuli: pl.DataFrame, tables: Iterable[str]) -> str:
+    environment = Environment(
+        undefined=StrictUndefined, finalize=_as_text, trim_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters["series"] = series
+    environment.filters["yaml"] = lambda text: Markup(json.dumps(text))
+    template = environment.from_string((Path(__file__).parent / "card.md.jinja").read_text("utf-8"))
+    sources = stimuli.group_by("source", maintain_order=True).agg(
+        pl.col("task").unique(maintain_order=True), pl.len()
+    )
+    corpus = catalog.stimuli.corpus
+    return template.render(
+        study=catalog.study,
+        models=[
+            {**row, "libraries": [f"{k} {v}" for k, v in json.loads(row["libraries"]).items()]}
+            for row in catalog.model_rows(whole_layers=False)
+        ],
+        rows=f"{sum(p.rows for model in catalog.models for p in model.record.parts):,}",
+        stimuli=f"{stimuli.height:,}",
+        numbers=stimuli["number"].unique().sort().to_list(),
+        formats=stimuli["format"].unique(maintain_order=True).to_list(),
+        sources=sources.rows(),
+        corpus=corpus if corpus and corpus["source"] in sources["source"].to_list() else None,
+        warnings=list(catalog.warnings()),
+        views=[*VIEWS, *tables],
+    )

@@ -1,0 +1,176 @@
+"""`export`: a self-contained copy of a warehouse, or of a part of it."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ...sql import view_script
+from ..messages import InputError, notice, refuse_if_any, series
+from ..store.catalog import Catalog, StoredModel, damage, read_catalog, require_three_keys
+from ..store.files import checksum, read_json, write_json
+from ..store.layout import ALL_KEYS, EMBEDDINGS, PARTITION_KEYS, STIMULI_FILE, partition_folder
+from ..store.metrics import MANIFEST, staleness, stored_files, table_files
+from ..store.parts import read_part, write_part
+from ..store.records import ModelRecord, Part, write_model, write_study
+from ..store.stimulus_set import read_stimuli, write_stimuli
+from .archives import pack
+from .card import dataset_card
+
+Selection = Mapping[str, Sequence[Any]]  # key -> the values to keep; a missing key keeps all
+
+_DAMAGED = "Nothing was exported. `numgeom verify` gives the remedy."
+
+
+def export(
+    root: Path, destination: Path, selection: Selection, partition_by: Sequence[str]
+) -> None:
+    if tuple(partition_by) not in (PARTITION_KEYS, ALL_KEYS):
+        raise InputError(f"--partition-by is {','.join(PARTITION_KEYS)} or {','.join(ALL_KEYS)}.")
+    destination = destination.expanduser().resolve()
+    if destination.is_file() or (destination.is_dir() and any(destination.iterdir())):
+        raise InputError(f"{destination} exists already. Choose a new name, or remove it first.")
+    if destination.is_relative_to(root):
+        raise InputError(f"{destination} lies inside the warehouse. Choose a place outside it.")
+    catalog = read_catalog(root)
+    require_three_keys(root, catalog.study)
+    stimuli, chosen = _select(catalog, selection)
+    for warning in catalog.warnings():
+        notice(f"Warning: {warning}")
+
+    # Built beside its destination, an export appears whole or not at all.
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".numgeom-", dir=destination.parent) as scratch:
+        folder = Path(scratch, "export")
+        names = [model.record.name for model, _ in chosen]
+        write_study(folder, replace(catalog.study, models=names, partition_by=list(partition_by)))
+        write_stimuli(folder, stimuli, catalog.stimuli.corpus)
+        for model, parts in chosen:
+            write_model(
+                folder, _copy_model(root, folder, model.record, parts, selection, partition_by)
+            )
+        _copy_analysis(root, folder)
+        _describe(folder, stimuli)
+        if destination.suffix.lower() == ".zip":
+            pack(folder, folder := Path(scratch, "export.zip"))
+        if destination.is_dir():
+            destination.rmdir()
+        folder.rename(destination)
+
+
+def _select(
+    catalog: Catalog, selection: Selection
+) -> tuple[pl.DataFrame, list[tuple[StoredModel, list[Part]]]]:
+    stimuli = read_stimuli(catalog.root)
+    if stimuli is None:
+        raise InputError(f"{catalog.root / STIMULI_FILE} is altered. {_DAMAGED}")
+    stored = {
+        "model": [model.record.name for model in catalog.models if model.complete],
+        "layer": sorted({layer for model in catalog.models for layer, _ in model.complete}),
+        **{key: stimuli[key].unique(maintain_order=True).to_list() for key in ALL_KEYS[2:]},
+    }
+    refuse_if_any(
+        "The warehouse does not hold all that was asked for:",
+        [
+            f"--{key} {series(unknown)}: it has {series(stored[key], 30)}"
+            for key, values in selection.items()
+            if (unknown := [value for value in values if value not in stored[key]])
+        ],
+    )
+    stimuli = _selected_rows(stimuli, selection)
+    layers, tasks = selection.get("layer", stored["layer"]), set(stimuli["task"])
+    chosen = [
+        (model, parts)
+        for model in catalog.models
+        if model.record.name in selection.get("model", stored["model"])
+        and (
+            parts := [
+                p for p in model.parts(whole_layers=False) if p.layer in layers and p.task in tasks
+            ]
+        )
+    ]
+    if not chosen:
+        raise InputError("No finished vectors match that selection. See `numgeom status`.")
+    return stimuli, chosen
+
+
+def _selected_rows(rows: pl.DataFrame, selection: Selection) -> pl.DataFrame:
+    return rows.filter(
+        True, *(pl.col(key).is_in(list(values)) for key, values in selection.items() if key in rows)
+    )
+
+
+def _copy_model(
+    root: Path,
+    folder: Path,
+    record: ModelRecord,
+    parts: Sequence[Part],
+    selection: Selection,
+    partition_by: Sequence[str],
+) -> ModelRecord:
+    copies: list[Part] = []
+    for part in parts:
+        if problem := damage(root, part, thorough=True):
+            raise InputError(f"{root / part.path} is {problem}. {_DAMAGED}")
+        copies += _copy_part(root, folder, record.name, part, selection, partition_by[3:])
+    layers = sorted({part.layer for part in copies})
+    return replace(record, parts=copies, layers=layers, adding=[], removing=[])
+
+
+def _copy_part(
+    root: Path, folder: Path, model: str, part: Part, selection: Selection, row_keys: Sequence[str]
+) -> Iterator[Part]:
+    if not row_keys and not selection.keys() & {"format", "number"}:
+        (folder / part.path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(root / part.path, folder / part.path)
+        yield part
+        return
+    rows = _selected_rows(read_part(root, part), selection)
+    groups = rows.partition_by(row_keys, as_dict=True) if row_keys else {(): rows}
+    for values, group in groups.items():
+        if group.height:
+            keys = dict(zip(row_keys, values, strict=True))
+            place = partition_folder(model=model, layer=part.layer, task=part.task, **keys)
+            path = f"{place}/{Path(part.path).name}"
+            yield write_part(
+                folder / path, group, path=path, layer=part.layer, task=part.task, omit=row_keys
+            )
+
+
+def _copy_analysis(root: Path, folder: Path) -> None:
+    """The metrics go along only if they are the analysis of just the exported vectors."""
+    manifest, files = read_json(root / MANIFEST), stored_files(root)
+    if manifest is None:
+        return
+    write_json(folder / MANIFEST, manifest)
+    intact = all(
+        (root / p).is_file() and checksum(root / p) == sha256 for p, sha256 in files.items()
+    )
+    if not intact or staleness(read_catalog(folder)):
+        shutil.rmtree((folder / MANIFEST).parent)
+        notice("The stored analysis is not that of the exported files, and is left out.")
+        return
+    for path in files:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(root / path, folder / path)
+
+
+def _describe(folder: Path, stimuli: pl.DataFrame) -> None:
+    catalog, tables = read_catalog(folder), table_files(folder)
+    script = view_script(
+        models=catalog.model_rows(whole_layers=False),
+        stimuli_file=STIMULI_FILE,
+        embedding_files=[f"{EMBEDDINGS}/**/*.parquet"],
+        partition_by=catalog.study.partition_by,
+        metric_files=tables,
+    )
+    heading = "-- The views of this dataset. In this folder, run: duckdb -init views.sql\n"
+    (folder / "views.sql").write_text(heading + script, encoding="utf-8")
+    (folder / "README.md").write_text(dataset_card(catalog, stimuli, tables), encoding="utf-8")
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    sums = [f"{checksum(path)}  {path.relative_to(folder).as_posix()}\n" for path in files]
+    (folder / "SHA256SUMS").write_text("".join(sums), encoding="utf-8")

@@ -1,0 +1,58 @@
+"""Reading an export, or another warehouse, for import."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+import polars as pl
+
+from ..messages import InputError, notice, refuse_if_any
+from ..store.catalog import damage, read_catalog
+from ..store.layout import PARTITION_KEYS
+from ..store.parts import read_part
+from ..store.records import Part
+from ..store.stimulus_set import read_stimuli
+from .incoming import VECTOR_COLUMNS, Incoming, IncomingModel
+
+
+def read_export(root: Path, origin: Path) -> Incoming:
+    catalog, stimuli = read_catalog(root), read_stimuli(root)
+    faults = [
+        f"{part.path} is {problem}"
+        for model in catalog.models
+        for part in model.record.parts
+        if (problem := damage(root, part, thorough=True))
+    ]
+    faults += [f"models/{path.name} is altered" for path in catalog.unreadable]
+    faults += ["stimuli.parquet is altered"] * (stimuli is None)
+    refuse_if_any(f"{origin} is damaged:", faults, "Nothing was imported. Copy it again.")
+    assert stimuli is not None
+    for warning in catalog.warnings():
+        notice(f"Warning: in {origin}, {warning}")
+    models = []
+    for model in catalog.models:
+        if parts := model.parts(whole_layers=False):
+            record = replace(
+                model.record,
+                layers=sorted({part.layer for part in parts}),
+                parts=[],
+                next_part=0,
+                adding=[],
+                removing=[],
+            )
+            models.append(IncomingModel(record, partial(_read_layer, root, parts)))
+    if not models:
+        raise InputError(f"{origin} holds no finished vectors.")
+    study = replace(catalog.study, partition_by=list(PARTITION_KEYS))
+    return Incoming(study, stimuli, catalog.stimuli.corpus, models, exported=True)
+
+
+def _read_layer(root: Path, parts: list[Part], layer: int) -> pl.DataFrame:
+    frames = []
+    for part in (part for part in parts if part.layer == layer):
+        folders = (folder.partition("=") for folder in PurePosixPath(part.path).parts)
+        keys = {key: unquote(value) for key, _, value in folders if key in VECTOR_COLUMNS}
+        rows = read_part(root, part).with_columns(**{k: pl.lit(value) for k, value in keys.items()})
+        frames.append(rows.select(VECTOR_COLUMNS).cast({"number": pl.Float64}))
+    return pl.concat(frames)

@@ -1,0 +1,27 @@
+"""Vectors on their way into a warehouse, whatever file they came in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from ..store.records import ModelRecord, StudyRecord
+
+# What a source gives for each row. The rest of a stored row comes from its stimulus.
+VECTOR_COLUMNS = ["task", "format", "number", "item", "tokens", "position", "vector"]
+
+
+@dataclass(frozen=True)
+class IncomingModel:
+    record: ModelRecord  # without parts
+    read_layer: Callable[[int], pl.DataFrame]  # one layer at a time keeps memory level
+
+
+@dataclass(frozen=True)
+class Incoming:
+    study: StudyRecord
+    stimuli: pl.DataFrame
+    corpus: dict[str, Any] | None
+    models: list[IncomingModel]
+    exported: bool  # else made elsewhere, with stimuli that may be described only in part

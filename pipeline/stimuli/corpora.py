@@ -1,0 +1,159 @@
+"""Streaming the documents of a corpus, from disk or from the Hub."""
+
+import gzip
+import hashlib
+import io
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from ..messages import InputError, series
+from ..study.settings import BUILTIN_CORPUS, CorpusSettings
+from ..tabular.encoding import detect_encoding, undecodable
+from ..tabular.reading import JSON_SUFFIXES
+
+_BUILTIN_FILE = Path(__file__).parent / "data" / "sentences.txt"
+_TEXT_COLUMNS = ("text", "body", "content", "sentence")
+_NAME_COLUMNS = ("url", "title", "id")
+_SAMPLE_BYTES = 1 << 18
+
+
+class Document(NamedTuple):
+    name: str
+    text: str
+
+
+def corpus_name(corpus: CorpusSettings) -> str:
+    if corpus.source == BUILTIN_CORPUS:
+        return "built-in sentences (model-written)"
+    return Path(corpus.source).name if Path(corpus.source).is_absolute() else corpus.source
+
+
+def _local_file(corpus: CorpusSettings) -> Path | None:
+    if corpus.source == BUILTIN_CORPUS:
+        return _BUILTIN_FILE
+    return Path(corpus.source) if Path(corpus.source).is_absolute() else None
+
+
+def local_fingerprint(corpus: CorpusSettings) -> str | None:
+    """Tells a changed file, from its size and its beginning: corpora can be very large."""
+    path = _local_file(corpus)
+    if path is None or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return f"{path.stat().st_size}:{hashlib.sha256(file.read(1 << 24)).hexdigest()[:16]}"
+
+
+@contextmanager
+def open_corpus(
+    corpus: CorpusSettings, commit: str | None
+) -> Iterator[tuple[Iterator[Document], str | None]]:
+    """The documents, read only as they are asked for, and the Hub commit that they are from."""
+    if path := _local_file(corpus):
+        if not path.is_file():
+            raise InputError(
+                f"corpus.source: {path} is not a file. Paths are relative to the study."
+            )
+        file, name = path.open("rb", buffering=_SAMPLE_BYTES), path.name
+    elif corpus.file is None:
+        raise InputError(
+            f"corpus.source: '{corpus.source}' is not a file. For a dataset on the Hub, "
+            "also set corpus.file to one of its files."
+        )
+    else:
+        from .hub_file import HubFile
+
+        remote = HubFile(corpus.source, corpus.file, commit or corpus.revision)
+        file, name, commit = io.BufferedReader(remote, _SAMPLE_BYTES), corpus.file, remote.commit
+    with file:
+        yield _documents(file, name, corpus.text_column), commit
+
+
+def _documents(file: Any, name: str, column: str | None) -> Iterator[Document]:
+    suffixes = [suffix.lower() for suffix in Path(name).suffixes] or [""]
+    if suffixes[-1] == ".parquet":
+        yield from _parquet_documents(file, name, column)
+        return
+    try:
+        if suffixes[-1] == ".gz":
+            file, suffixes = (
+                io.BufferedReader(gzip.GzipFile(fileobj=file), _SAMPLE_BYTES),
+                suffixes[:-1],
+            )
+        lines = io.TextIOWrapper(file, encoding=detect_encoding(file.peek(_SAMPLE_BYTES), name))
+        if suffixes and suffixes[-1] in JSON_SUFFIXES:
+            yield from _json_documents(lines, name, column)
+        else:
+            yield from _text_documents(lines)
+    except UnicodeError as error:
+        raise undecodable(f"The corpus {name}", error) from None
+    except (gzip.BadGzipFile, EOFError) as error:
+        raise InputError(f"The corpus {name} is not a whole gzip file ({error}).") from None
+
+
+def _text_documents(lines: IO[str]) -> Iterator[Document]:
+    """A line is a document, unless it carries on a sentence that was wrapped."""
+    first, pieces = 0, []
+    for place, line in enumerate(map(str.strip, lines), start=1):
+        wrapped = pieces and line and pieces[-1][-1] not in ".!?" and not line[0].isupper()
+        if pieces and (not wrapped or len(pieces) >= 1000):
+            yield Document(f"line {first}", " ".join(pieces))
+            pieces = []
+        if line:
+            first = first if pieces else place
+            pieces.append(line)
+    if pieces:
+        yield Document(f"line {first}", " ".join(pieces))
+
+
+def _json_documents(lines: IO[str], name: str, column: str | None) -> Iterator[Document]:
+    for place, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except json.JSONDecodeError:
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(f"The corpus {name}, line {place}: is not one JSON object a line.")
+        column = _text_column(list(record), f"{name}, line {place},", column)
+        yield _document(record, column, f"line {place}", name)
+
+
+def _parquet_documents(file: IO[bytes], name: str, column: str | None) -> Iterator[Document]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(file, pre_buffer=False, buffer_size=_SAMPLE_BYTES)
+        names = table.schema_arrow.names
+        column = _text_column(names, name, column)
+        columns = list({column, *(key for key in _NAME_COLUMNS if key in names)})
+        batches = table.iter_batches(batch_size=64, columns=columns, use_threads=False)
+        records = (record for batch in batches for record in batch.to_pylist())
+        for place, record in enumerate(records, start=1):
+            yield _document(record, column, f"row {place}", name)
+    except pa.ArrowException as error:
+        raise InputError(f"The corpus {name} is not a readable Parquet file ({error}).") from None
+
+
+def _text_column(names: Sequence[str], origin: str, column: str | None) -> str:
+    wanted = [column] if column else _TEXT_COLUMNS
+    found = next((name for name in wanted if name in names), None)
+    if found is None:
+        raise InputError(
+            f"The corpus {origin} has no column {' or '.join(wanted)}. "
+            f"Set corpus.text_column to one of: {series(names)}."
+        )
+    return found
+
+
+def _document(record: dict[str, Any], column: str, place: str, name: str) -> Document:
+    if not isinstance(record[column], str | None):
+        raise InputError(
+            f"The corpus {name}, {place}: {column} is not text. Set corpus.text_column."
+        )
+    title = next((str(record[key]) for key in _NAME_COLUMNS if record.get(key)), place)
+    return Document(title, record[column] or "")

@@ -1,0 +1,81 @@
+"""What a sampler looks for in prose: stretches with no number, and natural uses of one."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+
+from .numerals import fold_words, number_words
+from .targets import SCALE_WORDS, Span, stands_alone
+
+WINDOW = 7  # words
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[\"'“‘(]?[^\W\da-zß-ÿ])|\n")
+_DIGIT_WORD = "(zero|one|two|three|four|five|six|seven|eight|nine)"
+# Signs that a number is part of a sum of money, a range, a formula, a citation or a decimal.
+_MARKUP_BEFORE = re.compile(
+    rf"(\S[(\"“]|[^\s(\"“‘'„«]|\d\s?[-–—/×x+:]\s|\b(minus|{_DIGIT_WORD} point) )$"
+)
+_MARKUP_AFTER = re.compile(
+    rf"[^\s.,;:!?)\"”’'»]|\s?[-–—/×x+:]\s?\d|\s\d|\s?%|\spoint\s{_DIGIT_WORD}\b"
+)
+_PRONOUN_BEFORE = re.compile(r"\b(no|any|some|every|each|the|this|that|which|a|an) $", re.I)
+_PRONOUN_AFTER = re.compile(r" (another|who|can|could|may|might|must|should|would)\b")
+
+
+def sentences(text: str) -> Iterator[str]:
+    """Sentences, with single spaces between their words."""
+    for piece in _SENTENCE_END.split(unicodedata.normalize("NFC", text)):
+        if words := piece.split():
+            yield " ".join(words)
+
+
+def numberless_segments(sentence: str, language: str) -> Iterator[list[str]]:
+    run: list[str] = []
+    for word in sentence.split():
+        run = [] if _holds_number(word, language) else [*run, word]
+        if len(run) == WINDOW:
+            yield run
+            run = []
+
+
+def _holds_number(word: str, language: str) -> bool:
+    known = number_words(language)
+    return any(map(str.isnumeric, word)) or any(
+        piece in known or piece.removesuffix("s") in SCALE_WORDS
+        for piece in re.findall(r"\w+", fold_words(word))
+    )
+
+
+def use_pattern(forms: Mapping[str, object]) -> re.Pattern[str]:
+    choices = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+    return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+
+
+def natural_uses(sentence: str, pattern: re.Pattern[str], language: str) -> Iterator[Span]:
+    """Where a number stands for itself, after the first word of a sentence that fills a window."""
+    if sentence.count(" ") + 1 < WINDOW:
+        return
+    for match in pattern.finditer(sentence):
+        before, after = sentence[: match.start()], sentence[match.end() :]
+        pronoun = match[0] == "one" and (
+            _PRONOUN_BEFORE.search(before) or _PRONOUN_AFTER.match(after)
+        )
+        if (
+            " " in before
+            and stands_alone(sentence, match.span(), language)
+            and not (pronoun or _MARKUP_BEFORE.search(before[-20:]) or _MARKUP_AFTER.match(after))
+        ):
+            yield match.span()
+
+
+def window(sentence: str, span: Span, chance: float) -> tuple[str, str]:
+    """The text before and after a use, in a window of seven words placed by `chance` (0 to 1).
+
+    The target is never first, where causal models have outlying activations.
+    """
+    *before, prefix = sentence[: span[0]].split(" ")
+    suffix, *after = sentence[span[1] :].split(" ")
+    most = min(len(before), WINDOW - 1)
+    least = min(most, max(1, WINDOW - 1 - len(after)))
+    count = least + int(chance * (most - least + 1))
+    return " ".join([*before[-count:], prefix]), " ".join([suffix, *after[: WINDOW - 1 - count]])

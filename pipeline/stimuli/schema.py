@@ -1,0 +1,86 @@
+"""What a stimulus is, and the frame that holds a set of them."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from ..limits import MAX_STIMULI
+from ..messages import InputError, number_text, refuse_if_any, series
+from ..names import name_faults
+
+KEY = ["task", "format", "number", "item"]
+SCHEMA = pl.Schema(
+    {
+        "task": pl.String,
+        "category": pl.String,
+        "format": pl.String,
+        "number": pl.Float64,
+        "item": pl.Int64,
+        "label": pl.String,
+        "text": pl.String,
+        "span_start": pl.Int32,
+        "span_stop": pl.Int32,
+        "source": pl.String,
+        "document": pl.String,
+        "stimulus_id": pl.String,
+    }
+)
+
+
+class Stimulus(NamedTuple):
+    task: str
+    category: str | None
+    format: str
+    number: float
+    item: int
+    label: str | None = None
+    text: str | None = None  # imported vectors may come without
+    span_start: int | None = None
+    span_stop: int | None = None
+    source: str | None = None
+    document: str | None = None
+
+
+def to_frame(stimuli: Sequence[Stimulus]) -> pl.DataFrame:
+    rows = [(*stimulus, _stimulus_id(stimulus)) for stimulus in stimuli]
+    return pl.DataFrame(rows, schema=SCHEMA, orient="row")
+
+
+def _stimulus_id(s: Stimulus) -> str:
+    # Part of the stored format: another recipe would make every stored row look changed.
+    fields = [s.task, s.format, number_text(s.number), s.item, s.text, s.span_start, s.span_stop]
+    return hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:16]
+
+
+def describe(row: dict[str, Any]) -> str:
+    number = number_text(row["number"])
+    return f"task {row['task']}, format {row['format']}, number {number}, item {row['item']}"
+
+
+def check_count(count: int, origin: str) -> None:
+    if count > MAX_STIMULI:
+        raise InputError(
+            f"{origin} gives {count:,} stimuli, past the limit of {MAX_STIMULI:,}. "
+            "Use fewer numbers or sentences, or split the study."
+        )
+
+
+def check_set(stimuli: pl.DataFrame, origin: str) -> None:
+    """Refuse a set that could not be stored or would be analysed ambiguously."""
+    check_count(stimuli.height, origin)
+    faults = name_faults("task", stimuli["task"].unique(maintain_order=True))
+    faults += name_faults("format", stimuli["format"].unique(maintain_order=True))
+    repeated = stimuli.filter(pl.struct(KEY).is_duplicated()).unique(KEY, maintain_order=True)
+    faults += [f"{describe(row)} occurs more than once" for row in repeated.iter_rows(named=True)]
+    categories = stimuli.group_by("task", maintain_order=True).agg(
+        pl.col("category").unique(maintain_order=True)
+    )
+    faults += [
+        f"task {task} has several categories ({series(found)}); give it one"
+        for task, found in categories.iter_rows()
+        if len(found) > 1
+    ]
+    refuse_if_any(f"The stimuli of {origin} cannot be used:", faults)

@@ -1,0 +1,135 @@
+"""Finding the number in a sentence, and checking a target that the user points to."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from fractions import Fraction
+
+from .numerals import (
+    Format,
+    UnwritableError,
+    fold_words,
+    number_words,
+    parse_number,
+    read_roman,
+    read_words,
+    spellings,
+)
+
+Span = tuple[int, int]
+
+_JOINERS = r"\-‐‑‒–/⁄"
+_GROUPED = re.compile(r"[+−-]?\d{1,3}([,.'’\s]\d{3})+([.,]\d+)?")
+_ORDINAL = re.compile(r"(\d+)(st|nd|rd|th)")
+# English number words that the readable range lacks, or holds only after "one".
+SCALE_WORDS = frozenset(["hundred", "thousand", "million", "billion", "trillion", "dozen"])
+
+
+def readings(target: str, language: str) -> list[Fraction]:
+    """Every number that the target can plainly be read as; none if it is not plain."""
+    if ordinal := _ORDINAL.fullmatch(target):
+        target = ordinal[1]
+    texts = [target, target.replace(",", ".")]
+    if grouped := _GROUPED.fullmatch(target):
+        texts.append(target.replace(grouped[1][0], "").replace(",", "."))
+    values = [value for text in texts if (value := parse_number(text)) is not None]
+    if not values:
+        others = (read_words(target, language), read_words(target, "en"), read_roman(target))
+        values = [Fraction(value) for value in others if value is not None]
+    return values
+
+
+def same_number(a: Fraction, b: Fraction) -> bool:
+    """Equal to a spreadsheet's 15 digits: 1/3 comes back from one as 0.333333333333333."""
+    return a == b or (a.denominator != 1 and b.denominator != 1 and abs(a - b) <= abs(b) / 10**14)
+
+
+def check_target(text: str, span: Span, number: Fraction, language: str) -> None:
+    """Raise ValueError if the target plainly is another number, or a piece of one."""
+    target = text[slice(*span)]
+    values = readings(target, language)
+    if values and not any(same_number(value, number) for value in values):
+        raise ValueError(f"marks '{target}', but its number is {float(number):g}; correct one")
+    before, after = text[: span[0]], text[span[1] :]
+    if values and (
+        (target[0].isdigit() and re.search(r"\d\.?$", before))
+        or (target[-1].isdigit() and re.match(r"\.?\d", after))
+    ):
+        raise ValueError(f"marks '{target}' inside a longer number; mark the whole number")
+
+
+def find_target(text: str, number: Fraction, language: str) -> Span:
+    """The only place where the number stands on its own. Raises ValueError."""
+    forms = "|".join(map(re.escape, sorted(_forms(number, language), key=len, reverse=True)))
+    spans = [
+        match.span()
+        for match in re.finditer(forms, text, re.IGNORECASE)
+        if stands_alone(text, match.span(), language)
+    ]
+    if not spans:
+        raise ValueError(f"does not hold {float(number):g}; put the target in square brackets")
+    if len(spans) > 1:
+        raise ValueError(
+            f"holds {float(number):g} {len(spans)} times; put the target in square brackets"
+        )
+    return spans[0]
+
+
+def _forms(number: Fraction, language: str) -> set[str]:
+    forms = set(spellings(int(number), language)) if number.denominator == 1 else set()
+    for style in ("digit", "word"):
+        for as_fraction in (False, True):
+            with suppress(UnwritableError):
+                forms.add(Format(style, style, language).write(number, as_fraction))
+    return forms
+
+
+def word_at(text: str, index: int) -> Span:
+    """The span of a word, counted from 0 by white space, without the punctuation round it."""
+    words = list(re.finditer(r"\S+", text))
+    if not 0 <= index < len(words):
+        raise ValueError(f"has no word {index}; word_index runs from 0 to {len(words) - 1} here")
+    start, stop = words[index].span()
+    while start < stop and _is_punctuation(text[start]) and not re.match(r"[-.]\d", text[start:]):
+        start += 1
+    while start < stop and _is_punctuation(text[stop - 1]):
+        stop -= 1
+    if start == stop:
+        raise ValueError(f"has only punctuation at word_index {index}")
+    return start, stop
+
+
+def _is_punctuation(character: str) -> bool:
+    return unicodedata.category(character).startswith("P")
+
+
+def stands_alone(text: str, span: Span, language: str) -> bool:
+    """Whether the span is a whole number, and no piece of 3.5, 3-5, someone or twenty one."""
+    before, after = text[max(0, span[0] - 40) : span[0]], text[span[1] : span[1] + 40]
+    if re.search(rf"(\w|[−{_JOINERS}]|\d[.,:'’]|(?<!\w)\.)$", before):
+        return False
+    if re.match(rf"\w|[{_JOINERS}'’]\w|[.,:]\d", after):
+        return False
+    previous = re.search(r"(\w+)(?: and)? $", before)
+    following = re.match(r" (\w+)", after)
+    if previous and fold_words(previous[1]) in SCALE_WORDS:
+        return False
+    if following and fold_words(following[1]) in SCALE_WORDS:
+        return False
+    neighbours = [re.search(r"(\S+) $", before), following]
+    target = text[slice(*span)]
+    joined = [
+        f"{neighbours[0][1]} {target}" if neighbours[0] else "",
+        f"{target} {neighbours[1][1]}" if neighbours[1] else "",
+    ]
+    words = number_words(language)
+    return not any(fold_words(pair) in words or _GROUPED.fullmatch(pair) for pair in joined)
+
+
+def infer_format(target: str, language: str) -> str:
+    """The format of a target, for a table that has no such column."""
+    if any(character.isdigit() or unicodedata.category(character) == "No" for character in target):
+        return "digit"
+    if read_roman(target) and read_words(target, language) is None:
+        return "roman"
+    return "word"

@@ -1,0 +1,87 @@
+"""Where things lie in a warehouse folder."""
+
+import re
+from pathlib import Path
+
+from ..messages import InputError, bullets, number_text
+from ..names import encode
+
+FORMAT_VERSION = 1
+
+HOME = Path("warehouse")  # in the working folder
+STUDY_FILE = "study.json"
+STIMULI_FILE = "stimuli.parquet"
+EMBEDDINGS = "embeddings"
+MODELS = "models"
+METRICS = "metrics"
+OWN_NAMES = (STUDY_FILE, STIMULI_FILE, EMBEDDINGS, MODELS, METRICS)
+# Nothing but finished Parquet files may lie under embeddings/, or plain readers fail.
+STAGING = ".staging"
+LOCKS = ".locks"
+SET_ASIDE = "set-aside"
+
+PARTITION_KEYS = ("model", "layer", "task")
+ALL_KEYS = (*PARTITION_KEYS, "format", "number")
+ROW_COLUMNS = (
+    "format",
+    "number",
+    "item",
+    "category",
+    "label",
+    "text",
+    "span_start",
+    "span_stop",
+    "tokens",
+    "position",
+    "stimulus_id",
+    "vector",
+)
+
+
+def partition_folder(**keys: str | int | float) -> str:
+    """The folder of these keys' values, relative to the warehouse."""
+    folders = [
+        f"{key}={encode(number_text(value) if isinstance(value, float) else str(value))}"
+        for key, value in keys.items()
+    ]
+    return "/".join([EMBEDDINGS, *folders])
+
+
+def record_path(root: Path, model: str) -> Path:
+    return root / MODELS / f"{encode(model)}.json"
+
+
+def locate(folder: str | Path) -> Path:
+    """The absolute path of a warehouse, unless Hive readers would take it for data."""
+    root = Path(folder).expanduser().resolve()
+    if root.is_file():
+        remedy = "Unzip it, or run `numgeom import` on it" if root.suffix == ".zip" else "Name one"
+        raise InputError(f"{folder} is a file, and a warehouse is a folder. {remedy}.")
+    for part in root.parts:
+        key, equals, _ = part.partition("=")
+        if equals and key.lower() in (*PARTITION_KEYS, *ROW_COLUMNS):
+            raise InputError(
+                f"The folder '{part}' in {root} would be read as the {key} of every row. "
+                "Rename it, or keep the warehouse elsewhere."
+            )
+    return root
+
+
+def default_folder(name: str) -> Path:
+    """A study's name stays one folder, whatever it holds."""
+    return HOME / (name if re.fullmatch(r"\w[\w .+-]*(?<![ .])", name) else encode(name))
+
+
+def only_warehouse() -> Path:
+    """The warehouse that a reading command means when it is given none."""
+    found = sorted(path.parent for path in HOME.glob(f"*/{STUDY_FILE}"))
+    if not found:
+        raise InputError(
+            f"There is no warehouse in {HOME.resolve()}. Run `numgeom extract` (or `make extract`) "
+            "first, or name one with --warehouse."
+        )
+    if len(found) > 1:
+        raise InputError(
+            f"Choose a warehouse with --warehouse:\n{bullets([str(p) for p in found])}"
+        )
+    return found[0]

@@ -1,0 +1,55 @@
+"""Opening the views of a warehouse, and the one place that runs users' SQL."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from ...sql import escape_glob, view_script
+from ..messages import InputError
+from .catalog import Catalog, nothing_stored, require_three_keys
+from .layout import STIMULI_FILE
+
+
+def script_for(catalog: Catalog, metric_files: Mapping[str, Path], *, whole_layers: bool) -> str:
+    """SQL for views over the complete partitions, or only over layers that hold every task."""
+    require_three_keys(catalog.root, catalog.study)
+    parts = [part for model in catalog.models for part in model.parts(whole_layers=whole_layers)]
+    if not parts:
+        raise nothing_stored(catalog.root)
+    return view_script(
+        models=catalog.model_rows(whole_layers=whole_layers),
+        stimuli_file=_pattern(catalog.root / STIMULI_FILE),
+        embedding_files=[_pattern(catalog.root / part.path) for part in parts],
+        partition_by=catalog.study.partition_by,
+        metric_files={table: _pattern(path) for table, path in metric_files.items()},
+    )
+
+
+def _pattern(path: Path) -> str:
+    return escape_glob(path.as_posix())
+
+
+def open_views(script: str) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect()
+    connection.execute("SET enable_progress_bar = false")  # it would print among the results
+    try:
+        connection.execute(script)
+    except duckdb.Error as error:
+        raise InputError(f"A stored file cannot be read; run `numgeom verify`.\n{error}") from None
+    return connection
+
+
+@contextmanager
+def explaining_errors(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Turn DuckDB's errors, which quote the failing query, into the user's."""
+    try:
+        yield
+    except duckdb.CatalogException as error:
+        views = connection.sql("SELECT view_name FROM duckdb_views() WHERE NOT internal").fetchall()
+        names = [name for (name,) in views]
+        later = "" if "effects" in names else " `numgeom analyze` adds the metric tables."
+        raise InputError(f"{error}\nThe views are: {', '.join(names)}.{later}") from None
+    except duckdb.Error as error:
+        raise InputError(str(error)) from None

@@ -1,0 +1,83 @@
+"""Reading a warehouse from Python."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from ..messages import InputError, notice, series
+from .catalog import read_catalog
+from .layout import locate
+from .metrics import staleness, table_files
+from .views import explaining_errors, open_views, script_for
+
+
+class TaskMatrix(NamedTuple):
+    """Unit vectors, one a row, and the `number`, `item` and `label` of each row."""
+
+    matrix: np.ndarray
+    rows: pl.DataFrame
+
+
+class Warehouse:
+    """A folder of stored vectors and metrics. Every call reads it as it is at that moment."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = locate(path)
+        read_catalog(self.path)
+
+    def __repr__(self) -> str:
+        return f"Warehouse({str(self.path)!r})"
+
+    def connect(self) -> duckdb.DuckDBPyConnection:
+        """A new in-memory DuckDB connection with all views, over what is finished now."""
+        return connect(self.path)
+
+    def sql(
+        self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None
+    ) -> pl.DataFrame:
+        """Run a query over the views. `parameters` fill its `?` or `$name` places."""
+        with connect(self.path, query) as connection, explaining_errors(connection):
+            return pl.DataFrame(connection.execute(query, parameters).to_arrow_table())
+
+    def matrix(self, model: str, layer: int, task: str, format: str) -> TaskMatrix:
+        """One row of `task_matrices`: float64 unit vectors ordered by number, then item."""
+        keys = {"model": model, "layer": layer, "task": task, "format": format}
+        rows = self.sql(
+            "SELECT unnest(numbers) AS number, unnest(items) AS item, unnest(labels) AS label, "
+            "unnest(matrix) AS vector FROM task_matrices "
+            "WHERE model = $model AND layer = $layer AND task = $task AND format = $format",
+            keys,
+        )
+        if rows.is_empty():
+            raise self._no_such_matrix(keys)
+        vectors = rows["vector"].list.to_array(len(rows["vector"][0])).to_numpy(writable=True)
+        return TaskMatrix(vectors, rows.drop("vector"))
+
+    def _no_such_matrix(self, keys: dict[str, Any]) -> InputError:
+        stored = self.sql("SELECT DISTINCT model, layer, task, format FROM embeddings")
+        for key, value in keys.items():
+            choices = stored[key].unique().sort().to_list()
+            if value not in choices:
+                return InputError(
+                    f"No {key} {value!r} is stored. Choose from: {series(choices, 30)}."
+                )
+            stored = stored.filter(pl.col(key) == value)
+        return InputError(f"{self.path} changed while it was read. Try again.")
+
+
+def connect(root: Path, query: str | None = None) -> duckdb.DuckDBPyConnection:
+    """Open the views, warning of what is left out, and of stale metrics that `query` may read."""
+    catalog = read_catalog(root)
+    tables = table_files(root)
+    for warning in catalog.warnings():
+        notice(f"Warning: {warning}")
+    read = query is None or not tables.keys().isdisjoint(re.findall(r"\w+", query.lower()))
+    if read and (reason := staleness(catalog)):
+        notice(f"Warning: the metric tables are stale: {reason}. Run `numgeom analyze`.")
+    files = {table: root / path for table, path in tables.items()}
+    return open_views(script_for(catalog, files, whole_layers=False))

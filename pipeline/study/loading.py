@@ -1,0 +1,175 @@
+"""Reading study files, laying one over another, and wording their faults."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ..messages import InputError, refuse_if_any, suggest
+from ..tabular.encoding import read_text
+from .settings import BUILTIN_CORPUS, CorpusSettings, ModelSettings, StudySettings, TaskSettings
+
+Raw = dict[str, Any]
+
+BUILTIN_FOLDER = Path(__file__).parent / "builtin"
+BUILTIN_STUDIES = ("default", "paper", "wide", "controls")
+_SECTIONS = {"models": ModelSettings, "tasks": TaskSettings, "corpus": CorpusSettings}
+_FILE_SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".gz", ".md")
+_EXPECTED = {
+    "model_type": "should be a table of settings",
+    "dict_type": "should be a table of settings",
+    "too_short": "should not be empty",
+    "string_too_short": "should not be empty",
+}
+
+
+def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ...] = ()) -> Raw:
+    """A built-in study or a file, merged with what it extends. Paths come out absolute."""
+    builtin = isinstance(source, str) and source in BUILTIN_STUDIES
+    path = BUILTIN_FOLDER / f"{source}.toml" if builtin else Path(source).expanduser().resolve()
+    if not path.is_file():
+        raise InputError(
+            f"'{source}' is neither a study file nor a built-in study. "
+            + suggest(Path(source).name, BUILTIN_STUDIES)
+        )
+    if path in chain:
+        raise InputError(f"{path} extends itself. Remove one `extends`.")
+    try:
+        own = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = "A table of sentences goes after --stimuli."
+        if path.suffix == ".toml":
+            hint = "Text goes in straight quotes, and Windows paths in single ones."
+        raise InputError(f"{source} is not valid TOML: {error}. {hint}") from None
+    base: Raw = {}
+    if (parent := own.pop("extends", None)) is not None:
+        if parent in BUILTIN_STUDIES:
+            base = read_study_file(parent, faults)
+        elif (path.parent / str(parent)).is_file():
+            base = read_study_file(path.parent / str(parent), faults, (*chain, path))
+        else:
+            faults.append(
+                f"extends: there is no '{parent}'. {suggest(str(parent), BUILTIN_STUDIES)}"
+            )
+    own.setdefault("name", path.stem)
+    return overlay(base, own if builtin else anchor_paths(own, path.parent), faults)
+
+
+@cache
+def builtin_tasks() -> Raw:
+    return read_study_file("default", [])["tasks"]
+
+
+def overlay(base: Raw, own: Raw, faults: list[str]) -> Raw:
+    """Settings replace the base's; tasks, the corpus and predictors are merged by key."""
+    if "stimuli" in own:  # a table stands in for the inherited sentences
+        base = {key: value for key, value in base.items() if key not in ("tasks", "corpus")}
+    merged = {**base, **own}
+    if isinstance(tasks := own.get("tasks"), list | tuple):
+        known = {**builtin_tasks(), **base.get("tasks", {})}
+        faults += [
+            f"tasks: there is no task '{name}'. {suggest(str(name), known)}"
+            for name in tasks
+            if str(name) not in known
+        ]
+        merged["tasks"] = {name: known[name] for name in map(str, tasks) if name in known}
+    elif isinstance(tasks, dict):
+        merged["tasks"] = _merge_tasks(base.get("tasks", {}), tasks, faults)
+    if isinstance(corpus := own.get("corpus"), dict):
+        inherited = base.get("corpus") or {}
+        if "source" in corpus:  # the file, revision and licence were the old source's
+            inherited = {k: v for k, v in inherited.items() if k in ("pseudo", "real", "seed")}
+        merged["corpus"] = {**inherited, **corpus}
+    elif corpus is False:
+        merged["corpus"] = None
+    if isinstance(own.get("predictors"), dict):
+        merged["predictors"] = {**base.get("predictors", {}), **own["predictors"]}
+    return merged
+
+
+def _merge_tasks(base: Raw, own: Raw, faults: list[str]) -> Raw:
+    merged = dict(base)
+    for name, task in own.items():
+        if task is False:
+            if merged.pop(name, None) is None:
+                faults.append(f"tasks.{name}: there is no such task to drop. {suggest(name, base)}")
+        elif isinstance(task, dict):
+            inherited = dict(base.get(name, {}))
+            if "templates" in task:
+                inherited.pop("source", None)  # it described the old sentences
+            merged[name] = {**inherited, **task}
+        else:
+            merged[name] = task
+    return merged
+
+
+def anchor_paths(own: Raw, folder: Path) -> Raw:
+    """Make the paths among these settings absolute. Wrong types are left for validation."""
+
+    def path(value: Any) -> Any:
+        if not isinstance(value, str | Path):
+            return value
+        return str((folder / Path(value).expanduser()).resolve())
+
+    def model(entry: Any) -> Any:
+        if isinstance(entry, dict) and "source" in entry:
+            return {**entry, "source": model(entry["source"])}
+        local = isinstance(entry, Path) or (
+            isinstance(entry, str)
+            and entry != ""
+            and (re.match(r"[./~\\]|\w:", entry) or Path(path(entry)).is_dir())
+        )
+        return path(entry) if local else entry
+
+    own = dict(own)
+    for key, convert in (("stimuli", path), ("models", model)):
+        if key in own:
+            entries = own[key] if isinstance(own[key], list | tuple) else [own[key]]
+            own[key] = [convert(entry) for entry in entries]
+    if isinstance(own.get("predictors"), dict):
+        own["predictors"] = {name: path(file) for name, file in own["predictors"].items()}
+    if isinstance(own.get("corpus"), str | Path):
+        own["corpus"] = {"source": own["corpus"]}
+    if isinstance(corpus := own.get("corpus"), dict) and "file" not in corpus:
+        source = corpus.get("source", BUILTIN_CORPUS)
+        if source != BUILTIN_CORPUS and isinstance(source, str | Path):
+            local = Path(source).suffix.lower() in _FILE_SUFFIXES or Path(path(source)).exists()
+            own["corpus"] = {**corpus, "source": path(source) if local else str(source)}
+    return own
+
+
+def validate(raw: Raw, origin: str, faults: list[str]) -> StudySettings:
+    """Refuse with every fault at once."""
+    try:
+        settings = StudySettings.model_validate(raw)
+    except ValidationError as error:
+        refuse_if_any(f"{origin} cannot be used:", faults + [_fault(e) for e in error.errors()])
+        raise
+    refuse_if_any(f"{origin} cannot be used:", faults)
+    return settings
+
+
+def _fault(error: ErrorDetails) -> str:
+    location = error["loc"]
+    place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
+    kind, value = error["type"], error["input"]
+    if kind == "extra_forbidden":
+        name, top_level = str(location[-1]), [*StudySettings.model_fields, "extends"]
+        if len(location) == 1:
+            return f"{place}: there is no such setting. {suggest(name, top_level)}"
+        if name in top_level:
+            return f"{place}: this is a setting of the study; move it above the first [section]."
+        choices = _SECTIONS[str(location[0])].model_fields
+        return f"{place}: there is no such setting. {suggest(name, choices)}"
+    if kind == "missing":
+        return f"{place}: this setting is required."
+    if kind == "value_error":
+        return f"{place}: {error.get('ctx', {})['error']}"
+    if kind == "literal_error":
+        choices = re.findall(r"'(\w+)'", error.get("ctx", {})["expected"])
+        return f"{place}: {value!r} is not allowed. {suggest(str(value), choices)}"
+    return f"{place}: {_EXPECTED.get(kind, error['msg'].removeprefix('Input '))}, not {value!r}."

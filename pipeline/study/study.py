@@ -1,0 +1,99 @@
+"""A study: which numbers, in which sentences, read by which models."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..stimuli.assembly import assemble
+from .loading import anchor_paths, overlay, read_study_file, validate
+from .models import model_specs
+from .predictors import read_predictor
+from .settings import BUILTIN_CORPUS, ModelSettings
+
+
+class Study:
+    """A built-in study or a study file, with any settings laid over it.
+
+    `Study("default", models=["openai-community/gpt2"], layers="paper")` takes the settings of a
+    study file as keywords; their paths are relative to the working folder. With no source,
+    the keywords are the whole study.
+    """
+
+    def __init__(self, source: str | Path | None = None, /, **settings: Any) -> None:
+        faults: list[str] = []
+        base = {} if source is None else read_study_file(source, faults)
+        own = anchor_paths(settings, Path.cwd())
+        if own.get("stimuli") and "name" not in own:
+            own["name"] = Path(str(own["stimuli"][0])).stem
+        self._origin = "The study" if source is None else f"Study {source}"
+        self._settings = validate(overlay(base, own, faults), self._origin, faults)
+        self._models = model_specs(self._settings, self._origin)
+
+    def __repr__(self) -> str:
+        return f"<Study {self.name!r}>"
+
+    @property
+    def name(self) -> str:
+        """The name of its warehouse folder."""
+        return self._settings.name
+
+    def stimuli(self) -> pl.DataFrame:
+        """The sentences and their targets, with the columns of the `stimuli` view."""
+        return assemble(self._settings)[0]
+
+
+def as_study(study: Study | str | Path) -> Study:
+    return study if isinstance(study, Study) else Study(study)
+
+
+def analysis_settings(study: Study) -> dict[str, Any]:
+    """The fields of `analyses.settings.Settings`, with the predictor tables read in."""
+    settings = study._settings
+    plain = {"rank", "seed", "draws", "draws_elsewhere", "nulls_everywhere"}
+    predictors = {name: read_predictor(name, Path(p)) for name, p in settings.predictors.items()}
+    return {**settings.model_dump(include=plain), "predictors": predictors}
+
+
+def provenance(study: Study) -> dict[str, Any]:
+    """The resolved settings, with each path cut to its last part."""
+    content = study._settings.model_dump(mode="json")
+    content["stimuli"] = [Path(path).name for path in content["stimuli"]]
+    content["predictors"] = {name: Path(path).name for name, path in content["predictors"].items()}
+    for entry in [*content["models"], content["corpus"] or {"source": BUILTIN_CORPUS}]:
+        if Path(entry["source"]).is_absolute():
+            entry["source"] = Path(entry["source"]).name
+    return content
+
+
+def with_options(
+    source: str,
+    *,
+    models: Sequence[str] | None,
+    stimuli: Sequence[Path] | None,
+    layers: str | None,
+) -> Study:
+    """A study as the command line changes it. A model that it has too keeps its settings."""
+    options: dict[str, Any] = {"stimuli": list(stimuli)} if stimuli else {}
+    if models or layers:
+        study = Study(source)
+        entries: list[Any] = list(study._settings.models)
+        if models:
+            asked = anchor_paths({"models": list(dict.fromkeys(models))}, Path.cwd())["models"]
+            entries = [entry for model in asked for entry in _entries_for(model, study)]
+        dropped = {"layers"} if layers else set()
+        options["models"] = [
+            e if isinstance(e, str) else e.model_dump(exclude_unset=True, exclude=dropped)
+            for e in entries
+        ]
+        options |= {"layers": layers} if layers else {}
+    return Study(source, **options)
+
+
+def _entries_for(model: str, study: Study) -> Sequence[ModelSettings | str]:
+    entries = study._settings.models
+    named = [
+        entry for entry in entries if model in (entry.source, entry.name or Path(entry.source).name)
+    ]
+    return named or [model]
