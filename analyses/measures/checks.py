@@ -1,5 +1,7 @@
 """Validation that all measures share."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -68,11 +70,17 @@ def centred(rows: np.ndarray) -> np.ndarray:
     return deviations
 
 
+def normalized(array: np.ndarray) -> np.ndarray:
+    """Scaled to a sum of squares of 1."""
+    return array / math.sqrt(energy(array))
+
+
 def unit(values: np.ndarray) -> np.ndarray:
     """Centre and scale along the last axis, so that a dot product is Pearson's r.
 
     Constant values become zeros.
     """
-    deviations = values - values.mean(axis=-1, keepdims=True)
-    lengths = np.sqrt(np.square(deviations).sum(axis=-1, keepdims=True))
-    return deviations / np.where(lengths > 0, lengths, 1)
+    deviations = values - values.sum(axis=-1, keepdims=True) / values.shape[-1]
+    lengths = np.sqrt(np.vecdot(deviations, deviations))[..., None]
+    deviations /= lengths + (lengths == 0)
+    return deviations

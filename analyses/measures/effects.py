@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc
 
 from .checks import ROUNDING, Undefined, energy, require_at_least, unit
-from .pairs import Pairs, similarity_pairs
+from .pairs import Groups, similarity_pairs
 from .permutation import Seed, Statistic, shuffled_pairs, shuffles
 from .search import best_parameter
 
@@ -42,7 +42,7 @@ def distance_effect(
     12 significant digits.
     """
     matrix, pairs = similarity_pairs(similarities, numbers, least=3)
-    return _effect(matrix, pairs, pairs.distance, "distances", shuffles(len(matrix), draws, rng))
+    return _effect(matrix, pairs.by_distance, "distances", shuffles(len(matrix), draws, rng))
 
 
 def size_effect(
@@ -55,7 +55,7 @@ def size_effect(
     matrix, pairs = similarity_pairs(similarities, numbers, least=4)
     cells = matrix[pairs.cells]
     scaled = (matrix - cells.min()) / np.ptp(cells)
-    return _effect(scaled, pairs, pairs.smaller, "sizes", shuffles(len(matrix), draws, rng))
+    return _effect(scaled, pairs.by_size, "sizes", shuffles(len(matrix), draws, rng))
 
 
 def ratio_effect(
@@ -93,22 +93,14 @@ def ratio_curve(similarities: ArrayLike, numbers: ArrayLike) -> RatioCurve:
     return RatioCurve(line.r.value**2, float(a), float(b[0]), line.intercept)
 
 
-def _effect(
-    matrix: np.ndarray, pairs: Pairs, groups: np.ndarray, what: str, orders: np.ndarray
-) -> Effect:
-    by_group = np.argsort(groups, kind="stable")
-    levels, starts, counts = np.unique(groups[by_group], return_index=True, return_counts=True)
-    require_at_least(3, len(levels), f"distinct {what}")
-    cells = pairs.cells[0][by_group], pairs.cells[1][by_group]
-
-    def means(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, starts, axis=-1) / counts
-
-    observed, across = matrix[cells], unit(levels)
-    if np.ptp(means(observed)) <= ROUNDING * np.ptp(observed):
+def _effect(matrix: np.ndarray, groups: Groups, what: str, orders: np.ndarray) -> Effect:
+    require_at_least(3, len(groups.levels), f"distinct {what}")
+    cells, across = matrix[groups.cells], unit(groups.levels)
+    means = groups.means(cells)
+    if np.ptp(means) <= ROUNDING * np.ptp(cells):
         raise Undefined(f"the mean similarity is the same at all {what}")
-    null = shuffled_pairs(lambda values: unit(means(values)) @ across, matrix, cells, orders)
-    return _line(levels, means(observed), null)
+    null = shuffled_pairs(lambda c: unit(groups.means(c)) @ across, matrix, groups.cells, orders)
+    return _line(groups.levels, means, null)
 
 
 def _line(x: np.ndarray, y: np.ndarray, null: np.ndarray) -> Effect:

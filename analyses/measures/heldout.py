@@ -12,6 +12,7 @@ from .checks import (
     as_column,
     centred,
     energy,
+    normalized,
     require_at_least,
     require_same,
 )
@@ -47,6 +48,8 @@ class NumberCode:
         folds = places if count <= _MOST_SINGLE_FOLDS else (places + places // 10) % 10
         self.same_fold = folds[:, None] == folds
         self.deviations = self.points - self.training_means(self.points)
+        self.total = energy(self.deviations)
+        self.gram = self.points @ self.points.T
 
     def training_means(self, values: np.ndarray) -> np.ndarray:
         """For each row, the mean of the rows outside its fold."""
@@ -55,17 +58,22 @@ class NumberCode:
     @cached_property
     def _ridge(self) -> tuple[np.ndarray, np.ndarray]:
         """Operators from targets to the read-out fitted on all rows, and to held-out errors."""
-        count, gram = len(self.points), self.points @ self.points.T
+        count, gram = len(self.points), self.gram
         penalty = _RIDGE * gram.trace() / count
         # Subtracting the constant direction leaves the intercept free.
         inverse = np.linalg.inv(gram + penalty * np.eye(count)) - 1 / (penalty * count)
         return inverse @ self.points, np.linalg.solve(inverse * self.same_fold, inverse)
 
+    @cached_property
+    def _error_form(self) -> np.ndarray:
+        """Its dot product with any task's Gram matrix is the held-out squared error there."""
+        return self._ridge[1].T @ self._ridge[1]
+
     def map_r2(self, other: "NumberCode") -> float:
-        return 1 - energy(self._ridge[1] @ other.points) / energy(other.deviations)
+        return 1 - float(np.vdot(self._error_form, other.gram)) / other.total
 
     def shift_r2(self, other: "NumberCode") -> float:
-        return 1 - energy(other.deviations - self.deviations) / energy(other.deviations)
+        return 1 - energy(other.deviations - self.deviations) / other.total
 
     def probe(self, other: "NumberCode", target: np.ndarray, orders: np.ndarray) -> Probe:
         if np.unique(target, return_counts=True)[1].max() > len(target) - 2:
@@ -85,7 +93,7 @@ class Halves:
     def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
         require_at_least(2, len(first))
         self.k = heldout_rank(len(first))
-        self.points = centred(first), centred(second)
+        self.points = normalized(centred(first)), normalized(centred(second))
 
     @cached_property
     def _directions(self) -> list[np.ndarray]:

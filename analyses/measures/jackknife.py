@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from .checks import energy
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -23,7 +25,10 @@ class Estimate:
         """95%, with Welch and Satterthwaite's degrees of freedom; NaN without replicates."""
         if self.replicates is None:
             return math.nan, math.nan
-        parts = [((len(r) - 1) * float(r.var()), len(r) - 1) for r in self.replicates.values()]
+        parts = [
+            ((len(r) - 1) * energy(r - r.sum() / len(r)) / len(r), len(r) - 1)
+            for r in self.replicates.values()
+        ]
         variance = sum(part for part, _ in parts)
         if variance == 0:
             return self.value, self.value

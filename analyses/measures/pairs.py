@@ -31,6 +31,21 @@ def rounded(values: np.ndarray) -> np.ndarray:
     return np.array([float(f"{value:.12g}") for value in distinct])[places]
 
 
+class Groups:
+    """Pairs of numbers, grouped by a value."""
+
+    def __init__(self, cells: tuple[np.ndarray, np.ndarray], values: np.ndarray) -> None:
+        order = np.argsort(values, kind="stable")
+        self.cells = cells[0][order], cells[1][order]
+        self.levels, self._starts, self._counts = np.unique(
+            values[order], return_index=True, return_counts=True
+        )
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Of values whose last axis is in the order of `cells`."""
+        return np.add.reduceat(values, self._starts, axis=-1) / self._counts
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """Every two of some ascending numbers."""
@@ -53,12 +68,20 @@ class Pairs:
     def distance(self) -> np.ndarray:
         return rounded(self.larger - self.smaller)
 
+    @cached_property
+    def by_distance(self) -> Groups:
+        return Groups(self.cells, self.distance)
+
+    @cached_property
+    def by_size(self) -> Groups:
+        return Groups(self.cells, self.smaller)
+
 
 def pairs_of(numbers: np.ndarray) -> Pairs:
     return _pairs_of(numbers.tobytes())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _pairs_of(numbers: bytes) -> Pairs:
     return Pairs(np.frombuffer(numbers))
 
@@ -78,9 +101,9 @@ def similarity_pairs(
     if positive:
         order = order[values[order] > 0]
     require_at_least(least, len(order), "positive numbers" if positive else "numbers")
-    matrix, pairs = matrix[order][:, order], pairs_of(values[order])
+    matrix, pairs = matrix.take(order, axis=0).take(order, axis=1), pairs_of(values[order])
     cells, own = matrix[pairs.cells], matrix.diagonal().mean()
     # Cosines lie close to 1, so their spread is judged against how far they fall short of it.
     if np.ptp(cells) <= ROUNDING * np.abs(cells - own).max() + ROUNDING**2 * abs(own):
         raise Undefined("the similarities do not vary")
-    return np.ascontiguousarray(matrix), pairs
+    return matrix, pairs

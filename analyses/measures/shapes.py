@@ -1,6 +1,5 @@
 """Comparing the shapes of two sets of points: Procrustes, RSA and CKA."""
 
-import math
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +12,7 @@ from .checks import (
     Undefined,
     as_array,
     centred,
-    energy,
+    normalized,
     require_at_least,
     require_same,
     unit,
@@ -43,7 +42,7 @@ class Shape:
         if len(points) <= points.shape[1]:
             # Centred rows add up to 0, so the others span the last and its column is empty.
             coordinates = in_own_span(coordinates)[:, :-1]
-        self.coordinates = np.ascontiguousarray(coordinates / math.sqrt(energy(coordinates)))
+        self.coordinates = normalized(coordinates)
 
     def __len__(self) -> int:
         return len(self.coordinates)
@@ -65,17 +64,19 @@ class Shape:
         """Of the distances, scaled so that a dot product is Spearman's correlation."""
         return unit_ranks(self.distances())
 
-    def disparity(self, other: "Shape", orders: np.ndarray) -> Statistic:
-        fit = singular_sum(self.coordinates, other.coordinates)
+    def disparity(self, other: "Shape") -> float:
+        return max(0.0, 1 - singular_sum(self.coordinates, other.coordinates) ** 2)
+
+    def procrustes(self, other: "Shape", orders: np.ndarray) -> Statistic:
         null = shuffled_singular_sums(self.coordinates, other.coordinates, orders)
-        return Statistic(max(0.0, 1 - fit**2), 1 - null**2, "less")
+        return Statistic(self.disparity(other), 1 - null**2, "less")
 
     def rsa(self, other: "Shape", orders: np.ndarray) -> Statistic:
         null = shuffled_products(self.ranks, other.ranks, orders)
         return Statistic(min(1.0, float(self.ranks @ other.ranks)), null, "greater")
 
     def cka(self, other: "Shape", orders: np.ndarray) -> Statistic:
-        mine, theirs = (gram / math.sqrt(energy(gram)) for gram in (self.gram(), other.gram()))
+        mine, theirs = normalized(self.gram()), normalized(other.gram())
         cells = upper_pairs(len(self))
         null = 2 * shuffled_products(mine[cells], theirs[cells], orders)
         null += theirs.diagonal()[orders] @ mine.diagonal()
@@ -102,7 +103,7 @@ def procrustes(x: ArrayLike, y: ArrayLike, *, draws: int = 0, rng: Seed = None) 
     that the best rotation, reflection and scaling leaves. Rows pair up; widths may differ.
     """
     first, second = _shapes(x, y)
-    return first.disparity(second, shuffles(len(first), draws, rng))
+    return first.procrustes(second, shuffles(len(first), draws, rng))
 
 
 def rsa(x: ArrayLike, y: ArrayLike, *, draws: int = 0, rng: Seed = None) -> Statistic:

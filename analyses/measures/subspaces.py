@@ -13,6 +13,7 @@ from .checks import (
     as_count,
     centred,
     energy,
+    normalized,
     require_at_least,
     require_same,
 )
@@ -44,7 +45,8 @@ def subspace_overlap(x: ArrayLike, y: ArrayLike, k: int) -> float:
     """The share of the variance of y's centred rows that lies in x's top k components."""
     first, second = as_array(x, "x", 2), as_array(y, "y", 2)
     require_same("width", first.shape[1], second.shape[1])
-    return share_within(top_directions(centred(first), as_count(k, "k", 1)), centred(second))
+    directions = top_directions(centred(first), as_count(k, "k", 1))
+    return share_within(directions, normalized(centred(second)))
 
 
 def svcca(
@@ -70,14 +72,17 @@ def svcca(
         frames[labels == number] = np.arange(np.count_nonzero(labels == number))
     require_paired_rows(count, as_count(k, "k", 1))
     orders = number_shuffles(labels, frames, draws, rng)
-    return canonical_correlation(top_scores(first, k), top_scores(second, k), orders)
+    return svcca_of_scores(top_scores(first, k), top_scores(second, k), orders)
 
 
-def canonical_correlation(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> Statistic:
+def canonical_correlation(first: np.ndarray, second: np.ndarray) -> float:
     """The mean cosine of the principal angles between two sets of orthonormal columns."""
-    k = first.shape[1]
-    null = shuffled_singular_sums(first, second, orders) / k
-    return Statistic(min(1.0, singular_sum(first, second) / k), null, "greater")
+    return min(1.0, singular_sum(first, second) / first.shape[1])
+
+
+def svcca_of_scores(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> Statistic:
+    null = shuffled_singular_sums(first, second, orders) / first.shape[1]
+    return Statistic(canonical_correlation(first, second), null, "greater")
 
 
 def number_shuffles(numbers: np.ndarray, frames: np.ndarray, draws: int, rng: Seed) -> np.ndarray:
@@ -126,7 +131,8 @@ def require_paired_rows(count: int, k: int) -> None:
 
 
 def share_within(directions: np.ndarray, deviations: np.ndarray) -> float:
-    return min(1.0, energy(deviations @ directions) / energy(deviations))
+    """For centred rows with a sum of squares of 1."""
+    return min(1.0, energy(deviations @ directions))
 
 
 def _smaller_gram(rows: np.ndarray) -> np.ndarray:

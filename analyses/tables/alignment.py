@@ -14,7 +14,7 @@ from .tasks import Task
 _MEASURES = {
     "rsa": (Shape.rsa, LIGHT),
     "cka": (Shape.cka, LIGHT),
-    "disparity": (Shape.disparity, COSTLY),
+    "disparity": (Shape.procrustes, COSTLY),
 }
 
 

@@ -21,7 +21,7 @@ def is_magnitude(category: str | None) -> bool:
 
 def task_categories(con: DuckDBPyConnection) -> dict[str, str | None]:
     """Each task's category, in category order and then in the study's. Corpus tasks come last."""
-    stimuli = pl.DataFrame(con.execute("SELECT task, category FROM stimuli").to_arrow_table())
+    stimuli = con.sql("SELECT task, category FROM stimuli").pl()
     tasks = stimuli.group_by("task", maintain_order=True).agg(pl.col("category").min())
     places: dict[str | None, float] = {name: place for place, name in enumerate(CATEGORIES)}
     return dict(sorted(tasks.rows(), key=lambda row: places.get(row[1], places["corpus"] - 0.5)))
@@ -46,12 +46,12 @@ class LayerRows:
 
 def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
     """The rows of `unit_embeddings`, scaled here because NumPy is much faster at it than SQL."""
-    table = con.execute(
+    table = con.sql(
         """SELECT format, task, number, item, category, label, text, span_start, span_stop, vector
            FROM embeddings WHERE model = ? AND layer = ?""",
-        [model, layer],
+        params=[model, layer],
     ).to_arrow_table()
-    if table is None or not table.num_rows:
+    if not table.num_rows:
         raise ValueError(f"No vectors are stored for layer {layer} of {model}.")
     rows = pl.DataFrame(table.drop_columns("vector")).with_row_index("place")
     rows = rows.sort("format", "task", "number", "item")

@@ -39,8 +39,8 @@ def analyze_layer(
 ) -> LayerResult:
     """The result depends only on this layer's rows, the settings and the model's paper layer."""
     sentences = load_layer(con, model, layer)
-    found = con.execute("SELECT paper_layer FROM models WHERE model = ?", [model]).fetchone()
-    return analyze_rows(sentences, model, layer, Resampling(settings, found == (layer,)))
+    found = con.execute("SELECT paper_layer FROM models WHERE model = ?", [model]).fetchall()
+    return analyze_rows(sentences, model, layer, Resampling(settings, found == [(layer,)]))
 
 
 def analyze_rows(

@@ -13,8 +13,8 @@ from .tasks import Task, on_shared_numbers
 _SUMMARY_DRAWS = 1000
 
 
-def disparity(task: Task, other: Task) -> float:
-    return task.shape.disparity(other.shape, shuffles(len(task.numbers), 0, None)).value
+def _disparity(task: Task, other: Task) -> float:
+    return task.shape.disparity(other.shape)
 
 
 def procrustes_rows(tasks: list[Task], resampling: Resampling) -> list[Row]:
@@ -25,11 +25,11 @@ def procrustes_rows(tasks: list[Task], resampling: Resampling) -> list[Row]:
             first, second = on_shared_numbers(task, other)
             count = len(first.numbers)
             row.put(n_numbers=count)
-            estimate = resampling.estimate(COSTLY, row, disparity, first, second)
+            estimate = resampling.estimate(COSTLY, row, _disparity, first, second)
             row.put_estimate("disparity", estimate, SHARE)
             if draws := resampling.draws(COSTLY, count, row):
                 orders = shuffles(count, draws, resampling.seed)
-                row.put_test(first.shape.disparity(second.shape, orders), "null_disparity")
+                row.put_test(first.shape.procrustes(second.shape, orders), "null_disparity")
         rows += [row, row.but(task=other.name, other=task.name)]
     return rows
 
@@ -62,5 +62,5 @@ def _shuffled_mean(pairs: list[tuple[Task, Task]], seed: int) -> float:
     for pair, draws in zip(pairs, dealt, strict=False):
         first, second = on_shared_numbers(*pair)
         orders = shuffles(len(first.numbers), draws, rng)
-        null.append(first.shape.disparity(second.shape, orders).null)
+        null.append(first.shape.procrustes(second.shape, orders).null)
     return float(np.concatenate(null).mean())

@@ -8,8 +8,7 @@ from statistics import mean, median_low
 import numpy as np
 
 from ..measures import subspaces
-from ..measures.checks import Undefined, centred
-from ..measures.permutation import shuffles
+from ..measures.checks import Undefined, centred, normalized
 from .resampling import COSTLY, Resampling
 from .rows import SHARE, Row
 from .tasks import Task, on_shared_numbers
@@ -51,7 +50,7 @@ def _directions(task: Task, k: int) -> np.ndarray:
 
 def overlap_rows(tasks: list[Task], k: int | None, resampling: Resampling) -> list[Row]:
     rows = []
-    deviations = cache(lambda task: centred(task.vectors))
+    deviations = cache(lambda task: normalized(centred(task.vectors)))
 
     def overlap(task: Task, other: Task) -> float:
         return subspaces.share_within(task.derived(_directions, _require_k(k)), deviations(other))
@@ -90,7 +89,7 @@ def _put_svcca(row: Row, first: Task, second: Task, k: int, resampling: Resampli
         if sample not in partners:
             partners.update(zip(first.replicates, second.replicates, strict=True))
         mine, theirs = sample.derived(_scores, k), partners[sample].derived(_scores, k)
-        return subspaces.canonical_correlation(mine, theirs, shuffles(0, 0, None)).value
+        return subspaces.canonical_correlation(mine, theirs)
 
     subspaces.require_paired_rows(len(first.places), k)
     row.put_estimate("svcca", resampling.estimate(COSTLY, row, svcca, first), SHARE)
@@ -98,7 +97,7 @@ def _put_svcca(row: Row, first: Task, second: Task, k: int, resampling: Resampli
         with row.attempt("no null"):
             orders = first.derived(_number_shuffles, draws, resampling.seed)
             mine, theirs = first.derived(_scores, k), second.derived(_scores, k)
-            row.put_test(subspaces.canonical_correlation(mine, theirs, orders), "null_svcca")
+            row.put_test(subspaces.svcca_of_scores(mine, theirs, orders), "null_svcca")
 
 
 def _scores(task: Task, k: int) -> np.ndarray:

@@ -1,0 +1,178 @@
+"""The contract of `analyze_layer` and `combine`."""
+
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+
+from numgeom.analyses import measures
+from numgeom.analyses.settings import Settings
+from numgeom.analyses.tables import CLAIMS, SCHEMAS, analyze_layer, combine
+from numgeom.analyses.tables.design import figure_layer, load_layer, task_categories
+from numgeom.analyses.tables.tasks import split_tasks
+from tests.analyses.planted import as_frame, world
+from tests.analyses.tables.running import imported_tables, only, stored_layers, tables_of
+from tests.support import vectors_warehouse
+
+DOCS = Path(__file__).parents[3] / "docs"
+NUMBERS = np.arange(1.0, 31)
+SETTINGS = {
+    "draws_elsewhere": 19,
+    "nulls_everywhere": True,
+    "predictors": {"ratings": [(1, 2, 9), (1, 3, 5), (2, 3, 7), (1, 9, 1), (50, 60, 3)]},
+}
+STACKS = {"it's deep": (0, 2, 4), "shallow": (1, 2)}
+
+
+def rows_of(model, layer):
+    width = 40 + len(model)
+    return pl.concat(
+        as_frame(
+            world("shifted", [layer, len(name)], tasks=2, numbers=NUMBERS, frames=4, width=width),
+            NUMBERS,
+            model=model,
+            layer=layer,
+            format=name,
+        )
+        for name in ("digit", "word")
+    ).with_columns(
+        label=pl.when(pl.col("number") % 2 == 0).then(pl.lit("even")).otherwise(pl.lit("odd"))
+    )
+
+
+@pytest.fixture(scope="module")
+def warehouse(tmp_path_factory):
+    frames = [rows_of(model, layer) for model, layers in STACKS.items() for layer in layers]
+    return vectors_warehouse(tmp_path_factory.mktemp("models"), pl.concat(frames))
+
+
+@pytest.fixture(scope="module")
+def tables(warehouse):
+    return tables_of(warehouse, **SETTINGS)
+
+
+def test_every_column_gets_values(tables):
+    for name, table in tables.items():
+        assert [c.name for c in table.drop("note") if c.is_null().all()] == [], name
+
+
+def test_results_survive_pickling_and_come_in_any_order(warehouse, tables):
+    settings = Settings(**SETTINGS)
+    with warehouse.connect() as con:
+        results = (analyze_layer(con, *key, settings) for key in reversed(stored_layers(con)))
+        again = combine(con, (pickle.loads(pickle.dumps(r)) for r in results), settings)
+    for name, table in tables.items():
+        assert_frame_equal(again[name], table, check_exact=True)
+
+
+def test_a_layer_depends_neither_on_other_layers_nor_on_the_order_of_rows(tmp_path, tables):
+    rows = rows_of("shallow", 2).sample(fraction=1, shuffle=True, seed=0)
+    alone = imported_tables(tmp_path, rows, **SETTINGS)
+    for name in SCHEMAS.keys() - {"alignment"}:
+        assert_frame_equal(alone[name], tables[name].filter(model="shallow", layer=2))
+
+
+def test_no_results_give_empty_tables_and_repeated_ones_are_refused(warehouse):
+    with warehouse.connect() as con:
+        empty = combine(con, [], Settings())
+        assert {name: (t.schema, len(t)) for name, t in empty.items()} == {
+            name: (schema, 0) for name, schema in SCHEMAS.items()
+        }
+        with pytest.raises(ValueError, match="twice"):
+            combine(con, [analyze_layer(con, "shallow", 1, Settings())] * 2, Settings())
+        with pytest.raises(ValueError, match="No vectors are stored for layer 7"):
+            analyze_layer(con, "shallow", 7, Settings())
+
+
+def test_layers_are_aligned_by_relative_depth(warehouse, tables):
+    between = tables["alignment"].filter(pl.col("model") != pl.col("other_model"))
+    assert between.select("model", "layer", "other_layer").unique(maintain_order=True).rows() == [
+        ("it's deep", 0, 1),
+        ("it's deep", 2, 1),
+        ("it's deep", 4, 2),
+        ("shallow", 1, 2),
+        ("shallow", 2, 4),
+    ]
+    assert between.filter(pl.col("note").is_not_null())["layer"].unique().to_list() == [0]
+    with warehouse.connect() as con:
+        x, y = (
+            split_tasks(load_layer(con, *key))["word"][1].centroids
+            for key in (("shallow", 1), ("it's deep", 2))
+        )
+    row = only(between, model="shallow", layer=1, format="word", task="task1")
+    assert [row["rsa"], row["cka"], row["disparity"]] == pytest.approx(
+        [
+            measure(x, y).value
+            for measure in (measures.rsa, measures.linear_cka, measures.procrustes)
+        ]
+    )
+
+
+def test_a_users_predictor_is_matched_by_number(warehouse, tables):
+    with warehouse.connect() as con:
+        x = split_tasks(load_layer(con, "shallow", 1))["digit"][0].centroids
+    distances = [np.linalg.norm(x[a] - x[b]) for a, b in ((0, 1), (0, 2), (1, 2), (0, 8))]
+    keys = {"model": "shallow", "layer": 1, "format": "digit", "task": "task0"}
+    row = only(tables["rdm_fits"], predictor="ratings", **keys)
+    assert row["n_pairs"] == 4
+    assert row["rho"] == pytest.approx(stats.spearmanr(distances, [9, 5, 7, 1]).statistic)
+
+
+def test_an_interval_leaves_out_each_frame_of_each_task(warehouse, tables):
+    with warehouse.connect() as con:
+        tasks = split_tasks(load_layer(con, "shallow", 1))["digit"]
+    x, y = (task.vectors.reshape(30, 4, -1) for task in tasks)
+
+    def disparity(a, b):
+        return measures.procrustes(a.mean(axis=1), b.mean(axis=1)).value
+
+    pseudo_values = [
+        [-3 * disparity(np.delete(a, frame, axis=1), b) for frame in range(4)]
+        for a, b in ((x, y), (y, x))
+    ]
+    low, high = stats.ttest_ind(*pseudo_values, equal_var=False).confidence_interval()
+    row = only(tables["procrustes"], model="shallow", layer=1, format="digit", task="task0")
+    assert row["disparity_high"] - row["disparity"] == pytest.approx((high - low) / 2)
+
+
+@pytest.mark.parametrize(
+    "stored, paper_layer, expected",
+    [
+        ([0, 10, 12], 10, 10),
+        ([0, 6], 10, 6),
+        ([9, 11], 10, 11),
+        (range(13), None, 10),
+        ([0], None, 0),
+    ],
+)
+def test_figure_layer(stored, paper_layer, expected):
+    assert figure_layer(stored, paper_layer) == expected
+
+
+def test_tasks_come_in_category_order(tmp_path):
+    categories = {"task0": "corpus", "task1": None, "task2": "ordinal", "task3": "quantity"}
+    frame = as_frame(world("noise", tasks=4, frames=1, width=4))
+    frame = frame.with_columns(category=pl.col("task").replace_strict(categories))
+    with vectors_warehouse(tmp_path, frame).connect() as con:
+        assert list(task_categories(con)) == ["task3", "task2", "task1", "task0"]
+
+
+def test_the_manual_lists_every_column():
+    sections = re.findall(
+        r"^## `(\w+)`\n(.*?)(?=^## |\Z)", (DOCS / "tables.md").read_text(), re.S | re.M
+    )
+    listed = {
+        name: re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| ([^|]*)\|", text, re.M)))
+        for name, text in sections
+    }
+    assert listed == {name: schema.names()[2:-1] for name, schema in SCHEMAS.items()}
+
+
+def test_the_manual_gives_each_claims_threshold():
+    rows = re.findall(r"^\| `(\w+)` \|.*\| ([\d.]+) \|$", (DOCS / "controls.md").read_text(), re.M)
+    assert {key: float(value) for key, value in rows} == {k: c.threshold for k, c in CLAIMS.items()}
