@@ -148,7 +148,7 @@ _FIGURES = [
         "that larger numbers are more alike at the same distance. The exponent is that of the "
         "best-fitting line: below 1 it is compressed, above 1 it expands.",
         control_rows.compression_rows,
-        controls.by_task,
+        controls.compression,
         needs="No task has enough numbers.",
     ),
     Figure(
@@ -169,7 +169,7 @@ _FIGURES = [
         "sentences, and the bar is what it reaches within itself. One shared code gives high "
         "overlap and a high shift R², while a code that each task rotates keeps only the map's R².",
         control_rows.transfer_rows,
-        controls.by_task,
+        controls.held_out,
         needs=_TWO_TASKS,
     ),
     Figure(
@@ -190,7 +190,7 @@ _FIGURES = [
         "there, in the other magnitude tasks or in other formats. An R² of 1 is perfect, and one "
         "of 0 or less is no better than guessing the mean.",
         control_rows.probes_rows,
-        controls.by_task,
+        controls.held_out,
         needs="It needs a task that is not a corpus task.",
     ),
     Figure(
@@ -201,7 +201,7 @@ _FIGURES = [
         "R² is what a joint fit loses without that predictor, so it is small for predictors that "
         "resemble each other.",
         control_rows.rdm_fits_rows,
-        controls.by_task_in_pairs,
+        controls.rdm_fits,
         needs="No task has enough numbers.",
     ),
     Figure(

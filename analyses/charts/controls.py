@@ -3,12 +3,12 @@
 import altair as alt
 
 from ..projections.outline import Outline
-from ..projections.subject import THIS_LAYER, THIS_MODEL
+from ..projections.subject import LAYER_ZERO, THIS_LAYER
 from ..tables.verdicts import ALPHA
-from .colours import BLUE, INK, MUTED, RED
+from .colours import BLUE, INK
 from .parts import (
-    CLAIM_AXIS,
     Panels,
+    claims_axis,
     highlight,
     key,
     lookup,
@@ -24,72 +24,82 @@ from .parts import (
 from .series import COLOURS, SHAPES, series_legend
 
 _OWN = alt.datum.series == THIS_LAYER
-_WHOSE = "datum.series === 'this layer' ? 'layer ' + datum.layer : datum.series === 'layer 0' ? datum.series : datum.model"
+_TASK_AXIS = names_axis(title=None, grid=True)
+_WHOSE = f"datum.series === '{THIS_LAYER}' || datum.series === '{LAYER_ZERO}' ? 'layer ' + datum.layer : datum.model"
 
 
-def by_task(outline: Outline, columns: int = 3) -> Panels:
-    return _dot_panels("task", names_axis(title=None, grid=True), columns)
+def compression(outline: Outline) -> Panels:
+    return _panels(_dots("task", _TASK_AXIS), columns=3)
 
 
-def by_task_in_pairs(outline: Outline) -> Panels:
-    """For tables that have two panels for each thing that they test."""
-    return by_task(outline, columns=4)
+def held_out(outline: Outline) -> Panels:
+    return _panels(_dots("task", _TASK_AXIS, floor=-1), columns=3)
+
+
+def rdm_fits(outline: Outline) -> Panels:
+    return _panels(_dots("task", _TASK_AXIS), columns=4)
 
 
 def alignment(outline: Outline) -> Panels:
-    return _dot_panels("partner", names_axis(title="Compared with", grid=True), 3, step=26)
+    return _panels(_dots("partner", names_axis(title=None, grid=True)), columns=3, step=28)
 
 
 def claims(outline: Outline) -> Panels:
     verdicts = (
         marks()
         .transform_filter(_OWN)
-        .mark_text(align="left", x=alt.expr("child_width + 10"), fontSize=12, fontWeight="bold")
-        .encode(text="verdict:N")
+        .mark_text(align="left", x=410, fontSize=12, fontWeight="bold")
+        .encode(y=alt.Y("claim:N", sort=None), text="verdict:N")
     )
-    axis = CLAIM_AXIS.copy()
-    axis.grid = True
-    panel = _dots("claim", axis, verdicts).properties(width=300, height=alt.Step(36))
-    return panel_for_each("measure", panel, 300, 1)
+    panel = _dots("claim", claims_axis(grid=True), floor=-1) + verdicts
+    return panel_for_each("measure", panel.properties(width=400, height=alt.Step(38)), 400, 1)
 
 
-def _dot_panels(by: str, axis: alt.Axis, columns: int, step: int = 19) -> Panels:
-    width = 810 // columns
-    panel = _dots(by, axis).properties(width=width, height=alt.Step(step))
+def _panels(dots: alt.LayerChart, columns: int, step: int = 19) -> Panels:
+    width = 820 // columns
+    panel = dots.properties(width=width, height=alt.Step(step))
     return panel_for_each("measure", panel, width, columns).resolve_scale(x="independent")
 
 
-def _dots(by: str, axis: alt.Axis, *more: alt.Chart) -> alt.LayerChart:
-    """A row of marks for each value of `by`: one for each series, and the model's interval."""
+def _dots(by: str, names: alt.Axis, floor: int | None = None) -> alt.LayerChart:
+    """A row of marks for each value of `by`: one for each series, and the model's interval.
 
-    def floored(field: str) -> str:
-        return f"isValid(datum.{field}) && isValid(datum.floor) ? max(datum.{field}, datum.floor) : datum.{field}"
-
-    scale = alt.Scale(padding=8, nice=False)
+    An R² has no lower bound, and one far below 0 would flatten the rest. Hence `floor`.
+    """
+    drawn = {field: f"datum.{field}" for field in ("value", "low", "high")}
+    axis = alt.Axis(title=None)
+    if floor is not None:
+        drawn = {
+            k: f"isValid({value}) ? max({value}, {floor}) : null" for k, value in drawn.items()
+        }
+        axis.labelExpr = f"(datum.value === {floor} ? '≤ ' : '') + datum.label"
+    # Invisible marks keep a row for everything, in order, even where its values are undefined.
+    every_row = marks().mark_rule(opacity=0).encode(y=alt.Y(f"{by}:N", sort=None, axis=names))
     rows = marks().transform_calculate(
-        **{f"{field}_drawn": floored(field) for field in ("value", "low", "high")}
+        **{f"{field}_drawn": value for field, value in drawn.items()}
     )
-    if by == "task":
-        rows = rows.encode(opacity=highlight())
-    intervals = rows.transform_filter(_OWN).mark_rule(color=BLUE, strokeWidth=1.8)
+    rows = rows.encode(
+        y=alt.Y(f"{by}:N", sort=None), opacity=highlight() if by == "task" else alt.value(1)
+    )
     legend = series_legend(symbolSize=80)
-    points = rows.mark_point(filled=True, opacity=1).encode(
-        x=alt.X("value_drawn:Q", scale=scale, title=None),
+    points = rows.mark_point(filled=True).encode(
+        x=alt.X("value_drawn:Q", scale=alt.Scale(padding=8, nice=False), axis=axis),
         color=alt.Color("series:N", scale=COLOURS, legend=legend),
         shape=alt.Shape("series:N", scale=SHAPES, legend=legend),
-        size=alt.when(_OWN).then(alt.value(62)).otherwise(alt.value(72)),
+        size=alt.when(_OWN).then(alt.value(58)).otherwise(alt.value(76)),
         tooltip=tooltip(
             by, "series", "model", "layer", "value:Q", "low:Q", "high:Q", "q:Q", "averaged"
         ),
     )
-    layers = [
+    intervals = rows.mark_rule(color=BLUE, strokeWidth=1.8).encode(
+        x="low_drawn:Q", x2="high_drawn:Q"
+    )
+    return alt.layer(
+        every_row,
         points.transform_filter(~_OWN),
-        intervals.encode(x="low_drawn:Q", x2="high_drawn:Q"),
+        intervals.transform_filter(_OWN),
         points.transform_filter(_OWN),
-    ]
-    # Invisible marks keep a row for everything, in order, even where its values are undefined.
-    every_row = marks().mark_rule(opacity=0)
-    return alt.layer(every_row, *layers, *more).encode(y=alt.Y(f"{by}:N", sort=None, axis=axis))
+    )
 
 
 def variance(outline: Outline) -> Panels:

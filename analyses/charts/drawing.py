@@ -1,16 +1,19 @@
-"""One drawing of a figure: the rows for one model, layer and format, and the words above them."""
+"""One drawing of a figure: the rows for one model, layer and format, and the words with them."""
 
 import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from ..projections.outline import Model
 from ..projections.subject import NothingToDraw, Subject
 from .catalogue import Figure
 from .parts import ROWS, choices
 
-_MOST_NOTES = 3  # under a title; the report and the tables have them all
+_MOST_NOTES = 4  # under a title; the report and the rows have them all
+_MOST_NAMED = 3  # tasks after a note
 
 
 def figure_rows(figure: Figure, subject: Subject) -> pl.DataFrame:
@@ -28,43 +31,71 @@ def figure_rows(figure: Figure, subject: Subject) -> pl.DataFrame:
 @dataclass(frozen=True)
 class Drawing:
     figure: Figure
-    rows: pl.DataFrame
+    every_row: pl.DataFrame  # from `figure_rows`
+    model: Model
     layer: int
-    caption: str
+    format: str
 
     @property
+    def selection(self) -> dict[str, Any]:
+        """The values by which this drawing's rows are picked."""
+        keys = {"layer": ("shown_at", self.layer), "format": ("format", self.format)}
+        return dict(keys[key] for key in self.figure.by)
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        return self.every_row.filter(**self.selection).drop("shown_at", strict=False)
+
+    @property
+    def caption(self) -> str:
+        keys = {"layer": self.layer, "format": self.format}
+        return " · ".join([self.model.name, *(f"{key} {keys[key]}" for key in self.figure.by)])
+
+    @cached_property
     def notes(self) -> list[str]:
-        return self.rows["note"].drop_nulls().unique(maintain_order=True).to_list()
+        """Each distinct note once, after the tasks or claims that it is about, unless all."""
+        about = next((name for name in ("task", "claim") if name in self.rows.columns), "model")
+        names, notes = self.rows[about].to_list(), self.rows["note"].to_list()
+        everything = set(names) - {None}
+        found: dict[str, dict[str, None]] = {}
+        for name, note in dict.fromkeys(zip(names, notes, strict=True)):
+            for part in note.split("; ") if note else ():
+                found.setdefault(part.removesuffix("."), {})[name] = None
+        return [
+            f"{note[0].upper()}{note[1:]}."
+            if about == "model" or set(names) >= everything
+            else f"{_few(list(names))}: {note}."
+            for note, names in found.items()
+        ]
 
-    @property
+    @cached_property
     def obstacle(self) -> str | None:
         """Why there is nothing to draw, if so."""
         if self.rows[self.figure.measure].is_not_null().any():
             return None
-        return self.notes[0] if self.notes else self.figure.needs
+        return " ".join(self.notes[:_MOST_NOTES]) or self.figure.needs
 
-    def filling(self) -> dict[str, Any]:
-        """The properties that turn the figure's empty chart into this drawing."""
+    @property
+    def title(self) -> dict[str, Any]:
+        """What makes a saved chart understood on its own."""
         notes = self.notes[:_MOST_NOTES]
         if more := len(self.notes) - len(notes):
-            notes.append(f"And {more} more in the tables' notes.")
-        lines = [line for text in (self.caption, *notes) for line in textwrap.wrap(text, 100)]
-        return {
-            "title": {"text": self.figure.title, "subtitle": lines},
-            "params": [choice.to_dict(validate=False) for choice in choices(self.layer)],
+            notes.append(f"And {more} more in the report.")
+        if "layer" in self.figure.by and self.layer == self.model.layer and self.model.stand_in:
+            notes.insert(0, self.model.stand_in)
+        lines = [line for text in (self.caption, *notes) for line in textwrap.wrap(text, 110)]
+        return {"text": self.figure.title, "subtitle": lines}
+
+    def filled(self, spec: dict[str, Any]) -> dict[str, Any]:
+        """The figure's Vega-Lite specification, with this drawing's title and rows."""
+        params = [choice.to_dict(validate=False) for choice in choices(self.layer)]
+        return spec | {
+            "title": self.title,
+            "params": params,
             "datasets": {ROWS: self.rows.to_dicts()},
         }
 
 
-def pick(
-    figure: Figure, rows: pl.DataFrame, subject: Subject, format: str, remark: str | None
-) -> Drawing:
-    """The drawing at the subject's layer, in one format if the figure shows one at a time."""
-    caption = [subject.model.name]
-    if "layer" in figure.by:
-        rows = rows.filter(shown_at=subject.layer).drop("shown_at")
-        caption.append(f"layer {subject.layer}")
-    if "format" in figure.by:
-        rows = rows.filter(format=format)
-        caption.append(f"format {format}")
-    return Drawing(figure, rows, subject.layer, " · ".join(caption + ([remark] if remark else [])))
+def _few(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names) if rest <= 1 else f"{', '.join(names[:_MOST_NAMED])} and {rest} more"

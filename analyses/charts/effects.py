@@ -4,19 +4,19 @@ import altair as alt
 
 from ..projections.effect_fits import EFFECTS, effect_tasks
 from ..projections.outline import Outline
+from .colours import MUTED
 from .parts import (
     Panels,
     heading,
     highlight,
     marks,
-    names_axis,
     side_by_side,
     task_colour,
     task_dash,
     tooltip,
 )
 
-_WIDTH, _HEIGHT = 360, 250
+_WIDTH, _HEIGHT = 400, 260
 _AXES = {
     "distance": ("Distance between the numbers", "Mean cosine"),
     "size": ("Smaller number", "Mean cosine, scaled to 0–1"),
@@ -48,14 +48,18 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
             tooltip=tooltip("task", "r:Q", "q:Q"),
         )
     )
-    x_scale = alt.Scale(
-        type="log" if effect == "ratio" else "linear", zero=False, nice=False, padding=10
-    )
+    x_scale = alt.Scale(zero=False, nice=False, padding=10)
+    x_axis = alt.Axis(title=x_title, grid=False, tickCount=8)
+    if effect == "ratio":
+        x_scale = alt.Scale(type="log", nice=False, padding=10)
+        ticks = [1, 2, 3, 5] + [step * 10**power for power in range(1, 13) for step in (1, 2, 5)]
+        x_axis = alt.Axis(title=x_title, grid=False, values=ticks, labelOverlap="greedy", labelSeparation=4)
+        x_axis.labelExpr = "format(datum.value, '~s')"  # a log axis would blank some labels
     return (
         alt.layer(points, lines)
         .transform_filter(alt.datum.effect == effect)
         .encode(
-            x=alt.X("x:Q", scale=x_scale, axis=alt.Axis(title=x_title, grid=False, tickCount=8)),
+            x=alt.X("x:Q", scale=x_scale, axis=x_axis),
             y=alt.Y("y:Q", scale=alt.Scale(zero=False, nice=False, padding=8), title=y_title),
             color=task_colour(outline),
         )
@@ -66,11 +70,11 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
 def _results(outline: Outline) -> alt.LayerChart:
     """The legend, as a table of each task's correlations."""
     results = marks("result").encode(opacity=highlight())
-    columns = {effect: 172 + 64 * place for place, effect in enumerate(EFFECTS)}
     swatches = results.transform_filter(alt.datum.effect == EFFECTS[0])
     axis = alt.Axis(
         orient="top",
         title=None,
+        labelExpr="datum.label + ' r'",
         labelAngle=0,
         labelAlign="left",
         ticks=False,
@@ -85,24 +89,30 @@ def _results(outline: Outline) -> alt.LayerChart:
         .encode(
             x=alt.X(
                 "effect:N",
-                scale=alt.Scale(type="point", domain=list(columns), range=[172, 300], padding=0),
+                scale=alt.Scale(type="point", domain=list(EFFECTS), range=[190, 334], padding=0),
                 axis=axis,
             ),
             text="text:N",
             tooltip=tooltip("task", "effect", "r:Q", "q:Q", "pearson_p:Q"),
         )
     )
-    names = swatches.transform_calculate(name="truncate(datum.task, 25, 'center')").mark_text(
-        align="left", x=24, fontSize=11.5, limit=144
+    names = swatches.transform_calculate(name="truncate(datum.task, 27, 'center')").mark_text(
+        align="left", x=24, fontSize=11.5, limit=162
     )
     keys = swatches.mark_rule(x=0, x2=18, strokeWidth=3).encode(
         color=task_colour(outline), strokeDash=task_dash(outline)
     )
-    title = heading("Pearson r")
-    title.subtitle = "Permutation q: * ≤ 0.05, ** ≤ 0.01, *** ≤ 0.001, ns above"
+    significance = alt.Title(
+        "Permutation q: * ≤ 0.05, ** ≤ 0.01, *** ≤ 0.001, ns above",
+        orient="bottom",
+        color=MUTED,
+        fontSize=11,
+        fontWeight="normal",
+        offset=8,
+    )
     step = max(16, min(24, _HEIGHT // len(effect_tasks(outline))))
     return (
         alt.layer(keys, names.encode(text="name:N"), values)
         .encode(y=alt.Y("task:N", sort=None, axis=None))
-        .properties(width=_WIDTH, height=alt.Step(step), title=title)
+        .properties(width=_WIDTH, height=alt.Step(step), title=significance)
     )

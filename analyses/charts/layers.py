@@ -6,7 +6,7 @@ from ..projections.outline import Outline
 from ..projections.subject import THIS_MODEL
 from ..tables.verdicts import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
 from .colours import BLUE, INK
-from .parts import CLAIM_AXIS, Panels, key, lookup, marks, panel_for_each, tooltip
+from .parts import Panels, claims_axis, key, lookup, marks, panel_for_each, tooltip
 from .series import COLOURS, DASHES, series_legend
 
 _LAYER_AXIS = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
@@ -39,7 +39,7 @@ def profiles(outline: Outline) -> Panels:
     ).encode(
         x=alt.X("layer:Q", scale=alt.Scale(zero=False, nice=False, padding=8), axis=_LAYER_AXIS)
     )
-    chart = panel_for_each("measure", panel.properties(width=225, height=140), 225, 4)
+    chart = panel_for_each("measure", panel.properties(width=200, height=140), 200, 4)
     return chart.resolve_scale(y="independent").resolve_axis(x="independent")
 
 
@@ -72,8 +72,8 @@ def verdicts(outline: Outline) -> Panels:
                 title="Layer", labelAngle=0, ticks=False, domain=False, labelFontWeight=bold
             ),
         ),
-        y=alt.Y("claim:N", scale=alt.Scale(paddingInner=0.08), sort=None, axis=CLAIM_AXIS),
+        y=alt.Y("claim:N", scale=alt.Scale(paddingInner=0.08), sort=None, axis=claims_axis()),
     )
     return panel_for_each(
-        "model", panel.properties(width=alt.Step(22), height=alt.Step(30)), 400, 2
+        "model", panel.properties(width=alt.Step(26), height=alt.Step(32)), 400, 2
     )

@@ -4,9 +4,10 @@ from typing import Any
 
 import altair as alt
 
+from ..projections.axes_plane import COMPARISON
 from ..projections.density import bands, trajectories
 from ..projections.outline import Outline
-from .colours import BLUE, DASHES, FAINT, INK, MUTED, ORANGE, RED
+from .colours import BLUE, DASHES, FAINT, INK, ORANGE, RED
 from .parts import (
     Panels,
     format_shape,
@@ -25,21 +26,25 @@ from .parts import (
 def tsne(outline: Outline) -> Panels:
     colour = task_colour(outline, key("Task", symbolSize=130))
     layers = _centroids(outline, "scale('color', datum.task)", color=colour)
-    panel = _plane(layers, "t-SNE 1", "t-SNE 2", 620, labels=False, ticks=False)
-    return side_by_side([panel], 620, 1)
+    panel = _plane(layers, "t-SNE 1", "t-SNE 2", (660, 660), labels=False, ticks=False)
+    return side_by_side([panel], 660, 1)
 
 
 def axes(outline: Outline) -> Panels:
-    sides = {"first": BLUE, "second": ORANGE, "mixed": INK, "comparison": FAINT}
-    colour = alt.Color("side:N", scale=lookup(sides), legend=None)
+    sides = {"first": BLUE, "second": ORANGE, "mixed": INK, COMPARISON: FAINT}
+    compared = key(
+        "For comparison",
+        values=[COMPARISON],
+        symbolType="circle",
+        symbolSize=130,
+        symbolStrokeWidth=0,
+        symbolFillColor=FAINT,
+    )
+    colour = alt.Color(
+        "side:N", scale=lookup(sides), legend=compared if COMPARISON in outline.categories else None
+    )
     ellipses = marks("ellipse").encode(color=colour, order="step:Q")
     ends = marks("axis")
-    comparison = (
-        marks("centroid")
-        .transform_filter(alt.datum.side == "comparison")
-        .transform_aggregate(top="argmax(y)", groupby=["task", "panel"])
-        .transform_calculate(x="datum.top.x", y="datum.top.y")
-    )
     layers = [
         ellipses.mark_line(filled=True, fillOpacity=0.1),
         ellipses.mark_line(strokeWidth=1, opacity=0.6),
@@ -54,11 +59,10 @@ def axes(outline: Outline) -> Panels:
         ends.mark_text(fontSize=13, fontWeight="bold", dy=alt.expr("datum.y > 0 ? -8 : 10")).encode(
             text="label:N", color=colour
         ),
-        comparison.mark_text(color=MUTED, fontSize=12, dy=-16).encode(text="task:N"),
         *_centroids(outline, "scale('color', datum.side)", color=colour),
     ]
-    panel = _plane(layers, "Magnitude axis", "Orthogonal direction", 380)
-    return panel_for_each("panel", panel, 380, 2).resolve_scale(x="independent", y="independent")
+    panel = _plane(layers, "Magnitude axis", "Orthogonal direction", (420, 420))
+    return panel_for_each("panel", panel, 420, 2).resolve_scale(x="independent", y="independent")
 
 
 def density(outline: Outline) -> Panels:
@@ -73,7 +77,7 @@ def density(outline: Outline) -> Panels:
     regions = marks("region").encode(color=colour, order="step:Q")
     dashes = lookup(dict(zip(trajectories(outline), DASHES, strict=False)))
     layers = [
-        regions.mark_line(filled=True, fillOpacity=0.1).encode(detail="format:N"),
+        regions.mark_line(filled=True, fillOpacity=0.045).encode(detail="format:N"),
         regions.transform_filter("isValid(datum.ring)")
         .mark_line(strokeWidth=1.2, opacity=0.8)
         .encode(detail=["format:N", "ring:N"], tooltip=tooltip("format", "band")),
@@ -91,7 +95,7 @@ def density(outline: Outline) -> Panels:
         ),
         *_centroids(outline, "scale('color', datum.band)", color=colour),
     ]
-    return panel_for_each("panel", _plane(layers, "PC 1", "PC 2", 620), 620, 1)
+    return panel_for_each("panel", _plane(layers, "PC 1", "PC 2", (760, 560)), 760, 1)
 
 
 def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]:
@@ -103,7 +107,7 @@ def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]
     points = centroids.mark_point(filled=True, stroke="white", strokeWidth=0.6).encode(
         color=color,
         shape=format_shape(outline),
-        size=alt.when("isValid(datum.numeral)").then(area).otherwise(alt.value(45)),
+        size=alt.when("isValid(datum.numeral)").then(area).otherwise(alt.value(32)),
     )
     font_size = 9.5 / max(1, outline.crowding / 1.4)
     numerals = centroids.transform_filter("isValid(datum.numeral)").mark_text(
@@ -112,8 +116,10 @@ def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]
     return [points, numerals.encode(text="numeral:N")]
 
 
-def _plane(layers: list[alt.Chart], x: str, y: str, size: int, **axis: Any) -> alt.LayerChart:
-    """A square panel. Its `frame` rows give both axes one scale, so that angles are true."""
+def _plane(
+    layers: list[alt.Chart], x: str, y: str, size: tuple[int, int], **axis: Any
+) -> alt.LayerChart:
+    """A panel that reaches as far as its `frame` rows, which keep angles true in a square."""
     scale = alt.Scale(zero=False, nice=False)
     return (
         alt.layer(marks("frame").mark_point(opacity=0), *layers)
@@ -121,5 +127,5 @@ def _plane(layers: list[alt.Chart], x: str, y: str, size: int, **axis: Any) -> a
             x=alt.X("x:Q", scale=scale, axis=alt.Axis(title=x, grid=False, **axis)),
             y=alt.Y("y:Q", scale=scale, axis=alt.Axis(title=y, grid=False, **axis)),
         )
-        .properties(width=size, height=size)
+        .properties(width=size[0], height=size[1])
     )

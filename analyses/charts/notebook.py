@@ -9,7 +9,7 @@ from duckdb import CatalogException, DuckDBPyConnection
 from ..projections.outline import Outline, read_models, read_outline
 from ..projections.subject import NothingToDraw, Subject
 from .catalogue import FIGURES
-from .drawing import Drawing, figure_rows, pick
+from .drawing import Drawing, figure_rows
 from .parts import Panels
 
 _Choice = TypeVar("_Choice")
@@ -41,7 +41,7 @@ def chart(
     if drawing.obstacle is not None:
         raise NothingToDraw(f"Cannot draw {name} for {drawing.caption}: {drawing.obstacle}")
     empty = drawing.figure.draw(outline)
-    return empty.from_dict(empty.to_dict(validate=False) | drawing.filling(), validate=False)
+    return empty.from_dict(drawing.filled(empty.to_dict(validate=False)), validate=False)
 
 
 def chart_data(
@@ -72,7 +72,6 @@ def _drawing(
             "model", next(iter(models)) if model is None and len(models) == 1 else model, models
         )
     ]
-    remark = chosen.stand_in if layer is None else None
     layer = _one_of("layer", chosen.layer if layer is None else layer, chosen.layers)
     format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
     subject = Subject(con, outline, chosen, layer, [layer], seed)
@@ -80,7 +79,7 @@ def _drawing(
         rows = figure_rows(figure, subject)
     except CatalogException as error:
         raise ValueError(f"{name} needs the metric tables: run `numgeom analyze` first.") from error
-    return outline, pick(figure, rows, subject, format, remark)
+    return outline, Drawing(figure, rows, chosen, layer, format)
 
 
 def _one_of(setting: str, value: _Choice | None, allowed: Collection[_Choice]) -> _Choice:

@@ -18,16 +18,6 @@ Panels = alt.ConcatChart | alt.FacetChart
 ROWS = "rows"
 # Cutting the middle keeps long names apart, which mostly differ at the end.
 SHORT_LABEL = "truncate('' + datum.label, 32, 'center')"
-# A claim is a sentence, so it is broken at the last space within 24 characters.
-_BREAK = "lastindexof(slice(datum.label + ' ', 0, 24), ' ')"
-CLAIM_AXIS = alt.Axis(
-    title=None,
-    ticks=False,
-    domain=False,
-    labelPadding=6,
-    labelLineHeight=12,
-    labelExpr=f"length(datum.label) < 24 ? datum.label : [slice(datum.label, 0, {_BREAK}), slice(datum.label, {_BREAK} + 1)]",
-)
 
 _LABELS = {"labelFontSize": 11.5, "labelColor": INK, "titleFontSize": 12, "titleColor": INK}
 _LOOK = {
@@ -82,8 +72,9 @@ def side_by_side(panels: Sequence[Any], width: int, columns: int) -> alt.ConcatC
 def panel_for_each(field: str, panel: alt.LayerChart, width: int, columns: int) -> alt.FacetChart:
     """The same panel for each value of a column, in the order of the rows."""
     header = alt.Header(title=None, labelLimit=width + 20)
-    facet = alt.Facet(f"{field}:N", header=header, sort=None)
-    return _finished(panel.facet(facet, data=alt.NamedData(ROWS), columns=columns), width)
+    facet = alt.Facet(f"{field}:N", header=header, sort=alt.EncodingSortField("place", op="min"))
+    panels = panel.facet(facet, data=alt.NamedData(ROWS), columns=columns)
+    return _finished(panels.transform_window(place="row_number()"), width)
 
 
 def _finished(chart: Any, width: int) -> Any:
@@ -144,6 +135,15 @@ def key(title: str | None, **options: Any) -> alt.Legend:
 
 def names_axis(**options: Any) -> alt.Axis:
     return alt.Axis(labelExpr=SHORT_LABEL, ticks=False, domain=False, labelPadding=6, **options)
+
+
+def claims_axis(**options: Any) -> alt.Axis:
+    """A claim is a sentence, so it is broken into two lines near its middle."""
+    space = "lastindexof(slice(datum.label, 0, max(14, length(datum.label) * 0.62)), ' ')"
+    lines = f"[slice(datum.label, 0, {space}), slice(datum.label, {space} + 1)]"
+    axis = names_axis(title=None, labelLineHeight=12, labelOffset=-5, **options)
+    axis.labelExpr = lines
+    return axis
 
 
 def readable_on(colour: str) -> str:

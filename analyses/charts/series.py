@@ -45,5 +45,5 @@ def series_legend(**options: Any) -> alt.Legend:
     ]
     values = alt.expr(f"split(slice({' + '.join(held)}, 1), '|')")
     return alt.Legend(
-        title=None, values=values, orient="top", columns=3, columnPadding=16, **options
+        title=None, values=values, orient="top", columns=4, columnPadding=16, **options
     )

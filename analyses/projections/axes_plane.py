@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from ..measures.axes import category_axes
 from .centroids import at_layer, centroids_of, evenly, framed, marked_sentence, path, placed
 from .geometry import Array, ellipse, plane_of
 from .subject import NothingToDraw, Subject
@@ -20,7 +21,7 @@ def axes_rows(subject: Subject) -> pl.DataFrame:
         [_panel(subject, task) for task in defined.iter_rows(named=True)], how="diagonal_relaxed"
     )
     undefined = tasks.filter(pl.col("angle").is_null()).select("task", "note").rows()
-    note = " ".join(f"{task} is left out: {why}" for task, why in undefined)
+    note = "; ".join(f"{task} is left out: {why}" for task, why in undefined)
     return at_layer(subject, rows, note or None)
 
 
@@ -32,11 +33,9 @@ def _panel(subject: Subject, axes: dict) -> pl.DataFrame:
         return layer.rows.filter(mask), layer.vectors[mask.to_numpy()]
 
     rows, vectors = rows_where((pl.col("task") == task) & pl.col("label").is_in(labels))
-    numbers, first = rows["number"].to_numpy(), (rows["label"] == labels[0]).to_numpy()
-    origin = vectors.mean(axis=0)
-    magnitude = (numbers - numbers.mean()) @ (vectors - origin)
-    category = vectors[first].mean(axis=0) - vectors[~first].mean(axis=0)
-    plane = plane_of(magnitude, category)
+    first = (rows["label"] == labels[0]).to_numpy()
+    found = category_axes(vectors, rows["number"].to_numpy(), rows["label"].to_list())
+    origin, plane = vectors.mean(axis=0), plane_of(found.magnitude, found.category)
     points = (vectors - origin) @ plane
 
     dots = rows.select("task", "format", "number", "label", example=marked_sentence())
@@ -47,7 +46,7 @@ def _panel(subject: Subject, axes: dict) -> pl.DataFrame:
     for label, members in zip(labels, (first, ~first), strict=True):
         if (outline := ellipse(points[members])) is not None:
             parts.append(path(outline, "ellipse", task=task, label=label))
-    direction = category @ plane / np.linalg.norm(category)
+    direction = found.category @ plane / np.linalg.norm(found.category)
     reach = max(np.abs(part.select("x", "y").to_numpy() @ direction).max() for part in parts)
     ends = path(1.08 * reach * np.array([direction, -direction]), "axis", task=task)
     parts.append(ends.with_columns(label=pl.Series(labels)))
@@ -57,8 +56,8 @@ def _panel(subject: Subject, axes: dict) -> pl.DataFrame:
         parts.append(_centroids(others, (other_vectors - origin) @ plane))
 
     side = pl.col("label").replace_strict(labels, ["first", "second"], default="mixed")
-    return framed(parts, 26 / subject.outline.crowding).with_columns(
-        side=pl.when(pl.col("task") == task).then(side).otherwise(pl.lit("comparison")),
+    return framed(parts, 38 / subject.outline.crowding).with_columns(
+        side=pl.when(pl.col("task") == task).then(side).otherwise(pl.lit(COMPARISON)),
         panel=pl.lit(f"{task}: {axes['angle']:.1f}°" + _chance(axes["null_angle"])),
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ..tables.design import LayerRows
-from .geometry import Array, square_around, uncrowded
+from .geometry import Array, box_around, uncrowded
 from .outline import numeral
 from .subject import Subject
 
@@ -58,26 +58,34 @@ def path(points: Array, part: str, **columns: str | int) -> pl.DataFrame:
     return placed(steps.with_columns(**{k: pl.lit(v) for k, v in columns.items()}), points, part)
 
 
-def framed(parts: list[pl.DataFrame], labels_across: float) -> pl.DataFrame:
-    """The parts of one panel, with a square frame and with numerals on the centroids.
+def framed(parts: list[pl.DataFrame], labels_across: float, square: bool = True) -> pl.DataFrame:
+    """The parts of one panel, with a frame and with numerals on the centroids.
 
-    Numerals are left out where they would collide; `labels_across` of them fit the panel's width.
-    Round numbers have the first claim.
+    Numerals are left out where they would collide; `labels_across` of them fit the panel's side.
+    Centroids in earlier parts have the first claim, and among them the ends and round numbers.
     """
-    rows = pl.concat(parts, how="diagonal_relaxed")
-    corners = square_around(rows.select("x", "y").to_numpy())
+    rows = pl.concat(
+        [part.with_columns(rank=i) for i, part in enumerate(parts)], how="diagonal_relaxed"
+    )
+    corners = box_around(rows.select("x", "y").to_numpy(), square)
     centroids = rows.filter(part="centroid")
     numbers = centroids["number"].to_numpy()
     ends = np.isin(numbers, [numbers.min(), numbers.max()])
-    order = np.lexsort([numbers, numbers % 5 != 0, numbers % 10 != 0, ~ends])
-    gap = (corners[1, 0] - corners[0, 0]) / labels_across
-    chosen = uncrowded(centroids.select("x", "y").to_numpy(), gap, order)
+    order = np.lexsort(
+        [numbers, numbers % 5 != 0, numbers % 10 != 0, ~ends, centroids["rank"].to_numpy()]
+    )
+    in_panel = centroids.select("x", "y").to_numpy() / np.ptp(corners, axis=0)
+    chosen = uncrowded(in_panel, 1 / labels_across, order)
     numerals = [numeral(n) if show else None for n, show in zip(numbers, chosen, strict=True)]
     centroids = centroids.with_columns(numeral=pl.Series(numerals, dtype=pl.String))
     # Marks with a numeral come last, so that they are drawn on top.
-    centroids = centroids.sort(pl.col("numeral").is_not_null(), maintain_order=True)
+    centroids = centroids.sort(
+        pl.col("numeral").is_not_null(), -pl.col("rank"), maintain_order=True
+    )
     others = rows.filter(pl.col("part") != "centroid")
-    return pl.concat([centroids, others, path(corners, "frame")], how="diagonal_relaxed")
+    return pl.concat([centroids, others, path(corners, "frame")], how="diagonal_relaxed").drop(
+        "rank"
+    )
 
 
 def at_layer(subject: Subject, rows: pl.DataFrame, note: str | None = None) -> pl.DataFrame:

@@ -7,7 +7,6 @@ from .outline import PSEUDO, place_in
 from .subject import NULL_SERIES, PSEUDO_SERIES, THIS_LAYER, Subject
 
 CEILING, THRESHOLD = "within the task", "threshold"
-FLOOR = -1  # an R² has no lower bound, and one far below 0 would flatten the rest
 
 _KEYS = ["shown_at", "model", "layer", "format", "series"]
 _OWN = pl.col("series") == THIS_LAYER
@@ -27,9 +26,7 @@ def variance_rows(subject: Subject) -> pl.DataFrame:
     sources = {"number": "number", "interaction": "number × task", "task": "task"}
     sources |= {"frame": "sentence frame", "residual": "residual"}
     rows = subject.beside("variance").sort(~_OWN, maintain_order=True)
-    note = pl.when(
-        _OWN & pl.any_horizontal(pl.col("number_share", "interaction_f").is_null())
-    ).then("note")
+    note = pl.when(_OWN).then("note")
     return pl.concat(
         rows.select(
             *_KEYS,
@@ -49,8 +46,8 @@ def transfer_rows(subject: Subject) -> pl.DataFrame:
     both = pl.concat([between, within])
     return _stack(
         _dots(both, "Held-out overlap", "heldout_overlap"),
-        _floored(_dots(both, "R² with a linear map", "map_r2")),
-        _floored(_dots(between, "R² with a shift alone", "shift_r2")),
+        _dots(both, "R² with a linear map", "map_r2"),
+        _dots(between, "R² with a shift alone", "shift_r2"),
     )
 
 
@@ -65,7 +62,7 @@ def probes_rows(subject: Subject) -> pl.DataFrame:
     targets = {"log_magnitude": "Log magnitude", "parity": "Parity"}
     return _stack(
         *(
-            _floored(_dots(rows.filter(scope, target=target), f"{title} R², {name}", "r2", q="q"))
+            _dots(rows.filter(scope, target=target), f"{title} R², {name}", "r2", q="q")
             for target, title in targets.items()
             for name, scope in scopes.items()
         )
@@ -102,7 +99,7 @@ def alignment_rows(subject: Subject) -> pl.DataFrame:
 
 def periodicity_rows(subject: Subject) -> pl.DataFrame:
     rows = subject.beside("periodicity").sort(~_OWN, subject.outline.place(), maintain_order=True)
-    note = pl.when(_OWN & pl.any_horizontal(pl.col("share", "q").is_null())).then("note")
+    note = pl.when(_OWN).then("note")
     return rows.select(*_KEYS, "task", "period", value="share", null="null_share", q="q", note=note)
 
 
@@ -117,7 +114,7 @@ def claims_rows(subject: Subject) -> pl.DataFrame:
         "claim",
     )
     effects = effects.join(verdicts, on=[*_KEYS, "claim"], how="left", maintain_order="left")
-    return pl.concat([_floored(effects), thresholds], how="diagonal").select(
+    return pl.concat([effects, thresholds], how="diagonal").select(
         pl.exclude("note", "averaged"), "note"
     )
 
@@ -167,7 +164,7 @@ def _dots(
             **more,
         )
 
-    why = pl.col("note").filter(_OWN & pl.col(column).is_null()).first()
+    why = pl.col("note").filter(_OWN).drop_nulls().first()
     dots = means(
         rows,
         column,
@@ -180,13 +177,6 @@ def _dots(
         return dots
     nulls = means(rows.filter(_OWN).with_columns(series=pl.lit(NULL_SERIES)), f"null_{column}")
     return pl.concat([dots, nulls.drop_nulls("value")], how="diagonal")
-
-
-def _floored(dots: pl.DataFrame) -> pl.DataFrame:
-    """Mark the rows for a chart that stops at FLOOR. Their values stay as they are."""
-    below = (pl.col("value") < FLOOR) | (pl.col("low") < FLOOR)
-    note = pl.when(below).then(pl.lit("Values below −1 are drawn at −1.")).otherwise("note")
-    return dots.with_columns(note=note, floor=pl.lit(FLOOR))
 
 
 def _stack(*panels: pl.DataFrame) -> pl.DataFrame:

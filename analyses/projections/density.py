@@ -55,7 +55,7 @@ def density_rows(subject: Subject) -> pl.DataFrame:
         "a region needs three or more sentences that do not lie on one line."
     )
     panel = f"PC 1 holds {shares[0]:.1%} of the variance, PC 2 {shares[1]:.1%}"
-    drawn = framed(parts, 50 / outline.crowding).with_columns(panel=pl.lit(panel))
+    drawn = framed(parts, 46 / outline.crowding, square=False).with_columns(panel=pl.lit(panel))
     return at_layer(subject, drawn, note if flat else None)
 
 

@@ -3,15 +3,17 @@
 import numpy as np
 import polars as pl
 
+from ..measures.pairs import cosine_similarities, pairs_of
+from ..tables.design import load_layer
+from .centroids import centroids_of
 from .geometry import Array
 from .outline import PSEUDO, Outline
-from .queries import fetch
 from .subject import Subject
 
 EFFECTS = ("distance", "size", "ratio")
 MOST_POINTS, BINS = 120, 40  # of one task and effect
 _BINNED = (
-    f"Points are means in {BINS} bins where there are over {MOST_POINTS}; lines and r use them all."
+    f"Points are means in {BINS} bins where there are over {MOST_POINTS}. Lines and r use them all."
 )
 
 
@@ -27,7 +29,7 @@ def effects_rows(subject: Subject) -> pl.DataFrame:
     fits = fits.sort("layer", subject.outline.place(), maintain_order=True)
     parts = []
     for (layer,), layer_fits in fits.group_by("layer", maintain_order=True):
-        centroids = _centroids(subject, layer, tasks)
+        centroids = _centroids(subject, layer)
         records = []
         for fit in layer_fits.iter_rows(named=True):
             records += _task_records(fit, effect_points(*centroids[fit["format"], fit["task"]]))
@@ -45,30 +47,24 @@ _SCHEMA = {
 }
 
 
-def _centroids(subject: Subject, layer: int, tasks: list[str]) -> dict[tuple, tuple[Array, Array]]:
-    rows = fetch(
-        subject.con,
-        """SELECT format, task, number, vector FROM centroids
-           WHERE model = ? AND layer = ? AND list_contains(?, task)""",
-        [subject.model.name, layer, tasks],
+def _centroids(subject: Subject, layer: int) -> dict[tuple, tuple[Array, Array]]:
+    """The numbers and their centroids, by format and task."""
+    sentences = load_layer(subject.con, subject.model.name, layer)
+    centroids = centroids_of(sentences.rows, sentences.vectors)
+    groups = (
+        centroids.rows.with_row_index("place").group_by("format", "task").agg("number", "place")
     )
     return {
-        key: (
-            group["number"].to_numpy(),
-            group["vector"].explode().to_numpy().reshape(len(group), -1),
-        )
-        for key, group in rows.sort("number").group_by("format", "task")
+        (format, task): (np.array(numbers), centroids.vectors[places])
+        for format, task, numbers, places in groups.rows()
     }
 
 
 def effect_points(numbers: Array, centroids: Array) -> dict[str, tuple[Array, Array]]:
     """The x and y that each effect correlates, from ascending numbers. Ratios are not logged."""
-    unit = centroids / np.linalg.norm(centroids, axis=1, keepdims=True)
-    a, b = np.triu_indices(len(numbers), 1)
-    cosines, small, large = (unit @ unit.T)[a, b], numbers[a], numbers[b]
-    gaps, which = np.unique(large - small, return_inverse=True)
-    distances = np.array([float(f"{gap:.12g}") for gap in gaps])[which]
-    points = {"distance": _means(distances, cosines), "size": (small[:0], cosines[:0])}
+    pairs = pairs_of(numbers)
+    cosines, small, large = cosine_similarities(centroids)[pairs.cells], pairs.smaller, pairs.larger
+    points = {"distance": _means(pairs.distance, cosines), "size": (small[:0], cosines[:0])}
     if len(cosines) and np.ptp(cosines) > 1e-12:
         points["size"] = _means(small, (cosines - cosines.min()) / np.ptp(cosines))
     return points | {"ratio": (large[small > 0] / small[small > 0], cosines[small > 0])}
@@ -85,7 +81,7 @@ def _task_records(fit: dict, points: dict[str, tuple[Array, Array]]) -> list[dic
         keys = {key: fit[key] for key in ("model", "layer", "format", "task")} | {"effect": effect}
         to_fit, from_fit = (np.log, np.exp) if effect == "ratio" else (np.asarray, np.asarray)
         result = {name: fit[f"{effect}_{name}"] for name in ("r", "pearson_p", "q")}
-        note = fit["note"] if None in result.values() else None
+        note = fit["note"]
         records.append(keys | result | {"part": "result", "x": [None], "y": [None], "note": note})
         slope, intercept = fit[f"{effect}_slope"], fit[f"{effect}_intercept"]
         if slope is not None and intercept is not None:

@@ -5,6 +5,8 @@ import math
 import contourpy
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
+from scipy.spatial import KDTree
 
 Array = NDArray[np.float64]
 
@@ -34,8 +36,6 @@ def principal_plane(rows: Array) -> tuple[Array, Array]:
 
     A component points the way of its largest loading, as in scikit-learn.
     """
-    from scipy.linalg import eigh
-
     centred = rows - rows.mean(axis=0)
     wide = centred.shape[1] > len(centred)
     gram = centred @ centred.T if wide else centred.T @ centred
@@ -93,11 +93,28 @@ def density_region(points: Array, mass: float = 0.8, cells: int = 56) -> list[Ar
     return [centre + np.asarray(ring) @ shape.T for ring in rings]
 
 
-def square_around(points: Array, margin: float = 0.06) -> Array:
-    """Two opposite corners of a square that holds the points, to give both axes one scale."""
+def box_around(points: Array, square: bool, margin: float = 0.05) -> Array:
+    """Two opposite corners of a box that holds the points. A square gives both axes one scale."""
     low, high = points.min(axis=0), points.max(axis=0)
-    half = (0.5 + margin) * ((high - low).max() or 1.0)
+    longest = (high - low).max() or 1.0
+    half = (0.5 + margin) * (longest if square else np.maximum(high - low, 1e-3 * longest))
     return np.array([(low + high) / 2 - half, (low + high) / 2 + half])
+
+
+def nudged_apart(points: Array, gap: float, rounds: int = 200) -> Array:
+    """The points, with those closer than `gap` pushed away from each other a little at a time."""
+    turns = np.arange(len(points)) * 2.4  # the golden angle, to part points that coincide
+    moved = points + 1e-6 * gap * np.column_stack([np.cos(turns), np.sin(turns)])
+    for _ in range(rounds):
+        first, second = KDTree(moved).query_pairs(0.97 * gap, output_type="ndarray").T
+        if not len(first):
+            break
+        apart = moved[first] - moved[second]
+        lengths = np.linalg.norm(apart, axis=1, keepdims=True)
+        push = 0.3 * (gap - lengths) * apart / lengths
+        np.add.at(moved, first, push)
+        np.add.at(moved, second, -push)
+    return moved
 
 
 def uncrowded(points: Array, gap: float, order: NDArray[np.intp]) -> NDArray[np.bool_]:

@@ -16,12 +16,18 @@ def profiles_rows(subject: Subject) -> pl.DataFrame:
     for effect in ("distance", "size", "ratio"):
         rows, name = table("effects"), f"{effect.capitalize()} effect r"
         parts += _lines(name, f"{effect}_r", rows.filter(magnitude), rows.filter(pseudo))
+    weights = table("compression")
+    parts += _lines(
+        "Weight of size", "beta_size", weights.filter(magnitude), weights.filter(pseudo)
+    )
     against_pseudo = table("procrustes").filter(pseudo, pl.col("other").is_in(tasks))
     parts += _lines(
         "Procrustes disparity", "disparity", table("procrustes_summary"), against_pseudo
     )
     parts += _lines("Subspace overlap", "overlap", table("overlap").filter(distinct))
     parts += _lines("SVCCA", "svcca", table("svcca").filter(distinct))
+    between = table("transfer").filter(distinct, magnitude, pl.col("other").is_in(tasks))
+    parts += _lines("Held-out overlap", "heldout_overlap", between)
     parts += _lines(
         "Participation ratio", "participation_ratio", table("dimensionality").filter(magnitude)
     )
@@ -44,7 +50,11 @@ def _lines(
         lines.append((rows.filter(own).with_columns(series=pl.lit(NULL_SERIES)), null))
     if pseudo is not None:
         lines.append((pseudo.filter(own).with_columns(series=pl.lit(PSEUDO_SERIES)), column))
-    gap = pl.format("{} is undefined in some layers: {}", pl.lit(measure), pl.col("note").min())
+    gap = pl.format(
+        "{} is undefined in some layers ({})",
+        pl.lit(measure),
+        pl.col("note").min().str.replace_all("; ", ", "),
+    )
     return [
         line.group_by(_KEYS, maintain_order=True)
         .agg(

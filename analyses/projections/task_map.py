@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from .centroids import at_layer, centroids_of, evenly, framed, placed
-from .geometry import PERPLEXITY, perplexity_for, tsne
+from .geometry import PERPLEXITY, nudged_apart, perplexity_for, tsne
 from .subject import NothingToDraw, Subject
 
+MOST_WITH_NUMERALS = 500  # one-digit marks; any more, and most are drawn as small dots
 MOST_CENTROIDS = 3000  # t-SNE takes half a minute at this size, and the map is full
 
 
@@ -25,9 +26,13 @@ def tsne_rows(subject: Subject) -> pl.DataFrame:
         raise NothingToDraw("t-SNE needs four or more centroids that differ.")
     if (perplexity := perplexity_for(len(rows))) != PERPLEXITY:
         notes.append(f"Perplexity is {perplexity:.3g}, since there are only {len(rows)} centroids.")
-    points = placed(rows.drop("label"), tsne(vectors, subject.seed), "centroid")
-    return at_layer(
-        subject,
-        framed([points], 56 / subject.outline.crowding).drop("step"),
-        " ".join(notes) or None,
-    )
+    exact = tsne(vectors, subject.seed)
+    # Kindred tasks land on the very same spot, where one would hide the other.
+    crowding = subject.outline.crowding
+    across = 38 / crowding if len(rows) * crowding**2 <= MOST_WITH_NUMERALS else 100
+    shown = nudged_apart(exact, np.ptp(exact, axis=0).max() / across)
+    notes.append("Marks that would overlap are nudged apart.")
+    points = placed(rows.drop("label"), shown, "centroid")
+    points = points.with_columns(tsne_1=exact[:, 0], tsne_2=exact[:, 1])
+    labels_across = (54 if across < 100 else 26) / crowding
+    return at_layer(subject, framed([points], labels_across).drop("step"), "; ".join(notes))

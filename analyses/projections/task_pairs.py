@@ -25,7 +25,7 @@ def _matrices(subject: Subject, sources: list[tuple[str, str]]) -> pl.DataFrame:
                 measure=pl.lit(measure),
                 value=measure,
                 **{name: column for name, column in extras.items() if column in rows.columns},
-                note=pl.when(pl.col(measure).is_null()).then("note"),
+                note="note",
             )
         )  # fmt: skip
     rows = pl.concat(parts, how="diagonal_relaxed")

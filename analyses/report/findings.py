@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from ..projections.outline import Model
 from ..projections.queries import fetch
-from ..tables.verdicts import CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
+from ..tables.verdicts import ALPHA, CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,18 @@ def tally(found: list[Finding]) -> str:
     return ", ".join(f"{verdicts.count(kind)} {kind}" for kind in kinds if kind in verdicts)
 
 
-def number_text(value: float | None) -> str:
-    """Two decimals, or as many as it takes to show two digits of a small value."""
+def _two_decimals(value: float) -> str:
+    return f"{value:z.2f}".replace("-", "−")
+
+
+def _statistic(claim: Claim, value: float | None) -> str:
     if value is None:
-        return "–"
-    text = f"{value:.2f}" if abs(value) >= 0.095 or abs(value) < 5e-5 else f"{value:#.2g}"
-    return "0.00" if float(text) == 0 else text.replace("-", "−")
+        return ""
+    # Disparities are too small for two decimals.
+    text = f"{value:#.2g}" if 0 < value < 0.095 else _two_decimals(value)
+    if claim.statistic.startswith("angle"):
+        text = f"{value:.1f}°"
+    return f"The paper's measure, the {claim.statistic}, is {text} here."
 
 
 def _finding(claim: Claim, row: dict[str, Any] | None) -> Finding:
@@ -49,27 +55,20 @@ def _finding(claim: Claim, row: dict[str, Any] | None) -> Finding:
         sentence = f"The {claim.control} is {_with_interval(row, 'control')}"
         baseline = row["ceiling"] if row["null_control"] is None else row["null_control"]
         if baseline is not None:
-            sentence += f", against {number_text(baseline)} {claim.baseline}"
+            sentence += f", against {_two_decimals(baseline)} {claim.baseline}"
         sentences.append(sentence + ("." if row["p"] is None else f" (p = {row['p']:.2g})."))
     if row["effect_size"] is not None:
         if row["effect_size"] != row["control"]:
             sentences.append(f"The {claim.effect_size} is {_with_interval(row, 'effect_size')}.")
-        sentences.append(f"The claim needs {row['threshold']:g} or more.")
+        test = "" if row["p"] is None else f", with p ≤ {ALPHA}"
+        sentences.append(f"The claim needs {row['threshold']:g} or more{test}.")
     if row["note"]:
-        sentences.append(sentence_of(row["note"]))
-    statistic = f"The paper's measure, the {claim.statistic}, is {number_text(row['statistic'])}."
-    return Finding(
-        claim.statement,
-        row["verdict"],
-        " ".join(sentences),
-        "" if row["statistic"] is None else statistic,
-    )
-
-
-def sentence_of(note: str) -> str:
-    return note[0].upper() + note[1:].removesuffix(".") + "."
+        sentences.append(row["note"][0].upper() + row["note"][1:] + ".")
+    statistic = _statistic(claim, row["statistic"])
+    return Finding(claim.statement, row["verdict"], " ".join(sentences), statistic)
 
 
 def _with_interval(row: dict[str, Any], column: str) -> str:
-    value, low, high = (number_text(row[f"{column}{end}"]) for end in ("", "_low", "_high"))
-    return value if row[f"{column}_low"] is None else f"{value} [{low}, {high}]"
+    value, low, high = (row[f"{column}{end}"] for end in ("", "_low", "_high"))
+    interval = "" if None in (low, high) else f" [{_two_decimals(low)},\u00a0{_two_decimals(high)}]"
+    return _two_decimals(value) + interval

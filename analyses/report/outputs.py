@@ -4,19 +4,20 @@ import json
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from duckdb import DuckDBPyConnection
 
-from ..charts.catalogue import FIGURES, Figure
-from ..charts.drawing import figure_rows, pick
+from ..charts.catalogue import FIGURES
+from ..charts.drawing import Drawing, figure_rows
 from ..projections.outline import read_models, read_outline
 from ..projections.subject import Subject
 from ..settings import Settings
-from .packing import columns, pack
+from .packing import figure_record, pack
 from .page import write_page
 from .renderer import Renderer
 from .sentences import tokens_read
@@ -43,12 +44,13 @@ def write_outputs(
     outline, models = read_outline(con), read_models(con)
     if not models:
         raise ValueError("No model has a finished layer, so there is nothing to draw.")
-    not_drawn: dict[tuple[str, str], list[str]] = defaultdict(list)
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
+    obstacles: dict[str, list[str | None]] = defaultdict(list)
 
-    with tempfile.TemporaryDirectory() as scratch_name:
+    with tempfile.TemporaryDirectory() as scratch:
         # Each model's data waits on disk, so that memory does not grow with their number.
-        bundle = Path(scratch_name, "vega.js")
-        packed = [Path(scratch_name, f"{index}.txt") for index in range(len(models))]
+        bundle = Path(scratch, "vega.js")
+        packed = [Path(scratch, f"{index}.txt") for index in range(len(models))]
         with Renderer() as renderer:
             renderer.bundle(bundle)
             specs = {
@@ -57,42 +59,62 @@ def write_outputs(
             }
             for model, packed_file in zip(models, packed, strict=True):
                 subject = Subject(con, outline, model, model.layer, model.layers, settings.seed)
-                tables = {}
-                # The quick ones first, so that the renderer has work during the slow ones.
-                for figure in sorted(
-                    FIGURES.values(), key=lambda figure: figure.number is not None
-                ):
-                    rows = figure_rows(figure, subject)
-                    tables[figure.name] = columns(rows)
-                    for format in outline.formats if "format" in figure.by else outline.formats[:1]:
-                        drawing = pick(figure, rows, subject, format, model.stand_in)
-                        if drawing.obstacle is not None:
-                            not_drawn[figure.name, drawing.obstacle].append(drawing.caption)
-                            continue
-                        stem = folder / "figures" / _encode(model.name) / _file_name(figure, format)
-                        stem.parent.mkdir(parents=True, exist_ok=True)
-                        spec = Path(f"{stem}.vl.json")
-                        spec.write_text(
-                            json.dumps(specs[figure.name] | drawing.filling(), allow_nan=False)
-                        )
-                        renderer.images(spec, [Path(f"{stem}.{kind}") for kind in kinds])
-                packed_file.write_text(pack({"figures": tables, "tokens": tokens_read(con, model)}))
+                records = {}
+                for name, drawings in _drawings(subject):
+                    records[name] = figure_record(drawings)
+                    for drawing in (d for d in drawings if d.layer == model.layer):
+                        obstacles[name].append(drawing.obstacle)
+                        if drawing.obstacle is None:
+                            _save(drawing, specs[name], folder / "figures", kinds, renderer)
+                packed_file.write_text(
+                    pack({"figures": records, "tokens": tokens_read(con, model)})
+                )
         write_page(
             con, folder / "report.html", outline, models, settings, about, specs, bundle, packed
         )
 
-    notices = [f"{model.name}: {model.stand_in}" for model in models if model.stand_in]
-    return notices + [
-        f"Figure {name} is not drawn for {where[0]}: {why}"
-        for (name, why), where in not_drawn.items()
+    stand_ins = [f"{model.name}: {model.stand_in}" for model in models if model.stand_in]
+    return stand_ins + [
+        _not_drawn(name, obstacles[name]) for name in FIGURES if any(obstacles[name])
     ]
 
 
-def _file_name(figure: Figure, format: str) -> str:
+def _drawings(subject: Subject) -> Iterator[tuple[str, list[Drawing]]]:
+    """Every drawing that the report can show, a figure at a time."""
+    # The quick ones first, so that the renderer has work during the slow ones.
+    for figure in sorted(FIGURES.values(), key=lambda figure: figure.number is not None):
+        rows = figure_rows(figure, subject)
+        layers = (
+            subject.layers if "layer" in figure.by and not figure.one_layer else [subject.layer]
+        )
+        formats = subject.outline.formats[: None if "format" in figure.by else 1]
+        yield (
+            figure.name,
+            [Drawing(figure, rows, subject.model, *keys) for keys in product(layers, formats)],
+        )
+
+
+def _save(
+    drawing: Drawing, spec: dict[str, Any], figures: Path, kinds: list[str], renderer: Renderer
+) -> None:
+    figure = drawing.figure
     name = figure.name if figure.number is None else f"figure{figure.number}-{figure.name}"
-    return f"{name}-{_encode(format)}" if "format" in figure.by else name
+    if "format" in figure.by:
+        name += f"-{_encode(drawing.format)}"
+    file = figures / _encode(drawing.model.name) / f"{name}.vl.json"
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps(drawing.filled(spec), allow_nan=False))
+    renderer.images(file, [file.with_name(f"{name}.{kind}") for kind in kinds])
 
 
 def _encode(name: str) -> str:
     """A name that is one file name on every system, and that `unquote` gives back."""
     return re.sub(r"^\.|\.$", "%2E", quote(name, safe="@"))
+
+
+def _not_drawn(name: str, obstacles: list[str | None]) -> str:
+    reasons = [reason for reason in obstacles if reason]
+    share = (
+        "" if len(reasons) == len(obstacles) else f" in {len(reasons)} of {len(obstacles)} cases"
+    )
+    return f"The {name} figure is not drawn{share}. {reasons[0]}"

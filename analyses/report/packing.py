@@ -6,9 +6,12 @@ No character of base64 can end a script element, whatever the sentences hold.
 import base64
 import gzip
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
+
+from ..charts.drawing import Drawing
 
 DIGITS = 6
 
@@ -23,6 +26,15 @@ def columns(rows: pl.DataFrame) -> dict[str, list[Any]]:
         pl.col(measured).round_sig_figs(DIGITS).cast(pl.Float32).cast(pl.String).cast(pl.Float64)
     )
     return short.to_dict(as_series=False)
+
+
+def figure_record(drawings: Sequence[Drawing]) -> dict[str, Any]:
+    """One model's rows for a figure, and for each drawing which rows it takes and what it says."""
+    parts = ("selection", "caption", "title", "notes", "obstacle")
+    return {
+        "rows": columns(drawings[0].every_row),
+        "drawings": [{part: getattr(drawing, part) for part in parts} for drawing in drawings],
+    }
 
 
 def pack(value: Any) -> str:

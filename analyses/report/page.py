@@ -91,8 +91,7 @@ def _study(
             for model in models
         ],
         "figures": [
-            {key: getattr(figure, key) for key in ("name", "title", "needs", "by", "measure")}
-            | {"paperLayerOnly": figure.one_layer, "spec": specs[name]}
+            {"name": name, "paperLayerOnly": figure.one_layer, "spec": specs[name]}
             for name, figure in FIGURES.items()
         ],
         "stimuli": columns(listed_stimuli(con)),

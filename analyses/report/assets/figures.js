@@ -1,7 +1,7 @@
 // One figure of the page: its chart, notes, table and downloads.
 
-const SELECTORS = { layer: "shown_at", format: "format" }; // the columns that pick a drawing
 const TABLE_ROWS = 300;
+const ERRORS_ONLY = 1; // a log level of Vega
 const PANEL_MARGIN = 75; // room for a panel's axis
 const LEGEND_WIDTH = 170;
 
@@ -25,26 +25,26 @@ class Figure {
   }
 
   /** Draw what the controls ask for, unless it is there already. */
-  async show(state, tables) {
+  async show(state, records) {
+    const { rows, drawings } = records[this.name];
     const layer = this.paperLayerOnly ? state.model.layer : state.layer;
-    const keys = { layer, format: state.format };
-    const wanted = Object.fromEntries(this.by.map((key) => [SELECTORS[key], keys[key]]));
+    const keys = { shown_at: layer, format: state.format };
+    const drawing = drawings.find(({ selection }) =>
+      Object.entries(selection).every(([key, value]) => keys[key] === value),
+    );
     const width = this.part(".chart").clientWidth;
-    this.caption = [state.model.name, ...this.by.map((key) => `${key} ${keys[key]}`)].join(" · ");
-    this.showScope(state);
     this.signals = { highlight: state.task, marked_layer: layer };
-    const identity = JSON.stringify([state.model.name, wanted, width]);
-    if (identity !== this.identity) {
-      this.fileName = [this.name, state.model.name, ...Object.values(wanted)].join("-");
-      this.rows = pickRows(tables[this.name], wanted).map(({ shown_at, ...row }) => row);
-      await this.draw(width);
-      this.identity = identity;
+    this.showScope(state);
+    if (drawing !== this.drawing || width !== this.width) {
+      Object.assign(this, { drawing, width });
+      this.fileName = `${this.name}-${drawing.caption.replaceAll(" · ", "-")}`;
+      this.rows = pickRows(rows, drawing.selection).map(({ shown_at, ...row }) => row);
+      await this.draw();
     }
     await this.signal(this.embedded?.view);
   }
 
   showScope(state) {
-    this.part(".caption").textContent = this.caption;
     const only = this.part(".only");
     if (!only) return;
     const elsewhere = state.layer !== state.model.layer;
@@ -53,21 +53,19 @@ class Figure {
     only.classList.toggle("elsewhere", elsewhere);
   }
 
-  async draw(width) {
-    const drawable = this.rows.some((row) => row[this.measure] !== null);
-    const notes = [...new Set(this.rows.map((row) => row.note).filter(Boolean))];
+  async draw() {
+    const { caption, notes, obstacle } = this.drawing;
     const holder = element("div");
     const previous = this.embedded;
-    this.embedded = drawable ? await this.embed(holder, fitted(this.spec, width)) : undefined;
+    this.embedded = obstacle ? undefined : await this.embed(holder, fitted(this.spec, this.width));
     previous?.finalize();
     this.embedded?.view.addEventListener("click", (_, item) => this.onTask(taskOf(item)));
-    if (!drawable) {
-      const reason = notes.splice(0, 1)[0] ?? this.needs;
-      holder.append(element("p", { className: "empty" }, `Not drawn: ${reason}`));
-    }
+    if (obstacle) holder.append(element("p", { className: "empty" }, `Not drawn. ${obstacle}`));
     this.part(".chart").replaceChildren(holder);
-    this.part(".notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
-    this.part(".save-svg").disabled = !drawable;
+    this.part(".caption").textContent = caption;
+    const listed = obstacle ? [] : notes.map((note) => element("li", {}, note));
+    this.part(".notes").replaceChildren(...listed);
+    this.part(".save-svg").disabled = Boolean(obstacle);
     this.part(".save-csv").disabled = !this.rows.length;
     this.showTable();
   }
@@ -75,7 +73,9 @@ class Figure {
   async embed(holder, spec) {
     // Vega writes its own fields into the rows that it is given.
     const datasets = { rows: this.rows.map((row) => ({ ...row })) };
-    const embedded = await vegaEmbed(holder, { ...spec, datasets }, { actions: false, renderer: "svg" });
+    // Its warnings are of layers that have no rows, which is normal here.
+    const options = { actions: false, renderer: "svg", logLevel: ERRORS_ONLY };
+    const embedded = await vegaEmbed(holder, { ...spec, datasets }, options);
     await this.signal(embedded.view);
     return embedded;
   }
@@ -98,8 +98,7 @@ class Figure {
 
   /** The download has the full-width layout and a title, wherever it was asked for. */
   async saveSvg() {
-    const title = { text: this.title, subtitle: this.caption };
-    const embedded = await this.embed(element("div"), { ...this.spec, title });
+    const embedded = await this.embed(element("div"), { ...this.spec, title: this.drawing.title });
     download(`${this.fileName}.svg`, await embedded.view.toSVG(), "image/svg+xml");
     embedded.finalize();
   }

@@ -62,9 +62,13 @@ async function start() {
   control("model").addEventListener("change", listLayers);
   control("controls").addEventListener("change", update);
   let width = window.innerWidth;
+  let waiting;
   window.addEventListener("resize", () => {
-    if (window.innerWidth !== width) update(); // phones change their height while scrolling
-    width = window.innerWidth;
+    clearTimeout(waiting);
+    waiting = setTimeout(() => {
+      if (window.innerWidth !== width) update(); // phones change their height while scrolling
+      width = window.innerWidth;
+    }, 300);
   });
   listLayers();
   update();
