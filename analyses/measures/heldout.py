@@ -17,6 +17,7 @@ from .checks import (
     require_same,
 )
 from .permutation import Seed, Statistic, shuffles
+from .shapes import in_own_span
 from .subspaces import share_within, top_directions
 
 _RIDGE = 1e-3
@@ -46,31 +47,30 @@ class NumberCode:
         places = np.arange(count)
         # Plain `places % 10` would hold out all the numbers that end in one digit together.
         folds = places if count <= _MOST_SINGLE_FOLDS else (places + places // 10) % 10
-        self.same_fold = folds[:, None] == folds
+        self.folds, self.same_fold = folds, folds[:, None] == folds
         self.deviations = self.points - self.training_means(self.points)
         self.total = energy(self.deviations)
-        self.gram = self.points @ self.points.T
 
     def training_means(self, values: np.ndarray) -> np.ndarray:
         """For each row, the mean of the rows outside its fold."""
-        return ~self.same_fold @ values / (~self.same_fold).sum(axis=1, keepdims=True)
+        outside = np.arange(self.folds.max() + 1)[:, None] != self.folds
+        return (outside / outside.sum(axis=1, keepdims=True) @ values)[self.folds]
 
     @cached_property
     def _ridge(self) -> tuple[np.ndarray, np.ndarray]:
         """Operators from targets to the read-out fitted on all rows, and to held-out errors."""
-        count, gram = len(self.points), self.gram
+        count, gram = len(self.points), self.points @ self.points.T
         penalty = _RIDGE * gram.trace() / count
         # Subtracting the constant direction leaves the intercept free.
         inverse = np.linalg.inv(gram + penalty * np.eye(count)) - 1 / (penalty * count)
         return inverse @ self.points, np.linalg.solve(inverse * self.same_fold, inverse)
 
     @cached_property
-    def _error_form(self) -> np.ndarray:
-        """Its dot product with any task's Gram matrix is the held-out squared error there."""
-        return self._ridge[1].T @ self._ridge[1]
+    def _coordinates(self) -> np.ndarray:
+        return in_own_span(self.points)
 
     def map_r2(self, other: "NumberCode") -> float:
-        return 1 - float(np.vdot(self._error_form, other.gram)) / other.total
+        return 1 - energy(self._ridge[1] @ other._coordinates) / other.total
 
     def shift_r2(self, other: "NumberCode") -> float:
         return 1 - energy(other.deviations - self.deviations) / other.total

@@ -79,10 +79,11 @@ def line_exponent(similarities: ArrayLike, numbers: ArrayLike) -> LineExponent:
     """
     matrix, pairs = similarity_pairs(similarities, numbers, least=5, positive=True)
     target, (first, second) = unit(matrix[pairs.cells]), pairs.cells
-    scaled = pairs.numbers / np.median(pairs.numbers)
 
     def r2(exponents: np.ndarray) -> np.ndarray:
-        places = boxcox(scaled, exponents[:, None])
+        # Scaling leaves the line's shape as it is, and keeps large powers from overflowing.
+        scales = np.where(exponents > 0, pairs.numbers[-1], pairs.numbers[0])
+        places = boxcox(pairs.numbers / scales[:, None], exponents[:, None])
         gaps = unit(places[:, second] - places[:, first])
         squares = gaps**2
         bends = unit(squares - gaps * (squares * gaps).sum(axis=1, keepdims=True))

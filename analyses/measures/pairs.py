@@ -19,7 +19,7 @@ def cosine_similarities(centroids: ArrayLike) -> np.ndarray:
     return products / np.outer(lengths, lengths)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def upper_pairs(count: int) -> tuple[np.ndarray, np.ndarray]:
     first, second = np.triu_indices(count, 1)
     return first, second

@@ -29,7 +29,9 @@ from .permutation import (
 
 
 def in_own_span(rows: np.ndarray) -> np.ndarray:
-    """The rows rotated so that row i needs only its first i + 1 coordinates."""
+    """The rows, rotated so that they need no more dimensions than there are rows."""
+    if len(rows) > rows.shape[1]:
+        return rows
     return np.ascontiguousarray(np.transpose(np.linalg.qr(rows.T, mode="r")))
 
 
@@ -38,11 +40,8 @@ class Shape:
 
     def __init__(self, points: np.ndarray) -> None:
         require_at_least(3, len(points))
-        coordinates = centred(points)
-        if len(points) <= points.shape[1]:
-            # Centred rows add up to 0, so the others span the last and its column is empty.
-            coordinates = in_own_span(coordinates)[:, :-1]
-        self.coordinates = normalized(coordinates)
+        # Centred rows add up to 0, so the last adds no dimension to those of the others.
+        self.coordinates = normalized(in_own_span(centred(points))[:, : len(points) - 1])
 
     def __len__(self) -> int:
         return len(self.coordinates)

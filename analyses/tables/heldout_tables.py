@@ -66,9 +66,11 @@ def _halves(task: Task) -> Halves:
     return Halves(first.centroids, second.centroids)
 
 
-def probe_rows(pairs: Iterable[tuple[Task, Task]], resampling: Resampling) -> list[Row]:
+def probe_rows(
+    pairs: Iterable[tuple[Task, Task]], target: str, resampling: Resampling
+) -> list[Row]:
     rows = []
-    for target, (task, other) in product(PROBE_TARGETS, pairs):
+    for task, other in pairs:
         row = Row(format=task.format, task=task.name, target=target)
         row.put(other_format=other.format, other=other.name)
         with row.attempt():

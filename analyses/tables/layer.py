@@ -82,8 +82,7 @@ def _tables(
             by_name[task.name].append(task)
     for versions in by_name.values():
         yield "alignment", _between_formats(versions, resampling)
-        if not versions[0].is_corpus:
-            yield "probes", heldout_tables.probe_rows(permutations(versions, 2), resampling)
+        yield from _probes(list(permutations(versions, 2)), resampling)
     for name, tasks in formats.items():
         others = [task for other in formats if other != name for task in formats[other]]
         yield "claims", claim_rows(tasks, others, done, resampling)
@@ -106,7 +105,15 @@ def _format_tables(tasks: list[Task], resampling: Resampling) -> Iterator[tuple[
     yield "overlap", subspace_tables.overlap_rows(framed, k, resampling)
     yield "svcca", subspace_tables.svcca_rows(framed, k, resampling)
     yield "transfer", heldout_tables.transfer_rows(framed, resampling)
-    yield "probes", heldout_tables.probe_rows(product(framed, framed), resampling)
+    yield from _probes(list(product(tasks, tasks)), resampling)
+
+
+def _probes(
+    pairs: list[tuple[Task, Task]], resampling: Resampling
+) -> Iterator[tuple[str, list[Row]]]:
+    framed = [pair for pair in pairs if not any(task.is_corpus for task in pair)]
+    for target in heldout_tables.PROBE_TARGETS:
+        yield "probes", heldout_tables.probe_rows(framed, target, resampling)
 
 
 def _between_formats(versions: list[Task], resampling: Resampling) -> list[Row]:

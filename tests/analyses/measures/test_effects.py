@@ -90,6 +90,11 @@ def test_planted_lines(line, beta_size, exponent):
         assert [fit.exponent, fit.r2] == pytest.approx([exponent, 1], abs=1e-3)
 
 
+def test_a_log_line_is_found_over_a_hundred_orders_of_magnitude():
+    numbers = 10.0 ** np.array([0, 1, 2, 3, 6, 9, 12, 100])
+    assert measures.line_exponent(on_line(np.log(numbers)), numbers).exponent == 0
+
+
 def test_the_size_effect_is_perfect_on_a_line_that_is_not_compressed():
     assert measures.size_effect(on_line(NUMBERS), NUMBERS).r.value == pytest.approx(1)
 

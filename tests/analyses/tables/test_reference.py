@@ -67,6 +67,10 @@ def test_numpy_and_the_views_agree(reference_warehouse):
         assert view("unit_embeddings", "vector", "number, item") == pytest.approx(task.vectors)
         assert view("centroids", "vector", "number") == pytest.approx(task.centroids)
         pairs = pairs_of(task.numbers)
-        assert pytest.approx(
-            np.array([pairs.distance, cosine_similarities(task.centroids)[pairs.cells]]), abs=1e-12
-        ) == view("similarities", "distance, cosine", "a, b").T
+        assert (
+            pytest.approx(
+                np.array([pairs.distance, cosine_similarities(task.centroids)[pairs.cells]]),
+                abs=1e-12,
+            )
+            == view("similarities", "distance, cosine", "a, b").T
+        )

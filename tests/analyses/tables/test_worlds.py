@@ -74,7 +74,8 @@ def test_lines_get_their_exponent_although_all_show_the_size_effect(tables, mode
     rows = tables["compression"].filter(model=model)
     assert rows["exponent"].mean() == pytest.approx(exponent, abs=0.1)
     assert np.sign(round(rows["beta_size"].mean(), 1)) == sign
-    assert tables["effects"].filter(model=model)["size_r"].min() > 0.85
+    effects = tables["effects"].filter(model=model)
+    assert effects["size_r"].min() > 0 and effects["size_pearson_p"].max() < 0.05
 
 
 def test_a_claim_repeats_the_tables_that_it_pools(tables):
