@@ -110,8 +110,8 @@ _FIGURES = [
         "layers",
         "Measures across layers",
         "Each panel follows one measure through the model, averaged over tasks or pairs of tasks, "
-        "with a band at the chosen layer. A value says something about learned structure only "
-        "where it stands apart from the null, from layer 0 and from a random twin.",
+        "with a band at the chosen layer. The null shows what chance gives, a random twin what "
+        "needs no training, and pseudo sentences what needs no task.",
         profiles_rows,
         layers.profiles,
         needs="No measure is defined for this design.",
@@ -159,14 +159,14 @@ _FIGURES = [
         "number × task against the residual, and is near 1 when all tasks use one number code.",
         control_rows.variance_rows,
         controls.variance,
-        needs="It needs two or more magnitude tasks.",
+        needs="It needs a magnitude task.",
     ),
     Figure(
         "transfer",
         "controls",
         "Transfer between tasks",
-        "Each mark is a task's mean towards the other magnitude tasks on held-out numbers or "
-        "sentences, and the bar is what it reaches within itself. One shared code gives high "
+        "Each mark is how well the other magnitude tasks predict the row's task on held-out numbers "
+        "or sentences, and the bar how well that task predicts itself. One shared code gives high "
         "overlap and a high shift R², while a code that each task rotates keeps only the map's R².",
         control_rows.transfer_rows,
         controls.held_out,
@@ -177,7 +177,7 @@ _FIGURES = [
         "controls",
         "Transfer for each pair of tasks",
         "These are the held-out counterparts of Figure 4, with the wording of each sentence frame "
-        "removed. Read a cell against the diagonal, which is as high as noise lets it go.",
+        "removed. Read a cell against the diagonal of its column, which shows what noise allows.",
         transfer_pairs_rows,
         heat_maps.transfer_pairs,
         needs=_TWO_TASKS,

@@ -1,5 +1,7 @@
 """A chart for each control table."""
 
+from typing import Literal
+
 import altair as alt
 
 from ..projections.outline import Outline
@@ -14,6 +16,7 @@ from .parts import (
     lookup,
     marks,
     names_axis,
+    narrowable,
     panel_for_each,
     readable_on,
     side_by_side,
@@ -23,13 +26,15 @@ from .parts import (
 )
 from .series import COLOURS, SHAPES, series_legend
 
+Scales = Literal["shared", "independent"]
+
 _OWN = alt.datum.series == THIS_LAYER
 _TASK_AXIS = names_axis(title=None, grid=True)
 _WHOSE = f"datum.series === '{THIS_LAYER}' || datum.series === '{LAYER_ZERO}' ? 'layer ' + datum.layer : datum.model"
 
 
 def compression(outline: Outline) -> Panels:
-    return _panels(_dots("task", _TASK_AXIS), columns=3)
+    return _panels(_dots("task", _TASK_AXIS), columns=3, scales="independent")
 
 
 def held_out(outline: Outline) -> Panels:
@@ -41,24 +46,40 @@ def rdm_fits(outline: Outline) -> Panels:
 
 
 def alignment(outline: Outline) -> Panels:
-    return _panels(_dots("partner", names_axis(title=None, grid=True)), columns=3, step=28)
+    return _panels(
+        _dots("partner", names_axis(title=None, grid=True)),
+        columns=3,
+        step=28,
+        scales="independent",
+    )
 
 
 def claims(outline: Outline) -> Panels:
     verdicts = (
         marks()
         .transform_filter(_OWN)
-        .mark_text(align="left", x=410, fontSize=12, fontWeight="bold")
+        .mark_text(align="left", x="width", dx=10, fontSize=12, fontWeight="bold")
         .encode(y=alt.Y("claim:N", sort=None), text="verdict:N")
     )
     panel = _dots("claim", claims_axis(grid=True), floor=-1) + verdicts
-    return panel_for_each("measure", panel.properties(width=400, height=alt.Step(38)), 400, 1)
+    return narrowable(
+        panel_for_each("measure", panel.properties(width=520, height=alt.Step(38)), 520, 1), 180
+    )
 
 
-def _panels(dots: alt.LayerChart, columns: int, step: int = 19) -> Panels:
+def _panels(
+    dots: alt.LayerChart, columns: int, step: int = 19, scales: Scales = "shared"
+) -> Panels:
+    """A panel for each measure that has a value. The notes say why the others have none."""
     width = 820 // columns
     panel = dots.properties(width=width, height=alt.Step(step))
-    return panel_for_each("measure", panel, width, columns).resolve_scale(x="independent")
+    return (
+        panel_for_each("measure", panel, width, columns)
+        .transform_joinaggregate(defined="valid(value)", groupby=["measure"])
+        .transform_filter(alt.datum.defined > 0)
+        .resolve_scale(x=scales)
+        .resolve_axis(x="independent")
+    )
 
 
 def _dots(by: str, names: alt.Axis, floor: int | None = None) -> alt.LayerChart:
@@ -114,7 +135,7 @@ def variance(outline: Outline) -> Panels:
         .encode(tooltip=tooltip("model", "layer", "source", "value:Q", "interaction_f:Q"))
     )
     x_axis = alt.Axis(title="Share of variance", format="%", grid=False)
-    legend = key(None, orient="top", columns=3, symbolType="square", symbolSize=150)
+    legend = key(None, orient="top", symbolType="square", symbolSize=150)
     ink = alt.expr(readable_on("scale('color', datum.source)"))
     ratio = "isValid(datum.interaction_f) ? 'F = ' + format(datum.interaction_f, '.3~r') : ''"
     panel = (
@@ -124,24 +145,26 @@ def variance(outline: Outline) -> Panels:
                 x2="stop:Q",
                 color=alt.Color("source:N", scale=lookup(colours), legend=legend),
             ),
-            bars.transform_filter(alt.datum.value > 0.06)
+            bars.transform_filter(alt.datum.value > 0.045)
             .mark_text(color=ink)
             .encode(x="middle:Q", text=alt.Text("value:Q", format=".0%")),
             marks()
             .transform_filter(alt.datum.source == "number")
             .transform_calculate(ratio=ratio)
-            .mark_text(align="left", x=428, fontSize=12)
+            .mark_text(align="left", x="width", dx=8, fontSize=12)
             .encode(text="ratio:N"),
         )
         .transform_calculate(whose=_WHOSE)
         .encode(y=alt.Y("whose:N", sort=None, axis=names_axis(title=None)))
     )
-    return side_by_side([panel.properties(width=420, height=alt.Step(36))], 420, 1)
+    return narrowable(side_by_side([panel.properties(width=600, height=alt.Step(40))], 600, 1), 280)
 
 
 def periodicity(outline: Outline) -> Panels:
     ticks = [2, 2.5, 3, 4, 5, 10, 20, 50, 100, 200, 500, 1000]
-    x_axis = alt.Axis(title="Period (log scale)", values=ticks, format="~g", labelOverlap=False)
+    x_axis = alt.Axis(
+        title="Period (log scale)", values=ticks, tickCount=len(ticks), labelExpr="datum.value"
+    )
     shares = marks().encode(
         y=alt.Y("value:Q", axis=alt.Axis(title="Share of detrended variance", format="%")),
         color=task_colour(outline, key("Task")),

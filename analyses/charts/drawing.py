@@ -12,7 +12,7 @@ from ..projections.subject import NothingToDraw, Subject
 from .catalogue import Figure
 from .parts import ROWS, choices
 
-_MOST_NOTES = 4  # under a title; the report and the rows have them all
+_MOST_NOTES = 3  # under a title; the report and the rows have them all
 _MOST_NAMED = 3  # tasks after a note
 
 
@@ -78,12 +78,14 @@ class Drawing:
     @property
     def title(self) -> dict[str, Any]:
         """What makes a saved chart understood on its own."""
-        notes = self.notes[:_MOST_NOTES]
-        if more := len(self.notes) - len(notes):
-            notes.append(f"And {more} more in the report.")
+        lines = [self.caption]
         if "layer" in self.figure.by and self.layer == self.model.layer and self.model.stand_in:
-            notes.insert(0, self.model.stand_in)
-        lines = [line for text in (self.caption, *notes) for line in textwrap.wrap(text, 110)]
+            lines.append(self.model.stand_in)
+        for count, note in enumerate(self.notes):
+            if len(lines) > _MOST_NOTES:
+                lines.append(f"Notes that the report gives besides: {len(self.notes) - count}.")
+                break
+            lines += textwrap.wrap(note, 110)
         return {"text": self.figure.title, "subtitle": lines}
 
     def filled(self, spec: dict[str, Any]) -> dict[str, Any]:

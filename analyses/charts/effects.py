@@ -52,9 +52,18 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
     x_axis = alt.Axis(title=x_title, grid=False, tickCount=8)
     if effect == "ratio":
         x_scale = alt.Scale(type="log", nice=False, padding=10)
-        ticks = [1, 2, 3, 5] + [step * 10**power for power in range(1, 13) for step in (1, 2, 5)]
-        x_axis = alt.Axis(title=x_title, grid=False, values=ticks, labelOverlap="greedy", labelSeparation=4)
-        x_axis.labelExpr = "format(datum.value, '~s')"  # a log axis would blank some labels
+        positive = [number for number in outline.numbers if number > 0]
+        if positive and positive[-1] > 10 * positive[0]:  # left alone, Vega blanks most labels
+            ticks = [step * 10**power for power in range(13) for step in (1, 2, 5)]
+            x_axis = alt.Axis(
+                title=x_title,
+                grid=False,
+                values=ticks,
+                tickCount=len(ticks),
+                labelOverlap="greedy",
+                labelSeparation=4,
+                labelExpr="format(datum.value, '~s')",
+            )
     return (
         alt.layer(points, lines)
         .transform_filter(alt.datum.effect == effect)

@@ -14,7 +14,11 @@ _LAYER_AXIS = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, gr
 
 def profiles(outline: Outline) -> Panels:
     lines = marks().encode(
-        y=alt.Y("value:Q", scale=alt.Scale(zero=False, padding=6), title=None),
+        y=alt.Y(
+            "value:Q",
+            scale=alt.Scale(zero=False, padding=6),
+            axis=alt.Axis(title=None, minExtent=36),
+        ),
         color=alt.Color(
             "series:N",
             scale=COLOURS,
@@ -75,5 +79,5 @@ def verdicts(outline: Outline) -> Panels:
         y=alt.Y("claim:N", scale=alt.Scale(paddingInner=0.08), sort=None, axis=claims_axis()),
     )
     return panel_for_each(
-        "model", panel.properties(width=alt.Step(26), height=alt.Step(32)), 400, 2
+        "model", panel.properties(width=alt.Step(26), height=alt.Step(32)), 400, 1
     )

@@ -84,6 +84,12 @@ def _finished(chart: Any, width: int) -> Any:
     return chart
 
 
+def narrowable(chart: Panels, phone_width: int) -> Panels:
+    """Let the report draw the panels this wide on a phone, in place of shrinking the words."""
+    chart.usermeta = {**chart["usermeta"], "phoneWidth": phone_width}
+    return chart
+
+
 def choices(layer: int | None) -> list[alt.VariableParameter]:
     """What the report's controls set in a chart: the task to pick out, and the layer to mark."""
     return [

@@ -44,6 +44,4 @@ def series_legend(**options: Any) -> alt.Legend:
         for name in _LOOKS
     ]
     values = alt.expr(f"split(slice({' + '.join(held)}, 1), '|')")
-    return alt.Legend(
-        title=None, values=values, orient="top", columns=4, columnPadding=16, **options
-    )
+    return alt.Legend(title=None, values=values, orient="top", columnPadding=16, **options)

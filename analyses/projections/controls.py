@@ -40,7 +40,9 @@ def variance_rows(subject: Subject) -> pl.DataFrame:
 
 
 def transfer_rows(subject: Subject) -> pl.DataFrame:
-    rows = subject.beside("transfer").sort(subject.outline.place(), maintain_order=True)
+    # A row of the chart is the task that is predicted, since that one sets the ceiling.
+    rows = subject.beside("transfer").rename({"task": "other", "other": "task"})
+    rows = rows.sort(subject.outline.place(), maintain_order=True)
     between = rows.filter(~_SAME_TASK, pl.col("other").is_in(subject.outline.magnitude_tasks))
     within = rows.filter(_SAME_TASK & _OWN).with_columns(series=pl.lit(CEILING))
     both = pl.concat([between, within])
@@ -114,9 +116,7 @@ def claims_rows(subject: Subject) -> pl.DataFrame:
         "claim",
     )
     effects = effects.join(verdicts, on=[*_KEYS, "claim"], how="left", maintain_order="left")
-    return pl.concat([effects, thresholds], how="diagonal").select(
-        pl.exclude("note", "averaged"), "note"
-    )
+    return _stack(effects, thresholds)
 
 
 def verdicts_rows(subject: Subject) -> pl.DataFrame:
@@ -164,7 +164,11 @@ def _dots(
             **more,
         )
 
-    why = pl.col("note").filter(_OWN).drop_nulls().first()
+    note = pl.col("note").filter(_OWN).drop_nulls().first()
+    undefined = pl.format(
+        "no value for “{}” ({})", pl.lit(measure), note.str.replace_all("; ", ", ")
+    )
+    why = pl.when(pl.col(column).count() == 0).then(undefined).otherwise(note)
     dots = means(
         rows,
         column,
@@ -180,4 +184,10 @@ def _dots(
 
 
 def _stack(*panels: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat(panels, how="diagonal").select(pl.exclude("note"), "note")
+    """The panels' rows, without the reference marks of a panel that has nothing else."""
+    reference = pl.col("series").is_in([NULL_SERIES, CEILING, THRESHOLD])
+    in_use = (
+        (~reference & pl.col("value").is_not_null()).any().over("shown_at", "format", "measure")
+    )
+    rows = pl.concat(panels, how="diagonal").filter(in_use | ~reference)
+    return rows.select(pl.exclude("note"), "note")

@@ -83,6 +83,6 @@ def place_in(order: list[str], column: str) -> pl.Expr:
 
 
 def numeral(number: float) -> str:
-    """A number as charts write it: whole numbers in full, others to four digits."""
-    text = str(int(number)) if float(number).is_integer() else f"{number:.4g}"
+    """A number as charts write it: whole numbers in full, others to three digits."""
+    text = str(int(number)) if float(number).is_integer() else f"{number:.3g}"
     return text.replace("-", "−")

@@ -13,6 +13,14 @@ def transfer_pairs_rows(subject: Subject) -> pl.DataFrame:
     return _matrices(subject, [("transfer", "heldout_overlap"), ("transfer", "map_r2")])
 
 
+def _with_rank(measure: str) -> pl.Expr:
+    """The row's note, with the k on which all but the map's R² depend."""
+    if measure == "map_r2":
+        return pl.col("note")
+    rank = pl.format("subspaces have k = {} components", "k")
+    return pl.concat_str(rank, "note", separator="; ", ignore_nulls=True).replace("", None)
+
+
 def _matrices(subject: Subject, sources: list[tuple[str, str]]) -> pl.DataFrame:
     parts = []
     for table, measure in sources:
@@ -25,7 +33,7 @@ def _matrices(subject: Subject, sources: list[tuple[str, str]]) -> pl.DataFrame:
                 measure=pl.lit(measure),
                 value=measure,
                 **{name: column for name, column in extras.items() if column in rows.columns},
-                note="note",
+                note=_with_rank(measure),
             )
         )  # fmt: skip
     rows = pl.concat(parts, how="diagonal_relaxed")

@@ -60,7 +60,7 @@ def _finding(claim: Claim, row: dict[str, Any] | None) -> Finding:
     if row["effect_size"] is not None:
         if row["effect_size"] != row["control"]:
             sentences.append(f"The {claim.effect_size} is {_with_interval(row, 'effect_size')}.")
-        test = "" if row["p"] is None else f", with p ≤ {ALPHA}"
+        test = "" if row["p"] is None else f", with p\u00a0≤\u00a0{ALPHA}"
         sentences.append(f"The claim needs {row['threshold']:g} or more{test}.")
     if row["note"]:
         sentences.append(row["note"][0].upper() + row["note"][1:] + ".")

@@ -18,14 +18,16 @@ DIGITS = 6
 
 def columns(rows: pl.DataFrame) -> dict[str, list[Any]]:
     """A table by column. Measured values keep six significant digits, which halves the page."""
-    measured = [
-        name for name, kind in rows.schema.items() if kind == pl.Float64 and name != "number"
-    ]
-    # Going through text gives the float with the shortest digits, which arithmetic rounding may miss.
-    short = rows.with_columns(
-        pl.col(measured).round_sig_figs(DIGITS).cast(pl.Float32).cast(pl.String).cast(pl.Float64)
-    )
-    return short.to_dict(as_series=False)
+    table = rows.to_dict(as_series=False)
+    for name, kind in rows.schema.items():
+        if kind == pl.Float64 and name != "number":
+            short = {value: _rounded(value) for value in set(table[name])}
+            table[name] = [short[value] for value in table[name]]
+    return table
+
+
+def _rounded(value: float | None) -> float | None:
+    return value if value is None or value.is_integer() else float(f"{value:.{DIGITS}g}")
 
 
 def figure_record(drawings: Sequence[Drawing]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ const TABLE_ROWS = 300;
 const ERRORS_ONLY = 1; // a log level of Vega
 const PANEL_MARGIN = 75; // room for a panel's axis
 const LEGEND_WIDTH = 170;
+const LEAST_SCALE = 0.4;
 
 class Figure {
   constructor(description, onTask) {
@@ -41,7 +42,7 @@ class Figure {
       this.rows = pickRows(rows, drawing.selection).map(({ shown_at, ...row }) => row);
       await this.draw();
     }
-    await this.signal(this.embedded?.view);
+    if (this.embedded) await this.signal(this.embedded.view);
   }
 
   showScope(state) {
@@ -61,6 +62,9 @@ class Figure {
     previous?.finalize();
     this.embedded?.view.addEventListener("click", (_, item) => this.onTask(taskOf(item)));
     if (obstacle) holder.append(element("p", { className: "empty" }, `Not drawn. ${obstacle}`));
+    // Rather than shrink past reading, a wide chart scrolls.
+    const svg = holder.querySelector("svg");
+    if (svg) svg.style.minWidth = `${LEAST_SCALE * svg.getAttribute("width")}px`;
     this.part(".chart").replaceChildren(holder);
     this.part(".caption").textContent = caption;
     const listed = obstacle ? [] : notes.map((note) => element("li", {}, note));
@@ -75,15 +79,14 @@ class Figure {
     const datasets = { rows: this.rows.map((row) => ({ ...row })) };
     // Its warnings are of layers that have no rows, which is normal here.
     const options = { actions: false, renderer: "svg", logLevel: ERRORS_ONLY };
-    const embedded = await vegaEmbed(holder, { ...spec, datasets }, options);
-    await this.signal(embedded.view);
-    return embedded;
+    const params = spec.params.map(({ name }) => ({ name, value: this.signals[name] }));
+    return vegaEmbed(holder, { ...spec, params, datasets }, options);
   }
 
   async signal(view) {
-    if (!view) return;
-    for (const { name } of this.spec.params ?? []) view.signal(name, this.signals[name]);
-    await view.runAsync();
+    const changed = Object.entries(this.signals).filter(([name, value]) => view.signal(name) !== value);
+    for (const [name, value] of changed) view.signal(name, value);
+    if (changed.length) await view.resize().runAsync();
   }
 
   showTable() {
@@ -105,14 +108,24 @@ class Figure {
 }
 
 /** The spec with as many panels in a row as fit, and its legends below where space is short. */
-function fitted(spec, width) {
-  const panel = spec.usermeta.panelWidth + PANEL_MARGIN;
+function fitted(original, width) {
+  const spec = structuredClone(original);
+  const { panelWidth, phoneWidth } = spec.usermeta;
+  const panel = panelWidth + PANEL_MARGIN;
   const narrow = width < panel + LEGEND_WIDTH;
-  const columns = Math.max(1, Math.min(spec.columns, Math.floor(width / panel)));
-  if (!narrow && columns === spec.columns) return spec;
-  const legend = { ...spec.config.legend, orient: "bottom", direction: "vertical", columns: 2 };
-  if (narrow) legend.layout = { bottom: { direction: "vertical" } };
-  return { ...spec, columns, config: { ...spec.config, legend } };
+  spec.columns = Math.max(1, Math.min(spec.columns, Math.floor(width / panel)));
+  const { axis, header, legend } = spec.config;
+  if (narrow || spec.columns < original.columns) legend.orient = "bottom";
+  if (legend.orient) legend.columns = narrow ? 2 : 4;
+  if (!narrow) return spec;
+  legend.layout = { bottom: { direction: "vertical" } };
+  if (phoneWidth) {
+    (spec.spec ?? spec.concat[0]).width = phoneWidth;
+  } else if (panel > 1.7 * width) {
+    // A map is shrunk as a whole, so its words are enlarged to make up for that.
+    for (const part of [axis, header, legend]) part.labelFontSize = part.titleFontSize = 20;
+  }
+  return spec;
 }
 
 /** The task of a clicked mark or legend entry; null for anything else. */

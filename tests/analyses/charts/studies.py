@@ -1,0 +1,132 @@
+"""Small analysed warehouses for the tests of figures and of the report, each built once."""
+
+from itertools import product
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+
+from numgeom.analyses.settings import Settings
+from numgeom.analyses.tables import analyze_layer, combine
+from tests.support import vectors_warehouse
+
+SETTINGS = Settings(draws=39, draws_elsewhere=19, seed=7)
+WIDTH = 48
+FORMULA = "=1+1"
+LONG = "a task whose name goes on for much longer than any axis has room for, "
+MARKUP = "</script><!-- <img src=x onerror=\"window.injected=1\"> & 🍎 'quoted', too"
+ODD_MODEL = "Qwen2.5 <b>/'größer'"
+
+_built = {}
+
+
+def analysed(name, tmp_path_factory):
+    """A connection to one of the designs below, with its metric tables."""
+    if name not in _built:
+        con = vectors_warehouse(tmp_path_factory.mktemp(name), DESIGNS[name]()).connect()
+        if name == "regular":
+            _give_provenance(con)
+        models = con.sql("SELECT model, layers FROM models").fetchall()
+        layers = [
+            analyze_layer(con, model, i, SETTINGS) for model, stored in models for i in stored
+        ]
+        for table, rows in combine(con, layers, SETTINGS).items():
+            con.register(table, rows)
+        _built[name] = con
+    return _built[name]
+
+
+def marks_in(svg):
+    """How many data marks an SVG holds, axes and legends aside."""
+    groups = ElementTree.fromstring(svg).findall(".//{*}g")
+    marks = [mark for group in groups if "role-mark" in group.get("class", "") for mark in group]
+    return sum(mark.get("opacity") != "0" for mark in marks)
+
+
+def _give_provenance(con):
+    """Imported vectors have none, so say that they are GPT-2's and its twin's, with tokens."""
+    con.execute(
+        """CREATE TABLE described AS SELECT * REPLACE (
+               'openai-community/gpt2' AS source, 2 AS n_layers, 2 AS paper_layer,
+               CASE model WHEN 'twin' THEN 'trained' END AS twin_of,
+               CASE model WHEN 'twin' THEN 0 END AS twin_seed) FROM models;
+           CREATE TABLE tokenised AS
+               SELECT * REPLACE ([model || ':' || number::INTEGER] AS tokens) FROM embeddings;
+           CREATE OR REPLACE VIEW models AS FROM described;
+           CREATE OR REPLACE VIEW embeddings AS FROM tokenised"""
+    )
+
+
+def _planted(models, layers, stimuli):
+    """A number line that grows with depth, in all but a twin, with offsets and noise."""
+    rng, parts = np.random.default_rng(0), {}
+
+    def part(*key):
+        return parts.setdefault(key, rng.normal(size=WIDTH))
+
+    rows = []
+    for model, layer, row in product(models, layers, stimuli):
+        line = np.arcsinh(row["number"]) * part("line") * layer * (model != "twin")
+        vector = line + 2 * part(row["task"]) + part(row["format"]) + 0.4 * part(row["number"])
+        vector += 0.5 * part(row["task"], row["item"]) + 0.2 * rng.normal(size=WIDTH)
+        rows.append({"model": model, "layer": layer, **row, "vector": vector.tolist()})
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def _regular():
+    tasks = {"quantity": "quantity", "successor": "ordinal", "parity": "property"}
+    tasks["pseudo_sentence"] = "corpus"
+    stimuli = [
+        {
+            "task": task,
+            "category": tasks[task],
+            "format": format,
+            "number": float(number),
+            "item": item + 10 * number * (task == "pseudo_sentence"),
+            "label": ["even", "odd"][number % 2] if task == "parity" else None,
+            "text": f"{MARKUP if item == 3 else f'Frame {item}'} of {task} has [{written}] in it",
+        }
+        for task, format, number, item in product(tasks, ["digit", "word"], range(1, 8), range(4))
+        for written in [number if format == "digit" else _WORDS[number - 1]]
+    ]
+    return _planted(["trained", "twin"], [0, 2], stimuli)
+
+
+def _bare(tasks, formats, numbers, items):
+    keys = product(tasks, formats, map(float, numbers), range(items))
+    return [dict(zip(["task", "format", "number", "item"], key, strict=True)) for key in keys]
+
+
+def _ragged():
+    """No text or categories; awkward names; three formats; gaps, negatives and fractions."""
+    stimuli = _bare(
+        [FORMULA, LONG + "one", "constructor"],
+        ["digit", "word:de", "roman"],
+        [-3, -0.5, 0, 0.25, 2, 7],
+        3,
+    )
+    stimuli += _bare([LONG + "two"], ["digit"], [2, 7, 1000], 1)
+    return _planted([ODD_MODEL], [3], stimuli)
+
+
+_WORDS = ["one", "two", "three", "four", "five", "six", "seven"]
+DESIGNS = {
+    "regular": _regular,
+    "ragged": _ragged,
+    "hundred": lambda: _planted(["m"], [1], _bare(["a", "b"], ["digit"], range(100), 2)),
+    "twenty_models": lambda: _planted(
+        [f"m{i}" for i in range(20)], [1], _bare("a", ["digit"], range(5), 1)
+    ),
+    "one_task": lambda: _planted(["m"], [1], _bare(["a"], ["digit"], range(1, 7), 1)),
+    "one_vector": lambda: _planted(["m"], [1], _bare(["a"], ["digit"], [3], 1)),
+    "constant": lambda: _planted(["m"], [0], _bare("ab", ["digit"], range(5), 2)).with_columns(
+        vector=pl.lit([1.0, 2.0, 3.0])
+    ),
+}
+ABOUT = {
+    "study": "<i>mine</i>",
+    "numgeom": "9.8.7",
+    "format_version": 1,
+    "corpus": {"source": "bundled (model-written)", "licence": "MIT", "seed": 3},
+    "notices": ["<script>window.injected=1</script> is unfinished and left out."],
+}

@@ -1,0 +1,124 @@
+"""Every chart, on regular and awkward designs: drawn with marks, or refused with a reason."""
+
+import json
+from xml.etree import ElementTree
+
+import duckdb
+import pytest
+import vl_convert
+
+from numgeom.analyses.charts import chart, chart_data, chart_titles
+from tests.analyses.charts.studies import LONG, analysed, marks_in
+
+EVERY = set(chart_titles())
+OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
+# Design -> the figures that it cannot have.
+IMPOSSIBLE = {
+    "ragged": {"axes", "periodicity"},
+    "hundred": {"axes", "alignment"},
+    "one_task": {"axes", "periodicity"} | OF_PAIRS,
+    "one_vector": EVERY - {"profiles", "verdicts"},
+    "constant": EVERY - {"profiles", "verdicts", "effects"},
+}
+
+
+def svg_of(drawn):
+    return vl_convert.vegalite_to_svg(json.dumps(drawn.to_dict(validate=False), allow_nan=False))
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in ("ragged", "hundred")))
+        for name in IMPOSSIBLE
+    ],
+)
+def test_irregular_designs_draw_what_they_can_and_say_why_not(design, tmp_path_factory):
+    con, refused = analysed(design, tmp_path_factory), {}
+    for name in EVERY:
+        try:
+            svg = svg_of(chart(con, name))
+        except ValueError as error:
+            refused[name] = str(error)
+            continue
+        assert marks_in(svg) > 0, name
+        assert "NaN" not in svg and ">undefined<" not in svg, name
+    assert set(refused) == IMPOSSIBLE[design]
+    for name, message in refused.items():
+        assert message.startswith(f"Cannot draw {name} for ")
+        assert len(message.split(": ", 1)[1].split()) >= 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(EVERY))
+def test_charts_are_valid_vega_lite(name, tmp_path_factory):
+    design, model = ("hundred", "m") if name == "periodicity" else ("regular", "trained")
+    assert chart(analysed(design, tmp_path_factory), name, model).to_dict(validate=True)[
+        "datasets"
+    ]["rows"]
+
+
+def texts_of(drawn):
+    nodes = ElementTree.fromstring(svg_of(drawn)).findall(".//{*}text")
+    return ["".join(node.itertext()) for node in nodes]
+
+
+def test_long_names_are_cut_in_the_middle_and_stay_apart(tmp_path_factory):
+    names = {
+        text
+        for text in texts_of(chart(analysed("ragged", tmp_path_factory), "compression"))
+        if text.startswith(LONG[:10])
+    }
+    assert sorted(name[-3:] for name in names) == ["one", "two"]
+    assert max(map(len, names)) <= 32
+
+
+def test_a_hundred_numbers_get_numerals_only_where_they_fit(tmp_path_factory):
+    marks = chart_data(analysed("hundred", tmp_path_factory), "density").filter(part="centroid")
+    assert len(marks) == 200
+    assert 4 <= marks["numeral"].count() < 100
+    assert "0" in marks["numeral"]
+
+
+def test_cells_show_their_values_in_category_order(tmp_path_factory):
+    con = analysed("regular", tmp_path_factory)
+    texts = texts_of(chart(con, "subspaces", "trained"))
+    tasks = ["quantity", "parity", "successor"]
+    assert [text for text in texts if text in tasks] == tasks * 4
+    cells = [text for text in texts if len(text) == 4 and text[1] == "."]
+    assert cells == [f"{value:.2f}" for value in chart_data(con, "subspaces", "trained")["value"]]
+
+
+def test_a_legend_lists_only_the_series_that_are_drawn(tmp_path_factory):
+    series = {"this layer", "layer 0", "random twin", "trained model", "null", "threshold"}
+    texts = texts_of(chart(analysed("regular", tmp_path_factory), "compression", "trained"))
+    assert series.intersection(texts) == {"this layer", "layer 0", "random twin", "null"}
+
+
+def test_a_stand_in_for_the_paper_layer_is_named_on_the_figure(tmp_path_factory):
+    title = chart(analysed("one_task", tmp_path_factory), "effects").to_dict(validate=False)[
+        "title"
+    ]
+    assert "The paper layer is unknown, so layer 1 stands in." in title["subtitle"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"name": "figure9", "model": "twin"}, "name must be one of 'tsne', 'effects'"),
+        ({"name": "tsne"}, "model must be one of 'trained', 'twin'; got None"),
+        ({"name": "tsne", "model": "twin", "layer": 1}, "layer must be one of 0, 2; got 1"),
+        ({"name": "effects", "model": "twin", "format": "roman"}, "'digit', 'word'; got 'roman'"),
+    ],
+)
+def test_a_wrong_choice_lists_the_right_ones(arguments, message, tmp_path_factory):
+    with pytest.raises(ValueError, match=message):
+        chart(analysed("regular", tmp_path_factory), **arguments)
+
+
+def test_a_warehouse_without_tables_says_to_analyse_it(tmp_path_factory):
+    source, bare = analysed("one_task", tmp_path_factory), duckdb.connect()
+    for view in ("models", "stimuli"):
+        bare.register(view, source.table(view).pl())
+    with pytest.raises(ValueError, match="run `numgeom analyze` first"):
+        chart(bare, "compression")

@@ -1,0 +1,186 @@
+"""The rows behind the figures, against the views, the metric tables and SciPy."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.decomposition import PCA
+
+from numgeom.analyses.charts import chart_data
+from numgeom.analyses.projections import task_map
+from numgeom.analyses.projections.centroids import marked_sentence
+from numgeom.analyses.projections.density import bands
+from tests.analyses.charts.studies import ODD_MODEL, analysed
+
+HERE = "model = 'trained' AND layer = 2 AND format = 'word'"
+POINTS = {
+    "distance": "SELECT distance, avg(cosine) FROM pairs GROUP BY 1",
+    "size": """SELECT size, avg((cosine - low) / (high - low))
+               FROM pairs, (SELECT min(cosine) AS low, max(cosine) AS high FROM pairs) GROUP BY 1""",
+    "ratio": "SELECT ratio, cosine FROM pairs WHERE ratio IS NOT NULL",
+}
+
+
+@pytest.fixture
+def con(tmp_path_factory):
+    return analysed("regular", tmp_path_factory)
+
+
+def one(con, query):
+    return con.sql(query).fetchall()[0][0]
+
+
+@pytest.mark.parametrize("effect", POINTS)
+@pytest.mark.parametrize(
+    ("design", "model", "layer", "task"),
+    [("regular", "trained", 2, "successor"), ("ragged", ODD_MODEL, 3, "=1+1")],
+)
+def test_effects_show_the_similarities_and_their_fit(
+    tmp_path_factory, design, model, layer, task, effect
+):
+    con = analysed(design, tmp_path_factory)
+    rows = chart_data(con, "effects", model, layer=layer).filter(task=task, effect=effect)
+    pairs = "FROM similarities WHERE model = ? AND layer = ? AND task = ? AND format = 'digit'"
+    query = f"WITH pairs AS ({pairs}) {POINTS[effect]} ORDER BY ALL"
+    expected = np.array(con.execute(query, [model, layer, task]).fetchall())
+    np.testing.assert_allclose(
+        rows.filter(part="point").select("x", "y").sort("x", "y"), expected, atol=1e-9
+    )
+
+    scaled = np.log if effect == "ratio" else np.asarray
+    fit, line = stats.linregress(scaled(expected[:, 0]), expected[:, 1]), rows.filter(part="line")
+    assert line["x"].to_list() == [expected[0, 0], expected[-1, 0]]
+    np.testing.assert_allclose(line["y"], fit.intercept + fit.slope * scaled(line["x"].to_numpy()))
+    assert rows.filter(part="result")["r"].item() == pytest.approx(fit.rvalue)
+
+
+def test_thousands_of_pairs_are_binned_but_the_fit_uses_all(tmp_path_factory):
+    con = analysed("hundred", tmp_path_factory)
+    rows = chart_data(con, "effects").filter(task="a", effect="ratio")
+    points = rows.filter(part="point")
+    assert 30 < len(points) <= 40
+    assert "bins" in points["note"][0]
+    pairs = "FROM similarities WHERE task = 'a'"
+    assert rows.filter(part="result")["r"].item() == pytest.approx(
+        one(con, f"SELECT corr(cosine, ln(ratio)) {pairs}")
+    )
+    assert points["y"][-1] == pytest.approx(
+        one(con, f"SELECT avg(cosine) {pairs} AND ln(ratio) > ln(99) - (ln(99) - ln(99 / 98)) / 40")
+    )
+
+
+def test_the_drawn_category_axis_has_the_tables_angle(con):
+    rows = chart_data(con, "axes", "trained")
+    angle = one(con, "SELECT angle FROM axes WHERE model = 'trained' AND layer = 2")
+    end = rows.filter(part="axis", label="even")
+    assert np.degrees(np.arctan2(end["y"].item(), end["x"].item())) == pytest.approx(angle)
+    assert f"{angle:.1f}°" in rows["panel"][0]
+    assert np.ptp(rows.filter(part="frame")["x"].to_numpy()) == pytest.approx(
+        np.ptp(rows.filter(part="frame")["y"].to_numpy())
+    )
+
+    # The sentences in the picture give the same two axes again.
+    dots = rows.filter(part="sentence")
+    assert stats.linregress(dots["number"], dots["x"]).slope > 0
+    assert stats.linregress(dots["number"], dots["y"]).slope == pytest.approx(0, abs=1e-12)
+    dx, dy = (
+        dots.filter(label="even")[c].mean() - dots.filter(label="odd")[c].mean() for c in "xy"
+    )
+    assert np.degrees(np.arctan2(dy, dx)) == pytest.approx(angle)
+    assert set(rows.filter(part="centroid")["task"]) == {"parity", "quantity"}
+
+
+def test_density_projects_all_sentences_and_leaves_pseudo_ones_out_of_its_regions(con):
+    rows = chart_data(con, "density", "trained")
+    stored = con.sql("FROM unit_embeddings WHERE model = 'trained' AND layer = 2").pl()
+    pca = PCA(2, svd_solver="full")
+    scores = pca.fit_transform(np.array(stored["vector"].to_list()))
+    stored = stored.with_columns(x=scores[:, 0], y=scores[:, 1]).filter(format="word", number=3)
+    np.testing.assert_allclose(
+        rows.filter(part="centroid", format="word", number=3).select("x", "y"),
+        stored.filter(task="quantity").select("x", "y").mean(),
+    )
+    assert f"{pca.explained_variance_ratio_[0]:.1%}" in rows["panel"][0]
+    kde = stats.gaussian_kde(
+        stored.filter(pl.col("task") != "pseudo_sentence").select("x", "y").to_numpy().T
+    )
+    edge = kde(rows.filter(part="region", format="word", band="3").select("x", "y").to_numpy().T)
+    np.testing.assert_allclose(edge, edge.mean(), rtol=0.05)
+
+
+def test_many_numbers_share_ten_regions():
+    pooled = bands([float(number) for number in range(100)])
+    assert list(pooled)[:2] == ["0 to 9", "10 to 19"]
+    assert sum(pooled.values(), []) == list(range(100))
+    assert len(bands([0.333331, 0.333332])) == 2
+
+
+def test_the_map_has_every_centroid_with_its_number_and_a_sentence(con):
+    marks = chart_data(con, "tsne", "trained").filter(part="centroid")
+    assert len(marks.unique(["task", "format", "number"])) == 4 * 2 * 7
+    assert marks["numeral"].cast(pl.Float64).to_list() == marks["number"].to_list()
+    example = marks.filter(task="parity", format="word", number=3)["example"].item()
+    assert example == "Frame 0 of parity has [three] in it"
+
+
+def test_a_map_of_too_many_centroids_says_what_it_leaves_out(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr(task_map, "MOST_CENTROIDS", 20)
+    marks = chart_data(analysed("hundred", tmp_path_factory), "tsne").filter(part="centroid")
+    assert sorted(set(marks["number"])) == list(range(0, 100, 11))
+    assert "10 of the 100 numbers" in marks["note"][0]
+
+
+def test_an_example_is_cut_around_its_target():
+    rows = pl.DataFrame(
+        {
+            "text": ["🍎" * 500 + "3" + "b" * 500, None],
+            "span_start": [500, None],
+            "span_stop": [501, None],
+        }
+    )
+    assert rows.select(marked_sentence()).to_series().to_list() == [
+        f"…{'🍎' * 90}[3]{'b' * 90}…",
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "where", "source"),
+    [
+        ("subspaces", {"measure": "overlap", "task": "parity", "other": "quantity"}, "overlap FROM overlap WHERE task = 'parity' AND other = 'quantity'"),
+        ("subspaces", {"measure": "svcca", "task": "parity", "other": "quantity"}, "svcca FROM svcca WHERE task = 'parity' AND other = 'quantity'"),
+        ("transfer_pairs", {"measure": "map_r2", "task": "parity", "other": "quantity"}, "map_r2 FROM transfer WHERE task = 'parity' AND other = 'quantity'"),
+        ("profiles", {"measure": "Size effect r", "series": "this model", "layer": 2}, "avg(size_r) FROM effects WHERE task IN ('quantity', 'successor')"),
+        ("profiles", {"measure": "Size effect r", "series": "pseudo sentences", "layer": 2}, "size_r FROM effects WHERE task = 'pseudo_sentence'"),
+        ("profiles", {"measure": "Subspace overlap", "series": "this model", "layer": 2}, "avg(overlap) FROM overlap WHERE task <> other"),
+        ("profiles", {"measure": "SVCCA", "series": "null", "layer": 2}, "avg(null_svcca) FROM svcca WHERE task <> other"),
+        ("transfer", {"measure": "R² with a linear map", "series": "this layer", "task": "parity"}, "avg(map_r2) FROM transfer WHERE other = 'parity' AND task <> other"),
+        ("transfer", {"measure": "Held-out overlap", "series": "within the task", "task": "parity"}, "heldout_overlap FROM transfer WHERE other = 'parity' AND task = other"),
+        ("probes", {"measure": "Parity R², other formats", "series": "this layer", "task": "parity"}, "r2 FROM probes WHERE task = 'parity' AND target = 'parity' AND other_format = 'digit'"),
+        ("probes", {"measure": "Log magnitude R², other tasks", "series": "this layer", "task": "quantity"}, "r2 FROM probes WHERE task = 'quantity' AND other = 'successor' AND target <> 'parity'"),
+        ("rdm_fits", {"measure": "parity: ρ", "series": "null", "task": "parity"}, "null_rho FROM rdm_fits WHERE task = 'parity' AND predictor = 'parity'"),
+        ("alignment", {"measure": "RSA", "series": "this layer", "partner": "twin"}, "avg(rsa) FROM alignment WHERE other_model = 'twin' AND task IN ('quantity', 'successor')"),
+        ("variance", {"source": "number × task", "series": "this layer"}, "interaction_share FROM variance WHERE true"),
+        ("claims", {"claim": "Tasks share a shape", "series": "this layer"}, "effect_size FROM claims WHERE claim = 'shared_shape'"),
+    ],
+)  # fmt: skip
+def test_a_mark_is_the_value_in_its_table(con, name, where, source):
+    drawn = chart_data(con, name, "trained", format="word").filter(**where)["value"].item()
+    assert drawn is not None
+    assert drawn == pytest.approx(one(con, f"SELECT {source} AND {HERE}"))
+
+
+def test_controls_stand_beside_the_twin_layer_0_and_pseudo_sentences(con):
+    rows = chart_data(con, "compression", "trained").filter(
+        measure="Weight of distance", task="pseudo_sentence"
+    )
+    assert set(rows.select("series", "model", "layer").rows()) == {
+        ("this layer", "trained", 2),
+        ("layer 0", "trained", 0),
+        ("random twin", "twin", 2),
+    }
+    for model, layer, value in rows.select("model", "layer", "value").rows():
+        where = f"model = '{model}' AND layer = {layer} AND format = 'digit' AND task = 'pseudo_sentence'"
+        assert value == one(con, f"SELECT beta_distance FROM compression WHERE {where}")
+    of_twin = chart_data(con, "compression", "twin", layer=0)
+    assert set(of_twin["series"]) == {"this layer", "trained model", "null"}

@@ -1,0 +1,141 @@
+"""The files that `write_outputs` leaves, and the words in the report."""
+
+import json
+import re
+from urllib.parse import unquote
+
+import duckdb
+import polars as pl
+import pytest
+
+from numgeom.analyses.charts import chart
+from numgeom.analyses.projections.outline import read_models, read_outline
+from numgeom.analyses.report import write_outputs
+from numgeom.analyses.report.findings import findings
+from numgeom.analyses.report.packing import columns
+from numgeom.analyses.report.published import PUBLISHED, comparisons
+from numgeom.analyses.report.renderer import Renderer
+from numgeom.analyses.tables import SCHEMAS
+from tests.analyses.charts.studies import ABOUT, ODD_MODEL, SETTINGS, analysed, marks_in
+
+
+def words_of(folder):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    body = page[page.index("<body>") : page.index("</main>")]
+    return " ".join(re.sub(r"<[^>]*>", " ", body).split())
+
+
+def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
+    folder, notices = outputs("regular")
+    for model in ("trained", "twin"):
+        images = {file.stem: file for file in (folder / "figures" / model).glob("*.svg")}
+        assert len(images) == 3 + 2 * 12
+        assert {"figure1-tsne", "figure2-effects-word", "claims-digit"} <= set(images)
+        for name, file in images.items():
+            assert marks_in(file.read_text(encoding="utf-8")) >= 5, name
+            assert file.with_suffix(".vl.json").exists()
+    assert notices == [
+        "The periodicity figure is not drawn. It needs a task with 30 or more consecutive integers."
+    ]
+
+
+def test_a_saved_figure_is_the_notebooks_chart(outputs, tmp_path_factory):
+    saved = json.loads((outputs("regular")[0] / "figures/twin/figure1-tsne.vl.json").read_text())
+    drawn = chart(analysed("regular", tmp_path_factory), "tsne", "twin", seed=SETTINGS.seed)
+    assert saved == drawn.to_dict(validate=False)
+
+
+def test_names_of_models_and_formats_become_safe_file_names(outputs):
+    folder, notices = outputs("ragged")
+    (model,) = (folder / "figures").iterdir()
+    assert unquote(model.name) == ODD_MODEL
+    assert (model / "figure2-effects-word%3Ade.svg").exists()
+    assert notices[0] == f"{ODD_MODEL}: The paper layer is unknown, so layer 3 stands in."
+
+
+def test_the_page_closes_with_the_settings_that_were_used(outputs):
+    words = words_of(outputs("regular")[0])
+    assert "39 times at the paper layer and 19 times elsewhere, with seed 7" in words
+    assert "source bundled (model-written); licence MIT; seed 3." in words
+    assert "numgeom 9.8.7" in words
+    assert "random weights, seed 0" in words
+    assert "None" not in words + words_of(outputs("ragged")[0])
+
+
+def test_published_figures_stand_beside_the_papers_model_but_not_its_twin(
+    outputs, tmp_path_factory
+):
+    con = analysed("regular", tmp_path_factory)
+    query = "SELECT disparity FROM procrustes_summary WHERE model = 'trained' AND layer = 2 AND format = 'digit'"
+    words = words_of(outputs("regular")[0])
+    assert f"Procrustes disparity {con.sql(query).fetchall()[0][0]:.4f} 0.0089" in words
+    assert words.count("The sentences differ") == 2  # once for each format's findings
+    assert comparisons(con, read_outline(con), read_models(con)[1]) == []
+
+
+@pytest.mark.parametrize("source", PUBLISHED)
+def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
+    original, con = analysed("regular", tmp_path_factory), duckdb.connect()
+    for table in SCHEMAS:
+        con.register(table, original.table(table).pl())
+    con.register("models", original.table("models").pl().with_columns(source=pl.lit(source)))
+    ours = {
+        row.measure: row.ours
+        for row in comparisons(con, read_outline(original), read_models(original)[0])
+    }
+    assert list(ours) == list(PUBLISHED[source])
+    assert {measure for measure, value in ours.items() if value == "–"} <= {"Primality angle"}
+    if "Mean overlap" in ours:
+        rows = (
+            con.table("overlap")
+            .pl()
+            .filter(pl.col("task") != pl.col("other"), model="trained", layer=2, format="digit")
+        )
+        assert ours["Mean overlap"] == f"{rows['overlap'].mean():.3f} (k = {rows['k'][0]})"
+
+
+def test_a_claim_that_cannot_be_judged_says_why(tmp_path_factory):
+    con = analysed("one_task", tmp_path_factory)
+    found = {finding.statement: finding for finding in findings(con, read_models(con)[0], "digit")}
+    assert found["Tasks share a shape"].verdict == "undetermined"
+    assert "two magnitude tasks" in found["Tasks share a shape"].evidence
+
+
+def test_measured_values_are_rounded_for_the_page_but_numbers_are_not():
+    rows = pl.DataFrame(
+        {"number": [1234567.125] * 4, "value": [1 / 3, -1.23456789e-60, 1234567.0, None]}
+    )
+    assert columns(rows) == {
+        "number": [1234567.125] * 4,
+        "value": [0.333333, -1.23457e-60, 1234567.0, None],
+    }
+
+
+def test_pdf_and_png_come_on_request(tmp_path, tmp_path_factory):
+    write_outputs(
+        analysed("one_vector", tmp_path_factory), tmp_path, SETTINGS, ABOUT, ["pdf", "png"]
+    )
+    assert (tmp_path / "figures/m/verdicts-digit.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "figures/m/verdicts-digit.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_two_runs_write_the_same_bytes(outputs, tmp_path, tmp_path_factory):
+    write_outputs(analysed("regular", tmp_path_factory), tmp_path, SETTINGS, ABOUT)
+
+    def contents(folder):
+        return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.*")}
+
+    first, second = contents(outputs("regular")[0]), contents(tmp_path)
+    assert [name for name in first | second if first.get(name) != second.get(name)] == []
+
+
+def test_an_unknown_image_format_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(ValueError, match="got 'gif'"):
+        write_outputs(duckdb.connect(), tmp_path, SETTINGS, ABOUT, ["gif"])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_image_that_cannot_be_made_is_an_error(tmp_path):
+    with pytest.raises(OSError, match="missing.vl.json"), Renderer() as renderer:
+        renderer.images(tmp_path / "missing.vl.json", [tmp_path / "a.svg"])
