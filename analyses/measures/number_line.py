@@ -85,9 +85,11 @@ def line_exponent(similarities: ArrayLike, numbers: ArrayLike) -> LineExponent:
         scales = np.where(exponents > 0, pairs.numbers[-1], pairs.numbers[0])
         places = boxcox(pairs.numbers / scales[:, None], exponents[:, None])
         gaps = unit(places[:, second] - places[:, first])
-        squares = gaps**2
-        bends = unit(squares - gaps * (squares * gaps).sum(axis=1, keepdims=True))
-        return (gaps @ target) ** 2 + (bends @ target) ** 2
+        squares = unit(gaps**2)
+        bends = squares - gaps * np.vecdot(squares, gaps)[:, None]
+        # Where the gaps take only two values, their squares add nothing but rounding.
+        lengths = np.maximum(np.vecdot(bends, bends), ROUNDING**2)
+        return (gaps @ target) ** 2 + (bends @ target) ** 2 / lengths
 
     exponent = best_parameter(r2, np.linspace(*EXPONENT_RANGE, 29), len(target))
     return LineExponent(exponent, min(1.0, float(r2(np.array([exponent]))[0])))

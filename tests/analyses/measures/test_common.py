@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.spatial.distance import cdist
 
 from numgeom.analyses import measures as m
 from numgeom.analyses.measures.jackknife import Estimate, difference_of
@@ -191,6 +192,13 @@ def test_a_smooth_trend_is_not_taken_for_a_period():
     rng = np.random.default_rng(0)
     codes = (line_code(rng, N, token_noise=0.1, width=WIDTH) for _ in range(400))
     assert_nominal([m.periodicity(code, N, draws=39, rng=rng)[10].p for code in codes])
+
+
+def test_an_even_line_is_not_taken_for_a_compressed_one():
+    rng = np.random.default_rng(0)
+    codes = (line_code(rng, line="linear", width=WIDTH) for _ in range(400))
+    similarities = (-cdist(code, code, "sqeuclidean") for code in codes)
+    assert_nominal([m.compression(s, NUMBERS, draws=39, rng=rng).partial_r.p for s in similarities])
 
 
 def test_jackknife_intervals_of_means_are_students_and_welchs():
