@@ -50,13 +50,13 @@ class Shape:
         return self.coordinates @ self.coordinates.T
 
     def distances(self) -> np.ndarray:
-        """Euclidean, for `upper_pairs`."""
+        """Euclidean, for `upper_pairs`. Those that are equal but for rounding come out equal."""
         gram, (first, second) = self.gram(), upper_pairs(len(self))
         squares = gram.diagonal()[first] + gram.diagonal()[second] - 2 * gram[first, second]
         distances = np.sqrt(np.maximum(squares, 0))
         if np.ptp(distances) <= ROUNDING * distances.max():
             raise Undefined("all vectors are equally far apart")
-        return distances
+        return np.round(distances / distances.max(), 11)
 
     @cached_property
     def ranks(self) -> np.ndarray:
@@ -83,8 +83,8 @@ class Shape:
 
 
 def unit_ranks(values: np.ndarray) -> np.ndarray:
-    """Centred ranks of length 1 along the last axis. Values equal but for rounding are tied."""
-    return unit(rankdata(np.round(values / np.abs(values).max(), 11), axis=-1))
+    """Centred ranks of length 1 along the last axis."""
+    return unit(rankdata(values, axis=-1))
 
 
 def shuffled_products(fixed: np.ndarray, moved: np.ndarray, orders: np.ndarray) -> np.ndarray:

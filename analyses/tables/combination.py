@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 from scipy.stats import false_discovery_control
@@ -19,6 +20,7 @@ from .tasks import split_tasks
 from .verdicts import CLAIMS
 
 _OUTLINE_BYTES = 2**27
+_MOST_FRAMES = 16
 _NOTABLE_DEPTH_GAP = 0.1
 
 
@@ -41,11 +43,19 @@ def combine(
             raise ValueError(f"Layer {result.layer} of {result.model} is given twice.")
         carried[result.model, result.layer] = result.outlines
         for name, frame in result.tables.items():
-            parts[name].append(frame)
+            _gather(parts[name], frame)
     if len({model for model, _ in carried}) > 1:
         layers = _with_depths(con, list(carried))
-        parts["alignment"] += _between_models(layers, _outline_reader(con, carried), settings)
+        for frame in _between_models(layers, _outline_reader(con, carried), settings):
+            _gather(parts["alignment"], frame)
     return {name: _finished(name, pl.concat(parts.pop(name))) for name in SCHEMAS}
+
+
+def _gather(frames: list[pl.DataFrame], frame: pl.DataFrame) -> None:
+    """Many small frames take several times the memory of their rows, so they are merged early."""
+    frames.append(frame)
+    if len(frames) > _MOST_FRAMES:
+        frames[:] = [pl.concat(frames, rechunk=True)]
 
 
 def _with_depths(con: DuckDBPyConnection, keys: list[tuple[str, int]]) -> list[_Layer]:
@@ -117,18 +127,14 @@ def _finished(name: str, table: pl.DataFrame) -> pl.DataFrame:
     table = table.sort(claim_order if key == "claim" else key for key in KEYS[name])
     # Each q column belongs to a p column. `*_pearson_p` has none, and is no part of the family.
     tested = {q[:-1] + "p": q for q in table.columns if q == "q" or q.endswith("_q")}
-    if not tested or table.is_empty():
+    if not tested:
         return table
-    layers = table.partition_by("model", "layer", maintain_order=True)
-    return pl.concat((_with_q(layer, tested) for layer in layers), rechunk=True)
-
-
-def _with_q(rows: pl.DataFrame, tested: dict[str, str]) -> pl.DataFrame:
-    values = rows.select(list(tested)).to_numpy(writable=True)
-    known = rows.select(pl.col(list(tested)).is_not_null()).to_numpy()
-    if known.any():
-        values[known] = false_discovery_control(values[known])
-    return rows.with_columns(
+    values = table.select(list(tested)).to_numpy(writable=True, order="c")
+    layers = table.select(pl.struct("model", "layer").rle_id()).to_series().to_numpy()
+    for family in np.split(values, np.flatnonzero(np.diff(layers)) + 1):
+        known = ~np.isnan(family)
+        family[known] = false_discovery_control(family[known])
+    return table.with_columns(
         pl.Series(q, column, nan_to_null=True)
         for q, column in zip(tested.values(), values.T, strict=True)
     )

@@ -93,6 +93,14 @@ def test_a_predictor_is_judged_on_the_numbers_that_it_covers():
         assert found[name].rho.value == pytest.approx(expected.statistic)
 
 
+def test_small_distances_keep_their_ranks_beside_huge_ones():
+    numbers = np.array([1, 2, 4, 8, 1e15])
+    centroids = np.array([1, 2, 4, 8, 1e3])[:, None]
+    predictor = number_predictors(numbers)["distance"]
+    expected = stats.spearmanr(pdist(centroids), predictor).statistic
+    assert measures.rdm_fits(centroids, {"d": predictor})["d"].rho.value == pytest.approx(expected)
+
+
 def test_edit_distances_follow_the_recursive_definition():
     @cache
     def levenshtein(a, b):
