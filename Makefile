@@ -23,7 +23,7 @@ extract: $(VENV)/.base ## Store the hidden states of a study's numbers
 	@$(BIN)/numgeom extract $(study) $(warehouse) $(foreach m,$(MODEL),--model '$(m)') $(if $(STIMULI),--stimuli "$$STIMULI")
 
 analyze: $(VENV)/.base ## Write the metric tables, the figures and the report
-	@$(BIN)/numgeom analyze $(study) $(warehouse)
+	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(WAREHOUSE)$(filter extract,$(MAKECMDGOALS)),$(warehouse))
 
 test: $(VENV)/.dev ## Run the tests
 	$(BIN)/pytest -m "not slow"

@@ -16,7 +16,7 @@ def headline(con: DuckDBPyConnection, tables: Mapping[str, pl.DataFrame]) -> pl.
     tasks.
     """
     models = con.execute("SELECT model, layers, paper_layer FROM models").fetchall()
-    formats = pl.DataFrame(con.execute("SELECT format FROM stimuli").to_arrow_table())
+    formats = con.sql("SELECT format FROM stimuli").pl()
     magnitude = [task for task, category in task_categories(con).items() if is_magnitude(category)]
     keys, distinct = ["model", "layer", "format"], pl.col("task") != pl.col("other")
     effects = tables["effects"].filter(pl.col("task").is_in(magnitude))

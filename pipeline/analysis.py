@@ -2,32 +2,28 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from ..analyses.headline import headline
+from ..analyses.report import write_outputs
 from ..analyses.settings import Settings
-from ..analyses.tables import analyze_layer, combine
-from .cluster import connected, run_on
+from ..analyses.tables import combine
+from .layer_jobs import analyze_layers
 from .limits import MAX_NUMBERS_ANALYSED
 from .messages import (
     FailedModelsError,
     InputError,
     bullets,
-    first_line,
     notice,
     refuse_if_any,
     series,
     suggest,
 )
-from .progress import progress
 from .store.catalog import Catalog, damage, read_catalog
 from .store.files import locked
 from .store.layout import METRICS, default_folder, locate, only_warehouse
@@ -38,9 +34,6 @@ from .store.views import open_views, script_for
 from .study.study import Study, analysis_settings, as_study
 
 IMAGE_FORMATS = ("pdf", "png")
-_MOST_THREADS = 8  # each holds a layer in memory
-
-Job = tuple[str, int]  # model, layer
 
 
 @dataclass(frozen=True)
@@ -94,7 +87,7 @@ def run_analysis(
     folder = _output_folder(root, output)
     notices = _check(catalog)
 
-    results, failures = _analyze_layers(catalog, Settings(**settings), scheduler)
+    results, failures = analyze_layers(catalog, Settings(**settings), scheduler)
     kept = [model for model in catalog.models if model.record.name not in failures]
     catalog = replace(catalog, models=kept)
     notices += [f"{name} failed and is left out: {reason}" for name, reason in failures.items()]
@@ -154,62 +147,6 @@ def _check(catalog: Catalog) -> list[str]:
     return notices
 
 
-def _analyze_layers(
-    catalog: Catalog, settings: Settings, scheduler: str | None
-) -> tuple[list[Any], dict[str, str]]:
-    """The results of the models that succeeded at every layer, and why the others failed."""
-    jobs = [
-        (model.record.name, layer) for model in catalog.models for layer in model.finished_layers
-    ]
-    # Each job gets the views of this one snapshot, whatever writers do meanwhile.
-    script = script_for(catalog, {}, whole_layers=True)
-    outcomes = (
-        _on_cluster(scheduler, catalog.root, script, jobs, settings)
-        if scheduler
-        else _here(script, jobs, settings)
-    )
-    results: dict[Job, Any] = {}
-    failures: dict[str, str] = {}
-    with progress("Tables") as report:
-        for done, ((model, layer), outcome) in enumerate(outcomes, start=1):
-            if isinstance(outcome, Exception):
-                failures[model] = f"layer {layer}: {type(outcome).__name__}: {first_line(outcome)}"
-            else:
-                results[model, layer] = outcome
-            report(done / len(jobs))
-    return [results[job] for job in jobs if job[0] not in failures], failures
-
-
-def _analyze_job(script: str, model: str, layer: int, settings: Settings) -> Any:
-    with open_views(script) as connection:
-        return analyze_layer(connection, model, layer, settings)
-
-
-def _here(script: str, jobs: Sequence[Job], settings: Settings) -> Iterator[tuple[Job, Any]]:
-    # The matrices are small, so layers side by side beat threads within one product.
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-    with threadpool_limits(1), open_views(script) as connection:
-
-        def run(job: Job) -> Any:
-            with connection.cursor() as cursor:
-                return analyze_layer(cursor, *job, settings)
-
-        try:
-            for job, future in [(job, pool.submit(run, job)) for job in jobs]:
-                yield job, future.exception() or future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-def _on_cluster(
-    address: str, root: Path, script: str, jobs: Sequence[Job], settings: Settings
-) -> Iterator[tuple[Job, Any]]:
-    with connected(address) as client:
-        arguments = [(script, *job, settings) for job in jobs]
-        for index, outcome in run_on(client, root, _analyze_job, arguments):
-            yield jobs[index], outcome
-
-
 def _write_outputs(
     folder: Path,
     catalog: Catalog,
@@ -218,8 +155,6 @@ def _write_outputs(
     images: Sequence[str],
     notices: list[str],
 ) -> None:
-    from ..analyses.report import write_outputs  # workers compute tables only, and skip Altair
-
     notice("Drawing the figures and the report.")
     (folder / METRICS).mkdir()
     files = {name: folder / METRICS / f"{name}.parquet" for name in tables}

@@ -69,3 +69,12 @@ def duration_text(seconds: float) -> str:
 
 def first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def explain(error: BaseException) -> str:
+    """Our own errors explain themselves; any other needs its kind."""
+    return (
+        str(error)
+        if isinstance(error, InputError)
+        else f"{type(error).__name__}: {first_line(error)}"
+    )

@@ -2,8 +2,13 @@
 
 from pathlib import Path
 
-from numgeom.pipeline import Warehouse
+import duckdb
+import numpy as np
+from polars.testing import assert_frame_equal
+
+from numgeom.pipeline import Study, Warehouse
 from numgeom.pipeline.sharing.merging import import_vectors
+from numgeom.sql import escape_glob
 
 
 def vectors_warehouse(folder, frame):
@@ -12,3 +17,48 @@ def vectors_warehouse(folder, frame):
     folder.mkdir(parents=True, exist_ok=True)
     frame.write_parquet(folder / "vectors.parquet")
     return Warehouse(import_vectors(folder / "vectors.parquet", folder / "warehouse"))
+
+
+def small_study(*models, **settings):
+    """72 stimuli, with targets of one and of two digit tokens."""
+    defaults = {
+        "numbers": [1, 2, 3, 4, 5, 12],
+        "formats": ["digit", "word"],
+        "draws": 19,
+        "draws_elsewhere": 19,
+        "tasks": {
+            "owning": {
+                "templates": ["I own [{{ n }}] cats", "We saw [{{ n }}]", "Take [{{ n }}] more"]
+            },
+            "adding": {
+                "templates": [
+                    "We know that {{ 0 }} plus {{ n }} makes [{{ n }}]",
+                    "We know that {{ 0 }} plus [{{ n }}] makes {{ n }}",
+                    "Right after {{ n - 1 }} comes [{{ n }}]",
+                ]
+            },
+        },
+    }
+    return Study(**{"name": "small", "models": list(models), **defaults, **settings})
+
+
+def plain_rows(folder):
+    """What DuckDB alone reads from a warehouse, in a fixed order."""
+    query = (
+        "FROM read_parquet(?, hive_partitioning = true, hive_types = {'task': VARCHAR}) "
+        "SELECT model, layer, task, format, number, item, text, label, tokens, vector ORDER BY ALL"
+    )
+    pattern = escape_glob(str(folder)) + "/embeddings/**/*.parquet"
+    return duckdb.connect().sql(query, params=[pattern]).pl()
+
+
+def assert_same_rows(ours, theirs, tolerance=1e-5):
+    assert_frame_equal(ours.drop("vector"), theirs.drop("vector"))
+    a, b = (np.array(rows["vector"].to_list()) for rows in (ours, theirs))
+    assert (np.linalg.norm(a - b, axis=1) <= tolerance * np.linalg.norm(b, axis=1)).all()
+
+
+def snapshot(folder):
+    """The bytes of every file but the locks."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(p.relative_to(folder)): p.read_bytes() for p in files if p.suffix != ".lock"}

@@ -1,6 +1,5 @@
 """The commands that only read a warehouse: sql, status and verify."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,15 +33,11 @@ def sql(
     with connect(root, query) as connection, explaining_errors(connection):
         if not connection.extract_statements(query):
             raise InputError('The query is empty. Try: numgeom sql "show tables"')
-        result = connection.execute(query)
-        columns = _distinct([column[0] for column in result.description or ()])
-
-        def rows() -> Iterator[tuple[Any, ...]]:
-            while batch := result.fetchmany(_ROWS_AT_ONCE):
-                yield from batch
+        result = connection.sql(query)
+        columns = _distinct(result.columns)
 
         if output is None:
-            print_rows(columns, rows(), output_format)
+            print_rows(columns, result.iter_rows(), output_format)
             return
         with replacing(output) as temporary:
             kind = output.suffix.lower()
@@ -51,9 +46,11 @@ def sql(
             else:
                 with temporary.open("w", encoding="utf-8", newline="") as file:
                     if kind == ".json":
-                        write_json(file, columns, rows())
+                        write_json(file, columns, result.iter_rows())
                     else:
-                        write_csv(file, columns, rows(), "\t" if kind == ".tsv" else ",")
+                        write_csv(
+                            file, columns, result.iter_rows(), "\t" if kind == ".tsv" else ","
+                        )
     notice(f"Wrote {output}.")
 
 
@@ -136,7 +133,7 @@ def _layer_ranges(layers: list[int]) -> str:
 
 
 def verify(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:
-    """Check every file against its checksum. Exits with 1 if any is damaged, or work is unfinished."""
+    """Check every file against its checksum. Damaged or unfinished data gives exit status 1."""
     from ..store.verification import Finding, verify
 
     findings = verify(warehouse_to_read(warehouse))

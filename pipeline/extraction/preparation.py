@@ -65,7 +65,8 @@ def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None
         f"{request.spec.name}: {counted(len(targets), 'stimulus', 'stimuli')} at "
         f"{counted(len(layers), 'layer')}, in {budget.dtype} on {budget.device}"
         f"{', one block at a time' if budget.streamed else ''}. Expect "
-        f"{size_text(download) if download else 'nothing'} to download, {size_text(stored)} on disk, "
+        f"{size_text(download) if download else 'nothing'} to download, "
+        f"{size_text(stored)} on disk, "
         f"{size_text(budget.memory)} of memory and about {duration_text(seconds)}."
     )
     disk = [

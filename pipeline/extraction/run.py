@@ -12,7 +12,7 @@ from ..messages import (
     InputError,
     bullets,
     counted,
-    first_line,
+    explain,
     notice,
     refuse_if_any,
 )
@@ -92,7 +92,7 @@ def extract(
     ):
         if isinstance(outcome, Exception):
             failures[name] = outcome
-        notice(f"{name} failed." if name in failures else outcome)
+        notice(f"{name} failed." if name in failures else str(outcome))
     if len(failures) < len(study._models):
         _settle(root, contents, replace)
     _report(failures, len(study._models))
@@ -200,10 +200,7 @@ def _report(failures: dict[str, Exception], models: int) -> None:
         return
     if len(failures) == models and all(isinstance(e, InputError) for e in failures.values()):
         raise InputError("\n".join(map(str, failures.values())))
-    reasons = [
-        f"{name}: {error if isinstance(error, InputError) else f'{type(error).__name__}: {first_line(error)}'}"
-        for name, error in failures.items()
-    ]
+    reasons = [f"{name}: {explain(error)}" for name, error in failures.items()]
     raise FailedModelsError(
         f"{len(failures)} of {counted(models, 'model')} failed:\n{bullets(reasons)}\n"
         "What was stored is kept, and the same command carries on from there."

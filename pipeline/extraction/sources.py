@@ -128,5 +128,6 @@ def _hub_errors(spec: ModelSpec) -> Iterator[None]:
         at = f" at revision {spec.revision}" if spec.revision else ""
         raise InputError(
             f"Model {spec.source}{at} is not a folder here, and cannot be fetched from the Hub "
-            f"({first_line(error)}). Check the name and the connection; a gated model needs `hf auth login`."
+            f"({first_line(error)}). Check the name and the connection; "
+            "a gated model needs `hf auth login`."
         ) from None

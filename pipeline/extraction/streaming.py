@@ -50,7 +50,7 @@ def stream_model(
     return body.to(device)
 
 
-def _without_storage(_: nn.Module, __: str, parameter: nn.Parameter) -> nn.Parameter | None:
+def _without_storage(_: nn.Module, __: str, parameter: nn.Parameter) -> Any:
     return None if parameter.is_meta else nn.Parameter(parameter.to("meta"), requires_grad=False)
 
 

@@ -34,7 +34,8 @@ def unpack(archive: Path, folder: Path) -> Path:
             size = sum(member.file_size for member in source.infolist())
             if size > shutil.disk_usage(folder).free:
                 raise InputError(
-                    f"{archive} unpacks to {size_text(size)}, more than is free in {folder.parent}. "
+                    f"{archive} unpacks to {size_text(size)}, more than is free in "
+                    f"{folder.parent}. "
                     "Set TMPDIR to a larger disk."
                 )
             source.extractall(folder)

@@ -32,9 +32,10 @@ def check_vectors(
     refuse(rows.filter(width != record.width), f"is not {record.width} wide like the model's first")
     vectors = vectors_of(rows)
     refuse(
-        rows.filter(~np.isfinite(vectors).all(axis=1)), "has a value that is missing or not finite"
+        rows.filter(pl.Series(~np.isfinite(vectors).all(axis=1))),
+        "has a value that is missing or not finite",
     )
-    refuse(rows.filter(~vectors.any(axis=1)), "is all zero, and so has no direction")
+    refuse(rows.filter(pl.Series(~vectors.any(axis=1))), "is all zero, and so has no direction")
 
 
 def compare_layer(

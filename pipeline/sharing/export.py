@@ -31,13 +31,13 @@ def export(
 ) -> None:
     if tuple(partition_by) not in (PARTITION_KEYS, ALL_KEYS):
         raise InputError(f"--partition-by is {','.join(PARTITION_KEYS)} or {','.join(ALL_KEYS)}.")
+    catalog = read_catalog(root)
+    require_three_keys(root, catalog.study)
     destination = destination.expanduser().resolve()
     if destination.is_file() or (destination.is_dir() and any(destination.iterdir())):
         raise InputError(f"{destination} exists already. Choose a new name, or remove it first.")
     if destination.is_relative_to(root):
         raise InputError(f"{destination} lies inside the warehouse. Choose a place outside it.")
-    catalog = read_catalog(root)
-    require_three_keys(root, catalog.study)
     stimuli, chosen = _select(catalog, selection)
     for warning in catalog.warnings():
         notice(f"Warning: {warning}")

@@ -64,7 +64,8 @@ def _typed(table: pl.LazyFrame, path: Path) -> pl.LazyFrame:
     schema = table.collect_schema()
     if missing := [name for name in _REQUIRED if name not in schema]:
         raise InputError(
-            f"{path} has no column {series(missing)}. A table of vectors needs {series(_REQUIRED)}; "
+            f"{path} has no column {series(missing)}. "
+            f"A table of vectors needs {series(_REQUIRED)}; "
             "a table of sentences goes to `numgeom extract --stimuli`."
         )
     if not isinstance(schema["vector"], pl.List | pl.Array):

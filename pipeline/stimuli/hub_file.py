@@ -24,8 +24,8 @@ class HubFile(io.RawIOBase):
 
     def _unreachable(self, error: Exception) -> InputError:
         return InputError(
-            f"The corpus {self._name} cannot be read from the Hub ({first_line(error)}). Check its name and "
-            "the connection, or set corpus.source to a local file."
+            f"The corpus {self._name} cannot be read from the Hub ({first_line(error)}). "
+            "Check its name and the connection, or set corpus.source to a local file."
         )
 
     def readable(self) -> bool:

@@ -16,7 +16,16 @@ from .marks import mark, unmark
 from .numerals import Format, parse_number
 from .sampling import PSEUDO, REAL, frame_item
 from .schema import Stimulus, describe
-from .targets import Span, check_target, find_target, infer_format, readings, same_number, word_at
+from .targets import (
+    Span,
+    check_target,
+    check_whole,
+    find_target,
+    infer_format,
+    readings,
+    same_number,
+    word_at,
+)
 
 REQUIRED = ("task", "number", "text")
 OPTIONAL = (
@@ -97,15 +106,19 @@ def _stimulus(table: Table, row: Row, language: str) -> Stimulus:
         language = _format_language(format, language)
     try:
         text, span = _target(table, row, number, language)
+        check_whole(text, span)
         check_target(text, span, number, language)
     except ValueError as error:
         raise ValueError(f"{row['text'][:80]!r} {error}") from None
     target = text[slice(*span)]
+    seen = infer_format(target, language)
+    if {format, seen} == {"digit", "word"} and readings(target, language):
+        raise ValueError(f"marks '{target}', but its format is {format}; correct one")
     exact = next((v for v in readings(target, language) if same_number(v, number)), number)
     return Stimulus(
         task,
         _name(row, "category"),
-        format or infer_format(target, language),
+        format or seen,
         float(exact),
         0,
         _name(row, "label"),

@@ -45,15 +45,20 @@ def same_number(a: Fraction, b: Fraction) -> bool:
 
 
 def check_target(text: str, span: Span, number: Fraction, language: str) -> None:
-    """Raise ValueError if the target plainly is another number, or a piece of one."""
+    """Raise ValueError if the target plainly is another number."""
     target = text[slice(*span)]
+    if "{" in target:
+        raise ValueError("marks a placeholder; in a study's template, the number is {{ n }}")
     values = readings(target, language)
     if values and not any(same_number(value, number) for value in values):
         raise ValueError(f"marks '{target}', but its number is {float(number):g}; correct one")
-    before, after = text[: span[0]], text[span[1] :]
-    if values and (
-        (target[0].isdigit() and re.search(r"\d\.?$", before))
-        or (target[-1].isdigit() and re.match(r"\.?\d", after))
+
+
+def check_whole(text: str, span: Span) -> None:
+    """Raise ValueError if the target is some of a number's digits, or lacks its minus sign."""
+    before, target, after = text[: span[0]], text[slice(*span)], text[span[1] :]
+    if (target[0].isdigit() and re.search(r"(\d\.?|(?<!\S)[-−])$", before)) or (
+        target[-1].isdigit() and re.match(r"\.?\d", after)
     ):
         raise ValueError(f"marks '{target}' inside a longer number; mark the whole number")
 

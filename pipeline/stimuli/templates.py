@@ -17,7 +17,7 @@ from ..messages import counted, notice, refuse_if_any, series, suggest
 from .marks import unmark
 from .numerals import Format, UnwritableError, parse_number
 from .schema import Stimulus
-from .targets import check_target
+from .targets import check_target, check_whole
 
 if TYPE_CHECKING:
     from ..study.settings import TaskSettings
@@ -137,6 +137,7 @@ def _render(
         text, span = unmark(marked)
         if span is None:
             raise ValueError("has no target; put it in square brackets, as in [{{ n }}]")
+        check_whole(text, span)
         # A template may inflect its target, but not mark another number.
         if text[slice(*span)] != format.write(value, "/" in number):
             check_target(text, span, value, format.language)

@@ -26,13 +26,13 @@ def stored_models(root: Path) -> list[ModelRecord]:
 
 def check_writable(root: Path) -> None:
     """Refuse a folder whose files would be mistaken for a warehouse's, and overwritten."""
+    taken = [name for name in OWN_NAMES if (root / name).exists()]
     if study := read_study(root):
         require_three_keys(root, study)
-    elif not (read_summary(root) or stored_models(root)):
-        if taken := [name for name in OWN_NAMES if (root / name).exists()]:
-            raise InputError(
-                f"{root} is not a warehouse, but holds {series(taken)}. Choose a new folder."
-            )
+    elif taken and not (read_summary(root) or stored_models(root)):
+        raise InputError(
+            f"{root} is not a warehouse, but holds {series(taken)}. Choose a new folder."
+        )
     if any(
         ancestor.name == EMBEDDINGS and (ancestor.parent / STUDY_FILE).exists()
         for ancestor in (root, *root.parents)

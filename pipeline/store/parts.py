@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,7 +24,12 @@ _TYPES = {
     "position": pa.int32(),
     "vector": pa.list_(pa.float32()),
 }
-_VALUES = "vector.list.element"
+_ENCODING: dict[str, Any] = {
+    "compression": "zstd",
+    "use_dictionary": ["format", "category", "label"],
+    "use_byte_stream_split": ["vector.list.element"],  # floats compress better byte by byte
+    "write_statistics": ["format", "number", "item"],
+}
 _VALUES_PER_ROW_GROUP = 8_000_000
 
 
@@ -58,10 +64,7 @@ def write_part(
         pq.write_table(
             table,
             file,
-            compression="zstd",
-            use_dictionary=["format", "category", "label"],
-            use_byte_stream_split=[_VALUES],
-            write_statistics=["format", "number", "item"],
+            **_ENCODING,
             row_group_size=max(1, _VALUES_PER_ROW_GROUP // len(rows["vector"][0])),
         )
     flush(target)

@@ -42,7 +42,7 @@ class Warehouse:
     ) -> pl.DataFrame:
         """Run a query over the views. `parameters` fill its `?` or `$name` places."""
         with connect(self.path, query) as connection, explaining_errors(connection):
-            return pl.DataFrame(connection.execute(query, parameters).to_arrow_table())
+            return connection.sql(query, params=parameters).pl()
 
     def matrix(self, model: str, layer: int, task: str, format: str) -> TaskMatrix:
         """One row of `task_matrices`: float64 unit vectors ordered by number, then item."""

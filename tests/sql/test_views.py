@@ -1,0 +1,85 @@
+"""Each view against NumPy."""
+
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.spatial.distance import pdist
+
+from numgeom.pipeline import InputError, Warehouse
+from numgeom.sql import VIEWS
+from tests.support import vectors_warehouse
+
+NUMBERS = [-1, 0, *(n / 10 for n in range(1, 10))]
+RAW = np.random.default_rng(0).normal(size=(len(NUMBERS), 3, 6)).astype(np.float32)
+UNIT = RAW / np.linalg.norm(RAW.astype(float), axis=2, keepdims=True)
+ONE = "WHERE model = 'm' AND layer = 1 AND task = 't'"
+
+
+@pytest.fixture(scope="module")
+def warehouse(tmp_path_factory):
+    rows = pl.DataFrame(
+        {"model": model, "layer": layer, "task": "t", "format": "digit", "number": float(number)}
+        | {"item": item, "vector": (RAW[index, item] + (layer != 1 or model != "m")).tolist()}
+        for model in ("m", "n")
+        for layer in (0, 1)
+        for index, number in enumerate(NUMBERS)
+        for item in range(3)
+    )
+    return vectors_warehouse(
+        tmp_path_factory.mktemp("views"), rows.sample(fraction=1, shuffle=True, seed=0)
+    )
+
+
+def column(warehouse, name, view, order):
+    return np.array(
+        warehouse.sql(f"SELECT {name} FROM {view} {ONE} ORDER BY {order}")[name].to_list()
+    )
+
+
+def test_rows_and_values(warehouse):
+    assert (column(warehouse, "vector", "embeddings", "number, item") == RAW.reshape(-1, 6)).all()
+    assert (
+        column(warehouse, "value", "embedding_values", "number, item, dim") == RAW.ravel()
+    ).all()
+    assert warehouse.sql("SELECT min(dim), max(dim) FROM embedding_values").row(0) == (0, 5)
+    units = column(warehouse, "vector", "unit_embeddings", "number, item")
+    np.testing.assert_allclose(units, UNIT.reshape(-1, 6), rtol=1e-14)
+
+
+def test_centroids_are_not_rescaled(warehouse):
+    np.testing.assert_allclose(
+        column(warehouse, "vector", "centroids", "number"), UNIT.mean(1), atol=1e-15
+    )
+
+
+def test_task_matrices_are_ordered_by_number_then_item(warehouse):
+    matrix, rows = warehouse.matrix("m", 1, "t", "digit")
+    np.testing.assert_allclose(matrix, UNIT.reshape(-1, 6), rtol=1e-14)
+    assert rows.select("number", "item").rows() == [(n, i) for n in NUMBERS for i in range(3)]
+    with pytest.raises(InputError, match="No layer 7 .* 0, 1"):
+        warehouse.matrix("m", 7, "t", "digit")
+
+
+def test_similarities(warehouse):
+    pairs = warehouse.sql(f"FROM similarities {ONE} ORDER BY a, b")
+    np.testing.assert_allclose(pairs["cosine"], 1 - pdist(UNIT.mean(1), "cosine"), atol=1e-14)
+    assert (pairs["size"] == pairs["a"]).all()
+    assert (pairs["ratio"].is_null() == (pairs["a"] <= 0)).all()
+    positive = pairs.filter(pl.col("a") > 0)
+    assert (positive["ratio"] == positive["b"] / positive["a"]).all()
+    assert positive["distance"].n_unique() == 8
+
+
+@pytest.mark.parametrize("view", VIEWS[2:])
+def test_filters_on_the_keys_reach_the_scan(view, warehouse, tmp_path):
+    folder = shutil.copytree(warehouse.path, tmp_path / "copy")
+    connection = Warehouse(folder).connect()
+    # The first file gives the schema. A scan that opened another one would fail.
+    for part in json.loads((folder / "models/n.json").read_text())["parts"]:
+        (folder / part["path"]).write_bytes(b"broken")
+    assert connection.sql(f"FROM {view} {ONE}").fetchall()
+    with pytest.raises(Exception, match="(?i)parquet"):
+        connection.sql(f"FROM {view}").fetchall()
