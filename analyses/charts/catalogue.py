@@ -165,9 +165,9 @@ _FIGURES = [
         "transfer",
         "controls",
         "Transfer between tasks",
-        "Each mark is how well the other magnitude tasks predict the row's task on held-out numbers "
-        "or sentences, and the bar how well that task predicts itself. One shared code gives high "
-        "overlap and a high shift R², while a code that each task rotates keeps only the map's R².",
+        "Each mark is how well the other magnitude tasks predict the row's task on held-out data, "
+        "and the bar how well that task predicts itself. One shared code gives high overlap and a "
+        "high shift R², while a code that each task rotates keeps only the map's R².",
         control_rows.transfer_rows,
         controls.held_out,
         needs=_TWO_TASKS,

@@ -30,7 +30,10 @@ Scales = Literal["shared", "independent"]
 
 _OWN = alt.datum.series == THIS_LAYER
 _TASK_AXIS = names_axis(title=None, grid=True)
-_WHOSE = f"datum.series === '{THIS_LAYER}' || datum.series === '{LAYER_ZERO}' ? 'layer ' + datum.layer : datum.model"
+_WHOSE = (
+    f"datum.series === '{THIS_LAYER}' || datum.series === '{LAYER_ZERO}'"
+    " ? 'layer ' + datum.layer : datum.model"
+)
 
 
 def compression(outline: Outline) -> Panels:
@@ -115,12 +118,8 @@ def _dots(by: str, names: alt.Axis, floor: int | None = None) -> alt.LayerChart:
     intervals = rows.mark_rule(color=BLUE, strokeWidth=1.8).encode(
         x="low_drawn:Q", x2="high_drawn:Q"
     )
-    return alt.layer(
-        every_row,
-        points.transform_filter(~_OWN),
-        intervals.transform_filter(_OWN),
-        points.transform_filter(_OWN),
-    )
+    others, own = points.transform_filter(~_OWN), points.transform_filter(_OWN)
+    return alt.LayerChart(layer=[every_row, others, intervals.transform_filter(_OWN), own])
 
 
 def variance(outline: Outline) -> Panels:
@@ -175,7 +174,7 @@ def periodicity(outline: Outline) -> Panels:
         shares.mark_line(strokeWidth=1.1).encode(strokeDash=task_dash(outline)),
         shares.transform_filter(f"isValid(datum.q) && datum.q <= {ALPHA}").mark_circle(size=32),
         marks()
-        .transform_filter("datum.task === highlight || highlight === null")
+        .transform_filter("show_all || datum.task === highlight")
         .mark_line(color=INK, strokeDash=[2, 3], strokeWidth=1)
         .encode(y="null:Q", detail="task:N"),
     ).encode(x=alt.X("period:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=x_axis))

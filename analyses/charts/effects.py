@@ -23,7 +23,10 @@ _AXES = {
     "ratio": ("Larger / smaller number (log scale)", "Cosine"),
 }
 # An r that was not tested gets neither stars nor "ns".
-_STARS = "!isValid(datum.q) ? '' : datum.q <= 0.001 ? '***' : datum.q <= 0.01 ? '**' : datum.q <= 0.05 ? '*' : ' ns'"
+_STARS = (
+    "!isValid(datum.q) ? '' : datum.q <= 0.001 ? '***' : datum.q <= 0.01 ? '**'"
+    " : datum.q <= 0.05 ? '*' : ' ns'"
+)
 
 
 def effects(outline: Outline) -> Panels:

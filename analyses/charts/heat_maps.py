@@ -56,7 +56,8 @@ def _heat_maps(outline: Outline, **measures: tuple[str, str, str]) -> Panels:
     )
     layers = [cells.mark_rect().encode(color=colour)]
     if written:
-        value = "abs(datum.value) < 9.95 ? format(datum.value, datum.value < -0.995 ? '.1f' : '.2f') : format(datum.value, '.0f')"
+        fitting = "datum.value > -0.995 ? '.2f' : datum.value > -9.95 ? '.1f' : '.1s'"
+        value = f"format(datum.value, {fitting})"
         ink = readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')")
         layers.append(
             cells.transform_calculate(text=f"isValid(datum.value) ? ({value}) : '–'")

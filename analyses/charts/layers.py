@@ -6,7 +6,7 @@ from ..projections.outline import Outline
 from ..projections.subject import THIS_MODEL
 from ..tables.verdicts import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
 from .colours import BLUE, INK
-from .parts import Panels, claims_axis, key, lookup, marks, panel_for_each, tooltip
+from .parts import Panels, claims_axis, key, lookup, marks, narrowable, panel_for_each, tooltip
 from .series import COLOURS, DASHES, series_legend
 
 _LAYER_AXIS = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
@@ -44,7 +44,7 @@ def profiles(outline: Outline) -> Panels:
         x=alt.X("layer:Q", scale=alt.Scale(zero=False, nice=False, padding=8), axis=_LAYER_AXIS)
     )
     chart = panel_for_each("measure", panel.properties(width=200, height=140), 200, 4)
-    return chart.resolve_scale(y="independent").resolve_axis(x="independent")
+    return narrowable(chart.resolve_scale(y="independent").resolve_axis(x="independent"), 280)
 
 
 def verdicts(outline: Outline) -> Panels:

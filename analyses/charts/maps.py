@@ -95,7 +95,8 @@ def density(outline: Outline) -> Panels:
         ),
         *_centroids(outline, "scale('color', datum.band)", color=colour),
     ]
-    return panel_for_each("panel", _plane(layers, "PC 1", "PC 2", (760, 560)), 760, 1)
+    panel = _plane(layers, "PC 1", "PC 2", (760, 560))
+    return panel_for_each("panel", panel, 760, 1).resolve_axis(x="independent", y="independent")
 
 
 def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]:

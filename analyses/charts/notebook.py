@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TypeVar
 
 import polars as pl
-from duckdb import CatalogException, DuckDBPyConnection
+from duckdb import DuckDBPyConnection
 
 from ..projections.outline import Outline, read_models, read_outline
 from ..projections.subject import NothingToDraw, Subject
@@ -67,24 +67,17 @@ def _drawing(
 ) -> tuple[Outline, Drawing]:
     figure = FIGURES[_one_of("name", name, FIGURES)]
     outline, models = read_outline(con), {model.name: model for model in read_models(con)}
-    chosen = models[
-        _one_of(
-            "model", next(iter(models)) if model is None and len(models) == 1 else model, models
-        )
-    ]
+    if model is None and len(models) == 1:
+        (model,) = models
+    chosen = models[_one_of("model", model, models)]
     layer = _one_of("layer", chosen.layer if layer is None else layer, chosen.layers)
     format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
     subject = Subject(con, outline, chosen, layer, [layer], seed)
-    try:
-        rows = figure_rows(figure, subject)
-    except CatalogException as error:
-        raise ValueError(f"{name} needs the metric tables: run `numgeom analyze` first.") from error
-    return outline, Drawing(figure, rows, chosen, layer, format)
+    return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format)
 
 
 def _one_of(setting: str, value: _Choice | None, allowed: Collection[_Choice]) -> _Choice:
     if value is None or value not in allowed:
-        raise ValueError(
-            f"{setting} must be one of {', '.join(map(repr, allowed))}; got {value!r}."
-        )
+        choices = ", ".join(map(repr, allowed))
+        raise ValueError(f"{setting} must be one of {choices}; got {value!r}.")
     return value

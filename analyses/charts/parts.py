@@ -71,7 +71,8 @@ def side_by_side(panels: Sequence[Any], width: int, columns: int) -> alt.ConcatC
 
 def panel_for_each(field: str, panel: alt.LayerChart, width: int, columns: int) -> alt.FacetChart:
     """The same panel for each value of a column, in the order of the rows."""
-    header = alt.Header(title=None, labelLimit=width + 20)
+    shortened = f"truncate(datum.label, {round(width / 6.4)}, 'center')"
+    header = alt.Header(title=None, labelExpr=shortened)
     facet = alt.Facet(f"{field}:N", header=header, sort=alt.EncodingSortField("place", op="min"))
     panels = panel.facet(facet, data=alt.NamedData(ROWS), columns=columns)
     return _finished(panels.transform_window(place="row_number()"), width)
@@ -92,9 +93,12 @@ def narrowable(chart: Panels, phone_width: int) -> Panels:
 
 def choices(layer: int | None) -> list[alt.VariableParameter]:
     """What the report's controls set in a chart: the task to pick out, and the layer to mark."""
+    lacks = f"indexof(pluck(data('{ROWS}'), 'task'), highlight) < 0"
     return [
         alt.VariableParameter(name="highlight", value=None),
         alt.VariableParameter(name="marked_layer", value=layer),
+        # A chart that lacks the chosen task stays as it is.
+        alt.VariableParameter(name="show_all", expr=f"highlight === null || {lacks}"),
     ]
 
 
@@ -104,7 +108,7 @@ def heading(text: str) -> alt.Title:
 
 def highlight(opacity: float = 1, fields: Iterable[str] = ("task",)) -> dict[str, Any]:
     """An opacity that fades the marks of all but the chosen task."""
-    tests = ["highlight === null", *(f"datum.{field} === highlight" for field in fields)]
+    tests = ["show_all", *(f"datum.{field} === highlight" for field in fields)]
     return {"condition": {"test": " || ".join(tests), "value": opacity}, "value": 0.14 * opacity}
 
 

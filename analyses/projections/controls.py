@@ -151,10 +151,9 @@ def _dots(
     """
 
     def if_single(name: str | None) -> pl.Expr:
-        known = name is not None and name in rows.columns
-        return (
-            pl.when(pl.len() == 1).then(pl.col(name).first()) if known else pl.lit(None, pl.Float64)
-        )
+        if name is None or name not in rows.columns:
+            return pl.lit(None, pl.Float64)
+        return pl.when(pl.len() == 1).then(pl.col(name).first())
 
     def means(of: pl.DataFrame, values: str, **more: pl.Expr) -> pl.DataFrame:
         return of.group_by(*_KEYS, by, maintain_order=True).agg(

@@ -62,6 +62,8 @@ def _centroids(subject: Subject, layer: int) -> dict[tuple, tuple[Array, Array]]
 
 def effect_points(numbers: Array, centroids: Array) -> dict[str, tuple[Array, Array]]:
     """The x and y that each effect correlates, from ascending numbers. Ratios are not logged."""
+    if not centroids.any(axis=1).all():  # sentences that cancel out have no cosine
+        return dict.fromkeys(EFFECTS, (numbers[:0], numbers[:0]))
     pairs = pairs_of(numbers)
     cosines, small, large = cosine_similarities(centroids)[pairs.cells], pairs.smaller, pairs.larger
     points = {"distance": _means(pairs.distance, cosines), "size": (small[:0], cosines[:0])}
@@ -70,7 +72,7 @@ def effect_points(numbers: Array, centroids: Array) -> dict[str, tuple[Array, Ar
     return points | {"ratio": (large[small > 0] / small[small > 0], cosines[small > 0])}
 
 
-def _means(groups: Array, values: Array) -> tuple[Array, Array]:
+def _means(groups: np.ndarray, values: Array) -> tuple[Array, Array]:
     names, which = np.unique(groups, return_inverse=True)
     return names, np.bincount(which, values) / np.bincount(which)
 

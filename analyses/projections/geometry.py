@@ -89,7 +89,7 @@ def density_region(points: Array, mass: float = 0.8, cells: int = 56) -> list[Ar
     density = kernels[1] @ kernels[0].T
     descending = np.sort(density, axis=None)[::-1]
     level = descending[np.searchsorted(np.cumsum(descending), mass * descending.sum())]
-    rings = contourpy.contour_generator(grids[0], grids[1], density).lines(level)
+    rings = contourpy.contour_generator(grids[0], grids[1], density).lines(float(level))
     return [centre + np.asarray(ring) @ shape.T for ring in rings]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
-from duckdb import DuckDBPyConnection
+from duckdb import CatalogException, DuckDBPyConnection
 
 from ..tables.design import LayerRows, load_layer
 from .outline import Model, Outline
@@ -33,8 +33,18 @@ class Subject:
     def sentences(self) -> LayerRows:
         return load_layer(self.con, self.model.name, self.layer)
 
+    @cached_property
+    def _analysed(self) -> bool:
+        try:
+            query = "SELECT DISTINCT layer FROM claims WHERE model = ?"
+            return set(self.layers) <= set(fetch(self.con, query, [self.model.name])["layer"])
+        except CatalogException:
+            return False
+
     def with_relatives(self, table: str) -> pl.DataFrame:
         """A metric table for the model and its twins or its original; `series` says which."""
+        if not self._analysed:
+            raise ValueError(f"{self.model.name} lacks metric tables: run `numgeom analyze` first.")
         if table not in self._tables:
             series = {self.model.name: THIS_MODEL} | dict.fromkeys(self.model.twins, TWIN)
             if self.model.twin_of is not None:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ..tables.schemas import KEYS
 from .subject import Subject
 
 
@@ -27,15 +28,10 @@ def _matrices(subject: Subject, sources: list[tuple[str, str]]) -> pl.DataFrame:
         rows = subject.own(table)
         extras = {"low": f"{measure}_low", "high": f"{measure}_high", "null": f"null_{measure}"}
         extras |= {"q": "q"} | ({} if measure == "map_r2" else {"k": "k"})
-        parts.append(
-            rows.sort("layer", "format", subject.outline.place(), subject.outline.place("other")).select(
-                "model", "layer", "format", "task", "other",
-                measure=pl.lit(measure),
-                value=measure,
-                **{name: column for name, column in extras.items() if column in rows.columns},
-                note=_with_rank(measure),
-            )
-        )  # fmt: skip
-    rows = pl.concat(parts, how="diagonal_relaxed")
+        rows = rows.sort("layer", "format", subject.outline.place(), subject.outline.place("other"))
+        known = {name: column for name, column in extras.items() if column in rows.columns}
+        values = {"measure": pl.lit(measure), "value": measure, **known}
+        parts.append(rows.select(*KEYS[table], **values, note=_with_rank(measure)))
+    rows = pl.concat(parts, how="diagonal_relaxed").select(pl.exclude("note"), "note")
     # A task against itself alone says nothing about pairs.
     return rows.filter((pl.col("task") != pl.col("other")).any().over("layer", "format"))

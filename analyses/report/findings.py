@@ -23,7 +23,10 @@ def findings(con: DuckDBPyConnection, model: Model, format: str) -> list[Finding
     query = "SELECT * FROM claims WHERE model = ? AND layer = ? AND format = ?"
     rows = fetch(con, query, [model.name, model.layer, format]).fill_nan(None)
     by_claim = {row["claim"]: row for row in rows.iter_rows(named=True)}
-    return [_finding(claim, by_claim.get(key)) for key, claim in CLAIMS.items()]
+    query = """SELECT claim FROM claims WHERE list_contains(?::VARCHAR[], model)
+               AND layer = ? AND format = ? AND verdict = ?"""
+    untrained = fetch(con, query, [model.twins, model.layer, format, SUPPORTED])["claim"]
+    return [_finding(claim, by_claim.get(key), key in untrained) for key, claim in CLAIMS.items()]
 
 
 def tally(found: list[Finding]) -> str:
@@ -47,7 +50,7 @@ def _statistic(claim: Claim, value: float | None) -> str:
     return f"The paper's measure, the {claim.statistic}, is {text} here."
 
 
-def _finding(claim: Claim, row: dict[str, Any] | None) -> Finding:
+def _finding(claim: Claim, row: dict[str, Any] | None, holds_in_twin: bool) -> Finding:
     if row is None:
         return Finding(claim.statement, UNDETERMINED, "It was not judged for this design.", "")
     sentences = []
@@ -64,6 +67,8 @@ def _finding(claim: Claim, row: dict[str, Any] | None) -> Finding:
         sentences.append(f"The claim needs {row['threshold']:g} or more{test}.")
     if row["note"]:
         sentences.append(row["note"][0].upper() + row["note"][1:] + ".")
+    if holds_in_twin and row["verdict"] == SUPPORTED:
+        sentences.append("A twin with random weights passes too, so passing needs no training.")
     statistic = _statistic(claim, row["statistic"])
     return Finding(claim.statement, row["verdict"], " ".join(sentences), statistic)
 

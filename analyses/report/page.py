@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from .packing import columns, pack
 from .published import comparisons
 from .sentences import MOST_LISTED, listed_stimuli
 
-_ASSETS = files(__package__) / "assets"
+_ASSETS = Path(__file__).with_name("assets")
 
 
 def write_page(
@@ -102,8 +101,8 @@ def _provenance(con: DuckDBPyConnection, models: Sequence[Model]) -> list[dict[s
     records = []
     for model in models:
         record = fetch(con, "SELECT * FROM models WHERE model = ?", [model.name]).row(0, named=True)
-        query = "SELECT DISTINCT k FROM overlap WHERE model = ? AND layer = ? AND k IS NOT NULL ORDER BY k"
-        ranks = [k for (k,) in con.execute(query, [model.name, model.layer]).fetchall()]
+        query = "SELECT DISTINCT k FROM overlap WHERE model = ? AND layer = ? ORDER BY k"
+        ranks = fetch(con, query, [model.name, model.layer])["k"].drop_nulls().to_list()
         libraries = json.loads(record["libraries"] or "null") or {}
         records.append(
             record

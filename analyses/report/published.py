@@ -67,7 +67,7 @@ class Comparison:
 
 
 def comparisons(con: DuckDBPyConnection, outline: Outline, model: Model) -> list[Comparison]:
-    """Empty unless the model is one of the paper's. A twin shares its source but not its weights."""
+    """Empty unless the model is one of the paper's. A twin has such a source, but is not."""
     query = "SELECT source FROM models WHERE model = ? AND twin_seed IS NULL AND twin_of IS NULL"
     sources = con.execute(query, [model.name]).fetchall()
     if not sources or sources[0][0] not in PUBLISHED:

@@ -15,6 +15,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+_EXPORT = "window.vegaEmbed = vegaEmbed;"
 _PNG_SCALE = 3  # about 300 dots an inch across a page
 
 
@@ -66,7 +67,7 @@ def _serve() -> None:
         source, *targets = map(Path, json.loads(line))
         try:
             if not targets:
-                source.write_text(vl_convert.javascript_bundle(), encoding="utf-8")
+                source.write_text(vl_convert.javascript_bundle(_EXPORT), encoding="utf-8")
                 continue
             svg = vl_convert.vegalite_to_svg(
                 source.read_text(encoding="utf-8"), allowed_base_urls=[]

@@ -50,7 +50,8 @@ class Figure {
     if (!only) return;
     const elsewhere = state.layer !== state.model.layer;
     const which = state.model.standIn ? "stand-in for the paper layer" : "paper layer";
-    only.textContent = `Drawn at the ${which} only` + (elsewhere ? `, not at layer ${state.layer}` : "");
+    only.textContent = `Drawn at the ${which} only`;
+    if (elsewhere) only.textContent += `, not at layer ${state.layer}`;
     only.classList.toggle("elsewhere", elsewhere);
   }
 
@@ -79,12 +80,20 @@ class Figure {
     const datasets = { rows: this.rows.map((row) => ({ ...row })) };
     // Its warnings are of layers that have no rows, which is normal here.
     const options = { actions: false, renderer: "svg", logLevel: ERRORS_ONLY };
-    const params = spec.params.map(({ name }) => ({ name, value: this.signals[name] }));
-    return vegaEmbed(holder, { ...spec, params, datasets }, options);
+    const chosen = ({ name }) => name in this.signals && { name, value: this.signals[name] };
+    const params = spec.params.map((param) => chosen(param) || param);
+    const embedded = await vegaEmbed(holder, { ...spec, params, datasets }, options);
+    const showTip = embedded.view.tooltip();
+    embedded.view.tooltip((handler, event, item, tip) =>
+      showTip(handler, event, item, tip && withoutGaps(tip, item.datum)),
+    );
+    await embedded.view.resize().runAsync();
+    return embedded;
   }
 
   async signal(view) {
-    const changed = Object.entries(this.signals).filter(([name, value]) => view.signal(name) !== value);
+    const wanted = Object.entries(this.signals);
+    const changed = wanted.filter(([name, value]) => view.signal(name) !== value);
     for (const [name, value] of changed) view.signal(name, value);
     if (changed.length) await view.resize().runAsync();
   }
@@ -126,6 +135,11 @@ function fitted(original, width) {
     for (const part of [axis, header, legend]) part.labelFontSize = part.titleFontSize = 20;
   }
   return spec;
+}
+
+/** A tooltip without the lines for which this row has no value. */
+function withoutGaps(tip, row) {
+  return Object.fromEntries(Object.entries(tip).filter(([field]) => (row[field] ?? null) !== null));
 }
 
 /** The task of a clicked mark or legend entry; null for anything else. */

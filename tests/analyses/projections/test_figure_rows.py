@@ -15,8 +15,8 @@ from tests.analyses.charts.studies import ODD_MODEL, analysed
 HERE = "model = 'trained' AND layer = 2 AND format = 'word'"
 POINTS = {
     "distance": "SELECT distance, avg(cosine) FROM pairs GROUP BY 1",
-    "size": """SELECT size, avg((cosine - low) / (high - low))
-               FROM pairs, (SELECT min(cosine) AS low, max(cosine) AS high FROM pairs) GROUP BY 1""",
+    "size": """SELECT size, avg((cosine - low) / (high - low)) FROM pairs,
+               (SELECT min(cosine) AS low, max(cosine) AS high FROM pairs) GROUP BY 1""",
     "ratio": "SELECT ratio, cosine FROM pairs WHERE ratio IS NOT NULL",
 }
 
@@ -147,27 +147,100 @@ def test_an_example_is_cut_around_its_target():
 @pytest.mark.parametrize(
     ("name", "where", "source"),
     [
-        ("subspaces", {"measure": "overlap", "task": "parity", "other": "quantity"}, "overlap FROM overlap WHERE task = 'parity' AND other = 'quantity'"),
-        ("subspaces", {"measure": "svcca", "task": "parity", "other": "quantity"}, "svcca FROM svcca WHERE task = 'parity' AND other = 'quantity'"),
-        ("transfer_pairs", {"measure": "map_r2", "task": "parity", "other": "quantity"}, "map_r2 FROM transfer WHERE task = 'parity' AND other = 'quantity'"),
-        ("profiles", {"measure": "Size effect r", "series": "this model", "layer": 2}, "avg(size_r) FROM effects WHERE task IN ('quantity', 'successor')"),
-        ("profiles", {"measure": "Size effect r", "series": "pseudo sentences", "layer": 2}, "size_r FROM effects WHERE task = 'pseudo_sentence'"),
-        ("profiles", {"measure": "Subspace overlap", "series": "this model", "layer": 2}, "avg(overlap) FROM overlap WHERE task <> other"),
-        ("profiles", {"measure": "SVCCA", "series": "null", "layer": 2}, "avg(null_svcca) FROM svcca WHERE task <> other"),
-        ("transfer", {"measure": "R² with a linear map", "series": "this layer", "task": "parity"}, "avg(map_r2) FROM transfer WHERE other = 'parity' AND task <> other"),
-        ("transfer", {"measure": "Held-out overlap", "series": "within the task", "task": "parity"}, "heldout_overlap FROM transfer WHERE other = 'parity' AND task = other"),
-        ("probes", {"measure": "Parity R², other formats", "series": "this layer", "task": "parity"}, "r2 FROM probes WHERE task = 'parity' AND target = 'parity' AND other_format = 'digit'"),
-        ("probes", {"measure": "Log magnitude R², other tasks", "series": "this layer", "task": "quantity"}, "r2 FROM probes WHERE task = 'quantity' AND other = 'successor' AND target <> 'parity'"),
-        ("rdm_fits", {"measure": "parity: ρ", "series": "null", "task": "parity"}, "null_rho FROM rdm_fits WHERE task = 'parity' AND predictor = 'parity'"),
-        ("alignment", {"measure": "RSA", "series": "this layer", "partner": "twin"}, "avg(rsa) FROM alignment WHERE other_model = 'twin' AND task IN ('quantity', 'successor')"),
-        ("variance", {"source": "number × task", "series": "this layer"}, "interaction_share FROM variance WHERE true"),
-        ("claims", {"claim": "Tasks share a shape", "series": "this layer"}, "effect_size FROM claims WHERE claim = 'shared_shape'"),
+        (
+            "subspaces",
+            {"measure": "overlap", "task": "parity", "other": "quantity"},
+            "overlap FROM overlap WHERE task = 'parity' AND other = 'quantity'",
+        ),
+        (
+            "subspaces",
+            {"measure": "svcca", "task": "parity", "other": "quantity"},
+            "svcca FROM svcca WHERE task = 'parity' AND other = 'quantity'",
+        ),
+        (
+            "transfer_pairs",
+            {"measure": "map_r2", "task": "parity", "other": "quantity"},
+            "map_r2 FROM transfer WHERE task = 'parity' AND other = 'quantity'",
+        ),
+        (
+            "profiles",
+            {"measure": "Size effect r", "series": "this model", "layer": 2},
+            "avg(size_r) FROM effects WHERE task IN ('quantity', 'successor')",
+        ),
+        (
+            "profiles",
+            {"measure": "Size effect r", "series": "pseudo sentences", "layer": 2},
+            "size_r FROM effects WHERE task = 'pseudo_sentence'",
+        ),
+        (
+            "profiles",
+            {"measure": "Subspace overlap", "series": "this model", "layer": 2},
+            "avg(overlap) FROM overlap WHERE task <> other",
+        ),
+        (
+            "profiles",
+            {"measure": "SVCCA", "series": "null", "layer": 2},
+            "avg(null_svcca) FROM svcca WHERE task <> other",
+        ),
+        (
+            "transfer",
+            {"measure": "R² with a linear map", "series": "this layer", "task": "parity"},
+            "avg(map_r2) FROM transfer WHERE other = 'parity' AND task <> other",
+        ),
+        (
+            "transfer",
+            {"measure": "Held-out overlap", "series": "within the task", "task": "parity"},
+            "heldout_overlap FROM transfer WHERE other = 'parity' AND task = other",
+        ),
+        (
+            "probes",
+            {"measure": "Parity R², other formats", "series": "this layer", "task": "parity"},
+            "r2 FROM probes WHERE task = 'parity' AND target = task AND other_format = 'digit'",
+        ),
+        (
+            "probes",
+            {
+                "measure": "Log magnitude R², other tasks",
+                "series": "this layer",
+                "task": "quantity",
+            },
+            "r2 FROM probes WHERE task = 'quantity' AND other = 'successor' AND target <> 'parity'",
+        ),
+        (
+            "rdm_fits",
+            {"measure": "parity: ρ", "series": "null", "task": "parity"},
+            "null_rho FROM rdm_fits WHERE task = 'parity' AND predictor = 'parity'",
+        ),
+        (
+            "alignment",
+            {"measure": "RSA", "series": "this layer", "partner": "twin"},
+            "avg(rsa) FROM alignment WHERE other_model = 'twin' "
+            "AND task IN ('quantity', 'successor')",
+        ),
+        (
+            "variance",
+            {"source": "number × task", "series": "this layer"},
+            "interaction_share FROM variance WHERE true",
+        ),
+        (
+            "claims",
+            {"claim": "Tasks share a shape", "series": "this layer"},
+            "effect_size FROM claims WHERE claim = 'shared_shape'",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_mark_is_the_value_in_its_table(con, name, where, source):
     drawn = chart_data(con, name, "trained", format="word").filter(**where)["value"].item()
     assert drawn is not None
     assert drawn == pytest.approx(one(con, f"SELECT {source} AND {HERE}"))
+
+
+def test_the_spectrum_is_the_periodicity_table(tmp_path_factory):
+    con = analysed("hundred", tmp_path_factory)
+    stored = con.sql("SELECT task, period, share, null_share, q FROM periodicity ORDER BY ALL")
+    drawn = chart_data(con, "periodicity").select("task", "period", "value", "null", "q")
+    assert len(drawn) > 2 * 40
+    assert drawn.rows() == stored.fetchall()
 
 
 def test_controls_stand_beside_the_twin_layer_0_and_pseudo_sentences(con):
@@ -180,7 +253,7 @@ def test_controls_stand_beside_the_twin_layer_0_and_pseudo_sentences(con):
         ("random twin", "twin", 2),
     }
     for model, layer, value in rows.select("model", "layer", "value").rows():
-        where = f"model = '{model}' AND layer = {layer} AND format = 'digit' AND task = 'pseudo_sentence'"
-        assert value == one(con, f"SELECT beta_distance FROM compression WHERE {where}")
+        stored = con.table("compression").pl().filter(model=model, layer=layer, format="digit")
+        assert value == stored.filter(task="pseudo_sentence")["beta_distance"].item()
     of_twin = chart_data(con, "compression", "twin", layer=0)
     assert set(of_twin["series"]) == {"this layer", "trained model", "null"}

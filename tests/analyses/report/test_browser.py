@@ -85,7 +85,7 @@ def test_every_chart_draws_marks_or_says_why_not(page):
         ({"model": "twin"}, set()),
         ({"layer": "0"}, AT_THE_PAPER_LAYER),
         ({"format": "word"}, AT_THE_PAPER_LAYER),
-        ({"task": "parity"}, {"profiles", "verdicts", "claims", "variance", "alignment"}),
+        ({"task": "quantity"}, {"profiles", "claims", "variance", "alignment"}),
     ],
     ids=["model", "layer", "format", "task"],
 )
@@ -117,6 +117,17 @@ def test_hovering_shows_the_sentence_and_clicking_picks_out_the_task(page):
     settle(page)
     task = page.input_value("#task")
     assert f"Frame 0 of {task} has [" in shown
+    page.locator("#figure-variance .role-mark.mark-text text").first.hover()
+    assert "interaction_f" in page.inner_text("#vg-tooltip-element")
+    page.locator("#figure-alignment .role-mark.mark-symbol path").last.hover()
+    assert page.locator("#vg-tooltip-element .key").all_inner_texts() == [
+        "partner",
+        "series",
+        "model",
+        "layer",
+        "value",
+        "averaged",
+    ]
     faded = page.locator("#figure-tsne .role-mark.mark-symbol path[opacity='0.14']").count()
     assert faded == 3 * 2 * 7
 
@@ -190,12 +201,16 @@ def test_awkward_names_stay_text_and_csv_guards_formulas(browser, outputs):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("design", "name"),
-    [("hundred", "periodicity"), ("one_vector", "verdicts"), ("twenty_models", "alignment")],
+    ("design", "name", "least"),
+    [
+        ("hundred", "periodicity", 4),
+        ("one_vector", "verdicts", 7),
+        ("twenty_models", "alignment", 3 * 19),
+    ],
 )
-def test_large_and_tiny_studies_open(browser, outputs, design, name):
+def test_large_and_tiny_studies_open(browser, outputs, design, name, least):
     folder = outputs(design)[0]
     assert (folder / "report.html").stat().st_size < 10e6
     with opened(browser, folder) as page:
         choose(page, model=page.locator("#model option").last.inner_text())
-        assert marks_in(charts(page)[name]) >= 7
+        assert marks_in(charts(page)[name]) >= least

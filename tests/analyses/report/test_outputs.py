@@ -66,7 +66,8 @@ def test_published_figures_stand_beside_the_papers_model_but_not_its_twin(
     outputs, tmp_path_factory
 ):
     con = analysed("regular", tmp_path_factory)
-    query = "SELECT disparity FROM procrustes_summary WHERE model = 'trained' AND layer = 2 AND format = 'digit'"
+    query = """SELECT disparity FROM procrustes_summary
+               WHERE model = 'trained' AND layer = 2 AND format = 'digit'"""
     words = words_of(outputs("regular")[0])
     assert f"Procrustes disparity {con.sql(query).fetchall()[0][0]:.4f} 0.0089" in words
     assert words.count("The sentences differ") == 2  # once for each format's findings
@@ -92,6 +93,15 @@ def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
             .filter(pl.col("task") != pl.col("other"), model="trained", layer=2, format="digit")
         )
         assert ours["Mean overlap"] == f"{rows['overlap'].mean():.3f} (k = {rows['k'][0]})"
+
+
+def test_a_claim_that_a_random_twin_passes_too_is_flagged(tmp_path_factory):
+    con = analysed("regular", tmp_path_factory)
+    found = {finding.statement: finding for finding in findings(con, read_models(con)[0], "digit")}
+    # The twin has no number line, but it has the same token for a number in every task.
+    assert "random weights" in found["Tasks share a shape"].evidence
+    assert found["Numbers are ordered by distance"].verdict == "supported"
+    assert "random weights" not in found["Numbers are ordered by distance"].evidence
 
 
 def test_a_claim_that_cannot_be_judged_says_why(tmp_path_factory):
