@@ -44,19 +44,19 @@ def extract_model(request: Request, prepared: Prepared | None = None) -> str:
         n_layers = prepared.architecture.n_layers
         # Loading comes first, so that weights which are refused leave no trace in the warehouse.
         stored = read_model(record_path(root, spec.name))
-        loaded = _load(request, prepared, stored, request.plan(stored, n_layers))
+        loaded = load_model(request, prepared, stored, request.plan(stored, n_layers))
         with writing_model(root, spec.name) as stored:
             plan = request.plan(stored, n_layers)  # another writer may have done some meanwhile
             dtype = request.identity(stored).dtype
             if loaded is None or dtype not in (None, loaded[1].dtype):
-                loaded = _load(request, prepared, stored, plan)
+                loaded = load_model(request, prepared, stored, plan)
             fill_model(request, prepared, stored, plan, loaded)
     removed = f"removed {counted(plan.removed_rows, 'row')} and " if plan.removed_rows else ""
     took = duration_text(time.monotonic() - start)
     return f"{spec.name}: {removed}stored {counted(plan.missing_vectors, 'row')} in {took}."
 
 
-def _load(
+def load_model(
     request: Request, prepared: Prepared, stored: ModelRecord | None, plan: Plan
 ) -> tuple[Runner, Budget] | None:
     if not plan.missing:

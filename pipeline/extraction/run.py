@@ -66,7 +66,7 @@ def extract(
     root = locate(warehouse or default_folder(study.name))
     check_writable(root)
     notice(f"Warehouse: {root}")
-    contents = _contents(study, root, replace)
+    contents = study_contents(study, root, replace)
     records = stored_models(root)
     names = [record.name for record in records] + contents.study.models
     refuse_if_any(f"{root} cannot hold these models:", name_faults("model", names))
@@ -106,7 +106,7 @@ def _memory_size(text: str) -> float:
     return float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]
 
 
-def _contents(study: Study, root: Path, replace: bool) -> Contents:
+def study_contents(study: Study, root: Path, replace: bool) -> Contents:
     stored, before = read_stimuli(root), read_summary(root)
     stimuli, corpus = assemble(study._settings, stored, before and before.corpus, resample=replace)
     if not replace:

@@ -69,7 +69,7 @@ def locate(folder: str | Path) -> Path:
 
 def default_folder(name: str) -> Path:
     """A study's name stays one folder, whatever it holds."""
-    return HOME / (name if re.fullmatch(r"\w[\w .+-]*(?<![ .])", name) else encode(name))
+    return HOME / (name if re.fullmatch(r"\w[\w .,+()'-]*(?<![ .])", name) else encode(name))
 
 
 def only_warehouse() -> Path:

@@ -1,0 +1,28 @@
+"""Print the benchmarks' results as a Markdown table. Run nothing else meanwhile."""
+
+import sys
+
+import transformers
+
+from . import commands, extraction, large_model, scaling
+
+BENCHMARKS = {
+    "tools": extraction.against_other_tools,
+    "limit": extraction.against_the_limit,
+    "commands": commands.default_study,
+    "stimuli": scaling.more_stimuli,
+    "models": scaling.more_models,
+    "large": large_model.seven_billion,
+}
+USUAL = ("tools", "limit", "commands")  # the others take long, and `large` needs 16 GB of disk
+
+if __name__ == "__main__":
+    names = list(BENCHMARKS) if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: all, {', '.join(BENCHMARKS)}.")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    print("| Work | Against | Measured | Target | Met |\n|---|---|---|---|---|", flush=True)
+    for name in names:
+        for *cells, met in BENCHMARKS[name]():
+            print(f"| {' | '.join(cells)} | {'yes' if met else 'NO'} |", flush=True)

@@ -1,0 +1,56 @@
+"""Whole commands on the default study, as a user meets them."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from numgeom.pipeline import Warehouse
+
+from . import tables
+from .timing import NUMGEOM, Result, run, seconds
+
+_ONE_MATRIX = (
+    "FROM task_matrices WHERE model = 'gpt2' AND layer = 10 AND task = 'successor' "
+    "AND format = 'digit'"
+)
+
+
+def default_study() -> Iterator[Result]:
+    with TemporaryDirectory() as scratch:
+        place = ("--warehouse", Path(scratch, "default"))
+        extract, analyze = (
+            seconds(partial(run, NUMGEOM, c, *place)) for c in ("extract", "analyze")
+        )
+        with Warehouse(place[1]).connect() as connection:
+            ours, theirs = tables.measure(connection, "bert-base-uncased", 10)
+        yield Result(
+            "Procrustes, overlap and SVCCA, one layer and format",
+            "SciPy and scikit-learn",
+            f"{theirs / ours:.0f}× ({ours:.3f} s against {theirs:.1f} s)",
+            "50×",
+            theirs / ours >= 50,
+        )
+        yield Result(
+            "`analyze`, default study",
+            "`extract`",
+            f"{analyze / extract:.2f} ({analyze:.0f} s against {extract:.0f} s)",
+            "at most 1",
+            analyze <= extract,
+        )
+        imports = seconds(partial(run, sys.executable, "-c", "import torch, transformers"), 5)
+        for name, arguments in {
+            "`sql`, one matrix": ("sql", _ONE_MATRIX, "--output-format", "json", *place),
+            "`status`": ("status", *place),
+            "`--help`": ("--help",),
+            "`extract` with nothing to do": ("extract", *place),
+        }.items():
+            took = seconds(partial(run, NUMGEOM, *arguments), 5)
+            yield Result(
+                name,
+                "importing torch and transformers",
+                f"{took / imports:.2f} ({took:.2f} s against {imports:.2f} s)",
+                "under 0.5",
+                took < imports / 2,
+            )

@@ -1,0 +1,118 @@
+"""Extraction with the model already loaded, against other ways and against the machine's limit."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+import torch
+import transformers
+
+from numgeom.pipeline import Study
+from numgeom.pipeline.extraction import job
+from numgeom.pipeline.extraction.preparation import Prepared, prepare
+from numgeom.pipeline.extraction.request import Request
+from numgeom.pipeline.extraction.run import study_contents
+from numgeom.pipeline.extraction.sources import resolve_weights
+from numgeom.pipeline.extraction.tokens import find_targets, load_splitter
+from numgeom.pipeline.store.writer import writing_model
+
+from .timing import Result, product_rates, seconds
+
+# The least speed-up over transformers, and over minicons.
+MODELS = {"google-bert/bert-base-uncased": (5, 1.5), "openai-community/gpt2": (12, 2.5)}
+
+
+def loaded_extraction(study: Study) -> tuple[Callable[[], None], Prepared]:
+    """Load the study's model, and give a function that tokenizes, computes and stores it all."""
+    spec = study._models[0]
+    weights, stamp = resolve_weights(spec, [])
+    with TemporaryDirectory() as folder:
+        contents = study_contents(study, Path(folder), replace=False)
+        request = Request(Path(folder), contents, spec, weights, stamp, False, None)
+        prepared = prepare(spec, weights, contents.stimuli)
+        architecture = prepared.architecture
+        loaded = job.load_model(request, prepared, None, request.plan(None, architecture.n_layers))
+    splitter = load_splitter(spec, prepared.folder, architecture)
+
+    def extract() -> None:
+        with TemporaryDirectory() as folder, writing_model(Path(folder), spec.name):
+            request = Request(Path(folder), contents, spec, weights, stamp, False, None)
+            find_targets(spec, splitter, contents.stimuli, causal=architecture.looks_causal)
+            job.fill_model(
+                request, prepared, None, request.plan(None, architecture.n_layers), loaded
+            )
+
+    return extract, prepared
+
+
+def needed_flops(prepared: Prepared) -> float:
+    """Of the blocks' products, for each distinct sentence, or each distinct prefix of a target."""
+    if prepared.architecture.looks_causal:
+        tokens = len({t.ids[: i + 1] for t in prepared.targets for i in range(t.read.stop)})
+    else:
+        tokens = sum(map(len, {target.ids for target in prepared.targets}))
+    return 2 * prepared.architecture.block_parameters * tokens
+
+
+def against_other_tools() -> Iterator[Result]:
+    for source, targets in MODELS.items():
+        study = Study("default", models=[source], corpus=False)
+        ours = seconds(loaded_extraction(study)[0], repeats=3)
+        for name, other, target in (
+            ("transformers, one sentence a pass", _one_at_a_time, targets[0]),
+            ("minicons, batches of 64", _minicons, targets[1]),
+        ):
+            theirs = other(source, study.stimuli())
+            yield Result(
+                f"990 task stimuli, {Path(source).name}",
+                name,
+                f"{theirs / ours:.1f}× ({ours:.1f} s against {theirs:.1f} s)",
+                f"{target}×",
+                theirs / ours >= target,
+            )
+
+
+@torch.inference_mode()
+def _one_at_a_time(source: str, stimuli: pl.DataFrame) -> float:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    model = transformers.AutoModel.from_pretrained(source, dtype=torch.float32)
+
+    def read(text: str, start: int) -> torch.Tensor:
+        encoded = tokenizer(text, return_tensors="pt")
+        states = model(**encoded, output_hidden_states=True).hidden_states
+        return torch.stack([layer[0, encoded.char_to_token(start)] for layer in states])
+
+    rows = stimuli.select("text", "span_start").rows()
+    read(*rows[0])
+    return seconds(lambda: [read(*row) for row in rows])
+
+
+@torch.inference_mode()
+def _minicons(source: str, stimuli: pl.DataFrame) -> float:
+    from minicons import cwe
+
+    model = cwe.CWE(source)
+    rows = [
+        (text, (a, b)) for text, a, b in stimuli.select("text", "span_start", "span_stop").rows()
+    ]
+    batches = [rows[start : start + 64] for start in range(0, len(rows), 64)]
+    model.extract_representation(batches[0], layer="all")
+    return seconds(lambda: [model.extract_representation(batch, layer="all") for batch in batches])
+
+
+def against_the_limit() -> Iterator[Result]:
+    for source in MODELS:
+        extract, prepared = loaded_extraction(Study("default", models=[source]))
+        shape = (prepared.architecture.width, prepared.architecture.mlp_width)
+        before, took = product_rates(*shape), seconds(extract)
+        rate = statistics.median(before + product_rates(*shape))
+        share = needed_flops(prepared) / rate / took
+        yield Result(
+            f"Default study, {Path(source).name}",
+            "the matrix-product limit",
+            f"{share:.0%} ({took:.1f} s at {rate / 1e9:.0f} GFLOP/s)",
+            "75%",
+            share >= 0.75,
+        )

@@ -1,0 +1,67 @@
+"""Clocks, yardsticks and the shape of a result."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+NUMGEOM = str(Path(sys.executable).with_name("numgeom"))
+
+# Runs the command line, then prints its peak resident size. Unlike getrusage, VmHWM starts
+# afresh at exec, and so is not that of the benchmark which started the process.
+_MEASURED = """
+import re, sys, psutil
+from numgeom.pipeline.cli import main
+try:
+    main(sys.argv[1:])
+finally:
+    pids = [p.pid for p in [psutil.Process(), *psutil.Process().children(recursive=True)]]
+    status = "".join(open(f"/proc/{pid}/status").read() for pid in pids)
+    print(sum(map(int, re.findall(r"VmHWM:\\s+(\\d+)", status))) * 1024)
+"""
+
+
+class Result(NamedTuple):
+    work: str
+    against: str
+    measured: str
+    target: str
+    met: bool
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median wall time."""
+    timings = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        timings.append(time.perf_counter() - start)
+    return statistics.median(timings)
+
+
+def run(*command: str | Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def time_and_memory(*arguments: str | Path) -> tuple[float, int]:
+    """Wall seconds of a numgeom command, and the peak bytes of it and its workers (Linux only)."""
+    start = time.perf_counter()
+    printed = run(sys.executable, "-c", _MEASURED, *arguments)
+    return time.perf_counter() - start, int(printed.split()[-1])
+
+
+def product_rates(width: int, mlp_width: int) -> list[float]:
+    """FLOP/s of some float32 products of a model's MLP shape, with 2,048 rows."""
+    rows, weights = torch.randn(2048, width), torch.randn(mlp_width, width)
+    result = rows @ weights.T  # reused, so that allocating it is not counted against the limit
+    flops = 2 * 2048 * width * mlp_width
+    count = max(5, min(25, int(1e12 / flops)))
+    return [flops / seconds(lambda: torch.mm(rows, weights.T, out=result)) for _ in range(count)]

@@ -1,0 +1,102 @@
+"""The manual's examples run, and its lists match the product."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from numgeom import analyses, pipeline
+from numgeom.pipeline import Warehouse, analyze, extract
+from numgeom.pipeline.study import settings
+from numgeom.sql import VIEWS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_the_column_lists_are_those_of_the_views(small_original):
+    rows = re.findall(r"(?m)^\| `(\w+)` \| [^|]+ \| (.+) \|$", page("warehouse.md"))
+    listed = {view: re.findall(r"`(\w+)`", columns) for view, columns in rows}
+    warehouse = Warehouse(small_original)
+    assert listed == {view: warehouse.sql(f"FROM {view} LIMIT 0").columns for view in VIEWS}
+
+
+@pytest.mark.parametrize(
+    ("heading", "section"),
+    [
+        ("The study", settings.StudySettings),
+        ("Tasks", settings.TaskSettings),
+        ("Models", settings.ModelSettings),
+        ("Corpora", settings.CorpusSettings),
+    ],
+)
+def test_every_setting_is_documented(heading, section):
+    table = re.search(rf"(?s)### {heading}\n.*?\| Setting .*?\n(.*?)\n\n", page("studies.md"))[1]
+    first_cells = "".join(line.split("|")[1] for line in table.splitlines())
+    assert set(re.findall(r"`(\w+)`", first_cells)) - {"extends"} == set(section.model_fields)
+
+
+def test_every_public_name_is_documented():
+    named = set(re.findall(r"`(\w+)", page("python.md")))
+    assert {*pipeline.__all__, *analyses.__all__} <= named
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        target = path.parent / file if file else path
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A user's folder after `make extract analyze`."""
+    folder = tmp_path_factory.mktemp("home")
+    analyze(warehouse=extract(warehouse=folder / "warehouse" / "default").path)
+    return folder
+
+
+def blocks(path):
+    pattern = r'(?ms)^```(\w+)(?: title="(.*?)")?\n(.*?)^```'
+    return [block for block in re.findall(pattern, path.read_text("utf-8")) if block[0] != "text"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", list(filter(blocks, PAGES)), ids=lambda path: path.name)
+def test_the_examples_run(path, home, monkeypatch):
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    namespace = {}
+    for language, title, code in blocks(path):
+        if title:
+            Path(title).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, namespace)
+        elif language == "sql":
+            for query in filter(str.strip, code.split(";\n")):
+                assert Warehouse("warehouse/default").sql(query).height, query
+        else:
+            assert language == "sh"
+            done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
+            assert done.returncode == 0, code + done.stderr
+
+
+@pytest.mark.slow
+def test_the_readmes_results_are_the_default_studys(home):
+    rows = Warehouse(home / "warehouse/default").sql(
+        "FROM claims WHERE layer = 10 AND format = 'digit' ORDER BY model"
+    )
+    readme = (ROOT / "README.md").read_text("utf-8")
+    for _, claim in rows.group_by("claim"):
+        cells = [f"{row['verdict']} ({row['effect_size']:.2f})" for row in claim.to_dicts()]
+        assert " | ".join(cells) in readme
