@@ -67,14 +67,20 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
                 labelSeparation=4,
                 labelExpr="format(datum.value, '~s')",
             )
+    data = alt.layer(points, lines).encode(
+        x=alt.X("x:Q", scale=x_scale, axis=x_axis),
+        y=alt.Y("y:Q", scale=alt.Scale(zero=False, nice=False, padding=8), title=y_title),
+        color=task_colour(outline),
+    )
+    if_empty = (
+        marks()
+        .transform_aggregate(points="valid(y)", groupby=["effect"])
+        .transform_filter(alt.datum.points == 0)
+        .mark_text(text="Not defined for these numbers or vectors", color=MUTED, fontSize=12)
+    )
     return (
-        alt.layer(points, lines)
+        alt.LayerChart(layer=[data, if_empty])
         .transform_filter(alt.datum.effect == effect)
-        .encode(
-            x=alt.X("x:Q", scale=x_scale, axis=x_axis),
-            y=alt.Y("y:Q", scale=alt.Scale(zero=False, nice=False, padding=8), title=y_title),
-            color=task_colour(outline),
-        )
         .properties(width=_WIDTH, height=_HEIGHT, title=heading(f"{effect.capitalize()} effect"))
     )
 

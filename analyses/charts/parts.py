@@ -38,6 +38,7 @@ _LOOK = {
     "axis": {
         **_LABELS,
         "titleFontWeight": "normal",
+        "aria": False,
         "titlePadding": 7,
         "domainColor": MUTED,
         "tickColor": MUTED,

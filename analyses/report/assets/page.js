@@ -59,7 +59,11 @@ async function start() {
     drawing = drawing.then(() => redraw(mine)).catch(fail);
   }
 
-  control("model").addEventListener("change", listLayers);
+  control("model").addEventListener("change", ({ target }) => {
+    listLayers();
+    const findings = document.querySelectorAll(`[data-model="${target.selectedIndex}"]`);
+    for (const details of findings) details.open = true;
+  });
   control("controls").addEventListener("change", update);
   let width = window.innerWidth;
   let waiting;

@@ -29,7 +29,7 @@ def svg_of(drawn):
 @pytest.mark.parametrize(
     "design",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * (name in ("ragged", "hundred")))
+        pytest.param(name, marks=[pytest.mark.slow] * (name not in ("one_vector", "constant")))
         for name in IMPOSSIBLE
     ],
 )
@@ -71,6 +71,11 @@ def test_long_names_are_cut_in_the_middle_and_stay_apart(tmp_path_factory):
     }
     assert sorted(name[-3:] for name in names) == ["one", "two"]
     assert max(map(len, names)) <= 32
+
+
+def test_an_effect_without_points_says_so_in_its_panel(tmp_path_factory):
+    texts = texts_of(chart(analysed("constant", tmp_path_factory), "effects"))
+    assert texts.count("Not defined for these numbers or vectors") == 1  # the size effect
 
 
 def test_a_hundred_numbers_get_numerals_only_where_they_fit(tmp_path_factory):

@@ -85,7 +85,7 @@ def test_every_chart_draws_marks_or_says_why_not(page):
         ({"model": "twin"}, set()),
         ({"layer": "0"}, AT_THE_PAPER_LAYER),
         ({"format": "word"}, AT_THE_PAPER_LAYER),
-        ({"task": "quantity"}, {"profiles", "claims", "variance", "alignment"}),
+        ({"task": "quantity"}, {"density", "profiles", "claims", "variance", "alignment"}),
     ],
     ids=["model", "layer", "format", "task"],
 )
@@ -214,3 +214,4 @@ def test_large_and_tiny_studies_open(browser, outputs, design, name, least):
     with opened(browser, folder) as page:
         choose(page, model=page.locator("#model option").last.inner_text())
         assert marks_in(charts(page)[name]) >= least
+        assert page.locator(".evidence").last.is_visible()
