@@ -46,7 +46,7 @@ def extract_model(request: Request, prepared: Prepared | None = None) -> str:
         stored = read_model(record_path(root, spec.name))
         loaded = load_model(request, prepared, stored, request.plan(stored, n_layers))
         with writing_model(root, spec.name) as stored:
-            plan = request.plan(stored, n_layers)  # another writer may have done some meanwhile
+            plan = request.plan(stored, n_layers, locked=True)  # another may have written meanwhile
             dtype = request.identity(stored).dtype
             if loaded is None or dtype not in (None, loaded[1].dtype):
                 loaded = load_model(request, prepared, stored, plan)

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..messages import refuse_if_any
 from ..store.contents import Contents
 from ..store.records import Identity, ModelRecord
+from ..store.writer import writing_model
 from ..study.models import ModelSpec
 from .plan import Plan, make_plan
 
@@ -40,8 +41,11 @@ class Request:
             return stored.identity
         return Identity(*fixed, None, *rest)
 
-    def plan(self, stored: ModelRecord | None, n_layers: int) -> Plan:
-        """Refuses if stored rows would be lost without --replace."""
+    def plan(self, stored: ModelRecord | None, n_layers: int, *, locked: bool = False) -> Plan:
+        """Refuses if stored rows would be lost without --replace.
+
+        `locked` says that the caller is the model's only writer already.
+        """
         plan = make_plan(
             self.root,
             self.spec.name,
@@ -52,6 +56,9 @@ class Request:
             self.contents.summary.tasks,
             thorough=self.replace,
         )
-        if not self.replace:
+        if plan.conflicts and not self.replace:
+            if not locked:  # what looks like a conflict may be another writer's work under way
+                with writing_model(self.root, self.spec.name) as settled:
+                    return self.plan(settled, n_layers, locked=True)
             refuse_if_any(f"{self.root} conflicts with this study:", plan.conflicts, REPLACE_REMEDY)
         return plan

@@ -28,7 +28,7 @@ from ..store.contents import (
 )
 from ..store.files import locked
 from ..store.layout import EMBEDDINGS, default_folder, locate
-from ..store.records import ModelRecord, StudyRecord
+from ..store.records import ModelRecord, StudyRecord, read_study
 from ..store.stimulus_set import read_stimuli, read_summary, summarise
 from ..store.warehouse import Warehouse
 from ..store.writer import set_aside, stray_files
@@ -87,15 +87,18 @@ def extract(
     if failures and not scheduler:
         raise InputError("\n".join(dict.fromkeys(map(str, failures.values()))))
 
-    for name, outcome in (
-        _run_on_cluster(jobs, scheduler) if scheduler else _run_here(jobs, records)
-    ):
+    outcomes = _run_on_cluster(jobs, scheduler) if scheduler else _run_here(jobs, records)
+    stored_any = False
+    for name, outcome in outcomes:
         if isinstance(outcome, Exception):
             failures[name] = outcome
-        notice(f"{name} failed." if name in failures else str(outcome))
-    if len(failures) < len(study._models):
-        _settle(root, contents, replace)
-    _report(failures, len(study._models))
+            notice(f"{name} failed.")
+        else:
+            stored_any = True
+            notice(outcome)
+    if failures:
+        raise _summary_of(failures, len(study._models), stored_any)
+    _settle(root, contents, replace)
     return Warehouse(root)
 
 
@@ -117,6 +120,12 @@ def study_contents(study: Study, root: Path, replace: bool) -> Contents:
         )
     names = [spec.name for spec in study._models]
     record = StudyRecord(study.name, analysis_settings(study), provenance(study), names)
+    if (old := read_study(root)) and old.analysis != record.analysis:
+        changed = [key for key, value in record.analysis.items() if old.analysis.get(key) != value]
+        notice(f"Study {study.name} changes the stored analysis settings: {series(changed)}.")
+    # Frames that come back through a table are still that corpus's, and under its licence.
+    if corpus is None and before and before.corpus and before.corpus["source"] in stimuli["source"]:
+        corpus = before.corpus
     return Contents(record, stimuli, summarise(stimuli, corpus))
 
 
@@ -195,13 +204,11 @@ def _settle(root: Path, contents: Contents, replace: bool) -> None:
             set_aside(root, stray_files(root))
 
 
-def _report(failures: dict[str, Exception], models: int) -> None:
-    if not failures:
-        return
-    if len(failures) == models and all(isinstance(e, InputError) for e in failures.values()):
-        raise InputError("\n".join(map(str, failures.values())))
+def _summary_of(failures: dict[str, Exception], models: int, stored_any: bool) -> Exception:
+    if not stored_any and all(isinstance(error, InputError) for error in failures.values()):
+        return InputError("\n".join(map(str, failures.values())))
     reasons = [f"{name}: {explain(error)}" for name, error in failures.items()]
-    raise FailedModelsError(
+    return FailedModelsError(
         f"{len(failures)} of {counted(models, 'model')} failed:\n{bullets(reasons)}\n"
         "What was stored is kept, and the same command carries on from there."
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from ..messages import InputError, number_text, refuse_if_any, series
 from ..names import name_faults
 
 KEY = ["task", "format", "number", "item"]
+_SPECIAL_CATEGORIES = ("property", "corpus")  # kept out of the magnitude summaries
 SCHEMA = pl.Schema(
     {
         "task": pl.String,
@@ -83,4 +85,24 @@ def check_set(stimuli: pl.DataFrame, origin: str) -> None:
         for task, found in categories.iter_rows()
         if len(found) > 1
     ]
-    refuse_if_any(f"The stimuli of {origin} cannot be used:", faults)
+    refuse_if_any(f"The stimuli of {origin} cannot be used:", faults + _near_misses(stimuli))
+
+
+def _near_misses(stimuli: pl.DataFrame) -> list[str]:
+    """Slips of the keyboard that would quietly change which rows an analysis groups."""
+    faults = [
+        f"category '{category}' is not '{_plain(category)}'; write it so, or choose another name"
+        for category in stimuli["category"].drop_nulls().unique(maintain_order=True)
+        if _plain(category) in _SPECIAL_CATEGORIES and category not in _SPECIAL_CATEGORIES
+    ]
+    seen: dict[tuple[str, str], str] = {}
+    for task, label in (
+        stimuli.select("task", "label").drop_nulls().unique(maintain_order=True).rows()
+    ):
+        if (other := seen.setdefault((task, _plain(label)), label)) != label:
+            faults.append(f"task {task} has the labels '{other}' and '{label}'; write them alike")
+    return faults
+
+
+def _plain(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold().strip(" .")

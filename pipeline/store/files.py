@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ from .layout import LOCKS
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path`, whole, if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{path.name}.tmp")  # what a crash leaves, the next write takes
     try:
         yield temporary
         flush(temporary)

@@ -108,5 +108,6 @@ def set_aside(root: Path, paths: Sequence[str]) -> None:
 
 def stray_files(root: Path) -> list[str]:
     """The files under embeddings/ that lie in no recorded model's folder."""
+    files = foreign_files(root, EMBEDDINGS, [])  # first, as a writer records before it adds files
     folders = tuple(f"{EMBEDDINGS}/model={path.stem}/" for path in model_files(root))
-    return [path for path in foreign_files(root, EMBEDDINGS, []) if not path.startswith(folders)]
+    return [path for path in files if not path.startswith(folders)]

@@ -26,7 +26,7 @@ def detect_encoding(sample: bytes, name: object) -> str:
     for mark, encoding in _MARKS:
         if sample.startswith(mark):
             return encoding
-    if b"\0" in sample[:200]:
+    if sample[:200].count(0) > len(sample[:200]) / 5:  # UTF-16 without its mark
         return "utf-16-le" if sample[1:200:2].count(0) > sample[0:200:2].count(0) else "utf-16-be"
     try:
         codecs.getincrementaldecoder("utf-8")().decode(sample)  # it may end within a character

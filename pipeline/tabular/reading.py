@@ -41,6 +41,8 @@ class Table:
                 f"{column} '{text}' is ambiguous: write thousands without a separator, "
                 "or add a fourth decimal"
             )
+        if re.fullmatch(r"[+−-]?\d{1,3}([\s'’]\d{3})+([.,]\d+)?", text):  # 1 200, 1'200
+            text = re.sub(r"[\s'’]", "", text)
         value = parse_number(text.replace(",", "."))
         if value is None:
             raise ValueError(

@@ -163,6 +163,8 @@ def test_every_faulty_row_is_refused_by_its_number(tmp_path):
         ('task,number,text\nt,3,"Well [3]\nt,4,[4]', "row 2: a quotation mark"),
         ("task,number,text,item\nt,3,a [3],0\nt,3,b [3],0", "row 3: repeats row 2"),
         ("task,number,text,category\nt,3,a [3],x\nt,4,b [4],y", "several categories"),
+        ("task,number,text,category\nt,3,a [3],Property", "'Property' is not 'property'"),
+        ("task,number,text,label\nt,3,a [3],odd\nt,5,a [5],Odd", "labels 'odd' and 'Odd'"),
         ("task;number;text\nt;1.000;a [lot]", "ambiguous"),
         ("task,number,text,format\nt,3,a [three],digit", "format is digit"),
     ],
@@ -198,7 +200,8 @@ def test_what_is_printed_reads_back(output_format, numgeom, tmp_path):
     (tmp_path / "odd.toml").write_text(
         'extends = "default"\nnumbers = [-1, 0.125, "1/3", 2]\ncorpus = {real = 0, pseudo = 3}\n'
         "[tasks.'=1+1']\n"
-        """templates = ['=SUM(A1) \\[x\\] a\\b "q", [{{ n }}]', "'=quoted [{{ n }}]", '[{{ n }}] first']\n"""
+        """templates = ['=SUM(A1) \\[x\\] a\\b "q", [{{ n }}]', """
+        """ "'=quoted [{{ n }}]", '[{{ n }}] first']\n"""
     )
     printed = numgeom("stimuli", "odd.toml", "--output-format", output_format).out
     (tmp_path / f"back.{output_format}").write_text(printed, encoding="utf-8")

@@ -69,7 +69,8 @@ def test_paths_are_relative_to_the_file_that_names_them(tmp_path):
     study_file(tmp_path / "base", "task,number,text\nt,3,a [3]", "rows.csv")
     study_file(tmp_path / "base", "a,b,value\n2,1,0.5\n1,2,0.5\n1,1,9", "rt.csv")
     (tmp_path / "base" / "weights").mkdir()
-    base = 'extends = "default"\nstimuli = "rows.csv"\nmodels = ["weights"]\npredictors = {rt = "rt.csv"}'
+    base = 'extends = "default"\nstimuli = "rows.csv"\nmodels = ["weights"]\n'
+    base += 'predictors = {rt = "rt.csv"}'
     study_file(tmp_path / "base", base, encoding="utf-16")
     study = Study(study_file(tmp_path / "own", 'extends = "../base/s.toml"', "mine.toml"))
     assert study.name == "mine"
