@@ -15,6 +15,7 @@ from ..messages import (
     explain,
     notice,
     refuse_if_any,
+    series,
 )
 from ..names import name_faults
 from ..stimuli.assembly import assemble

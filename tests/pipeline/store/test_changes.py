@@ -169,6 +169,15 @@ def test_stored_corpus_frames_outlive_their_file(qwen, tmp_path, capsys):
     assert run(numbers=[1, 2], formats=["digit", "word", "roman"]).height == 2 * 3 * 4
 
 
+def test_a_warehouses_own_stimuli_serve_for_another_model(qwen, other_qwen, tmp_path, capsys):
+    extract(small_study(qwen, corpus={"pseudo": 2, "real": 0}, rank=3), warehouse=tmp_path)
+    before = (tmp_path / "stimuli.parquet").read_bytes()
+    extract(Study(stimuli=tmp_path / "stimuli.parquet", models=[other_qwen]), warehouse=tmp_path)
+    assert "changes the stored analysis settings: rank" in capsys.readouterr().err
+    assert (tmp_path / "stimuli.parquet").read_bytes() == before
+    assert verify(tmp_path) == []
+
+
 def test_a_folder_of_other_things_is_not_taken_for_a_warehouse(qwen, tmp_path):
     (tmp_path / "models").mkdir()
     with pytest.raises(InputError, match="not a warehouse"):
