@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -57,49 +58,57 @@ def needed_flops(prepared: Prepared) -> float:
 
 
 def against_other_tools() -> Iterator[Result]:
+    """The tools take turns, so that a machine whose speed drifts treats them alike."""
     for source, targets in MODELS.items():
         study = Study("default", models=[source], corpus=False)
-        ours = seconds(loaded_extraction(study)[0], repeats=3)
-        for name, other, target in (
-            ("transformers, one sentence a pass", _one_at_a_time, targets[0]),
-            ("minicons, batches of 64", _minicons, targets[1]),
+        stimuli = study.stimuli()
+        ours = loaded_extraction(study)[0]
+        plain, minicons = _one_at_a_time(source), _minicons(source)
+        rounds = [
+            [seconds(work) for work in (ours, partial(minicons, stimuli), partial(plain, third))]
+            for third in stimuli.iter_slices(330)
+        ]
+        our_times, minicons_times, plain_times = zip(*rounds, strict=True)
+        took = statistics.median(our_times)
+        for name, theirs, target in (
+            ("transformers, one sentence a pass", sum(plain_times), targets[0]),
+            ("minicons, batches of 64", statistics.median(minicons_times), targets[1]),
         ):
-            theirs = other(source, study.stimuli())
             yield Result(
                 f"990 task stimuli, {Path(source).name}",
                 name,
-                f"{theirs / ours:.1f}× ({ours:.1f} s against {theirs:.1f} s)",
+                f"{theirs / took:.1f}× ({took:.1f} s against {theirs:.1f} s)",
                 f"{target}×",
-                theirs / ours >= target,
+                theirs / took >= target,
             )
 
 
-@torch.inference_mode()
-def _one_at_a_time(source: str, stimuli: pl.DataFrame) -> float:
+def _one_at_a_time(source: str) -> Callable[[pl.DataFrame], object]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     model = transformers.AutoModel.from_pretrained(source, dtype=torch.float32)
 
+    @torch.inference_mode()
     def read(text: str, start: int) -> torch.Tensor:
         encoded = tokenizer(text, return_tensors="pt")
         states = model(**encoded, output_hidden_states=True).hidden_states
         return torch.stack([layer[0, encoded.char_to_token(start)] for layer in states])
 
-    rows = stimuli.select("text", "span_start").rows()
-    read(*rows[0])
-    return seconds(lambda: [read(*row) for row in rows])
+    read("Warm up", 0)
+    return lambda stimuli: [read(*row) for row in stimuli.select("text", "span_start").rows()]
 
 
-@torch.inference_mode()
-def _minicons(source: str, stimuli: pl.DataFrame) -> float:
+def _minicons(source: str) -> Callable[[pl.DataFrame], object]:
     from minicons import cwe
 
     model = cwe.CWE(source)
-    rows = [
-        (text, (a, b)) for text, a, b in stimuli.select("text", "span_start", "span_stop").rows()
-    ]
-    batches = [rows[start : start + 64] for start in range(0, len(rows), 64)]
-    model.extract_representation(batches[0], layer="all")
-    return seconds(lambda: [model.extract_representation(batch, layer="all") for batch in batches])
+
+    @torch.inference_mode()
+    def read(batch: pl.DataFrame) -> object:
+        rows = batch.select("text", "span_start", "span_stop").rows()
+        return model.extract_representation([(t, (a, b)) for t, a, b in rows], layer="all")
+
+    model.extract_representation([("Warm up", "up")], layer="all")
+    return lambda stimuli: [read(batch) for batch in stimuli.iter_slices(64)]
 
 
 def against_the_limit() -> Iterator[Result]:

@@ -21,7 +21,8 @@ from ..store.stimulus_set import current_rows
 from ..store.writer import Addition, commit, set_aside, writing_model
 from .batches import split_chunks
 from .forward import Runner, read_vectors
-from .loading import exact_arithmetic, load_runner, weight_signature
+from .kernels import exact_arithmetic
+from .loading import load_runner, weight_signature
 from .plan import Plan
 from .preparation import Prepared, forecast, prepare
 from .probe import choose_shortcuts

@@ -1,18 +1,16 @@
 """Bringing a model's weights in: whole, streamed, or drawn at random for a twin."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 from ..messages import InputError, first_line, series
 from ..study.models import ModelSpec
 from .architecture import Architecture, auto_class, body_of, build, find_blocks, quietly
 from .forward import Runner
+from .kernels import use_fast_kernels
 from .resources import Budget
 from .streaming import stream_model
 
@@ -29,7 +27,7 @@ def load_runner(
         else:
             body = _pretrained(spec, folder, architecture, dtype).to(device)
     body.eval().requires_grad_(False)
-    _fuse_activations(body)
+    use_fast_kernels(body, device, dtype)
     blocks = find_blocks(body, architecture.n_layers)
     return Runner(body, blocks, architecture.width, device, dtype, budget.batch_tokens)
 
@@ -78,22 +76,3 @@ def weight_signature(runner: Runner) -> float:
     """A number that changes with the random weights, though hardly with their rounding."""
     matrices = [p for p in runner.body.parameters() if p.dim() > 1]
     return float(sum(p.flatten()[-16:].cpu().double().sum() for p in matrices))
-
-
-def _fuse_activations(body: nn.Module) -> None:
-    """GPT-2 spells out its GELU in eight passes over memory. torch has the same formula in one."""
-    for module in body.modules():
-        for name, child in module.named_children():
-            if type(child).__name__ == "NewGELUActivation":
-                setattr(module, name, nn.GELU(approximate="tanh"))
-
-
-@contextmanager
-def exact_arithmetic() -> Iterator[None]:
-    """Keep float32 products in float32, whatever a notebook has set for its own work."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(before)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,13 @@ def digest(stimuli: pl.DataFrame) -> int:
     A task is complete when the digests of its files sum to the task's own. No mark of
     completeness is stored, so none can outlive a change of the stimuli.
     """
-    rows = stimuli.select(CONTENT).iter_rows()
-    hashes = (hashlib.sha256(json.dumps(row).encode()).digest()[:8] for row in rows)
-    return sum(map(int.from_bytes, hashes)) % DIGEST_MODULUS
+    rows = zip(*(stimuli[name].to_list() for name in CONTENT), strict=True)
+    return sum(map(_row_hash, rows)) % DIGEST_MODULUS
+
+
+@lru_cache(maxsize=8192)  # each layer's file holds the same stimuli
+def _row_hash(row: tuple[str | None, ...]) -> int:
+    return int.from_bytes(hashlib.sha256(json.dumps(row).encode()).digest()[:8])
 
 
 def summarise(stimuli: pl.DataFrame, corpus: dict[str, Any] | None) -> Summary:

@@ -3,6 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from .layout import EMBEDDINGS, SET_ASIDE, STAGING, partition_folder, record_pat
 from .records import ModelRecord, Part, model_files, read_model, write_model
 
 Addition = tuple[int, str, pl.DataFrame]  # layer, task, rows
+
+_WRITERS = 3
 
 
 @contextmanager
@@ -37,15 +40,8 @@ def commit(
     New files are staged, then the record takes the old ones out of the views and journals the
     rest. From there the change completes, in this process or the next.
     """
-    from .parts import write_part  # loads Arrow, which a run with nothing to do does without
-
-    staged: list[Part] = []
     try:
-        for layer, task, rows in add:
-            folder = partition_folder(model=record.name, layer=layer, task=task)
-            path = f"{folder}/part-{record.next_part:05d}.parquet"
-            target = _staging(root, record.name) / str(len(staged))
-            staged.append(write_part(target, rows, path=path, layer=layer, task=task))
+        staged = _stage(root, record, add)
     except BaseException:
         shutil.rmtree(_staging(root, record.name), ignore_errors=True)  # the disk may be full
         raise
@@ -59,6 +55,22 @@ def commit(
     write_model(root, record)
     if record.adding or record.removing:
         _apply_journal(root, record)
+
+
+def _stage(root: Path, record: ModelRecord, add: Iterable[Addition]) -> list[Part]:
+    """Write several files at once: compressing and flushing leave Python free."""
+    from .parts import write_part  # loads Arrow, which a run with nothing to do does without
+
+    writes: list[Future[Part]] = []
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        for index, (layer, task, rows) in enumerate(add):
+            if index >= _WRITERS:
+                writes[index - _WRITERS].result()  # or all rows would queue up in memory
+            folder = partition_folder(model=record.name, layer=layer, task=task)
+            path = f"{folder}/part-{record.next_part:05d}.parquet"
+            target = _staging(root, record.name) / str(index)
+            writes.append(pool.submit(write_part, target, rows, path=path, layer=layer, task=task))
+    return [write.result() for write in writes]
 
 
 def _apply_journal(root: Path, record: ModelRecord) -> None:

@@ -1,0 +1,53 @@
+"""Faster kernels for the same float32 formulas, and a guard against inexact ones."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+
+@contextmanager
+def exact_arithmetic() -> Iterator[None]:
+    """Keep float32 products in float32, whatever a notebook has set for its own work."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
+def use_fast_kernels(body: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+    onednn = device.type == "cpu" and dtype == torch.float32 and _onednn_serves()
+    for module in body.modules():
+        for name, child in module.named_children():
+            # GPT-2 spells out its GELU in eight passes over memory; torch has it in one.
+            if type(child).__name__ == "NewGELUActivation":
+                setattr(module, name, nn.GELU(approximate="tanh"))
+        if onednn and type(module) in (nn.Linear, Conv1D):
+            weight = module.weight.T if isinstance(module, Conv1D) else module.weight
+            module.forward = partial(_onednn_linear, weight=weight, bias=module.bias)
+
+
+def _onednn_linear(inputs: torch.Tensor, weight: Any, bias: Any) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+@cache
+def _onednn_serves() -> bool:
+    """torch's usual product is a fifth slower than oneDNN's on AMD processors with AVX-512.
+
+    torch does not promise to keep this operator, so it is tried before it is trusted.
+    """
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    inputs, weight = torch.randn(2, 2, 64, 64, generator=torch.Generator().manual_seed(0))
+    try:
+        result = _onednn_linear(inputs, weight[0].T, weight[1, 0])
+        return torch.allclose(result, inputs @ weight[0] + weight[1, 0], atol=1e-4)
+    except (AttributeError, RuntimeError):
+        return False
