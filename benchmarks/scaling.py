@@ -44,11 +44,11 @@ def more_stimuli() -> Iterator[Result]:
 
 
 def more_models() -> Iterator[Result]:
-    """The same vectors under 2 and under 20 names, at three layers."""
+    """The same vectors under 2 and under 20 names, at two layers."""
     peaks = []
     with TemporaryDirectory() as scratch:
         source, folder, table = (Path(scratch, name) for name in ("one", "many", "copy.parquet"))
-        time_and_memory("extract", "--model", _MODEL, "--layers", "0,6,10", "--warehouse", source)
+        time_and_memory("extract", "--model", _MODEL, "--layers", "0,10", "--warehouse", source)
         rows = Warehouse(source).sql("SELECT *, 12 AS n_layers FROM embeddings")
         for index in range(20):
             rows.with_columns(model=pl.lit(f"model-{index:02d}")).write_parquet(table)
