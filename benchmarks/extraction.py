@@ -19,7 +19,7 @@ from numgeom.pipeline.extraction.sources import resolve_weights
 from numgeom.pipeline.extraction.tokens import find_targets, load_splitter
 from numgeom.pipeline.store.writer import writing_model
 
-from .timing import Result, product_rates, seconds
+from .timing import Result, against_rates, product_rates, seconds
 
 # The least speed-up over transformers, and over minicons.
 MODELS = {"google-bert/bert-base-uncased": (5, 1.5), "openai-community/gpt2": (12, 2.5)}
@@ -116,12 +116,6 @@ def against_the_limit() -> Iterator[Result]:
         extract, prepared = loaded_extraction(Study("default", models=[source]))
         shape = (prepared.architecture.width, prepared.architecture.mlp_width)
         before, took = product_rates(*shape), seconds(extract)
-        rate = statistics.median(before + product_rates(*shape))
-        share = needed_flops(prepared) / rate / took
-        yield Result(
-            f"Default study, {Path(source).name}",
-            "the matrix-product limit",
-            f"{share:.0%} ({took:.1f} s at {rate / 1e9:.0f} GFLOP/s)",
-            "75%",
-            share >= 0.75,
-        )
+        rates = before + product_rates(*shape)
+        work = f"Default study, {Path(source).name}"
+        yield against_rates(work, needed_flops(prepared), took, rates, 0.75)

@@ -1,7 +1,6 @@
 """A checkpoint of Qwen2.5-7B's true shape, with random weights, under a laptop's memory limit."""
 
 import json
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +13,7 @@ from numgeom.pipeline import Study, Warehouse
 from numgeom.pipeline.extraction.preparation import prepare
 
 from .extraction import needed_flops
-from .timing import Result, product_rates, time_and_memory
+from .timing import Result, against_rates, product_rates, time_and_memory
 
 _SHAPE = {
     "num_hidden_layers": 28,
@@ -68,9 +67,8 @@ def seven_billion() -> Iterator[Result]:
         flops = needed_flops(prepare(study._models[0], "", study.stimuli()))
         before = product_rates(*shape)
         took, peak = time_and_memory("extract", file, "--warehouse", folder, "--max-memory", "6GB")
-        rate = statistics.median(before + product_rates(*shape))
+        rates = before + product_rates(*shape)
         assert Warehouse(folder).sql("SELECT count(*) FROM embeddings").item() == 990 * 29
-    work, share = "990 task stimuli, Qwen2.5-7B's shape, random weights", flops / rate / took
-    speed = f"{share:.0%} ({took:.0f} s at {rate / 1e9:.0f} GFLOP/s)"
-    yield Result(f"{work}: speed", "the matrix-product limit", speed, "65%", share >= 0.65)
+    work = "990 task stimuli, Qwen2.5-7B's shape, random weights"
+    yield against_rates(f"{work}: speed", flops, took, rates, 0.65)
     yield Result(f"{work}: memory", "", f"{peak / 1e9:.2f} GB", "under 4 GB", peak < 4e9)

@@ -5,10 +5,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+
+from numgeom.pipeline.extraction.kernels import use_fast_kernels
 
 NUMGEOM = str(Path(sys.executable).with_name("numgeom"))
 
@@ -58,10 +61,27 @@ def time_and_memory(*arguments: str | Path) -> tuple[float, int]:
     return time.perf_counter() - start, int(printed.split()[-1])
 
 
-def product_rates(width: int, mlp_width: int) -> list[float]:
-    """FLOP/s of some float32 products of a model's MLP shape, with 2,048 rows."""
-    rows, weights = torch.randn(2048, width), torch.randn(mlp_width, width)
-    result = rows @ weights.T  # reused, so that allocating it is not counted against the limit
+def product_rates(width: int, mlp_width: int) -> list[tuple[float, float]]:
+    """FLOP/s of some float32 products of a model's MLP shape, with 2,048 rows.
+
+    Each pair is `torch.mm` and the kernel that extraction chooses, which can be the faster.
+    """
+    rows, layer = torch.randn(2048, width), torch.nn.Linear(width, mlp_width, bias=False)
+    use_fast_kernels(layer.requires_grad_(False), rows.device, rows.dtype)
+    result = layer(rows)  # reused, so that allocating it is not counted against the limit
+    products = (partial(torch.mm, rows, layer.weight.T, out=result), partial(layer, rows))
     flops = 2 * 2048 * width * mlp_width
     count = max(5, min(25, int(1e12 / flops)))
-    return [flops / seconds(lambda: torch.mm(rows, weights.T, out=result)) for _ in range(count)]
+    return [(flops / seconds(products[0]), flops / seconds(products[1])) for _ in range(count)]
+
+
+def against_rates(
+    work: str, flops: float, took: float, rates: list[tuple[float, float]], target: float
+) -> Result:
+    plain, chosen = (statistics.median(column) for column in zip(*rates, strict=True))
+    measured = (
+        f"{flops / plain / took:.0%} of `torch.mm`'s {plain / 1e9:.0f} GFLOP/s, "
+        f"{flops / chosen / took:.0%} of the chosen kernel's {chosen / 1e9:.0f} ({took:.1f} s)"
+    )
+    met = flops / plain / took >= target
+    return Result(work, "the matrix-product rate", measured, f"{target:.0%} of `torch.mm`", met)

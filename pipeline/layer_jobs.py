@@ -59,7 +59,7 @@ def _here(catalog: Catalog, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
     rows = sum(part.rows for model in catalog.models for part in model.parts(whole_layers=True))
     processes = min(joblib.cpu_count(), _MOST_PROCESSES, len(jobs))
     pool = joblib.Parallel(
-        processes if rows >= _LEAST_ROWS_FOR_PROCESSES else 1, return_as="generator", batch_size=1
+        processes if rows >= _LEAST_ROWS_FOR_PROCESSES else 1, return_as="generator"
     )
     return enumerate(pool(joblib.delayed(_run)(*job) for job in jobs))
 

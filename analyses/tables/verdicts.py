@@ -35,7 +35,7 @@ CLAIMS: dict[str, Claim] = {
         statement="The number line is compressed",
         statistic="size effect r",
         control="weight of size at equal distance",
-        baseline=_SHUFFLED,
+        baseline="for an even line",
         effect_size="standardised weight",
         threshold=0.1,
     ),

@@ -33,13 +33,13 @@ def use_fast_kernels(body: nn.Module, device: torch.device, dtype: torch.dtype) 
             module.forward = partial(_onednn_linear, weight=weight, bias=module.bias)
 
 
-def _onednn_linear(inputs: torch.Tensor, weight: Any, bias: Any) -> torch.Tensor:
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+def _onednn_linear(x: torch.Tensor, weight: Any, bias: Any) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
 @cache
 def _onednn_serves() -> bool:
-    """torch's usual product is a fifth slower than oneDNN's on AMD processors with AVX-512.
+    """On AMD processors with AVX-512, oneDNN's product is up to twice as fast as torch's usual.
 
     torch does not promise to keep this operator, so it is tried before it is trusted.
     """

@@ -31,11 +31,9 @@ def check_vectors(
     refuse(rows.filter(width == 0), "has no vector")
     refuse(rows.filter(width != record.width), f"is not {record.width} wide like the model's first")
     vectors = vectors_of(rows)
-    refuse(
-        rows.filter(pl.Series(~np.isfinite(vectors).all(axis=1))),
-        "has a value that is missing or not finite",
-    )
-    refuse(rows.filter(pl.Series(~vectors.any(axis=1))), "is all zero, and so has no direction")
+    not_finite = np.flatnonzero(~np.isfinite(vectors).all(axis=1))
+    refuse(rows[not_finite], "has a value that is missing or not finite")
+    refuse(rows[np.flatnonzero(~vectors.any(axis=1))], "is all zero, and so has no direction")
 
 
 def compare_layer(
