@@ -39,6 +39,7 @@ def die_once_midway(marker):
     sys.addaudithook(watch)
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_killed_worker(cluster, qwen, other_qwen, tmp_path):
     cluster.run(die_once_midway, tmp_path / "killed")
     study, address = small_study(qwen, other_qwen), cluster.scheduler.address
