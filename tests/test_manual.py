@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from numgeom import analyses, pipeline
+from numgeom.analyses.tables import CLAIMS
 from numgeom.pipeline import Warehouse, analyze, extract
 from numgeom.pipeline.study import settings
 from numgeom.sql import VIEWS
@@ -94,9 +95,13 @@ def test_the_examples_run(path, home, monkeypatch):
 @pytest.mark.slow
 def test_the_readmes_results_are_the_default_studys(home):
     rows = Warehouse(home / "warehouse/default").sql(
-        "FROM claims WHERE layer = 10 AND format = 'digit' ORDER BY model"
+        "FROM claims WHERE layer = 10 AND format = 'digit' ORDER BY list_position(?, claim), model",
+        [list(CLAIMS)],
     )
     readme = (ROOT / "README.md").read_text("utf-8")
-    for _, claim in rows.group_by("claim"):
-        cells = [f"{row['verdict']} ({row['effect_size']:.2f})" for row in claim.to_dicts()]
-        assert " | ".join(cells) in readme
+    stated = re.findall(r"\| ([a-z ]+) \((-?[\d.]+)\)", readme)
+    assert [verdict for verdict, _ in stated] == rows["verdict"].to_list()
+    # Two decimals, of a value that may lie right between two.
+    assert [float(size) for _, size in stated] == pytest.approx(
+        list(rows["effect_size"]), abs=0.0051
+    )
