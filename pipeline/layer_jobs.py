@@ -26,7 +26,7 @@ def analyze_layers(
     """The results of the models that succeeded at every layer, and why the others failed."""
     # Each job gets the views of this one snapshot, whatever writers do meanwhile.
     script = script_for(catalog, {}, whole_layers=True)
-    # Deep layers first: the paper layer takes longest, and should not be left to run alone.
+    # Deep layers first: the paper layer takes longest, and should not be left to run last.
     jobs: list[Job] = [
         (script, model.record.name, layer, settings)
         for model in catalog.models
@@ -58,10 +58,15 @@ def _run(script: str, model: str, layer: int, settings: Settings) -> LayerResult
 def _here(catalog: Catalog, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
     rows = sum(part.rows for model in catalog.models for part in model.parts(whole_layers=True))
     processes = min(joblib.cpu_count(), _MOST_PROCESSES, len(jobs))
+    # Unordered, or the progress would stand still behind the paper layer.
     pool = joblib.Parallel(
-        processes if rows >= _LEAST_ROWS_FOR_PROCESSES else 1, return_as="generator"
+        processes if rows >= _LEAST_ROWS_FOR_PROCESSES else 1, return_as="generator_unordered"
     )
-    return enumerate(pool(joblib.delayed(_run)(*job) for job in jobs))
+    yield from pool(joblib.delayed(_numbered)(index, job) for index, job in enumerate(jobs))
+
+
+def _numbered(index: int, job: Job) -> tuple[int, LayerResult | Exception]:
+    return index, _run(*job)
 
 
 def _on_cluster(address: str, catalog: Catalog, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:

@@ -29,6 +29,7 @@ class Figure:
     needs: str = ""  # why it is not drawn where it has no rows at all
     by: tuple[str, ...] = ("layer", "format")  # what picks one drawing, besides the model
     measure: str = "value"  # the column that is NULL throughout where nothing can be drawn
+    key: str = ""  # explains marks that have no legend, in a chart that stands on its own
     number: int | None = None  # in the paper
     one_layer: bool = False  # costly, so the report has it at the paper layer only
 
@@ -225,6 +226,7 @@ _FIGURES = [
         control_rows.periodicity_rows,
         controls.periodicity,
         needs="It needs a task with 30 or more consecutive integers.",
+        key="Dots mark q ≤ 0.05. The dotted line is the spectrum of shuffled numbers.",
     ),
 ]
 FIGURES = {figure.name: figure for figure in _FIGURES}

@@ -78,7 +78,7 @@ class Drawing:
     @property
     def title(self) -> dict[str, Any]:
         """What makes a saved chart understood on its own."""
-        lines = [self.caption]
+        lines = [self.caption, *filter(None, [self.figure.key])]
         if "layer" in self.figure.by and self.layer == self.model.layer and self.model.stand_in:
             lines.append(self.model.stand_in)
         for count, note in enumerate(self.notes):

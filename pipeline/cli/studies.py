@@ -55,9 +55,13 @@ def extract(
     from ..study.study import with_options
 
     chosen = with_options(study, models=model, stimuli=stimuli, layers=layers)
-    extract(
-        chosen, warehouse=warehouse, replace=replace, max_memory=max_memory, scheduler=scheduler
-    )
+    try:
+        extract(
+            chosen, warehouse=warehouse, replace=replace, max_memory=max_memory, scheduler=scheduler
+        )
+    except KeyboardInterrupt:
+        notice("Interrupted. What was stored is kept, and the same command carries on from there.")
+        raise
 
 
 def analyze(

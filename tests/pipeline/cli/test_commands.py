@@ -143,3 +143,13 @@ def test_layers_of_the_package_keep_apart():
         "assert not {'torch', 'transformers', 'distributed'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_ctrl_c_says_how_to_carry_on(qwen, numgeom, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("numgeom.pipeline.extraction.job.read_vectors", interrupt)
+    result = numgeom("extract", "wide", "--model", qwen)
+    assert result.code == 130
+    assert "the same command carries on" in result.err
