@@ -13,6 +13,7 @@ from ..analyses.headline import headline
 from ..analyses.report import write_outputs
 from ..analyses.settings import Settings
 from ..analyses.tables import combine
+from .drift import drift
 from .layer_jobs import analyze_layers
 from .limits import MAX_NUMBERS_ANALYSED
 from .messages import (
@@ -24,10 +25,11 @@ from .messages import (
     series,
     suggest,
 )
+from .stimuli.frames import frame_warnings
 from .store.catalog import Catalog, damage, read_catalog
 from .store.files import locked
 from .store.layout import METRICS, default_folder, locate, only_warehouse
-from .store.metrics import inputs_of, publish
+from .store.metrics import inputs_of, publish, stored_files
 from .store.records import read_study, write_study
 from .store.stimulus_set import read_stimuli
 from .store.views import open_views, script_for
@@ -47,7 +49,7 @@ class Analysis:
 def analyze(
     study: Study | str | Path | None = None,
     *,
-    warehouse: str | Path | None = None,
+    warehouse: str | os.PathLike[str] | None = None,
     output: str | Path | None = None,
     image_formats: Sequence[str] = (),
     scheduler: str | None = None,
@@ -70,7 +72,7 @@ def raise_failures(analysis: Analysis) -> None:
 
 def run_analysis(
     study: Study | str | Path | None,
-    warehouse: str | Path | None,
+    warehouse: str | os.PathLike[str] | None,
     output: str | Path | None,
     image_formats: Sequence[str],
     scheduler: str | None,
@@ -85,7 +87,10 @@ def run_analysis(
     notice(f"Warehouse: {root}")
     settings = analysis_settings(study) if study else catalog.study.analysis
     folder = _output_folder(root, output)
-    notices = _check(catalog)
+    notices = _check(catalog, study)
+    # Earlier images must go, as they may be outdated, but a manuscript may link to them.
+    suffixes = {Path(path).suffix for path in stored_files(folder) if (folder / path).exists()}
+    images = [kind for kind in IMAGE_FORMATS if kind in images or f".{kind}" in suffixes]
 
     results, failures = analyze_layers(catalog, Settings(**settings), scheduler)
     kept = [model for model in catalog.models if model.record.name not in failures]
@@ -118,7 +123,7 @@ def _output_folder(root: Path, output: str | Path | None) -> Path:
     return folder
 
 
-def _check(catalog: Catalog) -> list[str]:
+def _check(catalog: Catalog, study: Study | None) -> list[str]:
     """Refuse what would give wrong numbers, and say what is left out."""
     script_for(catalog, {}, whole_layers=True)
     stimuli = read_stimuli(catalog.root)
@@ -142,6 +147,9 @@ def _check(catalog: Catalog) -> list[str]:
         if model.unfinished
     ]
     notices += replace(catalog, models=[]).warnings()
+    notices += frame_warnings(stimuli)
+    if study and (edited := drift(study, catalog.study, stimuli)):
+        notices.append(edited)
     for text in notices:
         notice(f"Warning: {text}")
     return notices

@@ -59,7 +59,7 @@ def _here(catalog: Catalog, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
     rows = sum(part.rows for model in catalog.models for part in model.parts(whole_layers=True))
     processes = min(joblib.cpu_count(), _MOST_PROCESSES, len(jobs))
     # Unordered, or the progress would stand still behind the paper layer.
-    pool = joblib.Parallel(
+    pool: Any = joblib.Parallel(
         processes if rows >= _LEAST_ROWS_FOR_PROCESSES else 1, return_as="generator_unordered"
     )
     yield from pool(joblib.delayed(_numbered)(index, job) for index, job in enumerate(jobs))

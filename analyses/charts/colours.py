@@ -23,6 +23,7 @@ _CATEGORY_HUES = {
 # The same colours, the most different first, for tasks that their category has no colour for.
 _SPARE = [BLUE, RED, INK, "#7fd08a", "#7c1d56", "#f5a623", "#5aa2f0", "#068949", "#e680b9"]
 _SPARE += ["#16297a", "#7e7372", "#abd1fe", "#c5ccbd"]
+_FEW_TASKS = 4  # these need no grouping, and are better off with unrelated hues
 
 # Roomy shapes come first, since a number is written on them.
 SHAPES = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
@@ -32,6 +33,8 @@ DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3]]
 
 def task_colours(categories: Mapping[str, str | None]) -> dict[str, str]:
     """A colour for each task, given its category. Colours repeat only beyond 13 tasks."""
+    if len(categories) <= _FEW_TASKS:
+        return dict(zip(categories, _SPARE, strict=False))
     seen: Counter[str | None] = Counter()
     colours = {}
     for task, category in categories.items():

@@ -83,7 +83,7 @@ class Drawing:
             lines.append(self.model.stand_in)
         for count, note in enumerate(self.notes):
             if len(lines) > _MOST_NOTES:
-                lines.append(f"Notes that the report gives besides: {len(self.notes) - count}.")
+                lines.append(f"Further notes ({len(self.notes) - count}) are in the report.")
                 break
             lines += textwrap.wrap(note, 110)
         return {"text": self.figure.title, "subtitle": lines}

@@ -19,6 +19,11 @@ ROWS = "rows"
 # Cutting the middle keeps long names apart, which mostly differ at the end.
 SHORT_LABEL = "truncate('' + datum.label, 32, 'center')"
 
+# Where all values are one, Vega draws one tick and rounds its label to a whole number.
+_TRUE_LABEL = (
+    "datum.label && abs(toNumber(replace(datum.label, '−', '-')) - datum.value) > 1e-9"
+    " ? format(datum.value, abs(datum.value) < 100 ? '.3~g' : '.2~f') : datum.label"
+)
 _LABELS = {"labelFontSize": 11.5, "labelColor": INK, "titleFontSize": 12, "titleColor": INK}
 _LOOK = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
@@ -45,7 +50,7 @@ _LOOK = {
         "gridColor": "#eceef1",
         "labelLimit": 0,
     },
-    "axisQuantitative": {"tickCount": 5},
+    "axisQuantitative": {"tickCount": 5, "labelExpr": _TRUE_LABEL},
     "legend": {**_LABELS, "labelLimit": 0, "symbolLimit": 0, "symbolOpacity": 1, "rowPadding": 3},
     "header": {
         **_LABELS,

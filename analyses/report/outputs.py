@@ -45,7 +45,7 @@ def write_outputs(
     if not models:
         raise ValueError("No model has a finished layer, so there is nothing to draw.")
     (folder / "figures").mkdir(parents=True, exist_ok=True)
-    obstacles: dict[str, list[str | None]] = defaultdict(list)
+    obstacles: dict[str, dict[str, str | None]] = defaultdict(dict)  # by figure and caption
 
     with tempfile.TemporaryDirectory() as scratch:
         # Each model's data waits on disk, so that memory does not grow with their number.
@@ -63,7 +63,7 @@ def write_outputs(
                 for name, drawings in _drawings(subject):
                     records[name] = figure_record(drawings)
                     for drawing in (d for d in drawings if d.layer == model.layer):
-                        obstacles[name].append(drawing.obstacle)
+                        obstacles[name][drawing.caption] = drawing.obstacle
                         if drawing.obstacle is None:
                             _save(drawing, specs[name], folder / "figures", kinds, renderer)
                 packed_file.write_text(
@@ -75,7 +75,7 @@ def write_outputs(
 
     stand_ins = [f"{model.name}: {model.stand_in}" for model in models if model.stand_in]
     return stand_ins + [
-        _not_drawn(name, obstacles[name]) for name in FIGURES if any(obstacles[name])
+        _not_drawn(name, obstacles[name]) for name in FIGURES if any(obstacles[name].values())
     ]
 
 
@@ -112,9 +112,8 @@ def _encode(name: str) -> str:
     return re.sub(r"^\.|\.$", "%2E", quote(name, safe="@"))
 
 
-def _not_drawn(name: str, obstacles: list[str | None]) -> str:
-    reasons = [reason for reason in obstacles if reason]
-    share = (
-        "" if len(reasons) == len(obstacles) else f" in {len(reasons)} of {len(obstacles)} cases"
-    )
-    return f"The {name} figure is not drawn{share}. {reasons[0]}"
+def _not_drawn(name: str, obstacles: dict[str, str | None]) -> str:
+    cases = [caption for caption, reason in obstacles.items() if reason]
+    more = f" and {len(cases) - 1} more" if len(cases) > 1 else ""
+    which = "" if len(cases) == len(obstacles) else f" for {cases[0]}{more}"
+    return f"The {name} figure is not drawn{which}. {obstacles[cases[0]]}"

@@ -18,7 +18,7 @@ from .line_tables import UNEQUAL_COUNTS, beta_size, compression_of
 from .resampling import LIGHT, Resampling
 from .rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
 from .tasks import Task, on_shared_numbers
-from .verdicts import CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
+from .verdicts import ALPHA, CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
 
 LEAST_NUMBERS = 5  # four numbers have too few orders to reach p = 0.05
 LEAST_CEILING = 0.1
@@ -142,6 +142,10 @@ def _pooled_test(row: Row, tests: Sequence[Statistic], null: str | None) -> floa
 def _judge(row: Row, effect: Estimate, bounds: tuple[float, float], p: float | None) -> None:
     row.put_estimate("effect_size", effect, bounds)
     row.put(verdict=verdict(effect.value, effect.interval(), row.values["threshold"], p))
+    if row.values["verdict"] == UNDETERMINED and p is not None and p > ALPHA:
+        row.note(f"p is above {ALPHA}")
+    elif row.values["verdict"] == UNDETERMINED and effect.interval()[0] < row.values["threshold"]:
+        row.note("the interval spans the threshold")
     if effect.replicates is None:
         row.note("judged without an interval")
 

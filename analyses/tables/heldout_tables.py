@@ -62,7 +62,9 @@ def _code(task: Task) -> NumberCode:
 def _halves(task: Task) -> Halves:
     first, second = (task.where(task.groups % 2 == half) for half in (0, 1))
     if min(len(first.numbers), len(second.numbers)) < len(task.numbers):
-        raise Undefined("needs a sentence for each number in each half of the frames")
+        raise Undefined(
+            "needs each number in both halves of the frames (2 frames, or 4 for an interval)"
+        )
     return Halves(first.centroids, second.centroids)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,7 @@ _UNITS = {"": 1, "k": 1, "m": 2, "g": 3, "t": 4}
 def extract(
     study: Study | str | Path = "default",
     *,
-    warehouse: str | Path | None = None,
+    warehouse: str | PathLike[str] | None = None,
     replace: bool = False,
     max_memory: str | None = None,
     scheduler: str | None = None,

@@ -10,6 +10,7 @@ from ..messages import InputError, notice, series
 from ..study.loading import builtin_tasks
 from ..study.settings import BUILTIN_CORPUS, CorpusSettings, StudySettings
 from .corpora import corpus_name, local_fingerprint, open_corpus
+from .frames import frame_warnings
 from .numerals import Format
 from .sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
 from .schema import Stimulus, check_count, check_set, to_frame
@@ -68,6 +69,9 @@ def assemble(
         )
     frame = to_frame(stimuli)
     check_set(frame, f"study {study.name}")
+    if study.stimuli:  # a template is one item by construction
+        for text in frame_warnings(frame):
+            notice(f"Warning: {text}")
     return frame, provenance
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..messages import InputError, counted, series
 from .files import checksum
-from .layout import PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
+from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
 from .records import ModelRecord, Part, StudyRecord, model_files, read_model, read_study
 from .stimulus_set import DIGEST_MODULUS, Summary, read_summary
 
@@ -140,6 +140,8 @@ def _library_versions(record: ModelRecord) -> dict[str, str]:
 
 
 def nothing_stored(root: Path) -> InputError:
+    if not root.exists() and (HOME / root.name / STUDY_FILE).is_file():
+        return InputError(f"{root} does not exist. Did you mean --warehouse {HOME / root.name}?")
     return InputError(
         f"{root} holds no finished vectors. Run `numgeom extract` (or `make extract`) first, "
         "or name another folder with --warehouse."

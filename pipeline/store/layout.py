@@ -1,6 +1,7 @@
 """Where things lie in a warehouse folder."""
 
 import re
+from os import PathLike
 from pathlib import Path
 
 from ..messages import InputError, bullets, number_text
@@ -51,7 +52,7 @@ def record_path(root: Path, model: str) -> Path:
     return root / MODELS / f"{encode(model)}.json"
 
 
-def locate(folder: str | Path) -> Path:
+def locate(folder: str | PathLike[str]) -> Path:
     """The absolute path of a warehouse, unless Hive readers would take it for data."""
     root = Path(folder).expanduser().resolve()
     if root.is_file():

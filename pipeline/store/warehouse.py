@@ -33,6 +33,9 @@ class Warehouse:
     def __repr__(self) -> str:
         return f"Warehouse({str(self.path)!r})"
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A new in-memory DuckDB connection with all views, over what is finished now."""
         return connect(self.path)

@@ -31,6 +31,11 @@ def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ..
     """A built-in study or a file, merged with what it extends. Paths come out absolute."""
     builtin = isinstance(source, str) and source in BUILTIN_STUDIES
     path = BUILTIN_FOLDER / f"{source}.toml" if builtin else Path(source).expanduser().resolve()
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder, not a study. Name a warehouse with --warehouse (in Python, "
+            "warehouse=), and a folder of tables with `extract --stimuli`."
+        )
     if not path.is_file():
         raise InputError(
             f"'{source}' is neither a study file nor a built-in study. "
@@ -41,7 +46,10 @@ def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ..
     try:
         own = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        hint = "A table of sentences goes after --stimuli."
+        hint = (
+            "A table of sentences goes after `extract --stimuli`, and `analyze` then takes the "
+            "--warehouse that this fills."
+        )
         if path.suffix == ".toml":
             hint = "Text goes in straight quotes, and Windows paths in single ones."
         raise InputError(f"{source} is not valid TOML: {error}. {hint}") from None

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic import TypeAdapter, ValidationError
 
+from ..messages import InputError
 from ..stimuli.assembly import assemble
 from .loading import anchor_paths, overlay, read_study_file, validate
 from .models import model_specs
 from .predictors import read_predictor
-from .settings import BUILTIN_CORPUS, ModelSettings
+from .settings import BUILTIN_CORPUS, Layers, ModelSettings
 
 
 class Study:
@@ -77,6 +79,8 @@ def with_options(
     """A study as the command line changes it. A model that it has too keeps its settings."""
     options: dict[str, Any] = {"stimuli": list(stimuli)} if stimuli else {}
     if models or layers:
+        if layers:
+            _check_layers(layers)
         study = Study(source)
         entries: list[Any] = list(study._settings.models)
         if models:
@@ -89,6 +93,15 @@ def with_options(
         ]
         options |= {"layers": layers} if layers else {}
     return Study(source, **options)
+
+
+def _check_layers(text: str) -> None:
+    try:
+        TypeAdapter(Layers).validate_python(text)
+    except ValidationError:
+        raise InputError(
+            f"--layers: '{text}' is not all, paper or a list such as 0,6,10."
+        ) from None
 
 
 def _entries_for(model: str, study: Study) -> Sequence[ModelSettings | str]:

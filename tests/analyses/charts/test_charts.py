@@ -127,3 +127,11 @@ def test_a_warehouse_without_tables_says_to_analyse_it(tmp_path_factory):
         bare.register(view, source.table(view).pl())
     with pytest.raises(ValueError, match="run `numgeom analyze` first"):
         chart(bare, "compression")
+
+
+def test_an_axis_with_one_value_is_not_rounded_to_a_whole_number(tmp_path_factory):
+    spec = chart(analysed("regular", tmp_path_factory), "profiles", "trained").to_dict(
+        validate=False
+    )
+    spec["datasets"]["rows"] = [spec["datasets"]["rows"][0] | {"value": -0.3541}]
+    assert ">−0.354<" in vl_convert.vegalite_to_svg(json.dumps(spec))

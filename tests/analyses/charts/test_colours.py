@@ -26,8 +26,13 @@ def cielab(colour, vision):
 @pytest.mark.parametrize("vision", VISION)
 @pytest.mark.parametrize(
     "categories",
-    [BUILT_IN, dict.fromkeys("abcdefghijklm"), dict.fromkeys("abc", "quantity") | {"d": "mine"}],
-    ids=["built in", "no categories", "more tasks than hues"],
+    [
+        BUILT_IN,
+        dict.fromkeys("abcdefghijklm"),
+        dict.fromkeys("abcd", "quantity") | {"e": "mine"},
+        dict.fromkeys("abcd", "arithmetic"),
+    ],
+    ids=["built in", "no categories", "more tasks than hues", "few tasks"],
 )
 def test_tasks_stay_apart_for_colour_blind_readers(categories, vision):
     seen = [cielab(colour, VISION[vision]) for colour in task_colours(categories).values()]

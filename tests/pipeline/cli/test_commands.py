@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from numgeom.pipeline import Warehouse, analyze, extract, layer_jobs
+from numgeom.pipeline import InputError, Warehouse, analyze, extract, layer_jobs
 from tests.support import small_study, snapshot
 
 
@@ -153,3 +153,27 @@ def test_ctrl_c_says_how_to_carry_on(qwen, numgeom, monkeypatch):
     result = numgeom("extract", "wide", "--model", qwen)
     assert result.code == 130
     assert "the same command carries on" in result.err
+
+
+def test_analyze_warns_of_sentences_edited_since_extract(qwen, numgeom, tmp_path):
+    study = tmp_path / "mine.toml"
+    study.write_text('numbers = "1..2"\nlayers = [1]\n[tasks.t]\ntemplates = ["She has [{{ n }}]"]')
+    assert numgeom("extract", study, "--model", qwen).code == 0
+    study.write_text(study.read_text().replace("She", "He"))
+    result = numgeom("analyze", study, "--image-format", "png")
+    assert "has other sentences than the warehouse" in result.err
+
+    # The images that were asked for once are kept up.
+    study.write_text(study.read_text().replace("He", "She"))
+    assert "other sentences" not in numgeom("analyze", study).err
+    assert list(tmp_path.glob("warehouse/mine/figures/qwen/*.png"))
+
+
+def test_slips_in_naming_a_warehouse_get_their_remedy(small, numgeom, tmp_path):
+    (tmp_path / "warehouse").mkdir()
+    small.rename(tmp_path / "warehouse" / "small")
+    assert "--warehouse warehouse/small?" in numgeom("status", "--warehouse", "small").err
+    assert "with --warehouse" in numgeom("analyze", "warehouse/small").err
+    assert "--layers: '0-3'" in numgeom("extract", "--layers", "0-3").err
+    with pytest.raises(InputError, match="warehouse="):
+        analyze(Warehouse("warehouse/small"))
