@@ -1,6 +1,8 @@
 """Print the benchmarks' results as a Markdown table. Run nothing else meanwhile."""
 
+import io
 import sys
+from contextlib import redirect_stderr
 
 import transformers
 
@@ -23,6 +25,6 @@ if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     print("| Work | Against | Measured | Target | Met |\n|---|---|---|---|---|", flush=True)
-    for name in names:
-        for *cells, met in BENCHMARKS[name]():
+    with redirect_stderr(io.StringIO()):  # numgeom's notices would fall between the rows
+        for *cells, met in (result for name in names for result in BENCHMARKS[name]()):
             print(f"| {' | '.join(cells)} | {'yes' if met else 'NO'} |", flush=True)
