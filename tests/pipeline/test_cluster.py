@@ -53,6 +53,7 @@ def test_a_sweep_survives_a_killed_worker(cluster, qwen, other_qwen, tmp_path):
         assert_frame_equal(table, local[name], rel_tol=1e-9, abs_tol=1e-12)
 
 
+@pytest.mark.slow
 def test_one_failing_model_does_not_stop_the_others(cluster, qwen, numgeom, tmp_path):
     shard = next(shutil.copytree(qwen, tmp_path / "cut").glob("*.safetensors"))
     shard.write_bytes(shard.read_bytes()[:-9])

@@ -155,6 +155,7 @@ def test_ctrl_c_says_how_to_carry_on(qwen, numgeom, monkeypatch):
     assert "the same command carries on" in result.err
 
 
+@pytest.mark.slow
 def test_analyze_warns_of_sentences_edited_since_extract(qwen, numgeom, tmp_path):
     study = tmp_path / "mine.toml"
     study.write_text('numbers = "1..2"\nlayers = [1]\n[tasks.t]\ntemplates = ["She has [{{ n }}]"]')

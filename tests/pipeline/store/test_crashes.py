@@ -84,7 +84,14 @@ def edited(qwen):
     return small_study(qwen, tasks=tasks)
 
 
-@pytest.mark.parametrize(("change", "kills"), [("none", 10), ("template", 6), ("weights", 6)])
+@pytest.mark.parametrize(
+    ("change", "kills"),
+    [
+        pytest.param("none", 10, marks=pytest.mark.slow),
+        ("template", 6),
+        pytest.param("weights", 6, marks=pytest.mark.slow),
+    ],
+)
 def test_a_resumed_run_ends_with_the_rows_of_an_undisturbed_one(
     change, kills, processes, qwen, other_qwen, small_original, tmp_path
 ):
