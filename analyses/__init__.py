@@ -1,55 +1,8 @@
 """Measures of number geometry on plain arrays, and the charts of a warehouse."""
 
+from . import measures
 from .charts import chart, chart_data, chart_titles
-from .measures import (
-    Statistic,
-    category_axes,
-    compression,
-    cosine_similarities,
-    dimensionality,
-    distance_effect,
-    heldout_overlap,
-    line_exponent,
-    linear_cka,
-    periodicity,
-    probe,
-    procrustes,
-    ratio_curve,
-    ratio_effect,
-    rdm_fits,
-    rsa,
-    size_effect,
-    sparseness,
-    subspace_overlap,
-    svcca,
-    transfer,
-    variance_shares,
-)
+from .measures import *  # noqa: F403  (its `__all__` is the one list of the public measures)
 
-__all__ = [
-    "Statistic",
-    "category_axes",
-    "chart",
-    "chart_data",
-    "chart_titles",
-    "compression",
-    "cosine_similarities",
-    "dimensionality",
-    "distance_effect",
-    "heldout_overlap",
-    "line_exponent",
-    "linear_cka",
-    "periodicity",
-    "probe",
-    "procrustes",
-    "ratio_curve",
-    "ratio_effect",
-    "rdm_fits",
-    "rsa",
-    "size_effect",
-    "sparseness",
-    "subspace_overlap",
-    "svcca",
-    "transfer",
-    "variance_shares",
-]
+__all__ = ["chart", "chart_data", "chart_titles"]
+__all__ += measures.__all__

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from ..analyses.headline import headline
-from ..analyses.report import write_outputs
+from ..analyses.report import IMAGE_FORMATS, write_outputs
 from ..analyses.settings import Settings
 from ..analyses.tables import combine
 from .drift import drift
@@ -34,8 +34,6 @@ from .store.records import read_study, write_study
 from .store.stimulus_set import read_stimuli
 from .store.views import open_views, script_for
 from .study.study import Study, analysis_settings, as_study
-
-IMAGE_FORMATS = ("pdf", "png")
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,6 @@ def run_analysis(
     scheduler: str | None,
 ) -> Analysis:
     images = [image_formats] if isinstance(image_formats, str) else list(image_formats)
-    images = [kind for kind in images if kind != "svg"]  # always written
     for kind in set(images) - set(IMAGE_FORMATS):
         raise InputError(f"'{kind}' is not an image format. {suggest(kind, IMAGE_FORMATS)}")
     study = None if study is None else as_study(study)
@@ -86,25 +83,26 @@ def run_analysis(
     catalog = read_catalog(root)
     notice(f"Warehouse: {root}")
     settings = analysis_settings(study) if study else catalog.study.analysis
+    chosen = Settings(**settings)
     folder = _output_folder(root, output)
     notices = _check(catalog, study)
     # Earlier images must go, as they may be outdated, but a manuscript may link to them.
     suffixes = {Path(path).suffix for path in stored_files(folder) if (folder / path).exists()}
     images = [kind for kind in IMAGE_FORMATS if kind in images or f".{kind}" in suffixes]
 
-    results, failures = analyze_layers(catalog, Settings(**settings), scheduler)
+    results, failures = analyze_layers(catalog, chosen, scheduler)
     kept = [model for model in catalog.models if model.record.name not in failures]
     catalog = replace(catalog, models=kept)
     notices += [f"{name} failed and is left out: {reason}" for name, reason in failures.items()]
     if not results:
         raise FailedModelsError(f"No model could be analysed:\n{bullets(notices)}")
     with open_views(script_for(catalog, {}, whole_layers=True)) as connection:
-        tables = combine(connection, results, Settings(**settings))
+        tables = combine(connection, results, chosen)
         summary = headline(connection, tables)
     del results
 
     with tempfile.TemporaryDirectory(prefix="numgeom-") as staged:
-        _write_outputs(Path(staged), catalog, tables, Settings(**settings), images, notices)
+        _write_outputs(Path(staged), catalog, tables, chosen, images, notices)
         with locked(folder, "metrics"):
             publish(Path(staged), folder, inputs_of(catalog, settings))
     if folder == root and settings != catalog.study.analysis:

@@ -9,7 +9,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from ..limits import MAX_TABLE_BYTES
-from ..messages import InputError, series, size_text
+from ..messages import InputError, first_line, series, size_text
 from .encoding import read_text
 
 Grid = list[list[str]]
@@ -63,7 +63,7 @@ def workbook_grid(path: Path, required: Sequence[str]) -> Grid:
             raise InputError(f"{path} unpacks to {size_text(unpacked)}, past the limit. Split it.")
         sheets = dict(_sheets(path))
     except (fastexcel.FastExcelError, BadZipFile) as error:
-        reason = str(error).splitlines()[0]
+        reason = first_line(error)
         raise InputError(f"{path} cannot be read ({reason}). Save it as .xlsx or CSV.") from None
     scores = {name: header_row(grid, required)[0] for name, grid in sheets.items()}
     complete = [name for name, score in scores.items() if score == len(required)]

@@ -2,7 +2,9 @@ import re
 
 import pytest
 
+from numgeom.analyses.tables.rdm_table import BUILT_IN_PREDICTORS
 from numgeom.pipeline import InputError, Study
+from numgeom.pipeline.study import predictors
 from numgeom.pipeline.study.loading import BUILTIN_FOLDER
 from numgeom.pipeline.study.numbers import expand_numbers
 from numgeom.pipeline.study.study import analysis_settings, with_options
@@ -164,3 +166,8 @@ def test_every_example_in_the_starter_file_is_valid(tmp_path):
         "real_sentence",
         "t",
     }
+
+
+def test_studies_reserve_the_names_of_the_built_in_predictors():
+    # The list stands twice, because importing `analyses` would slow every `extract`.
+    assert predictors._BUILTIN_PREDICTORS == BUILT_IN_PREDICTORS
