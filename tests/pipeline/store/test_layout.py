@@ -11,12 +11,11 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from numgeom.pipeline import InputError, Study, Warehouse, analyze, extract
+from numgeom.pipeline import InputError, Warehouse, extract
 from numgeom.pipeline.store.verification import verify
 from tests.support import plain_rows, small_study, snapshot, vectors_warehouse
 
 NAMES = ["a/b", "007", "größer", "..", "NULL", "it's", "50%", "x=1", "a b+c", "[*]?", ".hidden"]
-FORMAT_1 = Path(__file__).parents[2] / "data" / "format-1"
 
 
 def vectors(models=("m",), tasks=("t",), layers=(0,), width=4):
@@ -107,23 +106,3 @@ def test_a_newer_format_is_refused(qwen, small):
         with pytest.raises(InputError, match="format version 2.*Upgrade"):
             action(small)
     assert snapshot(small) == before
-
-
-def test_format_1_opens_whole(tmp_path):
-    """Never regenerate this fixture: it stands for the warehouses that users hold."""
-    folder = shutil.copytree(FORMAT_1, tmp_path / "old")
-    assert verify(folder) == []
-    warehouse = Warehouse(folder)
-    assert warehouse.sql("SELECT model, n_layers, width, layers FROM models").rows() == [
-        ("tiny", 4, 8, [0, 4])
-    ]
-    assert warehouse.sql("FROM embeddings").height == 2 * warehouse.sql("FROM stimuli").height == 64
-    old = warehouse.sql("FROM effects ORDER BY layer, task")["distance_r"]
-    new = analyze(warehouse=folder)["effects"].sort("layer", "task")["distance_r"]
-    np.testing.assert_allclose(new, old, rtol=1e-9)
-
-
-def test_format_1_stimuli_keep_their_ids():
-    """A study's stimuli must not look changed to a later release."""
-    stored = Warehouse(FORMAT_1).sql("FROM stimuli")
-    assert Study(FORMAT_1.with_suffix(".toml")).stimuli().select(stored.columns).equals(stored)

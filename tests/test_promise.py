@@ -1,0 +1,114 @@
+"""What a release has promised: its public surface remains, and its warehouses open whole.
+
+Never record these files again: they stand for the programs and the data that users hold.
+"""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from numgeom.analyses import chart_titles
+from numgeom.pipeline import Study, Warehouse, analyze, extract
+from tests import surface
+from tests.support import snapshot
+from tests.surface import DATA
+
+RELEASES = [json.loads(path.read_text()) for path in sorted(DATA.glob("surface-*.json"))]
+for_each_release = pytest.mark.parametrize("promised", RELEASES)
+
+
+def assert_accepts(now, before, place):
+    assert now["default"] == before["default"], place
+    assert now["required"] <= before["required"], place
+    assert now["repeats"] >= before["repeats"], place
+    assert not now["choices"] or set(now["choices"]) >= set(before["choices"] or [None]), place
+
+
+@for_each_release
+def test_commands_and_flags_remain(promised):
+    commands = surface.commands()
+    for name, before in promised["commands"].items():
+        arguments, options = commands[name]["arguments"], commands[name]["options"]
+        for place, argument in enumerate(before["arguments"]):
+            assert_accepts(arguments[place], argument, name)
+        for flag, option in before["options"].items():
+            assert_accepts(options[flag], option, f"{name} {flag}")
+        added = arguments[len(before["arguments"]) :]
+        added += [options[flag] for flag in options.keys() - before["options"].keys()]
+        assert not any(parameter["required"] for parameter in added), name
+
+
+@for_each_release
+def test_study_settings_remain_with_their_defaults(promised):
+    now, before = surface.settings(), promised["settings"]
+    assert before.keys() <= now.keys()
+    for name, default in before.items():
+        assert default in ("required", now[name]), name
+    sections = {name.rpartition(".")[0] for name in before}
+    added = [name for name in now.keys() - before.keys() if name.rpartition(".")[0] in sections]
+    assert [name for name in added if now[name] == "required"] == []
+
+
+@for_each_release
+def test_python_names_remain_with_their_parameters(promised):
+    names = surface.python_names()
+    for name, before in promised["python"].items():
+        positional = [parameter for parameter in before if "POSITIONAL" in parameter[1]]
+        assert names[name][: len(positional)] == positional, name
+        assert all(parameter in names[name] for parameter in before), name
+        assert all(new[2] != "required" for new in names[name] if new not in before), name
+    assert promised["charts"].keys() <= chart_titles().keys()
+
+
+@for_each_release
+def test_views_keep_their_columns_in_place(promised, tmp_path):
+    views = surface.views(tmp_path / "warehouse")
+    for name, columns in promised["views"].items():
+        assert views[name][: len(columns)] == columns, name
+
+
+@pytest.fixture(params=["warehouse", "unzipped export", "imported export", "export made now"])
+def old(request, numgeom, tmp_path):
+    """The format-1 fixture, or an export of it, in a folder that may be changed."""
+    folder, archive = tmp_path / "old", DATA / "format-1-export.zip"
+    if request.param == "warehouse":
+        shutil.copytree(DATA / "format-1", folder)
+    elif request.param == "unzipped export":
+        shutil.unpack_archive(archive, folder)
+    elif request.param == "imported export":
+        assert numgeom("import", archive, "--warehouse", folder).code == 0
+    else:
+        assert numgeom("export", folder, "--warehouse", DATA / "format-1").code == 0
+    return folder
+
+
+def test_format_1_opens_whole_and_reading_changes_nothing(old, numgeom):
+    before = snapshot(old)
+    assert numgeom("verify", "--warehouse", old).code == 0
+    assert numgeom("status", "--warehouse", old).code == 0
+    warehouse = Warehouse(old)
+    assert warehouse.sql("SELECT model, n_layers, width, layers FROM models").rows() == [
+        ("tiny", 4, 8, [0, 4])
+    ]
+    assert warehouse.sql("FROM embeddings").height == 2 * warehouse.sql("FROM stimuli").height == 64
+    assert snapshot(old) == before
+
+
+def test_format_1_extends_and_analyses(old, qwen, numgeom):
+    vectors = snapshot(old / "embeddings")
+    extract(Study(DATA / "format-1.toml", models=[qwen]), warehouse=old)
+    assert vectors.items() < snapshot(old / "embeddings").items()
+    effects = analyze(warehouse=old)["effects"].sort("layer", "task")
+    assert set(effects["model"]) == {"tiny", "qwen"}
+    then = Warehouse(DATA / "format-1").sql("FROM effects ORDER BY layer, task")["distance_r"]
+    np.testing.assert_allclose(effects.filter(model="tiny")["distance_r"], then, rtol=1e-9)
+    assert numgeom("verify", "--warehouse", old).code == 0
+
+
+def test_format_1_stimuli_keep_their_ids():
+    """A study's stimuli must not look changed to a later release."""
+    query = f"SELECT {', '.join(name for name, _ in RELEASES[0]['views']['stimuli'])} FROM stimuli"
+    stored = Warehouse(DATA / "format-1").sql(query)
+    assert Study(DATA / "format-1.toml").stimuli().select(stored.columns).equals(stored)
