@@ -11,12 +11,12 @@ import torch
 import transformers
 
 from numgeom.pipeline import Study
-from numgeom.pipeline.extraction import job
-from numgeom.pipeline.extraction.preparation import Prepared, prepare
-from numgeom.pipeline.extraction.request import Request
-from numgeom.pipeline.extraction.run import study_contents
-from numgeom.pipeline.extraction.sources import resolve_weights
-from numgeom.pipeline.extraction.tokens import find_targets, load_splitter
+from numgeom.pipeline.forward.tokens import find_targets, load_splitter
+from numgeom.pipeline.models.sources import resolve_weights
+from numgeom.pipeline.runs import vector_job as job
+from numgeom.pipeline.runs.extract import study_contents
+from numgeom.pipeline.runs.preparation import Prepared, prepare
+from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.store.writer import writing_model
 
 from .timing import Result, against_rates, product_rates, seconds

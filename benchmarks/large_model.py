@@ -10,7 +10,7 @@ import transformers
 from safetensors.torch import save_file
 
 from numgeom.pipeline import Study, Warehouse
-from numgeom.pipeline.extraction.preparation import prepare
+from numgeom.pipeline.runs.preparation import prepare
 
 from .extraction import needed_flops
 from .timing import Result, against_rates, product_rates, time_and_memory

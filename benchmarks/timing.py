@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import torch
 
-from numgeom.pipeline.extraction.kernels import use_fast_kernels
+from numgeom.pipeline.models.kernels import use_fast_kernels
 
 NUMGEOM = str(Path(sys.executable).with_name("numgeom"))
 

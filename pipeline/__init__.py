@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .analysis import analyze
-    from .extraction.run import extract
     from .messages import InputError
+    from .runs.analyze import analyze
+    from .runs.extract import extract
     from .store.warehouse import Warehouse
     from .study.study import Study
 
@@ -17,8 +17,8 @@ _MODULES = {
     "InputError": ".messages",
     "Study": ".study.study",
     "Warehouse": ".store.warehouse",
-    "analyze": ".analysis",
-    "extract": ".extraction.run",
+    "analyze": ".runs.analyze",
+    "extract": ".runs.extract",
 }
 
 

@@ -9,16 +9,11 @@ from typing import Any
 __all__: list[str] = []
 
 # In order of dependency.
-VIEWS = (
-    "models",
-    "stimuli",
-    "embeddings",
-    "embedding_values",
-    "unit_embeddings",
-    "centroids",
-    "task_matrices",
-    "similarities",
-)
+_FOLDERS = {
+    "sources": ("models", "stimuli", "embeddings", "embedding_values"),
+    "geometry": ("unit_embeddings", "centroids", "task_matrices", "similarities"),
+}
+VIEWS = tuple(view for views in _FOLDERS.values() for view in views)
 PARTITION_TYPES = {
     "model": "VARCHAR",
     "layer": "INTEGER",
@@ -49,7 +44,11 @@ def view_script(
         "numgeom_partition_types": f"{{{types}}}",
     }
     statements = [f"CREATE OR REPLACE MACRO {name}() AS {sql};" for name, sql in macros.items()]
-    statements += [(files(__name__) / f"{view}.sql").read_text("utf-8") for view in VIEWS]
+    statements += [
+        (files(__name__) / folder / f"{view}.sql").read_text("utf-8")
+        for folder, views in _FOLDERS.items()
+        for view in views
+    ]
     statements += [
         f"CREATE OR REPLACE VIEW {identifier(table)} AS "
         f"FROM read_parquet({literal(path)}, hive_partitioning = false);"

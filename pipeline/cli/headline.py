@@ -1,8 +1,8 @@
 """The short table with which `numgeom analyze` ends."""
 
 from ...analyses.tables import CLAIMS
-from ..analysis import Analysis
 from ..messages import notice
+from ..runs.analyze import Analysis
 from ..tabular.writing import print_rows
 
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from ..extraction.sources import resolve_weights
 from ..messages import notice
-from ..stimuli.assembly import assemble
+from ..models.sources import resolve_weights
 from ..stimuli.marks import mark_row
 from ..store.contents import stored_models
 from ..store.layout import default_folder, locate
 from ..store.stimulus_set import read_stimuli, read_summary
+from ..study.assembly import assemble
 from ..study.study import Study
 from ..tabular.writing import print_rows
 
@@ -25,7 +25,7 @@ def print_stimuli(
     stimuli, _ = assemble(study._settings, read_stimuli(root), summary and summary.corpus)
     columns = list(_COLUMNS)
     if with_tokens:
-        from ..extraction.preparation import prepare
+        from ..runs.preparation import prepare
 
         spec = study._models[0]
         prepared = prepare(spec, resolve_weights(spec, stored_models(root))[0], stimuli)

@@ -84,8 +84,8 @@ def _write_parquet(path: Path, reader: Any, columns: list[str]) -> None:
 
 def status(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:
     """Show what is stored, what is unfinished, and whether the metrics are current."""
+    from ..store.analysis import staleness, table_files
     from ..store.catalog import read_catalog
-    from ..store.metrics import staleness, table_files
 
     catalog = read_catalog(warehouse_to_read(warehouse))
     stale = staleness(catalog)

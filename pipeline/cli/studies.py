@@ -51,7 +51,7 @@ def extract(
     scheduler: Scheduler = None,
 ) -> None:
     """Store the hidden states of a study's numbers. Only what is missing is computed."""
-    from ..extraction.run import extract
+    from ..runs.extract import extract
     from ..study.study import with_options
 
     chosen = with_options(study, models=model, stimuli=stimuli, layers=layers)
@@ -81,7 +81,7 @@ def analyze(
     output_format: OutputFormat = "table",
 ) -> None:
     """Write the metric tables, the figures and report.html, and print the headline results."""
-    from ..analysis import raise_failures, run_analysis
+    from ..runs.analyze import raise_failures, run_analysis
     from .headline import print_headline
 
     analysis = run_analysis(study, warehouse, output, split_commas(image_format), scheduler)

@@ -11,10 +11,10 @@ import polars as pl
 
 from ...sql import view_script
 from ..messages import InputError, notice, refuse_if_any, series
+from ..store.analysis import MANIFEST, staleness, stored_files, table_files
 from ..store.catalog import Catalog, StoredModel, damage, read_catalog, require_three_keys
 from ..store.files import checksum, read_json, write_json
 from ..store.layout import ALL_KEYS, EMBEDDINGS, PARTITION_KEYS, STIMULI_FILE, partition_folder
-from ..store.metrics import MANIFEST, staleness, stored_files, table_files
 from ..store.parts import read_part, write_part
 from ..store.records import ModelRecord, Part, write_model, write_study
 from ..store.stimulus_set import read_stimuli, write_stimuli

@@ -8,10 +8,10 @@ import polars as pl
 
 from ..limits import MAX_MAGNITUDE
 from ..messages import InputError, first_line, refuse_if_any, series
-from ..stimuli.assembly import builtin_categories
 from ..stimuli.marks import unmark
 from ..stimuli.schema import KEY, SCHEMA, Stimulus, check_count, describe, to_frame
 from ..store.records import Identity, ModelRecord, StudyRecord
+from ..study.assembly import builtin_categories
 from ..study.study import Study, analysis_settings
 from .incoming import VECTOR_COLUMNS, Incoming, IncomingModel
 

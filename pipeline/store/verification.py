@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from .analysis import MANIFEST, stored_files
 from .catalog import damage, nothing_stored, read_catalog
 from .files import checksum, read_json
 from .layout import EMBEDDINGS, STIMULI_FILE, STUDY_FILE, record_path
-from .metrics import MANIFEST, stored_files
 from .records import model_files, read_model, read_study
 from .stimulus_set import read_stimuli
 from .writer import foreign_files

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from ..messages import InputError, notice, series
+from .analysis import staleness, table_files
 from .catalog import read_catalog
 from .layout import locate
-from .metrics import staleness, table_files
 from .views import explaining_errors, open_views, script_for
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from ..messages import InputError
-from ..stimuli.assembly import assemble
+from .assembly import assemble
 from .loading import anchor_paths, overlay, read_study_file, validate
 from .models import model_specs
 from .predictors import read_predictor

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from numgeom.pipeline import InputError, Warehouse, analyze, extract, layer_jobs
+from numgeom.pipeline import InputError, Warehouse, analyze, extract
+from numgeom.pipeline.runs import layer_jobs
 from tests.support import small_study, snapshot
 
 
@@ -149,7 +150,7 @@ def test_ctrl_c_says_how_to_carry_on(qwen, numgeom, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("numgeom.pipeline.extraction.job.read_vectors", interrupt)
+    monkeypatch.setattr("numgeom.pipeline.runs.vector_job.read_vectors", interrupt)
     result = numgeom("extract", "wide", "--model", qwen)
     assert result.code == 130
     assert "the same command carries on" in result.err

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from numgeom.pipeline import InputError, Study, Warehouse, extract
-from numgeom.pipeline.extraction import job
+from numgeom.pipeline.runs import vector_job as job
 from numgeom.pipeline.store.verification import verify
 from tests.support import assert_same_rows, plain_rows, small_study, snapshot
 

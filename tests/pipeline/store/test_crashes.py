@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from numgeom.pipeline import InputError, Warehouse, extract
-from numgeom.pipeline.extraction import resources
+from numgeom.pipeline.models import resources
 from numgeom.pipeline.store.verification import verify
 from tests.support import assert_same_rows, plain_rows, small_study
 
@@ -25,7 +25,7 @@ def processes():
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
         [
-            "numgeom.pipeline.extraction.job",
+            "numgeom.pipeline.runs.vector_job",
             "transformers.models.qwen2.modeling_qwen2",
             "tests.support",
         ]

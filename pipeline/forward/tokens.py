@@ -11,10 +11,10 @@ from tokenizers import Encoding, Tokenizer
 from transformers import AutoTokenizer
 
 from ..messages import InputError, counted, first_line, refuse_if_any
+from ..models.architecture import Architecture, quietly, text_config
 from ..stimuli.marks import mark_row
 from ..stimuli.schema import describe
 from ..study.models import ModelSpec
-from .architecture import Architecture, quietly, text_config
 
 _SPACE_PIECES = "▁Ġ \t\n"  # how SentencePiece and byte-level tokenizers write a space
 _ROWS_AT_ONCE = 2048

@@ -10,8 +10,9 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from numgeom.pipeline import InputError, Study, extract
-from numgeom.pipeline.extraction import job, resources
-from numgeom.pipeline.extraction.architecture import read_architecture
+from numgeom.pipeline.models import resources
+from numgeom.pipeline.models.architecture import read_architecture
+from numgeom.pipeline.runs import vector_job as job
 from tests.support import small_study, snapshot
 from tests.tiny_models import save_tiny
 

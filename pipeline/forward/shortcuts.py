@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from ..messages import InputError, first_line, notice
-from .architecture import Architecture, text_config
+from ..models.architecture import Architecture, text_config
 from .batches import PACK_TOKENS, Batch, split_chunks
-from .forward import Runner, hidden_states, read_vectors, visit_layers
+from .passes import Runner, hidden_states, read_vectors, visit_layers
 from .tokens import Target
 
 # Pythia's float32 rounding reaches 6e-4 in deep layers; a wrong mask gives errors above 1.

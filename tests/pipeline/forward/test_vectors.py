@@ -8,7 +8,9 @@ import pytest
 import torch
 
 from numgeom.pipeline import Study, extract
-from numgeom.pipeline.extraction import forward, job, preparation
+from numgeom.pipeline.forward import passes as forward
+from numgeom.pipeline.runs import preparation
+from numgeom.pipeline.runs import vector_job as job
 from tests.support import assert_same_rows, plain_rows, small_study
 from tests.tiny_models import plain_errors, save_tiny
 

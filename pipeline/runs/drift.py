@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from .messages import InputError, first_line
-from .stimuli.assembly import assemble
-from .stimuli.sampling import PSEUDO, REAL
-from .store.records import StudyRecord
-from .store.stimulus_set import CONTENT
-from .study.study import Study, provenance
+from ..messages import InputError, first_line
+from ..stimuli.sampling import PSEUDO, REAL
+from ..store.records import StudyRecord
+from ..store.stimulus_set import CONTENT
+from ..study.assembly import assemble
+from ..study.study import Study, provenance
 
 _STORED = "The results are those of the stored sentences."
 

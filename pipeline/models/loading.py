@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from ..forward.passes import Runner
 from ..messages import InputError, first_line, series
 from ..study.models import ModelSpec
 from .architecture import Architecture, auto_class, body_of, build, find_blocks, quietly
-from .forward import Runner
 from .kernels import use_fast_kernels
 from .resources import Budget
 from .streaming import stream_model

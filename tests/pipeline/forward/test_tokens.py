@@ -6,9 +6,9 @@ import pytest
 from tokenizers import Tokenizer
 
 from numgeom.pipeline import InputError, Study
-from numgeom.pipeline.extraction.architecture import read_architecture
-from numgeom.pipeline.extraction.sources import fetch_small_files, resolve_weights
-from numgeom.pipeline.extraction.tokens import find_targets, load_splitter
+from numgeom.pipeline.forward.tokens import find_targets, load_splitter
+from numgeom.pipeline.models.architecture import read_architecture
+from numgeom.pipeline.models.sources import fetch_small_files, resolve_weights
 from numgeom.pipeline.stimuli.marks import unmark
 from numgeom.pipeline.stimuli.schema import Stimulus, to_frame
 

@@ -6,13 +6,13 @@ from typing import Any
 import joblib
 from threadpoolctl import threadpool_limits
 
-from ..analyses.settings import Settings
-from ..analyses.tables import LayerResult, analyze_layer
-from .cluster import connected, run_on
-from .messages import explain
-from .progress import progress
-from .store.catalog import Catalog
-from .store.views import open_views, script_for
+from ...analyses.settings import Settings
+from ...analyses.tables import LayerResult, analyze_layer
+from ..messages import explain
+from ..progress import progress
+from ..store.catalog import Catalog
+from ..store.views import open_views, script_for
+from .executor import connected, run_on
 
 _MOST_PROCESSES = 8  # each holds a layer in memory
 _LEAST_ROWS_FOR_PROCESSES = 10_000  # less is done before they have started

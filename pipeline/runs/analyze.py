@@ -9,14 +9,12 @@ from pathlib import Path
 
 import polars as pl
 
-from ..analyses.headline import headline
-from ..analyses.report import IMAGE_FORMATS, write_outputs
-from ..analyses.settings import Settings
-from ..analyses.tables import combine
-from .drift import drift
-from .layer_jobs import analyze_layers
-from .limits import MAX_NUMBERS_ANALYSED
-from .messages import (
+from ...analyses.headline import headline
+from ...analyses.report import IMAGE_FORMATS, write_outputs
+from ...analyses.settings import Settings
+from ...analyses.tables import combine
+from ..limits import MAX_NUMBERS_ANALYSED
+from ..messages import (
     FailedModelsError,
     InputError,
     bullets,
@@ -25,15 +23,17 @@ from .messages import (
     series,
     suggest,
 )
-from .stimuli.frames import frame_warnings
-from .store.catalog import Catalog, damage, read_catalog
-from .store.files import locked
-from .store.layout import METRICS, default_folder, locate, only_warehouse
-from .store.metrics import inputs_of, publish, stored_files
-from .store.records import read_study, write_study
-from .store.stimulus_set import read_stimuli
-from .store.views import open_views, script_for
-from .study.study import Study, analysis_settings, as_study
+from ..stimuli.frames import frame_warnings
+from ..store.analysis import inputs_of, publish, stored_files
+from ..store.catalog import Catalog, damage, read_catalog
+from ..store.files import locked
+from ..store.layout import METRICS, default_folder, locate, only_warehouse
+from ..store.records import read_study, write_study
+from ..store.stimulus_set import read_stimuli
+from ..store.views import open_views, script_for
+from ..study.study import Study, analysis_settings, as_study
+from .drift import drift
+from .layer_jobs import analyze_layers
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from numgeom.pipeline.extraction.batches import make_batches, split_chunks
-from numgeom.pipeline.extraction.tokens import Target
+from numgeom.pipeline.forward.batches import make_batches, split_chunks
+from numgeom.pipeline.forward.tokens import Target
 
 
 @st.composite

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .messages import InputError, first_line, notice
+from ..messages import InputError, first_line, notice
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..cluster import connected, run_on
 from ..limits import MAX_NUMBERS_ANALYSED
 from ..messages import (
     FailedModelsError,
@@ -18,8 +17,8 @@ from ..messages import (
     refuse_if_any,
     series,
 )
+from ..models.sources import resolve_weights
 from ..names import name_faults
-from ..stimuli.assembly import assemble
 from ..store.contents import (
     Contents,
     check_stimuli,
@@ -34,9 +33,10 @@ from ..store.records import ModelRecord, StudyRecord, read_study
 from ..store.stimulus_set import read_stimuli, read_summary, summarise
 from ..store.warehouse import Warehouse
 from ..store.writer import set_aside, stray_files
+from ..study.assembly import assemble
 from ..study.study import Study, analysis_settings, as_study, provenance
+from .executor import connected, run_on
 from .request import REPLACE_REMEDY, Request
-from .sources import resolve_weights
 
 if TYPE_CHECKING:
     from .preparation import Prepared
@@ -160,9 +160,9 @@ def _run_here(
 ) -> Iterator[tuple[str, Any]]:
     if not jobs:
         return
-    from .job import extract_model
+    from ..models.resources import check_disk
     from .preparation import forecast
-    from .resources import check_disk
+    from .vector_job import extract_model
 
     disk = []
     for request, prepared in jobs:
@@ -188,7 +188,7 @@ def _run_on_cluster(
 ) -> Iterator[tuple[str, Any]]:
     if not jobs:
         return
-    from .job import extract_model
+    from .vector_job import extract_model
 
     requests = [(request,) for request, _ in jobs]
     with connected(address) as client:

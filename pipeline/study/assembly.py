@@ -7,15 +7,15 @@ from typing import Any
 import polars as pl
 
 from ..messages import InputError, notice, series
-from ..study.loading import builtin_tasks
-from ..study.settings import BUILTIN_CORPUS, CorpusSettings, StudySettings
-from .corpora import corpus_name, local_fingerprint, open_corpus
-from .frames import frame_warnings
-from .numerals import Format
-from .sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
-from .schema import Stimulus, check_count, check_set, to_frame
-from .tables import read_stimulus_table, table_files
-from .templates import render_tasks
+from ..stimuli.corpora import corpus_name, local_fingerprint, open_corpus
+from ..stimuli.frames import frame_warnings
+from ..stimuli.numerals import Format
+from ..stimuli.sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
+from ..stimuli.schema import Stimulus, check_count, check_set, to_frame
+from ..stimuli.tables import read_stimulus_table, table_files
+from ..stimuli.templates import render_tasks
+from .loading import builtin_tasks
+from .settings import BUILTIN_CORPUS, CorpusSettings, StudySettings
 
 Provenance = dict[str, Any]
 

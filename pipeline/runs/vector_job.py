@@ -10,7 +10,14 @@ from importlib.metadata import version
 import numpy as np
 import polars as pl
 
+from ..forward.batches import split_chunks
+from ..forward.passes import Runner, read_vectors
+from ..forward.shortcuts import choose_shortcuts
 from ..messages import InputError, counted, duration_text
+from ..models.kernels import exact_arithmetic
+from ..models.loading import load_runner, weight_signature
+from ..models.resources import Budget, check_disk
+from ..models.sources import fetch_weights
 from ..progress import progress
 from ..stimuli.schema import describe
 from ..store.contents import store_contents
@@ -19,16 +26,9 @@ from ..store.parts import read_part, with_vectors
 from ..store.records import ModelRecord, read_model
 from ..store.stimulus_set import current_rows
 from ..store.writer import Addition, commit, set_aside, writing_model
-from .batches import split_chunks
-from .forward import Runner, read_vectors
-from .kernels import exact_arithmetic
-from .loading import load_runner, weight_signature
 from .plan import Plan
 from .preparation import Prepared, forecast, prepare
-from .probe import choose_shortcuts
 from .request import REPLACE_REMEDY, Request
-from .resources import Budget, check_disk
-from .sources import fetch_weights
 
 _LIBRARIES = ("numgeom", "torch", "transformers", "tokenizers", "pyarrow")
 _STREAMED_PROBE_DEPTH = 2  # each probe reads its blocks from disk again

@@ -6,15 +6,15 @@ from pathlib import Path
 import polars as pl
 from huggingface_hub import constants
 
+from ..forward.batches import split_chunks
+from ..forward.tokens import Target, find_targets, load_splitter
 from ..messages import counted, duration_text, size_text
+from ..models.architecture import Architecture, read_architecture
+from ..models.resources import Budget, expected_seconds, plan_budget, stored_bytes
+from ..models.sources import fetch_small_files, pending_download
 from ..study.models import ModelSpec
-from .architecture import Architecture, read_architecture
-from .batches import split_chunks
 from .plan import Plan
 from .request import Request
-from .resources import Budget, expected_seconds, plan_budget, stored_bytes
-from .sources import fetch_small_files, pending_download
-from .tokens import Target, find_targets, load_splitter
 
 
 @dataclass(frozen=True)
