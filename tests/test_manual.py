@@ -11,6 +11,7 @@ import pytest
 from numgeom import analyses, pipeline
 from numgeom.analyses.tables import CLAIMS
 from numgeom.pipeline import Warehouse, analyze, extract
+from numgeom.pipeline.stimuli.settings import CorpusSettings, TaskSettings
 from numgeom.pipeline.study import settings
 from numgeom.sql import VIEWS
 
@@ -33,9 +34,9 @@ def test_the_column_lists_are_those_of_the_views(small_original):
     ("heading", "section"),
     [
         ("The study", settings.StudySettings),
-        ("Tasks", settings.TaskSettings),
+        ("Tasks", TaskSettings),
         ("Models", settings.ModelSettings),
-        ("Corpora", settings.CorpusSettings),
+        ("Corpora", CorpusSettings),
     ],
 )
 def test_every_setting_is_documented(heading, section):

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..models.architecture import Architecture, find_blocks
+from ..models.resources import Budget
 from .batches import Batch, Layout, make_batches
 from .tokens import Target
 
@@ -25,6 +27,12 @@ class Runner:
     dtype: torch.dtype
     batch_tokens: int
     layout: Layout = "whole"
+
+
+def make_runner(body: Any, architecture: Architecture, budget: Budget) -> Runner:
+    blocks = find_blocks(body, architecture.n_layers)
+    device, dtype = torch.device(budget.device), getattr(torch, budget.dtype)
+    return Runner(body, blocks, architecture.width, device, dtype, budget.batch_tokens)
 
 
 class _DeepEnoughError(Exception):

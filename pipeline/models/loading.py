@@ -6,18 +6,15 @@ from typing import Any
 
 import torch
 
-from ..forward.passes import Runner
 from ..messages import InputError, first_line, series
 from ..study.models import ModelSpec
-from .architecture import Architecture, auto_class, body_of, build, find_blocks, quietly
+from .architecture import Architecture, auto_class, body_of, build, quietly
 from .kernels import use_fast_kernels
 from .resources import Budget
 from .streaming import stream_model
 
 
-def load_runner(
-    spec: ModelSpec, folder: Path, architecture: Architecture, budget: Budget
-) -> Runner:
+def load_body(spec: ModelSpec, folder: Path, architecture: Architecture, budget: Budget) -> Any:
     dtype, device = getattr(torch, budget.dtype), torch.device(budget.device)
     with quietly():
         if budget.streamed:
@@ -28,8 +25,7 @@ def load_runner(
             body = _pretrained(spec, folder, architecture, dtype).to(device)
     body.eval().requires_grad_(False)
     use_fast_kernels(body, device, dtype)
-    blocks = find_blocks(body, architecture.n_layers)
-    return Runner(body, blocks, architecture.width, device, dtype, budget.batch_tokens)
+    return body
 
 
 def _pretrained(
@@ -72,7 +68,7 @@ def _random_twin(spec: ModelSpec, architecture: Architecture, seed: int, dtype: 
         return body_of(build(spec, architecture.config, dtype))
 
 
-def weight_signature(runner: Runner) -> float:
+def weight_signature(body: Any) -> float:
     """A number that changes with the random weights, though hardly with their rounding."""
-    matrices = [p for p in runner.body.parameters() if p.dim() > 1]
+    matrices = [p for p in body.parameters() if p.dim() > 1]
     return float(sum(p.flatten()[-16:].cpu().double().sum() for p in matrices))

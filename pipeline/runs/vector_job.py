@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from ..forward.batches import split_chunks
-from ..forward.passes import Runner, read_vectors
+from ..forward.passes import Runner, make_runner, read_vectors
 from ..forward.shortcuts import choose_shortcuts
 from ..messages import InputError, counted, duration_text
 from ..models.kernels import exact_arithmetic
-from ..models.loading import load_runner, weight_signature
+from ..models.loading import load_body, weight_signature
 from ..models.resources import Budget, check_disk
 from ..models.sources import fetch_weights
 from ..progress import progress
@@ -65,7 +65,8 @@ def load_model(
     expected = forecast(request, prepared, plan, request.identity(stored).dtype)
     check_disk(expected.disk)
     fetch_weights(request.spec, request.weights, prepared.folder)
-    runner = load_runner(request.spec, prepared.folder, prepared.architecture, expected.budget)
+    body = load_body(request.spec, prepared.folder, prepared.architecture, expected.budget)
+    runner = make_runner(body, prepared.architecture, expected.budget)
     depth = _STREAMED_PROBE_DEPTH if expected.budget.streamed else max(1, *plan.layers)
     runner = choose_shortcuts(
         request.spec.name, runner, prepared.architecture, prepared.targets, depth
@@ -125,7 +126,7 @@ def _updated_record(
         record.devices = list(dict.fromkeys([*record.devices, runner.device.type]))
         record.libraries += [] if libraries in record.libraries else [libraries]
         if spec.twin_seed is not None:
-            signature, before = weight_signature(runner), record.twin_signature
+            signature, before = weight_signature(runner.body), record.twin_signature
             if before is not None and not math.isclose(signature, before, abs_tol=1e-3):
                 raise InputError(
                     f"With these library versions, the seed of {spec.name} gives other weights "

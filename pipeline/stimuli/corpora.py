@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ..messages import InputError, series
-from ..study.settings import BUILTIN_CORPUS, CorpusSettings
 from ..tabular.encoding import detect_encoding, undecodable
 from ..tabular.reading import JSON_SUFFIXES
+from .settings import BUILTIN_CORPUS, CorpusSettings
 
 _BUILTIN_FILE = Path(__file__).parent / "data" / "sentences.txt"
 _TEXT_COLUMNS = ("text", "body", "content", "sentence")

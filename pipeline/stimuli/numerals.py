@@ -18,7 +18,6 @@ _ROMAN_VALUES = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
 _ROMAN_LETTERS = ("M", "CM", "D", "CD", "C", "XC", "L", "XL", "X", "IX", "V", "IV", "I")
 # CLDR has no rules for fractions, so they are spelled in English alone.
 _DENOMINATORS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
-_PLAIN_NUMBER = re.compile(r"[+-]?([0-9]+/[0-9]+|([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?)")
 # Words are read back by spelling out this range, which covers the numbers that get mixed up.
 _READABLE = range(-20, 1001)
 
@@ -63,20 +62,6 @@ def check_language(language: str) -> str:
     if code not in supported:
         raise ValueError(f"'{language}' is not a CLDR language code. {suggest(code, supported)}")
     return code
-
-
-def parse_number(text: str) -> Fraction | None:
-    """The value of `3`, `-0.5`, `1e3` or `3/4`, in the digits of any script."""
-    plain = unicodedata.normalize("NFKC", text.strip()).replace("−", "-").replace("⁄", "/")
-    plain = "".join(str(unicodedata.decimal(c, c)) for c in plain)
-    # NFKC would turn 1½ into 11/2, and 2³ into 23.
-    changed_meaning = len(text.strip()) > 1 and any(unicodedata.category(c) == "No" for c in text)
-    if changed_meaning or len(plain) > 100 or not _PLAIN_NUMBER.fullmatch(plain):
-        return None
-    try:
-        return Fraction(plain)
-    except ZeroDivisionError:
-        return None
 
 
 def read_roman(text: str) -> int | None:

@@ -11,9 +11,10 @@ from pathlib import Path
 from ..limits import MAX_FRAMES_PER_NUMBER, MAX_SENTENCE_LENGTH
 from ..messages import InputError, refuse_if_any, series
 from ..tabular.encoding import read_text
+from ..tabular.numbers import parse_number
 from ..tabular.reading import SUFFIXES, Row, Table, check_size, read_table
 from .marks import mark, unmark
-from .numerals import Format, parse_number
+from .numerals import Format
 from .sampling import PSEUDO, REAL, frame_item
 from .schema import Stimulus, describe
 from .targets import (

@@ -5,12 +5,12 @@ import unicodedata
 from contextlib import suppress
 from fractions import Fraction
 
+from ..tabular.numbers import parse_number
 from .numerals import (
     Format,
     UnwritableError,
     fold_words,
     number_words,
-    parse_number,
     read_roman,
     read_words,
     spellings,

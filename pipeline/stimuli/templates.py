@@ -14,13 +14,14 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from ..limits import MAX_MAGNITUDE, MAX_SENTENCE_LENGTH
 from ..messages import counted, notice, refuse_if_any, series, suggest
+from ..tabular.numbers import parse_number
 from .marks import unmark
-from .numerals import Format, UnwritableError, parse_number
+from .numerals import Format, UnwritableError
 from .schema import Stimulus
 from .targets import check_target, check_whole
 
 if TYPE_CHECKING:
-    from ..study.settings import TaskSettings
+    from .settings import TaskSettings
 
 
 def plural(number: Any, one: str, many: str | None = None) -> str:

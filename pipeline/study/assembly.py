@@ -12,10 +12,11 @@ from ..stimuli.frames import frame_warnings
 from ..stimuli.numerals import Format
 from ..stimuli.sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
 from ..stimuli.schema import Stimulus, check_count, check_set, to_frame
+from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings
 from ..stimuli.tables import read_stimulus_table, table_files
 from ..stimuli.templates import render_tasks
 from .loading import builtin_tasks
-from .settings import BUILTIN_CORPUS, CorpusSettings, StudySettings
+from .settings import StudySettings
 
 Provenance = dict[str, Any]
 

@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..messages import InputError, refuse_if_any, suggest
+from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings, TaskSettings
 from ..tabular.encoding import read_text
-from .settings import BUILTIN_CORPUS, CorpusSettings, ModelSettings, StudySettings, TaskSettings
+from .settings import ModelSettings, StudySettings
 
 Raw = dict[str, Any]
 

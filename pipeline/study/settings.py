@@ -4,18 +4,11 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from ..limits import MAX_FRAMES_PER_NUMBER
 from ..stimuli.numerals import Format, check_language
-from ..stimuli.templates import compile_template, condition_template
+from ..stimuli.settings import CorpusSettings, Section, Seed, TaskSettings, Text, as_list
 from .numbers import expand_numbers
-
-BUILTIN_CORPUS = "builtin"
-
-
-def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _layers(value: Any) -> Any:
@@ -23,7 +16,7 @@ def _layers(value: Any) -> Any:
         return value
     if isinstance(value, str) and re.fullmatch(r"\s*[0-9]+(\s*,\s*[0-9]+)*\s*", value):
         value = [int(layer) for layer in value.split(",")]
-    layers = _as_list(value)
+    layers = as_list(value)
     if not layers or not all(type(layer) is int and layer >= 0 for layer in layers):
         raise ValueError(f'{value!r} is not "all", "paper" or layer numbers from 0, as in 0,6,10.')
     return sorted(set(layers))
@@ -38,16 +31,6 @@ def _device(value: str) -> str:
 def _format(name: str) -> str:
     Format.parse(name, "en")
     return name
-
-
-def _template(source: str) -> str:
-    compile_template(source)
-    return source
-
-
-def _condition(source: str) -> str:
-    compile_template(condition_template(source))
-    return source
 
 
 def _existing(path: str) -> str:
@@ -69,49 +52,22 @@ def _model(value: Any) -> Any:
     return {"source": source, "revision": revision} if revision else {"source": source}
 
 
-Text = Annotated[str, Field(min_length=1)]
 Layers = Annotated[Literal["all", "paper"] | list[int], BeforeValidator(_layers)]
-TemplateText = Annotated[str, AfterValidator(_template)]
 ExistingPath = Annotated[str, AfterValidator(_existing)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Draws = Annotated[int, Field(ge=19, le=100_000)]
-FrameCount = Annotated[int, Field(ge=0, le=MAX_FRAMES_PER_NUMBER)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
 class ModelSettings(Section):
     source: Annotated[Text, AfterValidator(_model_source)]  # a Hub name, or an absolute folder
     name: Text | None = None
-    revision: Annotated[list[Text], BeforeValidator(_as_list)] = []
+    revision: Annotated[list[Text], BeforeValidator(as_list)] = []
     layers: Layers | None = None
     pooling: Literal["mean", "last"] = "mean"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     device: Annotated[str, AfterValidator(_device)] = "auto"
     start_token: bool = False
-    twin_seed: Annotated[list[Seed], BeforeValidator(_as_list)] = []
+    twin_seed: Annotated[list[Seed], BeforeValidator(as_list)] = []
     trust_remote_code: bool = False
-
-
-class TaskSettings(Section):
-    templates: Annotated[list[TemplateText], BeforeValidator(_as_list), Field(min_length=1)]
-    category: Text | None = None
-    label: TemplateText | None = None
-    where: Annotated[str, AfterValidator(_condition)] | None = None
-    source: Text | None = None
-
-
-class CorpusSettings(Section):
-    source: Text = BUILTIN_CORPUS  # or an absolute file, or a Hub dataset when `file` is given
-    file: Text | None = None
-    revision: Text | None = None
-    text_column: Text | None = None
-    licence: Text | None = None
-    pseudo: FrameCount = 100
-    real: FrameCount = 50
-    seed: Seed = 0
 
 
 class StudySettings(Section):
@@ -119,15 +75,15 @@ class StudySettings(Section):
     numbers: Annotated[list[str], BeforeValidator(expand_numbers)] = expand_numbers("1..9")
     formats: Annotated[
         list[Annotated[str, AfterValidator(_format)]],
-        BeforeValidator(_as_list),
+        BeforeValidator(as_list),
         Field(min_length=1),
     ] = ["digit", "word"]
     language: Annotated[str, AfterValidator(check_language)] = "en"
     tasks: dict[str, TaskSettings] = {}
     corpus: CorpusSettings | None = None
-    stimuli: Annotated[list[ExistingPath], BeforeValidator(_as_list)] = []
+    stimuli: Annotated[list[ExistingPath], BeforeValidator(as_list)] = []
     models: Annotated[
-        list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(_as_list)
+        list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(as_list)
     ] = []
     layers: Layers = "all"
     rank: Annotated[int, Field(ge=1)] | None = None

@@ -8,11 +8,12 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from ..messages import InputError
+from ..stimuli.settings import BUILTIN_CORPUS
 from .assembly import assemble
 from .loading import anchor_paths, overlay, read_study_file, validate
 from .models import model_specs
 from .predictors import read_predictor
-from .settings import BUILTIN_CORPUS, Layers, ModelSettings
+from .settings import Layers, ModelSettings
 
 
 class Study:

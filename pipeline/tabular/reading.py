@@ -12,10 +12,10 @@ import polars as pl
 
 from ..limits import MAX_MAGNITUDE, MAX_STIMULI, MAX_TABLE_BYTES
 from ..messages import InputError, notice, number_text, refuse_if_any, series, size_text
-from ..stimuli.numerals import parse_number
 from .encoding import read_text
 from .grids import Grid, column_name, delimited_grid, header_row, workbook_grid
 from .guard import unguard
+from .numbers import parse_number
 
 Row = dict[str, str]  # empty cells are absent
 Rows = list[tuple[str, Row]]  # each with its place, such as "row 7"
