@@ -1,17 +1,41 @@
-"""The settings that decide an analysis."""
+"""The settings that decide an analysis. A study file takes them from here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+BUILT_IN_PREDICTORS = ("distance", "log_distance", "parity", "edit_distance")
+ALL_PAIRS, NEIGHBOURS = "all", "neighbours"
+
+Draws = Annotated[int, Field(ge=19, le=100_000)]
 
 
-@dataclass(frozen=True)
-class Settings:
+class Choices(BaseModel):
+    """Those that a study file gives as they are."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    rank: Annotated[int, Field(ge=1)] | None = None  # k of overlap and SVCCA; None: from the data
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    draws: Draws = 999  # permutations at the paper layer
+    draws_elsewhere: Draws = 199
+    nulls_everywhere: bool = False  # above 20 numbers, costly nulls run at the paper layer only
+    model_pairs: Annotated[str, Field(min_length=1)] = ALL_PAIRS  # or NEIGHBOURS, or one model
+
+
+class Settings(Choices):
     """What the tables depend on, besides the stored vectors."""
 
-    rank: int | None = None  # fixes k of overlap and SVCCA; None derives it from the data
-    seed: int = 0
-    draws: int = 999  # permutations at the paper layer
-    draws_elsewhere: int = 199
-    nulls_everywhere: bool = False  # above 20 numbers, costly nulls run at the paper layer only
     # Further predictors for `rdm_fits`: name -> (a, b, value) with a < b, each pair once.
-    predictors: Mapping[str, Sequence[tuple[float, float, float]]] = field(default_factory=dict)
+    predictors: Mapping[str, Sequence[Sequence[float]]] = {}
+
+    def stored(self) -> dict[str, Any]:
+        """Format 1 had no `model_pairs`, and its settings must not look changed for that."""
+        unset = {"model_pairs"} if self.model_pairs == ALL_PAIRS else set()
+        return self.model_dump(mode="json", exclude=unset)
+
+
+def paper_layer(n_layers: int) -> int:
+    """The paper reads three quarters of the way through the blocks."""
+    return 3 * n_layers // 4 + 1

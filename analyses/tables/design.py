@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 
+from .. import settings
+
 CATEGORIES = ("quantity", "comparison", "arithmetic", "property", "ordinal", "corpus")
 
 
@@ -32,7 +34,7 @@ def figure_layer(stored_layers: Sequence[int], paper_layer: int | None) -> int:
 
     Where the model's depth is unknown, its deepest stored layer is taken to be its last.
     """
-    wanted = 3 * max(stored_layers) // 4 + 1 if paper_layer is None else paper_layer
+    wanted = settings.paper_layer(max(stored_layers)) if paper_layer is None else paper_layer
     return min(stored_layers, key=lambda layer: (abs(layer - wanted), -layer))
 
 

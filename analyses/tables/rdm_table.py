@@ -9,12 +9,11 @@ from scipy.spatial.distance import squareform
 
 from ..measures import predictors
 from ..measures.checks import Undefined, require_at_least
+from ..settings import BUILT_IN_PREDICTORS
 from .line_tables import task_row
 from .resampling import LIGHT, Resampling
 from .rows import Row
 from .tasks import Task
-
-BUILT_IN_PREDICTORS = ("distance", "log_distance", "parity", "edit_distance")
 
 # Every task and layer of a study writes its numbers the same way.
 _edit_distances = lru_cache(maxsize=4)(predictors.edit_distances)

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...analyses.settings import paper_layer
 from ..messages import InputError, counted, series
 from .files import checksum
 from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
@@ -107,6 +108,7 @@ class Catalog:
                 "revision": record.identity.weights,
                 "n_layers": record.n_layers,
                 "width": record.width,
+                "paper_layer": None if record.n_layers is None else paper_layer(record.n_layers),
                 "layers": sorted({part.layer for part in parts}),
                 "pooling": record.identity.pooling,
                 "dtype": record.identity.dtype,

@@ -135,7 +135,7 @@ def anchor_paths(own: Raw, folder: Path) -> Raw:
         return path(entry) if local else entry
 
     own = dict(own)
-    for key, convert in (("stimuli", path), ("models", model)):
+    for key, convert in (("stimuli", path), ("metrics", path), ("models", model)):
         if key in own:
             entries = own[key] if isinstance(own[key], list | tuple) else [own[key]]
             own[key] = [convert(entry) for entry in entries]

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...analyses.settings import paper_layer
 from ..messages import InputError, refuse_if_any, series
 from ..names import name_faults
 from .settings import ModelSettings, StudySettings
@@ -31,8 +32,7 @@ class ModelSpec:
 
     def layer_numbers(self, n_layers: int) -> list[int]:
         if isinstance(self.layers, str):
-            paper_layer = 3 * n_layers // 4 + 1
-            return [paper_layer] if self.layers == "paper" else list(range(n_layers + 1))
+            return [paper_layer(n_layers)] if self.layers == "paper" else list(range(n_layers + 1))
         if beyond := [layer for layer in self.layers if layer > n_layers]:
             raise InputError(
                 f"layers: {self.name} has no layer {series(beyond)}. "

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
+from ...analyses.settings import BUILT_IN_PREDICTORS
 from ..messages import InputError, number_text, refuse_if_any
 from ..tabular.reading import read_table
-
-_BUILTIN_PREDICTORS = ("distance", "log_distance", "parity", "edit_distance")
 
 
 def read_predictor(name: str, path: Path) -> list[list[float]]:
     """Rows of a, b and value, with a < b."""
-    if name in _BUILTIN_PREDICTORS:
+    if name in BUILT_IN_PREDICTORS:
         raise InputError(f"predictors.{name}: a built-in predictor has this name; choose another.")
     table = read_table(path, required=("a", "b", "value"))
     pairs: dict[tuple[float, float], float] = {}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ...analyses.settings import Choices
 from ..stimuli.numerals import Format, check_language
 from ..stimuli.settings import CorpusSettings, Section, Seed, TaskSettings, Text, as_list
 from .numbers import expand_numbers
@@ -54,7 +55,6 @@ def _model(value: Any) -> Any:
 
 Layers = Annotated[Literal["all", "paper"] | list[int], BeforeValidator(_layers)]
 ExistingPath = Annotated[str, AfterValidator(_existing)]
-Draws = Annotated[int, Field(ge=19, le=100_000)]
 
 
 class ModelSettings(Section):
@@ -70,7 +70,7 @@ class ModelSettings(Section):
     trust_remote_code: bool = False
 
 
-class StudySettings(Section):
+class StudySettings(Section, Choices):
     name: Text = "study"
     numbers: Annotated[list[str], BeforeValidator(expand_numbers)] = expand_numbers("1..9")
     formats: Annotated[
@@ -86,9 +86,5 @@ class StudySettings(Section):
         list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(as_list)
     ] = []
     layers: Layers = "all"
-    rank: Annotated[int, Field(ge=1)] | None = None
-    seed: Seed = 0
-    draws: Draws = 999
-    draws_elsewhere: Draws = 199
-    nulls_everywhere: bool = False
     predictors: dict[str, ExistingPath] = {}
+    metrics: Annotated[list[ExistingPath], BeforeValidator(as_list)] = []  # Python files

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
+from ...analyses.settings import Choices, Settings
 from ..messages import InputError
 from ..stimuli.settings import BUILTIN_CORPUS
 from .assembly import assemble
@@ -54,15 +55,17 @@ def as_study(study: Study | str | Path) -> Study:
 def analysis_settings(study: Study) -> dict[str, Any]:
     """The fields of `analyses.settings.Settings`, with the predictor tables read in."""
     settings = study._settings
-    plain = {"rank", "seed", "draws", "draws_elsewhere", "nulls_everywhere"}
     predictors = {name: read_predictor(name, Path(p)) for name, p in settings.predictors.items()}
-    return {**settings.model_dump(include=plain), "predictors": predictors}
+    return Settings(
+        **settings.model_dump(include=set(Choices.model_fields)), predictors=predictors
+    ).stored()
 
 
 def provenance(study: Study) -> dict[str, Any]:
     """The resolved settings, with each path cut to its last part."""
     content = study._settings.model_dump(mode="json")
-    content["stimuli"] = [Path(path).name for path in content["stimuli"]]
+    for key in ("stimuli", "metrics"):
+        content[key] = [Path(path).name for path in content[key]]
     content["predictors"] = {name: Path(path).name for name, path in content["predictors"].items()}
     for entry in [*content["models"], content["corpus"] or {"source": BUILTIN_CORPUS}]:
         if Path(entry["source"]).is_absolute():

@@ -1,12 +1,12 @@
 -- A row is a model, with its provenance. `layers` lists the stored ones.
 CREATE OR REPLACE VIEW models AS
-SELECT model, source, revision, n_layers, width,
-       (floor(0.75 * n_layers) + 1)::INTEGER AS paper_layer,
+SELECT model, source, revision, n_layers, width, paper_layer,
        layers, pooling, dtype, start_token, twin_seed, twin_of, device, libraries
 FROM (
     SELECT unnest(from_json(numgeom_models(), '[{
         "model": "VARCHAR", "source": "VARCHAR", "revision": "VARCHAR", "n_layers": "INTEGER",
-        "width": "INTEGER", "layers": "INTEGER[]", "pooling": "VARCHAR", "dtype": "VARCHAR",
+        "width": "INTEGER", "paper_layer": "INTEGER",
+        "layers": "INTEGER[]", "pooling": "VARCHAR", "dtype": "VARCHAR",
         "start_token": "BOOLEAN", "twin_seed": "BIGINT", "twin_of": "VARCHAR",
         "device": "VARCHAR", "libraries": "VARCHAR"
     }]'), max_depth := 2)

@@ -2,9 +2,7 @@ import re
 
 import pytest
 
-from numgeom.analyses.tables.rdm_table import BUILT_IN_PREDICTORS
 from numgeom.pipeline import InputError, Study
-from numgeom.pipeline.study import predictors
 from numgeom.pipeline.study.loading import BUILTIN_FOLDER
 from numgeom.pipeline.study.numbers import expand_numbers
 from numgeom.pipeline.study.study import analysis_settings, with_options
@@ -168,6 +166,7 @@ def test_every_example_in_the_starter_file_is_valid(tmp_path):
     }
 
 
-def test_studies_reserve_the_names_of_the_built_in_predictors():
-    # The list stands twice, because importing `analyses` would slow every `extract`.
-    assert predictors._BUILTIN_PREDICTORS == BUILT_IN_PREDICTORS
+def test_studies_reserve_the_names_of_the_built_in_predictors(tmp_path):
+    (tmp_path / "mine.csv").write_text("a,b,value\n1,2,3\n")
+    with pytest.raises(InputError, match="a built-in predictor has this name"):
+        analysis_settings(Study(predictors={"parity": tmp_path / "mine.csv"}))
