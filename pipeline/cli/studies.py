@@ -28,6 +28,12 @@ Stimuli = Annotated[
         "the study's sentences. Repeat it for several.",
     ),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Of tables and corpora that are not Unicode, such as cp1251."
+    ),
+]
 
 
 def extract(
@@ -49,12 +55,13 @@ def extract(
         typer.Option(metavar="SIZE", help="Such as 6GB. A larger model runs one block at a time."),
     ] = None,
     scheduler: Scheduler = None,
+    encoding: Encoding = None,
 ) -> None:
     """Store the hidden states of a study's numbers. Only what is missing is computed."""
     from ..runs.extract import extract
     from ..study.study import with_options
 
-    chosen = with_options(study, models=model, stimuli=stimuli, layers=layers)
+    chosen = with_options(study, models=model, stimuli=stimuli, layers=layers, encoding=encoding)
     try:
         extract(
             chosen, warehouse=warehouse, replace=replace, max_memory=max_memory, scheduler=scheduler
@@ -101,12 +108,15 @@ def stimuli(
         typer.Option(metavar="DIR", help="Reuse the corpus frames stored here, as extract would."),
     ] = None,
     output_format: OutputFormat = "table",
+    encoding: Encoding = None,
 ) -> None:
     """Print a study's sentences, with each target in square brackets. No weights are loaded."""
     from ..study.study import with_options
     from .listing import print_stimuli
 
-    chosen = with_options(study, models=[model] if model else None, stimuli=stimuli, layers=None)
+    chosen = with_options(
+        study, models=[model] if model else None, stimuli=stimuli, layers=None, encoding=encoding
+    )
     print_stimuli(chosen, warehouse, model is not None, output_format)
 
 

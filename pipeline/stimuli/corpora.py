@@ -48,7 +48,7 @@ def local_fingerprint(corpus: CorpusSettings) -> str | None:
 
 @contextmanager
 def open_corpus(
-    corpus: CorpusSettings, commit: str | None
+    corpus: CorpusSettings, commit: str | None, encoding: str | None = None
 ) -> Iterator[tuple[Iterator[Document], str | None]]:
     """The documents, read only as they are asked for, and the Hub commit that they are from."""
     if path := _local_file(corpus):
@@ -68,10 +68,12 @@ def open_corpus(
         remote = HubFile(corpus.source, corpus.file, commit or corpus.revision)
         file, name, commit = io.BufferedReader(remote, _SAMPLE_BYTES), corpus.file, remote.commit
     with file:
-        yield _documents(file, name, corpus.text_column), commit
+        yield _documents(file, name, corpus.text_column, encoding), commit
 
 
-def _documents(file: Any, name: str, column: str | None) -> Iterator[Document]:
+def _documents(
+    file: Any, name: str, column: str | None, encoding: str | None
+) -> Iterator[Document]:
     suffixes = [suffix.lower() for suffix in Path(name).suffixes] or [""]
     if suffixes[-1] == ".parquet":
         yield from _parquet_documents(file, name, column)
@@ -82,7 +84,7 @@ def _documents(file: Any, name: str, column: str | None) -> Iterator[Document]:
                 io.BufferedReader(gzip.GzipFile(fileobj=file), _SAMPLE_BYTES),
                 suffixes[:-1],
             )
-        lines = io.TextIOWrapper(file, encoding=detect_encoding(file.peek(_SAMPLE_BYTES), name))
+        lines = io.TextIOWrapper(file, encoding=detect_encoding(_beginning(file), name, encoding))
         if suffixes and suffixes[-1] in JSON_SUFFIXES:
             yield from _json_documents(lines, name, column)
         else:
@@ -91,6 +93,15 @@ def _documents(file: Any, name: str, column: str | None) -> Iterator[Document]:
         raise undecodable(f"The corpus {name}", error) from None
     except (gzip.BadGzipFile, EOFError) as error:
         raise InputError(f"The corpus {name} is not a whole gzip file ({error}).") from None
+
+
+def _beginning(file: io.BufferedReader) -> bytes:
+    """A sample that ends between two characters, in UTF-8, UTF-16 and UTF-32 alike."""
+    sample = file.peek(_SAMPLE_BYTES)
+    if len(sample) < _SAMPLE_BYTES:
+        return sample
+    ends = range(_SAMPLE_BYTES, 0, -4)
+    return sample[: next((end for end in ends if sample[end - 2 : end].isascii()), 0)]
 
 
 def _text_documents(lines: IO[str]) -> Iterator[Document]:

@@ -59,10 +59,10 @@ def table_files(path: Path) -> list[Path]:
 
 
 def read_stimulus_table(
-    path: Path, language: str, categories: Mapping[str, str | None]
+    path: Path, language: str, categories: Mapping[str, str | None], encoding: str | None
 ) -> list[Stimulus]:
     """Every row, or an error that lists the rows at fault. `categories` fills in missing ones."""
-    table = _authors_corpus(path) or read_table(path, REQUIRED, OPTIONAL)
+    table = _authors_corpus(path, encoding) or read_table(path, REQUIRED, OPTIONAL, encoding)
     numbered = any("item" in row for _, row in table.rows)
     # A category that is given once holds for the whole task.
     given = {
@@ -159,13 +159,13 @@ def _target(table: Table, row: Row, number: Fraction, language: str) -> tuple[st
     return text, span or word
 
 
-def _authors_corpus(path: Path) -> Table | None:
+def _authors_corpus(path: Path, encoding: str | None) -> Table | None:
     """A file of the shape {number: [[texts], [word indices]]} as a table; None for any other."""
     if path.suffix.lower() != ".json":
         return None
     check_size(path)
     try:
-        content = json.loads(read_text(path))
+        content = json.loads(read_text(path, encoding))
     except json.JSONDecodeError:
         return None
     if not isinstance(content, dict) or not all(isinstance(v, list) for v in content.values()):

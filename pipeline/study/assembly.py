@@ -21,7 +21,7 @@ from .settings import StudySettings
 Provenance = dict[str, Any]
 
 # Stored frames are reused while these stay the same.
-_SAMPLING = ("source", "file", "revision", "text_column", "seed", "language")
+_SAMPLING = ("source", "file", "revision", "text_column", "seed", "language", "encoding")
 
 
 def builtin_categories() -> dict[str, str | None]:
@@ -61,7 +61,7 @@ def assemble(
         stimuli += sampled
     for path in study.stimuli:
         for file in table_files(Path(path)):
-            stimuli += read_stimulus_table(file, study.language, categories)
+            stimuli += read_stimulus_table(file, study.language, categories, study.encoding)
             check_count(len(stimuli), f"Study {study.name}")
     if not stimuli:
         raise InputError(
@@ -104,8 +104,14 @@ def _corpus_stimuli(
         "fingerprint": local_fingerprint(corpus),
         "commit": None,
     }
+    encoding = None if corpus.source == BUILTIN_CORPUS else study.encoding
+    provenance |= {"encoding": encoding} if encoding else {}
     kept: Frames = {}
-    if stored is not None and before and all(before[key] == provenance[key] for key in _SAMPLING):
+    if (
+        stored is not None
+        and before
+        and all(before.get(key) == provenance.get(key) for key in _SAMPLING)
+    ):
         changed = provenance["fingerprint"] not in (None, before["fingerprint"])
         if changed and not resample:
             notice(f"{name} has changed. The stored frames are kept; --replace samples anew.")
@@ -121,7 +127,10 @@ def _corpus_stimuli(
     }
     short = {slot: count for slot, count in counts.items() if len(kept.get(slot, [])) < count}
     if short:
-        with open_corpus(corpus, provenance["commit"]) as (documents, provenance["commit"]):
+        with open_corpus(corpus, provenance["commit"], encoding) as (
+            documents,
+            provenance["commit"],
+        ):
             kept |= sample_frames(
                 documents, short, kept, seed=corpus.seed, language=study.language, corpus=name
             )

@@ -7,11 +7,11 @@ from ..messages import InputError, number_text, refuse_if_any
 from ..tabular.reading import read_table
 
 
-def read_predictor(name: str, path: Path) -> list[list[float]]:
+def read_predictor(name: str, path: Path, encoding: str | None) -> list[list[float]]:
     """Rows of a, b and value, with a < b."""
     if name in BUILT_IN_PREDICTORS:
         raise InputError(f"predictors.{name}: a built-in predictor has this name; choose another.")
-    table = read_table(path, required=("a", "b", "value"))
+    table = read_table(path, required=("a", "b", "value"), encoding=encoding)
     pairs: dict[tuple[float, float], float] = {}
     faults = []
     for place, row in table.rows:

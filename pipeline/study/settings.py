@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ...analyses.settings import Choices
 from ..stimuli.numerals import Format, check_language
 from ..stimuli.settings import CorpusSettings, Section, Seed, TaskSettings, Text, as_list
+from ..tabular.encoding import check_encoding
 from .numbers import expand_numbers
 
 
@@ -82,6 +83,7 @@ class StudySettings(Section, Choices):
     tasks: dict[str, TaskSettings] = {}
     corpus: CorpusSettings | None = None
     stimuli: Annotated[list[ExistingPath], BeforeValidator(as_list)] = []
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
     models: Annotated[
         list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(as_list)
     ] = []

@@ -55,7 +55,10 @@ def as_study(study: Study | str | Path) -> Study:
 def analysis_settings(study: Study) -> dict[str, Any]:
     """The fields of `analyses.settings.Settings`, with the predictor tables read in."""
     settings = study._settings
-    predictors = {name: read_predictor(name, Path(p)) for name, p in settings.predictors.items()}
+    predictors = {
+        name: read_predictor(name, Path(p), settings.encoding)
+        for name, p in settings.predictors.items()
+    }
     return Settings(
         **settings.model_dump(include=set(Choices.model_fields)), predictors=predictors
     ).stored()
@@ -79,9 +82,11 @@ def with_options(
     models: Sequence[str] | None,
     stimuli: Sequence[Path] | None,
     layers: str | None,
+    encoding: str | None = None,
 ) -> Study:
     """A study as the command line changes it. A model that it has too keeps its settings."""
     options: dict[str, Any] = {"stimuli": list(stimuli)} if stimuli else {}
+    options |= {"encoding": encoding} if encoding else {}
     if models or layers:
         if layers:
             _check_layers(layers)

@@ -1,57 +1,59 @@
 """Decoding text files as editors and spreadsheets save them."""
 
-import codecs
-import re
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from ..messages import InputError, notice
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# What other encodings look like when they are read as Windows-1252: Mac Roman and DOS put
-# symbols and capitals inside words, Central European ones symbols, and Cyrillic, Greek and
-# East Asian ones make long accented runs. A file that is UTF-8 in part shows pairs such as Ã¶.
-_NOT_WESTERN = re.compile(
-    r"�|[À-ÿ]{4}|[ŠŽŸ‚ˆ†‡š]|[a-z][À-ÖØ-Þ]|[ÂÃ][\x80-¿]|[^\W\d][„”“§³¹¿¼½¾¶±][^\W\d]"
-)
+# Left to choose among all encodings, the library misreads most short Windows-1252 files.
+_USUAL = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_REMEDY = "save it as UTF-8, or name the encoding of a table or corpus with --encoding"
 
 
-def detect_encoding(sample: bytes, name: object) -> str:
-    """The encoding of a file that begins with `sample`. Refuses where it would have to guess."""
-    for mark, encoding in _MARKS:
-        if sample.startswith(mark):
-            return encoding
-    if sample[:200].count(0) > len(sample[:200]) / 5:  # UTF-16 without its mark
-        return "utf-16-le" if sample[1:200:2].count(0) > sample[0:200:2].count(0) else "utf-16-be"
+def check_encoding(name: str) -> str:
     try:
-        codecs.getincrementaldecoder("utf-8")().decode(sample)  # it may end within a character
-    except UnicodeDecodeError:
-        text = sample.decode("cp1252", errors="replace")
-        if odd := _NOT_WESTERN.search(text):
-            line = len(text[: odd.start() + 1].splitlines())
-            raise InputError(
-                f"{name} is not UTF-8, and its encoding is ambiguous: line {line} would hold "
-                f"{text[max(0, odd.start() - 10) : odd.end() + 10]!r}. Save it as UTF-8."
-            ) from None
-        notice(f"{name} is not UTF-8, and is read as Windows-1252.")
-        return "cp1252"
-    return "utf-8"
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name}' is not an encoding such as cp1251 or mac_roman.") from None
+    return name
+
+
+def detect_encoding(content: bytes, name: object, named: str | None = None) -> str:
+    """The `named` encoding, unless the content shows itself to be Unicode; else the likeliest."""
+    found = from_bytes(content, cp_isolation=_USUAL, threshold=1.0).best()
+    if found and found.encoding == "utf_8" and not (named and content.isascii()):
+        return "utf-8-sig"
+    if named and not (found and found.bom):
+        return named
+    if found is None:
+        raise InputError(f"{name} is neither Unicode nor Windows-1252 text: {_REMEDY}.")
+    if not found.bom:
+        guess = "Windows-1252" if found.encoding == "cp1252" else "UTF-16"
+        notice(
+            f"{name} is not UTF-8, and is read as {guess}: {_telling_line(str(found))}. "
+            f"If that is wrong, {_REMEDY}."
+        )
+    return found.encoding
+
+
+def _telling_line(text: str) -> str:
+    """The line of the first letter beyond ASCII, which a wrong guess would spoil."""
+    first = next((index for index, letter in enumerate(text) if not letter.isascii()), 0)
+    before = (text[:first] + "_").splitlines()
+    line = before[-1][-41:-1] + text[first : first + 60].splitlines()[0]
+    return f"line {len(before)} holds {line!r}"
 
 
 def undecodable(name: object, error: UnicodeError) -> InputError:
-    return InputError(f"{name} is not plain text, or mixes encodings ({error}). Save it as UTF-8.")
+    return InputError(f"{name} is not plain text, or mixes encodings ({error}): {_REMEDY}.")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text, with plain line feeds."""
     content = path.read_bytes()
     try:
-        text = content.decode(detect_encoding(content + b"\n", path))
+        text = content.decode(detect_encoding(content, path, encoding))
     except UnicodeError as error:
         raise undecodable(path, error) from None
     # Joined files keep their byte order marks, and DOS tools end a file with Ctrl-Z.

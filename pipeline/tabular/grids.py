@@ -29,9 +29,9 @@ def header_row(grid: Grid, required: Sequence[str]) -> tuple[int, int]:
     return best, scores.index(best) if scores else 0
 
 
-def delimited_grid(path: Path, required: Sequence[str]) -> tuple[Grid, str]:
+def delimited_grid(path: Path, required: Sequence[str], encoding: str | None) -> tuple[Grid, str]:
     """The cells of a CSV or TSV file, and the delimiter under which its header appears."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     csv.field_size_limit(MAX_TABLE_BYTES)
     top = list(islice(io.StringIO(text), _HEADER_SEARCH))
     delimiter = max(

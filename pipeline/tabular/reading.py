@@ -62,7 +62,9 @@ class Table:
         return int(value)
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), encoding: str | None = None
+) -> Table:
     check_size(path)
     with path.open("rb") as file:
         magic = file.read(4)
@@ -72,9 +74,9 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     elif magic == b"PK\3\4" or path.suffix.lower() in (".xlsx", ".xls"):
         rows = _grid_rows(path, workbook_grid(path, required), required, optional)
     elif path.suffix.lower() in JSON_SUFFIXES:
-        rows = _record_rows(path, _json_records(path), required, optional)
+        rows = _record_rows(path, _json_records(path, encoding), required, optional)
     else:
-        grid, delimiter = delimited_grid(path, required)
+        grid, delimiter = delimited_grid(path, required, encoding)
         rows = _grid_rows(path, grid, required, optional)
     if not rows:
         raise InputError(f"{path} has no rows below its header.")
@@ -157,8 +159,8 @@ def _text(value: Any) -> str:
     return number_text(value) if isinstance(value, float) else str(value)
 
 
-def _json_records(path: Path) -> Iterator[tuple[str, Any]]:
-    text = read_text(path)
+def _json_records(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
+    text = read_text(path, encoding)
     as_array = text.lstrip().startswith("[")
     for line, piece in enumerate([text] if as_array else text.split("\n"), start=1):
         try:

@@ -133,3 +133,14 @@ def test_faulty_corpora(tmp_path):
         sample(tmp_path / "a.jsonl")
     with pytest.raises(InputError, match="line 2"):
         sample(tmp_path / "a.jsonl", text_column="story")
+
+
+@pytest.mark.parametrize("padding", range(3))
+@pytest.mark.parametrize("saved", ["utf-8", "utf-16", "cp1251"])
+def test_a_long_corpus_keeps_its_letters(saved, padding, tmp_path):
+    line = "Вчера вечером мы купили на рынке много больших спелых арбуза для наших гостей.\n"
+    (tmp_path / "c.txt").write_bytes((" " * padding + line * 4000).encode(saved))
+    corpus = {"source": tmp_path / "c.txt", "pseudo": 1, "real": 0}
+    encoding = saved if saved == "cp1251" else None
+    study = Study(corpus=corpus, numbers=[3], formats="digit", language="ru", encoding=encoding)
+    assert set(study.stimuli()["text"][0]) <= set(line)

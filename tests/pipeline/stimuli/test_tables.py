@@ -94,18 +94,32 @@ def test_typed_files(writer, tmp_path):
     assert summary(path) == EXPECTED
 
 
+def test_windows_1252_shows_a_line_as_it_was_read(tmp_path, capsys):
+    (tmp_path / "t.csv").write_bytes("task,number,text\nчисло,3,[3]".encode("cp1251"))
+    read(tmp_path / "t.csv")
+    assert "Windows-1252: line 2 holds '÷èñëî,3,[3]'. If that is wrong" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
-    "content",
-    [
-        CLEAN.encode("mac_roman"),
-        CLEAN.encode("cp850"),
-        "task,number,text\nчисло,3,[3]".encode("cp1251"),
-    ],
+    ("encoding", "word"),
+    [("mac_roman", "Café"), ("cp850", "größer"), ("cp1251", "число"), ("shift_jis", "数字")],
 )
-def test_other_encodings_are_named_as_ambiguous(content, tmp_path):
-    (tmp_path / "t.csv").write_bytes(content)
-    with pytest.raises(InputError, match="encoding is ambiguous: line 2"):
-        read(tmp_path / "t.csv")
+def test_a_named_encoding_serves_the_files_that_are_not_unicode(encoding, word, tmp_path, numgeom):
+    for index, saved in enumerate([encoding, "utf-8", "utf-16"]):
+        text = f"task,number,text\nt{index},3,{word} [3]"
+        (tmp_path / f"{index}.csv").write_bytes(text.encode(saved))
+    assert list(Study(stimuli=tmp_path, encoding=encoding).stimuli()["text"]) == [f"{word} 3"] * 3
+    assert numgeom("stimuli", "--stimuli", tmp_path, "--encoding", encoding).out.count(word) == 3
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [(None, "--encoding"), ("ascii", "--encoding"), ("rot13", "not an encoding")],
+)
+def test_a_file_that_cannot_be_decoded_is_refused(encoding, message, tmp_path):
+    (tmp_path / "t.csv").write_bytes(b"task,number,text\n\x81\x8d,3,[3]")
+    with pytest.raises(InputError, match=message):
+        Study(stimuli=tmp_path / "t.csv", encoding=encoding).stimuli()
 
 
 def test_targets_items_and_categories(tmp_path):
