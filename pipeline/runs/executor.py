@@ -1,17 +1,93 @@
-"""Running jobs on a Dask cluster that shares the warehouse's file system."""
+"""Running jobs here, in other processes, or on a Dask cluster that shares the file system."""
 
+import os
+import threading
+import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..messages import InputError, first_line, notice
+from ..messages import FailedModelsError, InputError, first_line, notice
+
+Job = tuple[Any, ...]  # a function's arguments
+# Gives each job's index and its result or its exception, as they finish. Jobs are taken from
+# the iterable only shortly before they run, so it may make large ones on demand.
+Run = Callable[[Callable[..., Any], Iterable[Job]], Iterator[tuple[int, Any]]]
+
+_MOST_SUBMITTED = 256
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Any]:
+def workers(scheduler: str | None, shared: Path, processes: int = 1) -> Iterator[Run]:
+    """`shared` is a folder that a cluster must see; a worker that does not would fill its own."""
+    if scheduler is None:
+        yield partial(_run_here, processes)
+        return
+    nearest = next(folder for folder in (shared, *shared.parents) if folder.is_dir())
+    marker = nearest / f".numgeom-{uuid.uuid4().hex}"
+    # A folder that exists with content proves itself, and may be read-only.
+    proof = next(nearest.glob("study.json"), marker)
+    with _client(scheduler) as client:
+        try:
+            if proof == marker:
+                marker.touch()
+            yield partial(_run_on, client, proof)
+        finally:
+            if proof == marker:
+                marker.unlink(missing_ok=True)
+
+
+def _run_here(
+    processes: int, function: Callable[..., Any], jobs: Iterable[Job]
+) -> Iterator[tuple[int, Any]]:
+    if processes == 1:
+        yield from (_outcome(index, function, job) for index, job in enumerate(jobs))
+        return
+    import joblib
+
+    pool: Any = joblib.Parallel(
+        processes,
+        return_as="generator_unordered",
+        batch_size=1,  # pyright: ignore[reportArgumentType]
+        max_nbytes=None,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+    )
+    try:
+        yield from pool(joblib.delayed(_outcome)(i, function, job) for i, job in enumerate(jobs))
+    except BrokenExecutor:
+        raise FailedModelsError(
+            "A worker process was killed, most likely for lack of memory. Finished work is kept. "
+            "Run the same command again, with LOKY_MAX_CPU_COUNT=1 to use one process."
+        ) from None
+
+
+def _outcome(index: int, function: Callable[..., Any], job: Job) -> tuple[int, Any]:
+    try:
+        return index, function(*job)
+    except Exception as error:  # one job's failure must not cost the others' results
+        return index, error
+
+
+def _end_with(parent: int) -> None:
+    """Keep a worker from computing on for a parent that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere a parent's id neither changes nor need be the caller's
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _client(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
@@ -24,50 +100,40 @@ def connected(address: str) -> Iterator[Any]:
         raise InputError(
             f"No Dask scheduler answers at {address} ({first_line(error)}). Check the address."
         ) from None
-    with client:
-        if not client.nthreads():
-            notice(f"Waiting for workers to join {address}.")
-        yield client
+    if not client.nthreads():
+        notice(f"Waiting for workers to join {address}.")
+    return client
 
 
-def run_on(
-    client: Any, shared: Path, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]
+def _run_on(
+    client: Any, proof: Path, function: Callable[..., Any], jobs: Iterable[Job]
 ) -> Iterator[tuple[int, Any]]:
-    """Each job's index and its result or its exception, as they finish.
-
-    Dask runs the job of a lost worker again elsewhere. `shared` is a folder that every worker
-    must see; one that does not would quietly fill a disk of its own.
-    """
+    """Dask runs the job of a lost worker again elsewhere."""
     from distributed import as_completed
 
-    nearest = next(folder for folder in (shared, *shared.parents) if folder.is_dir())
-    marker = nearest / f".numgeom-{uuid.uuid4().hex}"
-    # A folder that exists with content proves itself, and may be read-only.
-    proof = next(nearest.glob("study.json"), marker)
-    try:
-        if proof == marker:
-            marker.touch()
-        futures = {
-            client.submit(
-                _checked, version("numgeom"), proof, function, _Opaque(job), pure=False
-            ): index
-            for index, job in enumerate(jobs)
-        }
-        for future in as_completed(list(futures), loop=client.loop):
-            try:
-                outcome = future.result()
-            except Exception as error:
-                outcome = error
-            yield futures.pop(future), outcome
-    finally:
-        if proof == marker:
-            marker.unlink(missing_ok=True)
+    waiting, indices, finished = enumerate(jobs), {}, as_completed(loop=client.loop)
+    checked = partial(_checked, version("numgeom"), proof, function)
+
+    def submit(count: int) -> None:
+        for index, job in islice(waiting, count):
+            future = client.submit(checked, _Opaque(job), pure=False)
+            indices[future] = index
+            finished.add(future)
+
+    submit(_MOST_SUBMITTED)
+    for future in finished:
+        try:
+            outcome = future.result()
+        except Exception as error:
+            outcome = error
+        submit(1)
+        yield indices.pop(future), outcome
 
 
 class _Opaque:
     """Keeps Dask from searching the arguments for its own keys and collections."""
 
-    def __init__(self, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, arguments: Job) -> None:
         self.arguments = arguments
 
 

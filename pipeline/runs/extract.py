@@ -35,7 +35,7 @@ from ..store.warehouse import Warehouse
 from ..store.writer import set_aside, stray_files
 from ..study.assembly import assemble
 from ..study.study import Study, analysis_settings, as_study, provenance
-from .executor import connected, run_on
+from .executor import workers
 from .request import REPLACE_REMEDY, Request
 
 if TYPE_CHECKING:
@@ -191,9 +191,9 @@ def _run_on_cluster(
     from .vector_job import extract_model
 
     requests = [(request,) for request, _ in jobs]
-    with connected(address) as client:
+    with workers(address, jobs[0][0].root) as run:
         notice(f"Sending {counted(len(jobs), 'model')} to {address}.")
-        for index, outcome in run_on(client, jobs[0][0].root, extract_model, requests):
+        for index, outcome in run(extract_model, requests):
             yield jobs[index][0].spec.name, outcome
 
 

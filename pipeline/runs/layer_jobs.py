@@ -12,7 +12,7 @@ from ..messages import explain
 from ..progress import progress
 from ..store.catalog import Catalog
 from ..store.views import open_views, script_for
-from .executor import connected, run_on
+from .executor import workers
 
 _MOST_PROCESSES = 8  # each holds a layer in memory
 _LEAST_ROWS_FOR_PROCESSES = 10_000  # less is done before they have started
@@ -70,5 +70,5 @@ def _numbered(index: int, job: Job) -> tuple[int, LayerResult | Exception]:
 
 
 def _on_cluster(address: str, catalog: Catalog, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-    with connected(address) as client:
-        yield from run_on(client, catalog.root, _run, jobs)
+    with workers(address, catalog.root) as run:
+        yield from run(_run, jobs)
