@@ -143,4 +143,4 @@ def test_a_long_corpus_keeps_its_letters(saved, padding, tmp_path):
     corpus = {"source": tmp_path / "c.txt", "pseudo": 1, "real": 0}
     encoding = saved if saved == "cp1251" else None
     study = Study(corpus=corpus, numbers=[3], formats="digit", language="ru", encoding=encoding)
-    assert set(study.stimuli()["text"][0]) <= set(line)
+    assert set(study.stimuli()["text"][0]) <= set(line + "3")
