@@ -4,31 +4,31 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 __all__: list[str] = []
 
 # In order of dependency.
 _FOLDERS = {
-    "sources": ("models", "stimuli", "embeddings", "embedding_values"),
+    "sources": ("models", "stimuli", "embeddings", "embedding_values", "answers", "interventions"),
     "geometry": ("unit_embeddings", "centroids", "task_matrices", "similarities"),
 }
 VIEWS = tuple(view for views in _FOLDERS.values() for view in views)
-PARTITION_TYPES = {
-    "model": "VARCHAR",
-    "layer": "INTEGER",
-    "task": "VARCHAR",
-    "format": "VARCHAR",
-    "number": "DOUBLE",
-}
+
+
+class Source(NamedTuple):
+    """A Hive-partitioned dataset."""
+
+    columns: Mapping[str, str]  # with their types
+    partition_by: Sequence[str]
+    files: Sequence[str]
 
 
 def view_script(
     *,
     models: Sequence[Mapping[str, Any]],
     stimuli_file: str,
-    embedding_files: Sequence[str],
-    partition_by: Sequence[str],
+    sources: Mapping[str, Source],
     metric_files: Mapping[str, str],
 ) -> str:
     """SQL that creates every view. File names are glob patterns; see `escape_glob`.
@@ -36,14 +36,15 @@ def view_script(
     A view cannot take parameters, so what varies between warehouses is given as macros,
     and the view files stay the same everywhere.
     """
-    types = ", ".join(f"{literal(key)}: {literal(PARTITION_TYPES[key])}" for key in partition_by)
     macros = {
         "numgeom_models": literal(json.dumps(list(models))),
         "numgeom_stimuli_file": literal(stimuli_file),
-        "numgeom_embedding_files": f"[{', '.join(map(literal, embedding_files))}]",
-        "numgeom_partition_types": f"{{{types}}}",
     }
     statements = [f"CREATE OR REPLACE MACRO {name}() AS {sql};" for name, sql in macros.items()]
+    statements += [
+        f"CREATE OR REPLACE MACRO numgeom_{name}() AS TABLE {_scan(source)};"
+        for name, source in sources.items()
+    ]
     statements += [
         (files(__name__) / folder / f"{view}.sql").read_text("utf-8")
         for folder, views in _FOLDERS.items()
@@ -55,6 +56,19 @@ def view_script(
         for table, path in metric_files.items()
     ]
     return "\n".join(statements) + "\n"
+
+
+def _scan(source: Source) -> str:
+    if not source.files:
+        nulls = (f"NULL::{kind} AS {identifier(name)}" for name, kind in source.columns.items())
+        return f"SELECT {', '.join(nulls)} WHERE false"
+    # Declared partition types keep a task named 007 from being read as a number.
+    types = ", ".join(f"{literal(k)}: {literal(source.columns[k])}" for k in source.partition_by)
+    paths = ",\n".join(map(literal, source.files))
+    return (
+        f"SELECT {', '.join(map(identifier, source.columns))} FROM read_parquet([\n{paths}\n], "
+        f"hive_partitioning = true, hive_types = {{{types}}}, hive_types_autocast = false)"
+    )
 
 
 def literal(text: str) -> str:

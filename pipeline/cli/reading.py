@@ -85,7 +85,7 @@ def _write_parquet(path: Path, reader: Any, columns: list[str]) -> None:
 def status(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:
     """Show what is stored, what is unfinished, and whether the metrics are current."""
     from ..store.analysis import staleness, table_files
-    from ..store.catalog import read_catalog
+    from ..store.catalog import read_catalog, units_text
 
     catalog = read_catalog(warehouse_to_read(warehouse))
     stale = staleness(catalog)
@@ -97,12 +97,12 @@ def status(warehouse: WarehouseOption = None, output_format: OutputFormat = "tab
         rows.append(
             [
                 model.record.name,
-                "unfinished" if model.unfinished else "complete",
+                "unfinished" if model.lacking else "complete",
                 _layer_ranges(model.finished_layers) if for_people else model.finished_layers,
                 sum(part.rows for part in model.record.parts),
                 size_text(size) if for_people else size,
                 metrics if model.finished_layers else "none",
-                model.unfinished_text() if model.unfinished else None,
+                units_text(model.lacking) or None,
             ]
         )
     rows += [

@@ -19,6 +19,7 @@ from ..messages import (
 )
 from ..models.sources import resolve_weights
 from ..names import name_faults
+from ..stimuli.schema import to_frame
 from ..store.contents import (
     Contents,
     check_stimuli,
@@ -27,8 +28,9 @@ from ..store.contents import (
     store_contents,
     stored_models,
 )
+from ..store.datasets import EMBEDDINGS
 from ..store.files import locked
-from ..store.layout import EMBEDDINGS, default_folder, locate
+from ..store.layout import STIMULI_FILE, default_folder, locate
 from ..store.records import ModelRecord, StudyRecord, read_study
 from ..store.stimulus_set import read_stimuli, read_summary, summarise
 from ..store.warehouse import Warehouse
@@ -41,6 +43,7 @@ from .request import REPLACE_REMEDY, Request
 if TYPE_CHECKING:
     from .preparation import Prepared
 
+_SENTENCE_SETTINGS = ("tasks", "corpus", "stimuli", "numbers", "formats", "language", "layers")
 _UNITS = {"": 1, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -111,9 +114,21 @@ def _memory_size(text: str) -> float:
     return float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]
 
 
-def study_contents(study: Study, root: Path, replace: bool) -> Contents:
-    stored, before = read_stimuli(root), read_summary(root)
-    stimuli, corpus = assemble(study._settings, stored, before and before.corpus, resample=replace)
+def study_contents(study: Study, root: Path, replace: bool, *, sentences: bool = True) -> Contents:
+    """What to store of the study. Each model in `study.models` is unfinished until it has a record.
+
+    A run that stores no vectors passes `sentences=False`: the stored stimuli, or none, then stay.
+    """
+    stored, before, old = read_stimuli(root), read_summary(root), read_study(root)
+    settings, corpus = provenance(study), before.corpus if before else None
+    if sentences:
+        stimuli, corpus = assemble(study._settings, stored, corpus, resample=replace)
+    elif stored is None and any(record.parts_of(EMBEDDINGS) for record in stored_models(root)):
+        raise InputError(f"{root / STIMULI_FILE} is damaged. `numgeom verify` gives the remedy.")
+    else:
+        stimuli = to_frame([]) if stored is None else stored
+        if old and stimuli.height:  # its account of the stored sentences stays true
+            settings |= {key: old.study[key] for key in _SENTENCE_SETTINGS if key in old.study}
     if not replace:
         check_stimuli(root, stored, stimuli, REPLACE_REMEDY)
     if (count := stimuli["number"].n_unique()) > MAX_NUMBERS_ANALYSED:
@@ -121,8 +136,8 @@ def study_contents(study: Study, root: Path, replace: bool) -> Contents:
             f"`analyze` takes at most {MAX_NUMBERS_ANALYSED:,} numbers; this study has {count:,}."
         )
     names = [spec.name for spec in study._models]
-    record = StudyRecord(study.name, analysis_settings(study), provenance(study), names)
-    if (old := read_study(root)) and old.analysis != record.analysis:
+    record = StudyRecord(study.name, analysis_settings(study), settings, names)
+    if old and old.analysis != record.analysis:
         changed = [key for key, value in record.analysis.items() if old.analysis.get(key) != value]
         notice(f"Study {study.name} changes the stored analysis settings: {series(changed)}.")
     # Frames that come back through a table are still that corpus's, and under its licence.
@@ -201,7 +216,7 @@ def _settle(root: Path, contents: Contents, replace: bool) -> None:
     """Store the study, whose settings may be new though no vector is."""
     if not is_stored(root, contents) or read_stimuli(root) is None:
         store_contents(root, contents, replace=replace, remedy=REPLACE_REMEDY)
-    if replace and (root / EMBEDDINGS).is_dir():
+    if replace:
         with locked(root, "study"):
             set_aside(root, stray_files(root))
 

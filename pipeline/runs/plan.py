@@ -1,14 +1,15 @@
 """What a model still lacks, and which of its stored rows are no longer wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
-from ..messages import counted, series
-from ..store.catalog import Partition, complete_partitions, damage
-from ..store.layout import partition_folder, record_path
+from ..messages import InputError, counted, series
+from ..store.catalog import POINTER, PULL, Partition, damage, finished_units, units_text
+from ..store.datasets import ANSWERS, DATASETS, EMBEDDINGS, Unit
+from ..store.layout import check_place, partition_folder, record_path
 from ..store.records import Identity, ModelRecord, Part
 from ..store.stimulus_set import CONTENT, current_rows
 from ..store.writer import foreign_files
@@ -16,8 +17,10 @@ from ..store.writer import foreign_files
 
 @dataclass
 class Plan:
-    layers: list[int]  # all that the model will hold
+    layers: list[int]  # all whose vectors the model will hold
     missing: dict[Partition, pl.Series] = field(default_factory=dict)  # stimulus ids
+    units: list[Unit] = field(default_factory=list)  # the missing answers and interventions
+    wanted: list[Unit] = field(default_factory=list)  # all of those, for the model's record
     discard: list[Part] = field(default_factory=list)
     thin: list[Part] = field(default_factory=list)  # to be rewritten without their outdated rows
     removed_rows: int = 0
@@ -38,6 +41,80 @@ class Plan:
         return stimuli["stimulus_id"].is_in(ids.implode())
 
 
+def _survey(
+    root: Path,
+    name: str,
+    stored: ModelRecord | None,
+    identity: Identity,
+    datasets: Collection[str],
+    thorough: bool,
+) -> Plan:
+    """What stands in the way of any writer of these datasets."""
+    plan = Plan(stored.layers if stored else [], wanted=stored.wanted if stored else [])
+    folders = [partition_folder(dataset, model=name) for dataset in datasets]
+    plan.foreign = foreign_files(root, folders, [stored] if stored else [])
+    if not thorough:  # other files hold no rows, and need not stop the work
+        plan.foreign = [path for path in plan.foreign if path.endswith(".parquet")]
+    if stored is None and record_path(root, name).exists():
+        plan.conflicts.append(f"{name}: its record, {record_path(root, name).name}, is damaged")
+    if plan.foreign:
+        plan.conflicts.append(
+            f"{name}: files that numgeom has no record of: {series(plan.foreign, 3)}"
+        )
+    if stored and stored.parts and (differences := stored.identity.differences(identity)):
+        plan.conflicts += [f"{name}: {difference}" for difference in differences]
+        plan.discard = list(stored.parts)  # of every dataset: one name never holds two identities
+    elif stored:
+        for part in stored.parts_of(*datasets):
+            if (fault := damage(root, part, thorough=thorough)) == POINTER:
+                raise InputError(f"{root / part.path} is {POINTER}: {PULL}.")
+            if fault:
+                plan.conflicts.append(f"{name}: {part.path} is {fault}")
+                plan.discard.append(part)
+    plan.removed_rows = sum(part.rows for part in plan.discard)
+    return plan
+
+
+def plan_units(
+    root: Path,
+    name: str,
+    stored: ModelRecord | None,
+    identity: Identity,
+    wanted: Mapping[Unit, str],
+    *,
+    thorough: bool,
+) -> Plan:
+    """Compare the stored answers and interventions with the fingerprints of the `wanted` ones.
+
+    Stored units that are not named stay, unless their question has changed.
+    """
+    datasets = {unit.dataset for unit in wanted}
+    for dataset in datasets:
+        check_place(root, DATASETS[dataset])
+    plan = _survey(root, name, stored, identity, datasets, thorough)
+    gone = set(plan.discard)
+    parts = [part for part in (stored.parts if stored else []) if part.dataset != EMBEDDINGS]
+    confirmed = {part.unit for part in parts if wanted.get(part.unit) == part.inputs}
+    changed = {part.unit for part in parts if part.unit in wanted} - confirmed
+    edited = {unit.question for unit in changed if unit.dataset == ANSWERS}
+
+    def is_outdated(unit: Unit) -> bool:
+        if unit in wanted:
+            return unit in changed
+        return unit.question in edited and unit.answers not in confirmed
+
+    if outdated := [part for part in parts if part not in gone and is_outdated(part.unit)]:
+        text = units_text(part.unit for part in outdated)
+        plan.conflicts.append(f"{name}: what these were made from has changed: {text}")
+        plan.discard += outdated
+        plan.removed_rows += sum(part.rows for part in outdated)
+    kept = confirmed - {part.unit for part in gone}
+    plan.units = [unit for unit in wanted if unit not in kept]
+    earlier = [u for u in plan.wanted if u.dataset not in datasets and not is_outdated(u)]
+    plan.wanted = sorted([*earlier, *wanted])
+    return plan
+
+
 def make_plan(
     root: Path,
     name: str,
@@ -49,33 +126,15 @@ def make_plan(
     *,
     thorough: bool,
 ) -> Plan:
-    """Compare the stored files with what is asked. `thorough` also reads their checksums."""
-    parts = stored.parts if stored else []
-    differences = stored.identity.differences(identity) if stored and parts else []
+    """Compare the stored vectors with what is asked. `thorough` also reads their checksums."""
+    plan = _survey(root, name, stored, identity, [EMBEDDINGS], thorough)
+    parts = stored.parts_of(EMBEDDINGS) if stored else []
     # Layers that hold rows are kept whole, so that a change of the stimuli leaves none behind.
-    held = set() if differences else {part.layer for part in parts}
-    plan = Plan(sorted({*layers, *held}))
-    plan.foreign = foreign_files(root, partition_folder(model=name), [stored] if stored else [])
-    if not thorough:  # a file browser's own files hold no rows, and need not stop the work
-        plan.foreign = [path for path in plan.foreign if path.endswith(".parquet")]
-    if stored is None and record_path(root, name).exists():
-        plan.conflicts.append(f"{name}: its record, {record_path(root, name).name}, is damaged")
-    if plan.foreign:
-        plan.conflicts.append(
-            f"{name}: files that numgeom has no record of: {series(plan.foreign, 3)}"
-        )
-    if differences:
-        plan.conflicts += [f"{name}: {difference}" for difference in differences]
-        plan.discard = list(parts)
-    else:
-        for part in parts:
-            if fault := damage(root, part, thorough=thorough):
-                plan.conflicts.append(f"{name}: {part.path} is {fault}")
-                plan.discard.append(part)
-    plan.removed_rows = sum(part.rows for part in plan.discard)
-
-    lost = {(part.layer, part.task) for part in plan.discard}
-    complete = set(complete_partitions(root, stored, tasks)) - lost if stored else set()
+    held = parts if stored and not stored.identity.differences(identity) else []
+    plan.layers = sorted({*layers, *(part.layer for part in held)})
+    finished = finished_units(root, stored, tasks) if stored else {}
+    complete = {(unit.layer, unit.task) for unit in finished if unit.dataset == EMBEDDINGS}
+    complete -= {(part.layer, part.task) for part in plan.discard}
     doubtful = [p for p in set(parts) - set(plan.discard) if (p.layer, p.task) not in complete]
     present = _sift(root, name, sorted(doubtful, key=lambda part: part.path), stimuli, plan)
     for (task,), rows in stimuli.group_by("task", maintain_order=True):

@@ -1,14 +1,17 @@
 """One model's extraction as it is asked for: plain data, which can travel to a worker."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..messages import refuse_if_any
 from ..store.contents import Contents
+from ..store.datasets import Unit
 from ..store.records import Identity, ModelRecord
 from ..store.writer import writing_model
 from ..study.models import ModelSpec
-from .plan import Plan, make_plan
+from .plan import Plan, make_plan, plan_units
 
 REPLACE_REMEDY = (
     "Nothing was changed. Pass --replace to remove just the rows concerned and compute them "
@@ -42,23 +45,29 @@ class Request:
         return Identity(*fixed, None, *rest)
 
     def plan(self, stored: ModelRecord | None, n_layers: int, *, locked: bool = False) -> Plan:
-        """Refuses if stored rows would be lost without --replace.
+        """For vectors. Refuses if stored rows would be lost without --replace.
 
         `locked` says that the caller is the model's only writer already.
         """
-        plan = make_plan(
-            self.root,
-            self.spec.name,
-            stored,
-            self.identity(stored),
-            self.spec.layer_numbers(n_layers),
-            self.contents.stimuli,
-            self.contents.summary.tasks,
-            thorough=self.replace,
+        layers, contents = self.spec.layer_numbers(n_layers), self.contents
+        return self._checked(
+            make_plan, stored, locked, layers, contents.stimuli, contents.summary.tasks
         )
+
+    def plan_units(
+        self, stored: ModelRecord | None, wanted: Mapping[Unit, str], *, locked: bool = False
+    ) -> Plan:
+        """Likewise for answers and interventions, given with their fingerprints."""
+        return self._checked(plan_units, stored, locked, wanted)
+
+    def _checked(
+        self, planner: Callable[..., Plan], stored: ModelRecord | None, locked: bool, *asked: Any
+    ) -> Plan:
+        name, identity = self.spec.name, self.identity(stored)
+        plan = planner(self.root, name, stored, identity, *asked, thorough=self.replace)
         if plan.conflicts and not self.replace:
             if not locked:  # what looks like a conflict may be another writer's work under way
-                with writing_model(self.root, self.spec.name) as settled:
-                    return self.plan(settled, n_layers, locked=True)
+                with writing_model(self.root, name) as settled:
+                    return self._checked(planner, settled, True, *asked)
             refuse_if_any(f"{self.root} conflicts with this study:", plan.conflicts, REPLACE_REMEDY)
         return plan

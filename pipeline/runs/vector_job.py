@@ -21,6 +21,7 @@ from ..models.sources import fetch_weights
 from ..progress import progress
 from ..stimuli.schema import describe
 from ..store.contents import store_contents
+from ..store.datasets import EMBEDDINGS, Unit
 from ..store.layout import record_path
 from ..store.parts import read_part, with_vectors
 from ..store.records import ModelRecord, read_model
@@ -111,6 +112,7 @@ def _updated_record(
         prepared.architecture.n_layers,
         prepared.architecture.width,
         plan.layers,
+        wanted=plan.wanted,
         requested_revision=spec.revision,
         folder_stamp=request.folder_stamp,
         parts=stored.parts if stored else [],
@@ -138,15 +140,10 @@ def _updated_record(
 
 def _thin(request: Request, record: ModelRecord, plan: Plan) -> None:
     """Rewrite the files that hold both outdated and current rows."""
-    remaining = list(plan.thin)
-    while remaining:  # one change writes one file to a partition
-        parts = list({(part.layer, part.task): part for part in remaining}.values())
-        kept = (
-            (p.layer, p.task, current_rows(read_part(request.root, p), request.contents.stimuli))
-            for p in parts
-        )
-        commit(request.root, record, kept, remove=parts)
-        remaining = [part for part in remaining if part not in parts]
+    root, stimuli = request.root, request.contents.stimuli
+    kept = (Addition(p.unit, current_rows(read_part(root, p), stimuli)) for p in plan.thin)
+    if plan.thin:
+        commit(root, record, kept, remove=plan.thin)
 
 
 def _compute(
@@ -201,4 +198,5 @@ def _additions(plan: Plan, rows: pl.DataFrame, vectors: np.ndarray) -> Iterator[
                     pl.col("stimulus_id").is_in(plan.missing[layer, task].implode())
                 )
                 if new.height:
-                    yield layer, task, with_vectors(new, matrix[new["index"].to_numpy()])
+                    unit = Unit(EMBEDDINGS, layer=layer, task=task)
+                    yield Addition(unit, with_vectors(new, matrix[new["index"].to_numpy()]))

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from ...sql import VIEWS
 from ..messages import series
 from ..store.catalog import Catalog
+from ..store.datasets import EMBEDDINGS
 
 
 def _as_text(value: Any) -> str:
@@ -40,7 +41,7 @@ def dataset_card(catalog: Catalog, stimuli: pl.DataFrame, tables: Iterable[str])
             {**row, "libraries": [f"{k} {v}" for k, v in json.loads(row["libraries"]).items()]}
             for row in catalog.model_rows(whole_layers=False)
         ],
-        rows=f"{sum(p.rows for model in catalog.models for p in model.record.parts):,}",
+        rows=f"{sum(p.rows for p in catalog.parts(EMBEDDINGS, whole_layers=False)):,}",
         stimuli=f"{stimuli.height:,}",
         numbers=stimuli["number"].unique().sort().to_list(),
         formats=stimuli["format"].unique(maintain_order=True).to_list(),

@@ -9,15 +9,16 @@ from typing import Any
 
 import polars as pl
 
-from ...sql import view_script
 from ..messages import InputError, notice, refuse_if_any, series
 from ..store.analysis import MANIFEST, staleness, stored_files, table_files
 from ..store.catalog import Catalog, StoredModel, damage, read_catalog, require_three_keys
+from ..store.datasets import EMBEDDINGS, NO_LAYER, Unit
 from ..store.files import checksum, read_json, write_json
-from ..store.layout import ALL_KEYS, EMBEDDINGS, PARTITION_KEYS, STIMULI_FILE, partition_folder
+from ..store.layout import ALL_KEYS, PARTITION_KEYS, STIMULI_FILE, unit_folder
 from ..store.parts import read_part, write_part
 from ..store.records import ModelRecord, Part, write_model, write_study
 from ..store.stimulus_set import read_stimuli, write_stimuli
+from ..store.views import script_at
 from .archives import pack
 from .card import dataset_card
 
@@ -68,11 +69,13 @@ def _select(
     stimuli = read_stimuli(catalog.root)
     if stimuli is None:
         raise InputError(f"{catalog.root / STIMULI_FILE} is altered. {_DAMAGED}")
+    units = [part.unit for part in catalog.parts(None, whole_layers=False)]
     stored = {
-        "model": [model.record.name for model in catalog.models if model.complete],
-        "layer": sorted({layer for model in catalog.models for layer, _ in model.complete}),
+        "model": [model.record.name for model in catalog.models if model.finished],
+        "layer": sorted({unit.layer for unit in units} - {NO_LAYER}),
         **{key: stimuli[key].unique(maintain_order=True).to_list() for key in ALL_KEYS[2:]},
     }
+    stored["format"] += sorted({unit.format for unit in units} - {"", *stored["format"]})
     refuse_if_any(
         "The warehouse does not hold all that was asked for:",
         [
@@ -82,20 +85,35 @@ def _select(
         ],
     )
     stimuli = _selected_rows(stimuli, selection)
-    layers, tasks = selection.get("layer", stored["layer"]), set(stimuli["task"])
+    tasks = set(stimuli["task"])
     chosen = [
         (model, parts)
         for model in catalog.models
         if model.record.name in selection.get("model", stored["model"])
         and (
             parts := [
-                p for p in model.parts(whole_layers=False) if p.layer in layers and p.task in tasks
+                part
+                for part in model.parts(None, whole_layers=False)
+                if _is_selected(part.unit, selection, tasks)
             ]
         )
     ]
     if not chosen:
-        raise InputError("No finished vectors match that selection. See `numgeom status`.")
+        raise InputError("No finished data matches that selection. See `numgeom status`.")
+    if "number" in selection and any(unit.dataset != EMBEDDINGS for unit in units):
+        notice("With --number, answers and interventions are left out: they rest on all numbers.")
     return stimuli, chosen
+
+
+def _is_selected(unit: Unit, selection: Selection, tasks: set[str]) -> bool:
+    """A unit that has no layer, format or task goes with any choice of those."""
+    if unit.task not in tasks if unit.dataset == EMBEDDINGS else "number" in selection:
+        return False
+    return all(
+        getattr(unit, key) in (absent, *selection[key])
+        for key, absent in (("layer", NO_LAYER), ("format", ""), ("task", ""))
+        if key in selection
+    )
 
 
 def _selected_rows(rows: pl.DataFrame, selection: Selection) -> pl.DataFrame:
@@ -117,14 +135,14 @@ def _copy_model(
         if problem := damage(root, part, thorough=True):
             raise InputError(f"{root / part.path} is {problem}. {_DAMAGED}")
         copies += _copy_part(root, folder, record.name, part, selection, partition_by[3:])
-    layers = sorted({part.layer for part in copies})
-    return replace(record, parts=copies, layers=layers, adding=[], removing=[])
+    layers = sorted({part.layer for part in copies if part.dataset == EMBEDDINGS})
+    return replace(record, parts=copies, layers=layers, wanted=[], adding=[], removing=[])
 
 
 def _copy_part(
     root: Path, folder: Path, model: str, part: Part, selection: Selection, row_keys: Sequence[str]
 ) -> Iterator[Part]:
-    if not row_keys and not selection.keys() & {"format", "number"}:
+    if part.dataset != EMBEDDINGS or not (row_keys or selection.keys() & {"format", "number"}):
         (folder / part.path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(root / part.path, folder / part.path)
         yield part
@@ -134,11 +152,8 @@ def _copy_part(
     for values, group in groups.items():
         if group.height:
             keys = dict(zip(row_keys, values, strict=True))
-            place = partition_folder(model=model, layer=part.layer, task=part.task, **keys)
-            path = f"{place}/{Path(part.path).name}"
-            yield write_part(
-                folder / path, group, path=path, layer=part.layer, task=part.task, omit=row_keys
-            )
+            path = f"{unit_folder(model, part.unit, **keys)}/{Path(part.path).name}"
+            yield write_part(folder / path, part.unit, group, path=path, omit=row_keys)
 
 
 def _copy_analysis(root: Path, folder: Path) -> None:
@@ -161,16 +176,11 @@ def _copy_analysis(root: Path, folder: Path) -> None:
 
 def _describe(folder: Path, stimuli: pl.DataFrame) -> None:
     catalog, tables = read_catalog(folder), table_files(folder)
-    script = view_script(
-        models=catalog.model_rows(whole_layers=False),
-        stimuli_file=STIMULI_FILE,
-        embedding_files=[f"{EMBEDDINGS}/**/*.parquet"],
-        partition_by=catalog.study.partition_by,
-        metric_files=tables,
-    )
+    files = {table: Path(path) for table, path in tables.items()}
+    script = script_at(Path(), catalog, files, whole_layers=False)
     heading = "-- The views of this dataset. In this folder, run: duckdb -init views.sql\n"
-    (folder / "views.sql").write_text(heading + script, encoding="utf-8")
-    (folder / "README.md").write_text(dataset_card(catalog, stimuli, tables), encoding="utf-8")
+    (folder / "views.sql").write_text(heading + script, "utf-8", newline="\n")
+    (folder / "README.md").write_text(dataset_card(catalog, stimuli, tables), "utf-8", newline="\n")
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     sums = [f"{checksum(path)}  {path.relative_to(folder).as_posix()}\n" for path in files]
-    (folder / "SHA256SUMS").write_text("".join(sums), encoding="utf-8")
+    (folder / "SHA256SUMS").write_text("".join(sums), "utf-8", newline="\n")

@@ -7,8 +7,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ..messages import InputError, notice, refuse_if_any
-from ..store.catalog import damage, read_catalog
+from ..messages import InputError, first_line, notice, refuse_if_any
+from ..store.catalog import POINTER, PULL, damage, read_catalog
+from ..store.datasets import DATASETS, EMBEDDINGS
 from ..store.layout import PARTITION_KEYS
 from ..store.parts import read_part
 from ..store.records import Part
@@ -26,26 +27,39 @@ def read_export(root: Path, origin: Path) -> Incoming:
     ]
     faults += [f"models/{path.name} is altered" for path in catalog.unreadable]
     faults += ["stimuli.parquet is altered"] * (stimuli is None)
-    refuse_if_any(f"{origin} is damaged:", faults, "Nothing was imported. Copy it again.")
+    remedy = f"First {PULL}" if any(f.endswith(POINTER) for f in faults) else "Copy it again"
+    refuse_if_any(f"{origin} is damaged:", faults, f"Nothing was imported. {remedy}.")
     assert stimuli is not None
     for warning in catalog.warnings():
         notice(f"Warning: in {origin}, {warning}")
     models = []
     for model in catalog.models:
-        if parts := model.parts(whole_layers=False):
+        if finished := model.parts(None, whole_layers=False):
+            parts = model.parts(whole_layers=False)
             record = replace(
                 model.record,
                 layers=sorted({part.layer for part in parts}),
+                wanted=[],
                 parts=[],
                 next_part=0,
                 adding=[],
                 removing=[],
             )
-            models.append(IncomingModel(record, partial(_read_layer, root, parts)))
+            units = {p: partial(_read_unit, root, p) for p in finished if p.dataset != EMBEDDINGS}
+            models.append(IncomingModel(record, partial(_read_layer, root, parts), units))
     if not models:
-        raise InputError(f"{origin} holds no finished vectors.")
+        raise InputError(f"{origin} holds no finished vectors or answers.")
     study = replace(catalog.study, partition_by=list(PARTITION_KEYS))
     return Incoming(study, stimuli, catalog.stimuli.corpus, models, exported=True)
+
+
+def _read_unit(root: Path, part: Part) -> pl.DataFrame:
+    dataset = DATASETS[part.dataset]
+    try:
+        return read_part(root, part, [c for c in dataset.columns if c not in dataset.partition_by])
+    except pl.exceptions.PolarsError as error:
+        reason = first_line(error)
+        raise InputError(f"{part.path} cannot be read ({reason}). Nothing was imported.") from None
 
 
 def _read_layer(root: Path, parts: list[Part], layer: int) -> pl.DataFrame:

@@ -1,12 +1,12 @@
 """Vectors on their way into a warehouse, whatever file they came in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from ..store.records import ModelRecord, StudyRecord
+from ..store.records import ModelRecord, Part, StudyRecord
 
 # What a source gives for each row. The rest of a stored row comes from its stimulus.
 VECTOR_COLUMNS = ["task", "format", "number", "item", "tokens", "position", "vector"]
@@ -16,6 +16,8 @@ VECTOR_COLUMNS = ["task", "format", "number", "item", "tokens", "position", "vec
 class IncomingModel:
     record: ModelRecord  # without parts
     read_layer: Callable[[int], pl.DataFrame]  # one layer at a time keeps memory level
+    # Its answers and interventions, which are taken file by file.
+    units: dict[Part, Callable[[], pl.DataFrame]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,17 @@ import polars as pl
 from ..messages import InputError, counted, notice, refuse_if_any
 from ..names import name_faults
 from ..stimuli.schema import KEY, check_set
-from ..store.catalog import damage
+from ..store.catalog import damage, units_text
 from ..store.contents import Contents, check_writable, store_contents, stored_models
+from ..store.datasets import DATASETS, EMBEDDINGS, Unit
 from ..store.layout import (
+    FORMAT_VERSION,
     STIMULI_FILE,
     STUDY_FILE,
+    check_place,
     default_folder,
     locate,
-    partition_folder,
+    model_folders,
     record_path,
 )
 from ..store.parts import read_part
@@ -92,6 +95,11 @@ def _check_alone(root: Path, source: Path, incoming: Incoming) -> None:
     for model in incoming.models:
         for layer in model.record.layers:
             check_vectors(source, model.record, layer, model.read_layer(layer), incoming.stimuli)
+        for part, read in model.units.items():
+            check_place(root, DATASETS[part.dataset])
+            read()
+        faults = name_faults("question", (part.question for part in model.units))
+        refuse_if_any(f"{source} cannot be imported:", faults)
 
 
 def _merged_contents(root: Path, source: Path, incoming: Incoming) -> Contents:
@@ -114,7 +122,7 @@ def _merged_contents(root: Path, source: Path, incoming: Incoming) -> Contents:
     if study and incoming.exported and study.analysis != incoming.study.analysis:
         notice(f"{source} has other analysis settings than the warehouse, which keeps its own.")
     study = study or replace(incoming.study, models=[m.record.name for m in incoming.models])
-    return Contents(study, new, summarise(new, corpus))
+    return Contents(replace(study, format_version=FORMAT_VERSION), new, summarise(new, corpus))
 
 
 def _without_known_sentences(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -135,7 +143,7 @@ def _plan(
     stimuli: pl.DataFrame,
 ) -> _Merge:
     new, heading = model.record, f"{source} conflicts with {root}:"
-    foreign = foreign_files(root, partition_folder(model=new.name), [stored] if stored else [])
+    foreign = foreign_files(root, model_folders(new.name), [stored] if stored else [])
     faults = [f"{path} is foreign; move it away" for path in foreign if path.endswith(".parquet")]
     if stored is None and record_path(root, new.name).exists():
         faults.append(f"{record_path(root, new.name)} is damaged; move it away")
@@ -151,11 +159,18 @@ def _plan(
     damaged: list[Part] = []
     for layer in new.layers:
         rows = model.read_layer(layer)
-        parts = [p for p in stored.parts if p.layer == layer and p.task in rows["task"]]
+        parts = [
+            p for p in stored.parts_of(EMBEDDINGS) if p.layer == layer and p.task in rows["task"]
+        ]
         broken = [part for part in parts if damage(root, part, thorough=True)]
         sound = [part for part in parts if part not in broken]
         faults += compare_layer(root, stored, layer, sound, rows, stimuli)
         damaged += broken
+    inputs = {part.unit: part.inputs for part in model.units}
+    shared = [part for part in stored.parts if part.unit in inputs]
+    damaged += [part for part in shared if damage(root, part, thorough=True)]
+    if other := [part.unit for part in shared if part.inputs != inputs[part.unit]]:
+        faults.append(f"{new.name}: these were made from other inputs: {units_text(other)}")
     refuse_if_any(heading, faults, _REMEDY)
     record = replace(
         stored,
@@ -168,26 +183,34 @@ def _plan(
 
 def _carry_out(root: Path, merge: _Merge, stimuli: pl.DataFrame) -> None:
     record, new, skipped = merge.record, merge.model.record, 0
+    sound = [part for part in record.parts if part not in merge.damaged]
 
     def additions() -> Iterator[Addition]:
         nonlocal skipped
         for layer in new.layers:
             rows = merge.model.read_layer(layer).join(stimuli, on=KEY)
             for (task,), of_task in rows.group_by("task", maintain_order=True):
-                held = [p for p in record.parts if (p.layer, p.task) == (layer, task)]
-                for part in (part for part in held if part not in merge.damaged):
+                unit = Unit(EMBEDDINGS, layer=layer, task=task)
+                for part in (part for part in sound if part.unit == unit):
                     ids = read_part(root, part, ["stimulus_id"])
                     fresh = of_task.join(ids, on="stimulus_id", how="anti")
                     skipped, of_task = skipped + of_task.height - fresh.height, fresh
                 if of_task.height:
-                    record.devices = list(dict.fromkeys(record.devices + new.devices))
-                    record.libraries += [
-                        run for run in new.libraries if run not in record.libraries
-                    ]
-                    yield layer, task, of_task
+                    yield Addition(unit, of_task)
+        held = {part.unit for part in sound}
+        for part, read in merge.model.units.items():
+            if part.unit in held:
+                skipped += part.rows
+            else:
+                yield Addition(part.unit, read(), part.inputs)
+
+    def with_provenance(addition: Addition) -> Addition:
+        record.devices = list(dict.fromkeys(record.devices + new.devices))
+        record.libraries += [run for run in new.libraries if run not in record.libraries]
+        return addition
 
     before = set(record.parts)
-    commit(root, record, additions(), remove=merge.damaged)
+    commit(root, record, map(with_provenance, additions()), remove=merge.damaged)
     added = sum(part.rows for part in record.parts if part not in before)
     repaired = f", in place of {counted(len(merge.damaged), 'damaged file')}" * bool(merge.damaged)
     notice(

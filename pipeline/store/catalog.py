@@ -2,75 +2,102 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...analyses.settings import paper_layer
 from ..messages import InputError, counted, series
-from .files import checksum
+from .datasets import DATASETS, EMBEDDINGS, NO_LAYER, Unit
+from .files import checksum, is_lfs_pointer
 from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
-from .records import ModelRecord, Part, StudyRecord, model_files, read_model, read_study
+from .records import ModelRecord, Part, StudyRecord, read_models, read_study
 from .stimulus_set import DIGEST_MODULUS, Summary, read_summary
 
-Partition = tuple[int, str]  # layer, task
+Partition = tuple[int, str]  # of vectors: layer, task
+
+POINTER = "a Git LFS pointer"
+PULL = "run `git lfs pull` in the repository"
 
 
 def damage(root: Path, part: Part, *, thorough: bool) -> str | None:
     """What is wrong with a file, if anything. Only a thorough look reads it."""
+    path = root / part.path
     try:
-        size = (root / part.path).stat().st_size
-        if size < part.size:
-            return "truncated"
-        if size > part.size or (thorough and checksum(root / part.path) != part.sha256):
-            return "altered"
+        size = path.stat().st_size
+        if size != part.size or (thorough and checksum(path) != part.sha256):
+            changed = "truncated" if size < part.size else "altered"
+            return POINTER if is_lfs_pointer(path) else changed
     except FileNotFoundError:
         return "missing"
     return None
 
 
-def complete_partitions(
+def finished_units(
     root: Path, record: ModelRecord, tasks: dict[str, list[int]]
-) -> dict[Partition, list[Part]]:
-    """The model's partitions whose files are there and hold exactly the task's stimuli."""
-    grouped: dict[Partition, list[Part]] = defaultdict(list)
+) -> dict[Unit, list[Part]]:
+    """The model's units whose files are there, and for vectors hold just the task's stimuli."""
+    grouped: dict[Unit, list[Part]] = defaultdict(list)
     for part in record.parts:
-        grouped[part.layer, part.task].append(part)
+        grouped[part.unit].append(part)
     return {
-        (layer, task): parts
-        for (layer, task), parts in grouped.items()
-        if [sum(p.rows for p in parts), sum(p.digest for p in parts) % DIGEST_MODULUS]
-        == tasks.get(task)
+        unit: parts
+        for unit, parts in sorted(grouped.items())
+        if (unit.dataset != EMBEDDINGS or _totals(parts) == tasks.get(unit.task))
         and not any(damage(root, part, thorough=False) for part in parts)
     }
+
+
+def _totals(parts: list[Part]) -> list[int]:
+    return [sum(p.rows for p in parts), sum(p.digest for p in parts) % DIGEST_MODULUS]
+
+
+def units_text(units: Iterable[Unit]) -> str:
+    units, texts = list(units), []
+    for dataset in DATASETS:
+        own = [unit for unit in units if unit.dataset == dataset]
+        layers = sorted({unit.layer for unit in own} - {NO_LAYER})
+        kind = "task" if dataset == EMBEDDINGS else "question"
+        if names := dict.fromkeys(getattr(unit, kind) for unit in own):
+            texts.append(
+                f"{dataset} for " * (dataset != EMBEDDINGS)
+                + f"{counted(len(names), kind)} ({series(names, 4)})"
+                + f" at layers {series(layers, 30)}" * bool(layers)
+            )
+    return "; ".join(texts)
 
 
 @dataclass(frozen=True)
 class StoredModel:
     record: ModelRecord
-    complete: dict[Partition, list[Part]]
-    unfinished: list[Partition]
+    finished: dict[Unit, list[Part]]
+    lacking: list[Unit]
+
+    @property
+    def unfinished(self) -> list[Partition]:
+        """The vectors among what it lacks."""
+        return [(unit.layer, unit.task) for unit in self.lacking if unit.dataset == EMBEDDINGS]
 
     @cached_property
     def finished_layers(self) -> list[int]:
         """The layers that hold every task."""
-        started = {layer for layer, _ in self.complete}
-        return sorted(started - {layer for layer, _ in self.unfinished})
+        return sorted({part.layer for part in self.parts(whole_layers=True)})
 
-    def parts(self, *, whole_layers: bool) -> list[Part]:
+    def parts(self, dataset: str | None = EMBEDDINGS, *, whole_layers: bool) -> list[Part]:
+        """The finished files of a dataset, or with None of all.
+
+        `whole_layers` leaves out a layer that lacks a task, and a question's layer that lacks an
+        edit or the answers.
+        """
+        broken = {unit.whole for unit in self.lacking} if whole_layers else set()
         return [
             part
-            for (layer, _), parts in sorted(self.complete.items())
-            if not whole_layers or layer in self.finished_layers
+            for unit, parts in self.finished.items()
+            if dataset in (None, unit.dataset) and broken.isdisjoint([unit.whole, unit.answers])
             for part in parts
         ]
-
-    def unfinished_text(self) -> str:
-        layers = sorted({layer for layer, _ in self.unfinished})
-        tasks = dict.fromkeys(task for _, task in self.unfinished)
-        return f"{counted(len(tasks), 'task')} ({series(tasks, 4)}) at layers {series(layers, 30)}"
 
 
 @dataclass(frozen=True)
@@ -85,22 +112,32 @@ class Catalog:
     def not_started(self) -> list[str]:
         return [name for name in self.study.models if not record_path(self.root, name).exists()]
 
+    def parts(self, dataset: str | None, *, whole_layers: bool) -> list[Part]:
+        return [p for model in self.models for p in model.parts(dataset, whole_layers=whole_layers)]
+
+    def awaits_pull(self, model: StoredModel) -> bool:
+        absent = (part for part in model.record.parts if part.unit not in model.finished)
+        return any(is_lfs_pointer(self.root / part.path) for part in absent)
+
     def warnings(self) -> Iterator[str]:
         for model in self.models:
-            if model.unfinished:
+            if self.awaits_pull(model):
+                yield f"{model.record.name} has Git LFS pointers in the place of files: {PULL}."
+            elif model.lacking:
                 yield (
                     f"{model.record.name} is unfinished, and what it lacks is left out: "
-                    f"{model.unfinished_text()}. `numgeom status` says how to finish it."
+                    f"{units_text(model.lacking)}. `numgeom status` says how to finish it."
                 )
         for name in self.not_started:
-            yield f"{name} is unfinished: it has no vectors yet. Run `numgeom extract` again."
+            yield f"{name} is unfinished: it has nothing yet. Repeat the command that began it."
         for path in self.unreadable:
             yield f"{path} is damaged, so its model is left out. Run `numgeom verify`."
 
     def model_rows(self, *, whole_layers: bool) -> list[dict[str, Any]]:
         """The content of the `models` view."""
-        shown = [(m.record, m.parts(whole_layers=whole_layers)) for m in self.models]
+        shown = [(m.record, m.parts(None, whole_layers=whole_layers)) for m in self.models]
         records = [record for record, parts in shown if parts]
+        twins = [record for record in records if record.identity.twin_seed is not None]
         return [
             {
                 "model": record.name,
@@ -109,7 +146,7 @@ class Catalog:
                 "n_layers": record.n_layers,
                 "width": record.width,
                 "paper_layer": None if record.n_layers is None else paper_layer(record.n_layers),
-                "layers": sorted({part.layer for part in parts}),
+                "layers": sorted({p.layer for p in parts if p.dataset == EMBEDDINGS}),
                 "pooling": record.identity.pooling,
                 "dtype": record.identity.dtype,
                 "start_token": record.identity.start_token,
@@ -117,6 +154,7 @@ class Catalog:
                 "twin_of": _trained_model(record, records),
                 "device": ", ".join(record.devices) or None,
                 "libraries": json.dumps(_library_versions(record)),
+                "twins": [twin.name for twin in twins if _serves(twin, record)],
             }
             for record, parts in shown
             if parts
@@ -133,6 +171,16 @@ def _trained_model(twin: ModelRecord, records: list[ModelRecord]) -> str | None:
     return None
 
 
+def _serves(twin: ModelRecord, trained: ModelRecord) -> bool:
+    """Checkpoints of one Hub source share an architecture. A folder's name proves nothing."""
+    ours, theirs = twin.identity, trained.identity
+    from_hub = not any((i.weights or "sha256:").startswith("sha256:") for i in (ours, theirs))
+    shapes = {(record.source, record.n_layers, record.width) for record in (twin, trained)}
+    if from_hub and len(shapes) == 1:
+        ours = replace(ours, weights=theirs.weights)
+    return replace(ours, twin_seed=None) == theirs
+
+
 def _library_versions(record: ModelRecord) -> dict[str, str]:
     versions: dict[str, dict[str, None]] = defaultdict(dict)
     for run in record.libraries:
@@ -145,8 +193,8 @@ def nothing_stored(root: Path) -> InputError:
     if not root.exists() and (HOME / root.name / STUDY_FILE).is_file():
         return InputError(f"{root} does not exist. Did you mean --warehouse {HOME / root.name}?")
     return InputError(
-        f"{root} holds no finished vectors. Run `numgeom extract` (or `make extract`) first, "
-        "or name another folder with --warehouse."
+        f"{root} holds no finished vectors or answers. Run `numgeom extract` (or `make extract`) "
+        "first, or name another folder with --warehouse."
     )
 
 
@@ -159,20 +207,20 @@ def require_three_keys(root: Path, study: StudyRecord) -> None:
 
 
 def read_catalog(root: Path) -> Catalog:
-    study, stimuli = read_study(root), read_summary(root)
+    study, stimuli, found = read_study(root), read_summary(root), read_models(root)
     if study is None or stimuli is None:
-        if not model_files(root):
+        path = root / (STUDY_FILE if study is None else STIMULI_FILE)
+        if is_lfs_pointer(path):
+            raise InputError(f"{path} is {POINTER}: {PULL}.")
+        if not any(found):
             raise nothing_stored(root)
-        name = STUDY_FILE if study is None else STIMULI_FILE
-        raise InputError(f"{root / name} is missing or damaged. `numgeom verify` gives the remedy.")
-    models, unreadable = [], []
-    for path in model_files(root):
-        record = read_model(path)
-        if record is None:
-            unreadable.append(path)
-            continue
-        complete = complete_partitions(root, record, stimuli.tasks)
+        raise InputError(f"{path} is missing or damaged. `numgeom verify` gives the remedy.")
+    models = []
+    for record in found.records:
+        finished = finished_units(root, record, stimuli.tasks)
         tasks = [task for task in stimuli.tasks if record.tasks is None or task in record.tasks]
-        wanted = [(layer, task) for layer in record.layers for task in tasks]
-        models.append(StoredModel(record, complete, [p for p in wanted if p not in complete]))
-    return Catalog(root, study, stimuli, models, unreadable)
+        wanted = [Unit(EMBEDDINGS, layer=n, task=task) for n in record.layers for task in tasks]
+        wanted += record.wanted + [p.unit for p in record.parts if p.dataset != EMBEDDINGS]
+        lacking = [unit for unit in dict.fromkeys(wanted) if unit not in finished]
+        models.append(StoredModel(record, finished, lacking))
+    return Catalog(root, study, stimuli, models, found.damaged)

@@ -7,9 +7,10 @@ import polars as pl
 
 from ..messages import InputError, refuse_if_any, series
 from .catalog import require_three_keys
+from .datasets import DATASETS, EMBEDDINGS
 from .files import locked
-from .layout import EMBEDDINGS, OWN_NAMES, STUDY_FILE
-from .records import ModelRecord, StudyRecord, model_files, read_model, read_study, write_study
+from .layout import OWN_NAMES, STUDY_FILE
+from .records import ModelRecord, StudyRecord, read_models, read_study, write_study
 from .stimulus_set import Summary, changes, read_stimuli, read_summary, write_stimuli
 
 
@@ -21,7 +22,7 @@ class Contents:
 
 
 def stored_models(root: Path) -> list[ModelRecord]:
-    return [record for path in model_files(root) if (record := read_model(path))]
+    return read_models(root).records
 
 
 def check_writable(root: Path) -> None:
@@ -34,17 +35,15 @@ def check_writable(root: Path) -> None:
             f"{root} is not a warehouse, but holds {series(taken)}. Choose a new folder."
         )
     if any(
-        ancestor.name == EMBEDDINGS and (ancestor.parent / STUDY_FILE).exists()
+        ancestor.name in DATASETS and (ancestor.parent / STUDY_FILE).exists()
         for ancestor in (root, *root.parents)
     ):
-        raise InputError(
-            f"{root} lies among another warehouse's embeddings. Choose another folder."
-        )
+        raise InputError(f"{root} lies among another warehouse's data. Choose another folder.")
 
 
 def check_stimuli(root: Path, stored: pl.DataFrame | None, new: pl.DataFrame, remedy: str) -> None:
     """Refuse to change or remove stimuli that vectors may have been computed for."""
-    if stored is not None and any((root / EMBEDDINGS).glob("*")):
+    if stored is not None and any((root / EMBEDDINGS).glob("model=*")):
         differences = changes(stored, new, removals=True)
         refuse_if_any(f"The stimuli differ from those stored in {root}:", differences, remedy)
 

@@ -38,6 +38,17 @@ def flush(path: Path) -> None:
         os.close(descriptor)
 
 
+def is_litter(path: Path) -> bool:
+    """What file browsers leave in any folder that they show."""
+    return path.name.lower() in (".ds_store", "thumbs.db", "desktop.ini") or path.name[:2] == "._"
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    """What a clone holds in the place of a large file that it has not fetched."""
+    small = path.is_file() and path.stat().st_size < 1024
+    return small and path.read_bytes().startswith(b"version https://git-lfs")
+
+
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

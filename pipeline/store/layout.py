@@ -6,46 +6,41 @@ from pathlib import Path
 
 from ..messages import InputError, bullets, number_text
 from ..names import encode
+from .datasets import DATASETS, EMBEDDINGS, Dataset, Unit
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 HOME = Path("warehouse")  # in the working folder
 STUDY_FILE = "study.json"
 STIMULI_FILE = "stimuli.parquet"
-EMBEDDINGS = "embeddings"
 MODELS = "models"
 METRICS = "metrics"
-OWN_NAMES = (STUDY_FILE, STIMULI_FILE, EMBEDDINGS, MODELS, METRICS)
-# Nothing but finished Parquet files may lie under embeddings/, or plain readers fail.
+OWN_NAMES = (STUDY_FILE, STIMULI_FILE, *DATASETS, MODELS, METRICS)
+# Nothing but finished Parquet files may lie in a dataset's folder, or plain readers fail.
 STAGING = ".staging"
 LOCKS = ".locks"
 SET_ASIDE = "set-aside"
 
-PARTITION_KEYS = ("model", "layer", "task")
+PARTITION_KEYS = DATASETS[EMBEDDINGS].partition_by
 ALL_KEYS = (*PARTITION_KEYS, "format", "number")
-ROW_COLUMNS = (
-    "format",
-    "number",
-    "item",
-    "category",
-    "label",
-    "text",
-    "span_start",
-    "span_stop",
-    "tokens",
-    "position",
-    "stimulus_id",
-    "vector",
-)
 
 
-def partition_folder(**keys: str | int | float) -> str:
+def partition_folder(dataset: str, **keys: str | int | float) -> str:
     """The folder of these keys' values, relative to the warehouse."""
     folders = [
         f"{key}={encode(number_text(value) if isinstance(value, float) else str(value))}"
         for key, value in keys.items()
     ]
-    return "/".join([EMBEDDINGS, *folders])
+    return "/".join([dataset, *folders])
+
+
+def unit_folder(model: str, unit: Unit, **more: str | float) -> str:
+    keys = {key: getattr(unit, key) for key in DATASETS[unit.dataset].partition_by[1:]}
+    return partition_folder(unit.dataset, model=model, **keys, **more)
+
+
+def model_folders(model: str) -> tuple[str, ...]:
+    return tuple(partition_folder(dataset, model=model) + "/" for dataset in DATASETS)
 
 
 def record_path(root: Path, model: str) -> Path:
@@ -58,14 +53,20 @@ def locate(folder: str | PathLike[str]) -> Path:
     if root.is_file():
         remedy = "Unzip it, or run `numgeom import` on it" if root.suffix == ".zip" else "Name one"
         raise InputError(f"{folder} is a file, and a warehouse is a folder. {remedy}.")
+    for dataset in DATASETS.values():
+        if dataset.name == EMBEDDINGS or (root / dataset.name).exists():
+            check_place(root, dataset)
+    return root
+
+
+def check_place(root: Path, dataset: Dataset) -> None:
     for part in root.parts:
         key, equals, _ = part.partition("=")
-        if equals and key.lower() in (*PARTITION_KEYS, *ROW_COLUMNS):
+        if equals and key.lower() in dataset.columns:
             raise InputError(
                 f"The folder '{part}' in {root} would be read as the {key} of every row. "
                 "Rename it, or keep the warehouse elsewhere."
             )
-    return root
 
 
 def default_folder(name: str) -> Path:

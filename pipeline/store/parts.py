@@ -1,4 +1,4 @@
-"""Reading and writing one Parquet file of vectors."""
+"""Reading and writing one Parquet file of a dataset."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,23 +9,21 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .datasets import DATASETS, EMBEDDINGS, Unit
 from .files import checksum, flush
-from .layout import ROW_COLUMNS
 from .records import Part
 from .stimulus_set import digest
 
-# Plain lists: fixed-size ones cannot hold two models of different width in one dataset.
 _TYPES = {
-    "number": pa.float64(),
-    "item": pa.int64(),
-    "span_start": pa.int32(),
-    "span_stop": pa.int32(),
-    "tokens": pa.list_(pa.string()),
-    "position": pa.int32(),
-    "vector": pa.list_(pa.float32()),
+    "VARCHAR": pa.string(),
+    "BOOLEAN": pa.bool_(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "VARCHAR[]": pa.list_(pa.string()),
+    "FLOAT[]": pa.list_(pa.float32()),
 }
-_ENCODING: dict[str, Any] = {
-    "compression": "zstd",
+_VECTOR_ENCODING: dict[str, Any] = {
     "use_dictionary": ["format", "category", "label"],
     "use_byte_stream_split": ["vector.list.element"],  # floats compress better byte by byte
     "write_statistics": ["format", "number", "item"],
@@ -48,28 +46,31 @@ def vectors_of(rows: pl.DataFrame) -> np.ndarray:
 
 def write_part(
     target: Path,
+    unit: Unit,
     rows: pl.DataFrame,
+    inputs: str = "",
     *,
     path: str,
-    layer: int,
-    task: str,
     omit: Sequence[str] = (),
 ) -> Part:
     """Write the rows to `target`, and describe them as the file that will lie at `path`."""
-    names = [name for name in ROW_COLUMNS if name not in omit]
-    schema = pa.schema([(name, _TYPES.get(name, pa.string())) for name in names])
-    table = rows.sort("format", "number", "item").select(names).to_arrow().cast(schema)
+    dataset = DATASETS[unit.dataset]
+    schema = pa.schema(
+        (name, _TYPES[kind])
+        for name, kind in dataset.columns.items()
+        if name not in (*dataset.partition_by, *omit)
+    )
+    table = rows.sort(dataset.sort_by, maintain_order=True).select(schema.names).to_arrow()
+    options, stimuli = {}, 0
+    if unit.dataset == EMBEDDINGS:
+        group = max(1, _VALUES_PER_ROW_GROUP // len(rows["vector"][0]))
+        options, stimuli = {**_VECTOR_ENCODING, "row_group_size": group}, digest(rows)
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("wb") as file:
-        pq.write_table(
-            table,
-            file,
-            **_ENCODING,
-            row_group_size=max(1, _VALUES_PER_ROW_GROUP // len(rows["vector"][0])),
-        )
+        pq.write_table(table.cast(schema), file, compression="zstd", **options)
     flush(target)
     size = target.stat().st_size
-    return Part(path, layer, task, rows.height, digest(rows), size, checksum(target))
+    return Part(path, rows.height, size, checksum(target), *unit, stimuli, inputs)
 
 
 def read_part(root: Path, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:

@@ -1,19 +1,24 @@
 """The JSON records of a warehouse: one of the study, and one for each model."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from pydantic import TypeAdapter, ValidationError
 
 from ..messages import InputError
+from ..names import encode
+from .datasets import EMBEDDINGS, NO_LAYER, Unit
 from .files import read_json, write_json
 from .layout import (
     FORMAT_VERSION,
     MODELS,
     PARTITION_KEYS,
     STUDY_FILE,
-    partition_folder,
+    model_folders,
     record_path,
 )
 
@@ -39,15 +44,24 @@ class Identity:
 
 @dataclass(frozen=True)
 class Part:
-    """One immutable file of vectors."""
+    """One immutable file of a unit. Format 1 has only the fields that vectors need."""
 
     path: str  # relative to the warehouse
-    layer: int
-    task: str
     rows: int
-    digest: int  # of its stimuli; see `stimulus_set.digest`
     size: int
     sha256: str
+    dataset: str = EMBEDDINGS
+    question: str = ""
+    format: str = ""
+    layer: int = NO_LAYER
+    task: str = ""
+    group: str = ""
+    digest: int = 0  # of its stimuli, for vectors; see `stimulus_set.digest`
+    inputs: str = ""  # its writer's fingerprint, for the others
+
+    @property
+    def unit(self) -> Unit:
+        return Unit(self.dataset, self.question, self.format, self.layer, self.task, self.group)
 
 
 @dataclass
@@ -57,8 +71,9 @@ class ModelRecord:
     identity: Identity
     n_layers: int | None
     width: int
-    layers: list[int]  # those that it should hold, finished or not
+    layers: list[int]  # those whose vectors it should hold, finished or not
     tasks: list[str] | None = None  # likewise; None means all
+    wanted: list[Unit] = field(default_factory=list)  # likewise, of answers and interventions
     requested_revision: str | None = None
     folder_stamp: str | None = None  # spares reading a local folder's weights on every run
     twin_signature: float | None = None  # shows whether a seed still gives the same weights
@@ -69,6 +84,9 @@ class ModelRecord:
     # The journal of a change under way, which the next writer completes.
     adding: list[Part] = field(default_factory=list)
     removing: list[str] = field(default_factory=list)
+
+    def parts_of(self, *datasets: str) -> list[Part]:
+        return [part for part in self.parts if part.dataset in datasets]
 
 
 @dataclass
@@ -82,37 +100,58 @@ class StudyRecord:
     numgeom: str = field(default_factory=lambda: version("numgeom"))
 
 
+class Models(NamedTuple):
+    """What the files in models/ turn out to be."""
+
+    records: list[ModelRecord]
+    damaged: list[Path]
+    copies: list[Path]  # such as a syncing program's "gpt2 (conflicted copy).json"
+
+
+_MODEL, _STUDY = TypeAdapter(ModelRecord), TypeAdapter(StudyRecord)
+
+
 def write_model(root: Path, record: ModelRecord) -> None:
-    write_json(record_path(root, record.name), asdict(record))
+    content = _MODEL.dump_python(record, mode="json", exclude_defaults=True)
+    write_json(record_path(root, record.name), content)
+
+
+def _parse_model(path: Path) -> ModelRecord | None:
+    try:
+        record = _MODEL.validate_python(read_json(path))
+    except ValidationError:
+        return None
+    # Records travel between people, and their paths get read and deleted.
+    parts, folders = record.parts + record.adding, model_folders(record.name)
+    inside = all(
+        p.startswith(folders) and ".." not in PurePosixPath(p).parts and "\\" not in p
+        for p in [part.path for part in parts] + record.removing
+    )
+    placed = all(part.path.partition("/")[0] == part.dataset for part in parts)
+    return record if inside and placed else None
 
 
 def read_model(path: Path) -> ModelRecord | None:
     """None if the record is missing or damaged."""
-    content = read_json(path)
-    if content is None:
-        return None
-    try:
-        content["identity"] = Identity(**content["identity"])
-        for key in ("parts", "adding"):
-            content[key] = [Part(**part) for part in content[key]]
-        record = ModelRecord(**content)
-    except (KeyError, TypeError):
-        return None
-    # Records travel between people, and their paths get read and deleted.
-    own = partition_folder(model=record.name) + "/"
-    paths = [part.path for part in record.parts + record.adding] + record.removing
-    inside = all(
-        p.startswith(own) and ".." not in PurePosixPath(p).parts and "\\" not in p for p in paths
-    )
-    return record if inside and path.name == record_path(path, record.name).name else None
+    record = _parse_model(path)
+    return record if record and encode(record.name) == path.stem else None
 
 
-def model_files(root: Path) -> list[Path]:
-    return sorted(path for path in (root / MODELS).glob("*.json") if not path.name.startswith("."))
+def read_models(root: Path) -> Models:
+    models = Models([], [], [])
+    for path in sorted(p for p in (root / MODELS).glob("*.json") if not p.name.startswith(".")):
+        record = _parse_model(path)
+        if encode(record.name if record else unquote(path.stem)) != path.stem:
+            models.copies.append(path)
+        elif record:
+            models.records.append(record)
+        else:
+            models.damaged.append(path)
+    return models
 
 
 def write_study(root: Path, record: StudyRecord) -> None:
-    write_json(root / STUDY_FILE, asdict(record))
+    write_json(root / STUDY_FILE, asdict(replace(record, format_version=FORMAT_VERSION)))
 
 
 def read_study(root: Path) -> StudyRecord | None:
@@ -126,8 +165,7 @@ def read_study(root: Path) -> StudyRecord | None:
             f"{root} has format version {found}, and this numgeom reads up to version "
             f"{FORMAT_VERSION}. Upgrade numgeom to open it."
         )
-    content = read_json(root / STUDY_FILE)
     try:
-        return StudyRecord(**content) if content else None
-    except TypeError:
+        return _STUDY.validate_python(read_json(root / STUDY_FILE))
+    except ValidationError:
         return None

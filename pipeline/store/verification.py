@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from .analysis import MANIFEST, stored_files
-from .catalog import damage, nothing_stored, read_catalog
-from .files import checksum, read_json
-from .layout import EMBEDDINGS, STIMULI_FILE, STUDY_FILE, record_path
-from .records import model_files, read_model, read_study
+from .catalog import POINTER, PULL, damage, nothing_stored, read_catalog, units_text
+from .files import checksum, is_lfs_pointer, read_json
+from .layout import STIMULI_FILE, STUDY_FILE, model_folders, record_path
+from .records import Models, read_models, read_study
 from .stimulus_set import read_stimuli
-from .writer import foreign_files
+from .writer import datasets_in_use, foreign_files
 
-_AGAIN = "repeat the `numgeom extract` (or `import`) that made it"
-RECOMPUTE = f"{_AGAIN}, with --replace for extract: only the damaged files are computed again"
-_SET_ASIDE = "move it out of embeddings/, or let `numgeom extract --replace` set it aside"
+_AGAIN = "repeat the `numgeom extract` (or `ask`, `intervene`, `import`) that made it"
+_RECOMPUTE = f"{_AGAIN}, with --replace but for import: only the damaged files are computed again"
+_SET_ASIDE = "move it out of the dataset's folder, or let `numgeom extract --replace` set it aside"
+_KEEP_ONE = "delete it; if it is the record that matches the files, give it the original's name"
 
 
 class Finding(NamedTuple):
@@ -24,8 +26,8 @@ class Finding(NamedTuple):
 
 
 def verify(root: Path) -> list[Finding]:
-    study = read_study(root)
-    if study is None and not model_files(root):
+    study, models = read_study(root), read_models(root)
+    if study is None and not any(models):
         raise nothing_stored(root)
     findings = [
         Finding(name, _missing_or_altered(root / name), f"{_AGAIN}: no vector is computed again")
@@ -33,30 +35,31 @@ def verify(root: Path) -> list[Finding]:
         if content is None
     ]
     readable = not findings
-    findings += _vector_findings(root)
+    findings += _data_findings(root, models)
     if readable:
         findings += _unfinished(root, findings)
-    return findings + list(_analysis_findings(root))
+    return [
+        Finding(finding.file, POINTER, PULL) if is_lfs_pointer(root / finding.file) else finding
+        for finding in [*findings, *_analysis_findings(root)]
+    ]
 
 
 def _missing_or_altered(path: Path) -> str:
     return "altered" if path.exists() else "missing"
 
 
-def _vector_findings(root: Path) -> Iterator[Finding]:
-    records = {path: read_model(path) for path in model_files(root)}
-    for path, record in records.items():
-        if record is None:
-            remedy = (
-                f"restore it from a copy, or {_AGAIN} with --replace to compute the model again"
-            )
-            yield Finding(path.relative_to(root).as_posix(), "altered", remedy)
-            continue
+def _data_findings(root: Path, models: Models) -> Iterator[Finding]:
+    for path in models.damaged:
+        remedy = f"restore it from a copy, or {_AGAIN} with --replace to compute the model again"
+        yield Finding(path.relative_to(root).as_posix(), "altered", remedy)
+    for path in models.copies:
+        yield Finding(path.relative_to(root).as_posix(), "a copy of a record", _KEEP_ONE)
+    for record in models.records:
         for part in record.parts:
             if problem := damage(root, part, thorough=True):
-                yield Finding(part.path, problem, RECOMPUTE)
-    unreadable = tuple(f"{EMBEDDINGS}/model={p.stem}/" for p, r in records.items() if r is None)
-    for path in foreign_files(root, EMBEDDINGS, filter(None, records.values())):
+                yield Finding(part.path, problem, _RECOMPUTE)
+    unreadable = tuple(f for path in models.damaged for f in model_folders(unquote(path.stem)))
+    for path in foreign_files(root, datasets_in_use(models.records), models.records):
         if not path.startswith(unreadable):
             yield Finding(path, "foreign", _SET_ASIDE)
 
@@ -64,11 +67,11 @@ def _vector_findings(root: Path) -> Iterator[Finding]:
 def _unfinished(root: Path, findings: list[Finding]) -> list[Finding]:
     """The models that lack rows for another reason than a damaged file."""
     catalog, damaged = read_catalog(root), {finding.file for finding in findings}
-    problems = dict.fromkeys(catalog.not_started, "unfinished: no vectors yet")
+    problems = dict.fromkeys(catalog.not_started, "unfinished: nothing stored yet")
     for model in catalog.models:
-        explained = {(p.layer, p.task) for p in model.record.parts if p.path in damaged}
-        if set(model.unfinished) - explained:
-            problems[model.record.name] = f"unfinished: {model.unfinished_text()}"
+        explained = {part.unit for part in model.record.parts if part.path in damaged}
+        if set(model.lacking) - explained:
+            problems[model.record.name] = f"unfinished: {units_text(model.lacking)}"
     remedy = f"{_AGAIN}: it carries on where it stopped"
     return [
         Finding(record_path(root, name).relative_to(root).as_posix(), problem, remedy)

@@ -6,23 +6,38 @@ from pathlib import Path
 
 import duckdb
 
-from ...sql import escape_glob, view_script
+from ...sql import Source, escape_glob, view_script
 from ..messages import InputError
 from .catalog import Catalog, nothing_stored, require_three_keys
+from .datasets import DATASETS, EMBEDDINGS
 from .layout import STIMULI_FILE
 
 
 def script_for(catalog: Catalog, metric_files: Mapping[str, Path], *, whole_layers: bool) -> str:
-    """SQL for views over the complete partitions, or only over layers that hold every task."""
+    """SQL for views over the finished units, or only over whole layers."""
     require_three_keys(catalog.root, catalog.study)
-    parts = [part for model in catalog.models for part in model.parts(whole_layers=whole_layers)]
-    if not parts:
-        raise nothing_stored(catalog.root)
+    if not catalog.parts(None, whole_layers=whole_layers):
+        pointers = any(map(catalog.awaits_pull, catalog.models))
+        raise InputError(" ".join(catalog.warnings())) if pointers else nothing_stored(catalog.root)
+    return script_at(catalog.root, catalog, metric_files, whole_layers=whole_layers)
+
+
+def script_at(
+    folder: Path, catalog: Catalog, metric_files: Mapping[str, Path], *, whole_layers: bool
+) -> str:
+    """The same for a reader who finds the warehouse at `folder`. Only recorded files are read."""
+    sources = {
+        name: Source(
+            dataset.columns,
+            catalog.study.partition_by if name == EMBEDDINGS else dataset.partition_by,
+            [_pattern(folder / p.path) for p in catalog.parts(name, whole_layers=whole_layers)],
+        )
+        for name, dataset in DATASETS.items()
+    }
     return view_script(
         models=catalog.model_rows(whole_layers=whole_layers),
-        stimuli_file=_pattern(catalog.root / STIMULI_FILE),
-        embedding_files=[_pattern(catalog.root / part.path) for part in parts],
-        partition_by=catalog.study.partition_by,
+        stimuli_file=_pattern(folder / STIMULI_FILE),
+        sources=sources,
         metric_files={table: _pattern(path) for table, path in metric_files.items()},
     )
 

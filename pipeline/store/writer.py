@@ -2,23 +2,31 @@
 
 import shutil
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 import polars as pl
 
 from ..messages import counted, notice
 from ..names import encode
 from .catalog import damage
-from .files import flush, locked, remove_file
-from .layout import EMBEDDINGS, SET_ASIDE, STAGING, partition_folder, record_path
-from .records import ModelRecord, Part, model_files, read_model, write_model
-
-Addition = tuple[int, str, pl.DataFrame]  # layer, task, rows
+from .datasets import DATASETS, EMBEDDINGS, Unit
+from .files import flush, is_litter, locked, remove_file
+from .layout import SET_ASIDE, STAGING, model_folders, record_path, unit_folder
+from .records import ModelRecord, Part, read_model, read_models, write_model
 
 _WRITERS = 3
+
+
+class Addition(NamedTuple):
+    unit: Unit
+    rows: pl.DataFrame
+    inputs: str = ""  # the fingerprint that the unit was planned with; vectors need none
 
 
 @contextmanager
@@ -47,7 +55,7 @@ def commit(
         raise
     if staged:
         flush(_staging(root, record.name))
-        record.next_part += 1
+        record.next_part += max(Counter(Path(part.path).parent for part in staged).values())
     record.adding = staged
     record.removing = [part.path for part in remove]
     removed = set(record.removing)
@@ -62,14 +70,16 @@ def _stage(root: Path, record: ModelRecord, add: Iterable[Addition]) -> list[Par
     from .parts import write_part  # loads Arrow, which a run with nothing to do does without
 
     writes: list[Future[Part]] = []
+    taken: Counter[str] = Counter()
     with ThreadPoolExecutor(_WRITERS) as pool:
-        for index, (layer, task, rows) in enumerate(add):
+        for index, addition in enumerate(add):
             if index >= _WRITERS:
                 writes[index - _WRITERS].result()  # or all rows would queue up in memory
-            folder = partition_folder(model=record.name, layer=layer, task=task)
-            path = f"{folder}/part-{record.next_part:05d}.parquet"
+            folder = unit_folder(record.name, addition.unit)
+            path = f"{folder}/part-{record.next_part + taken[folder]:05d}.parquet"
+            taken[folder] += 1
             target = _staging(root, record.name) / str(index)
-            writes.append(pool.submit(write_part, target, rows, path=path, layer=layer, task=task))
+            writes.append(pool.submit(write_part, target, *addition, path=path))
     return [write.result() for write in writes]
 
 
@@ -95,14 +105,21 @@ def _staging(root: Path, name: str) -> Path:
     return root / STAGING / f"model={encode(name)}"
 
 
-def foreign_files(root: Path, folder: str, records: Iterable[ModelRecord]) -> list[str]:
-    """The files under `folder` that none of the records accounts for."""
+def datasets_in_use(records: Iterable[ModelRecord]) -> list[str]:
+    """Format 1 left the other datasets' names free for users' own folders."""
+    used = {EMBEDDINGS, *(p.dataset for record in records for p in record.parts + record.wanted)}
+    return [dataset for dataset in DATASETS if dataset in used]
+
+
+def foreign_files(root: Path, folders: Iterable[str], records: Iterable[ModelRecord]) -> list[str]:
+    """The files under `folders` that none of the records accounts for."""
     known = {
         path
         for record in records
         for path in [part.path for part in record.parts + record.adding] + record.removing
     }
-    found = (p.relative_to(root).as_posix() for p in (root / folder).rglob("*") if p.is_file())
+    paths = (path for folder in folders for path in (root / folder).rglob("*"))
+    found = (p.relative_to(root).as_posix() for p in paths if p.is_file() and not is_litter(p))
     return sorted(path for path in found if path not in known)
 
 
@@ -119,7 +136,10 @@ def set_aside(root: Path, paths: Sequence[str]) -> None:
 
 
 def stray_files(root: Path) -> list[str]:
-    """The files under embeddings/ that lie in no recorded model's folder."""
-    files = foreign_files(root, EMBEDDINGS, [])  # first, as a writer records before it adds files
-    folders = tuple(f"{EMBEDDINGS}/model={path.stem}/" for path in model_files(root))
+    """The files of the datasets that lie in no recorded model's folder."""
+    # Listed before the models are, as a writer records before it adds files.
+    files = foreign_files(root, datasets_in_use(read_models(root).records), [])
+    models = read_models(root)
+    names = [record.name for record in models.records] + [unquote(p.stem) for p in models.damaged]
+    folders = tuple(folder for name in names for folder in model_folders(name))
     return [path for path in files if not path.startswith(folders)]

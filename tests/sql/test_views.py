@@ -73,7 +73,9 @@ def test_similarities(warehouse):
     assert positive["distance"].n_unique() == 8
 
 
-@pytest.mark.parametrize("view", VIEWS[2:])
+@pytest.mark.parametrize(
+    "view", sorted(set(VIEWS) - {"models", "stimuli", "answers", "interventions"})
+)
 def test_filters_on_the_keys_reach_the_scan(view, warehouse, tmp_path):
     folder = shutil.copytree(warehouse.path, tmp_path / "copy")
     connection = Warehouse(folder).connect()

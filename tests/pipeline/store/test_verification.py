@@ -49,7 +49,7 @@ def test_damage_never_reaches_a_result(small, capsys):
 
 
 def test_foreign_files_are_named_ignored_and_set_aside(qwen, small):
-    foreign = [PART.replace("00000", "00000 copy"), "embeddings/.DS_Store"]
+    foreign = [PART.replace("00000", "00000 copy"), "embeddings/notes.txt"]
     for path in foreign:
         shutil.copy(small / PART, small / path)
     assert {(f.file, f.problem) for f in verify(small)} == {(path, "foreign") for path in foreign}

@@ -1,0 +1,125 @@
+"""The stored datasets, each declared once. All else in the store loops over them.
+
+A *unit* is the least that is computed, stored and redone as one. Vectors are finished when the
+digests of their stimuli add up (`stimulus_set.digest`). A unit of answers or interventions is one
+file, which carries its writer's fingerprint of all that decides its rows. To write those:
+
+    wanted = {
+        Unit(ANSWERS, question="next", format="digit"): fingerprint([prompts, choices]),
+        Unit(INTERVENTIONS, question="next", format="digit", layer=4, group="own"): ...,
+        Unit(INTERVENTIONS, question="next", format="digit", layer=4, task="quantity"): ...,
+    }
+    with writing_model(root, name) as stored:
+        plan = request.plan_units(stored, wanted, locked=True)  # refuses losses without --replace
+        record = ...  # the model's, with the `parts`, `next_part` and `layers` of `stored`
+        record.wanted = plan.wanted  # from now on, those not yet stored show as unfinished
+        store_contents(...)  # see `extract.study_contents`, also for a study without sentences
+        set_aside(root, plan.foreign)
+        commit(root, record, remove=plan.discard)
+        for unit in plan.units:  # only the missing ones; one commit may take several
+            commit(root, record, [Addition(unit, rows, wanted[unit])])
+
+`rows` has the dataset's columns but for its partition keys, and may be empty. `group` is any name
+for edits that run together. A task's edits get a unit of their own, so that `export --task` can
+pick them. The model's identity needs no place in a fingerprint, as the plan checks it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+EMBEDDINGS, ANSWERS, INTERVENTIONS = "embeddings", "answers", "interventions"
+NO_LAYER = -1
+
+
+class Unit(NamedTuple):
+    """Within one model. A dataset leaves out the fields that it does not have."""
+
+    dataset: str
+    question: str = ""
+    format: str = ""
+    layer: int = NO_LAYER
+    task: str = ""
+    group: str = ""
+
+    @property
+    def whole(self) -> "Unit":
+        """The units that share this are analysed together or not at all."""
+        return self._replace(task="", group="")
+
+    @property
+    def answers(self) -> "Unit":
+        """The unedited run that a question's edits are measured against."""
+        return Unit(ANSWERS, self.question, self.format)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str  # of its folder and its view
+    row: str  # what a row is
+    partition_by: tuple[str, ...]
+    columns: dict[str, str]  # with DuckDB's types, in the order of the view. New ones go last
+    sort_by: tuple[str, ...]
+
+
+_QUESTION = {"model": "VARCHAR", "question": "VARCHAR", "format": "VARCHAR"}
+_DECLARED = (
+    Dataset(
+        EMBEDDINGS,
+        row="one stimulus in one layer of one model",
+        partition_by=("model", "layer", "task"),
+        columns={
+            "model": "VARCHAR",
+            "layer": "INTEGER",
+            "task": "VARCHAR",
+            "format": "VARCHAR",
+            "number": "DOUBLE",
+            "item": "BIGINT",
+            "category": "VARCHAR",
+            "label": "VARCHAR",
+            "text": "VARCHAR",
+            "span_start": "INTEGER",
+            "span_stop": "INTEGER",
+            "tokens": "VARCHAR[]",
+            "position": "INTEGER",
+            "stimulus_id": "VARCHAR",
+            "vector": "FLOAT[]",  # of no fixed size, so that models may differ in width
+        },
+        sort_by=("format", "number", "item"),
+    ),
+    Dataset(
+        ANSWERS,
+        row="one choice of one prompt, as one model scores it",
+        partition_by=("model", "question"),
+        columns={
+            **_QUESTION,
+            "number": "DOUBLE",
+            "item": "BIGINT",
+            "choice": "VARCHAR",
+            "text": "VARCHAR",
+            "log_probability": "DOUBLE",
+            "is_correct": "BOOLEAN",
+            "choice_number": "DOUBLE",
+        },
+        sort_by=("number", "item"),
+    ),
+    Dataset(
+        INTERVENTIONS,
+        row="one prompt under one edit of one layer",
+        partition_by=("model", "question"),
+        columns={
+            **_QUESTION,
+            "layer": "INTEGER",
+            "edit": "VARCHAR",
+            "task": "VARCHAR",
+            "item": "BIGINT",
+            "number": "DOUBLE",
+            "donor": "DOUBLE",
+            "margin": "DOUBLE",
+            "top_choice": "VARCHAR",
+            "dose": "DOUBLE",
+            "expected": "DOUBLE",
+        },
+        sort_by=("edit", "item", "number"),
+    ),
+)
+DATASETS = {dataset.name: dataset for dataset in _DECLARED}
