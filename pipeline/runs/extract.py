@@ -1,10 +1,12 @@
 """`extract`: check everything first, then compute what the warehouse lacks, model by model."""
 
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from ..limits import MAX_NUMBERS_ANALYSED
 from ..messages import (
@@ -44,7 +46,6 @@ if TYPE_CHECKING:
     from .preparation import Prepared
 
 _SENTENCE_SETTINGS = ("tasks", "corpus", "stimuli", "numbers", "formats", "language", "layers")
-_UNITS = {"": 1, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
 def extract(
@@ -108,10 +109,13 @@ def extract(
 
 
 def _memory_size(text: str) -> float:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?", str(text).strip().lower())
-    if not match or not float(match[1]):
-        raise InputError(f"--max-memory: '{text}' is not a size such as 6GB or 900MB.")
-    return float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]
+    size = str(text).strip().lower()
+    # The library would take a bare 6, or the 6 of 6,5GB, for bytes, and knows 6GiB but not 6Gi.
+    if size.lstrip("0123456789.").strip().isalpha():
+        with suppress(ValidationError):
+            if limit := TypeAdapter(ByteSize).validate_python(size + "b" * size.endswith("i")):
+                return float(limit)
+    raise InputError(f"--max-memory: '{text}' is not a size such as 6GB or 900MB.")
 
 
 def study_contents(study: Study, root: Path, replace: bool, *, sentences: bool = True) -> Contents:

@@ -56,19 +56,19 @@ def open_corpus(
             raise InputError(
                 f"corpus.source: {path} is not a file. Paths are relative to the study."
             )
-        file, name = path.open("rb", buffering=_SAMPLE_BYTES), path.name
+        with path.open("rb", buffering=_SAMPLE_BYTES) as file:
+            yield _documents(file, path.name, corpus.text_column, encoding), commit
     elif corpus.file is None:
         raise InputError(
             f"corpus.source: '{corpus.source}' is not a file. For a dataset on the Hub, "
             "also set corpus.file to one of its files."
         )
     else:
-        from .hub_file import HubFile
+        from .hub_file import hub_file
 
-        remote = HubFile(corpus.source, corpus.file, commit or corpus.revision)
-        file, name, commit = io.BufferedReader(remote, _SAMPLE_BYTES), corpus.file, remote.commit
-    with file:
-        yield _documents(file, name, corpus.text_column, encoding), commit
+        with hub_file(corpus.source, corpus.file, commit or corpus.revision) as (remote, commit):
+            file = io.BufferedReader(remote, _SAMPLE_BYTES)
+            yield _documents(file, corpus.file, corpus.text_column, encoding), commit
 
 
 def _documents(

@@ -24,12 +24,17 @@ WIKIPEDIA = "b04c8d1ceb2f5cd4588862100d08de323dccfbaa"
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Serves `server.commits` (commit -> folder) under `server.branches` (name -> commit)."""
+    """Serves `server.commits` (commit -> folder) under `server.branches` (name -> commit).
+
+    `server.busy` holds, for each kind of request, the error codes that it meets first.
+    """
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
         match = re.fullmatch(r".*?/(resolve|tree|revision)/([^/]+)/?(.*)", path)
         action, revision, name = match.groups() if match else ("revision", "main", "")
+        if self.server.busy.get(action):
+            return self.reply(self.server.busy[action].pop(), b"")
         commit = self.server.branches.get(revision, revision)
         folder = self.server.commits.get(commit)
         if folder is None or not (folder / name).exists():
@@ -37,8 +42,9 @@ class Hub(BaseHTTPRequestHandler):
         if action == "resolve":
             return self.send_file(commit, (folder / name).read_bytes())
         files = [
-            {"type": "file", "path": p.name, "size": p.stat().st_size, "oid": p.name}
-            for p in folder.iterdir()
+            {"type": "file", "path": str(Path(name, p.name)), "size": p.stat().st_size}
+            | {"oid": p.name}
+            for p in (folder / name).iterdir()
         ]
         about = {
             "id": "lab/tiny",
@@ -71,7 +77,7 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.commits, server.branches, server.sent = {}, {}, 0
+    server.commits, server.branches, server.sent, server.busy = {}, {}, 0, {}
     threading.Thread(target=server.serve_forever, daemon=True).start()
     # The library reads its address once, so the commands run in processes of their own.
     environment = {
@@ -118,6 +124,21 @@ def test_the_paper_study_reads_wikipedia_only_as_far_as_needed(hub, tmp_path):
         rows.filter(source="wikimedia/wikipedia")["document"].str.starts_with("page/").sum() == 2700
     )
     assert hub.sent < file.stat().st_size / 4
+
+
+def test_a_busy_hub_is_asked_again(hub, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/prose.txt").write_bytes(_BUILTIN_FILE.read_bytes())
+    hub.commits, hub.branches = {OLD: tmp_path / "data"}, {"main": OLD}
+    study = 'corpus = {source = "lab/tiny", file = "prose.txt", pseudo = 2, real = 2}'
+    (tmp_path / "s.toml").write_text(study)
+    hub.busy = {"revision": [429], "resolve": [503, 429]}
+    done = hub.run("stimuli", "s.toml", "--output-format", "json")
+    assert (done.returncode, hub.busy) == (0, {"revision": [], "resolve": []}), done.stderr
+    assert len(json.loads(done.stdout)) == 4 * 9 * 2
+    hub.busy = {"resolve": [403]}
+    refused = hub.run("stimuli", "s.toml")
+    assert refused.returncode == 2 and "cannot be read from the Hub" in refused.stderr
 
 
 @pytest.mark.slow
