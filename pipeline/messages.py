@@ -2,9 +2,12 @@
 
 import difflib
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _MOST_LISTED = 20
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 class InputError(ValueError):
@@ -16,7 +19,20 @@ class FailedModelsError(RuntimeError):
 
 
 def notice(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    if (collected := _COLLECTED.get()) is None:
+        print(text, file=sys.stderr, flush=True)
+    else:
+        collected.append(text)
+
+
+@contextmanager
+def collecting_notices() -> Iterator[list[str]]:
+    """Hand this thread's notices to the caller, who decides whether to show them."""
+    token = _COLLECTED.set(collected := [])
+    try:
+        yield collected
+    finally:
+        _COLLECTED.reset(token)
 
 
 def refuse_if_any(heading: str, faults: Sequence[str], remedy: str = "") -> None:
@@ -25,10 +41,10 @@ def refuse_if_any(heading: str, faults: Sequence[str], remedy: str = "") -> None
         raise InputError(f"{heading}\n{bullets(faults)}\n{remedy}".strip())
 
 
-def bullets(lines: Sequence[str]) -> str:
-    shown = [f"  - {line}" for line in lines[:_MOST_LISTED]]
-    if len(lines) > _MOST_LISTED:
-        shown.append(f"  ... and {len(lines) - _MOST_LISTED:,} more")
+def bullets(lines: Sequence[str], most: int = _MOST_LISTED) -> str:
+    shown = [f"  - {line}" for line in lines[:most]]
+    if len(lines) > most:
+        shown.append(f"  ... and {len(lines) - most:,} more")
     return "\n".join(shown)
 
 

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ..messages import FailedModelsError, InputError, notice
-from . import reading, sharing, studies
+from . import housekeeping, reading, sharing, studies
 
 app = typer.Typer(
     help="Measure how language models represent numbers. Start with `extract`, then `analyze`.",
@@ -20,7 +20,13 @@ app = typer.Typer(
 )
 for command in (studies.extract, studies.analyze, studies.stimuli, studies.init):
     app.command()(command)
-for command in (reading.sql, reading.status, reading.verify, sharing.export):
+for command in (
+    reading.sql,
+    housekeeping.status,
+    reading.verify,
+    housekeeping.remove,
+    sharing.export,
+):
     app.command()(command)
 app.command("import")(sharing.import_)
 

@@ -1,11 +1,11 @@
-"""The commands that only read a warehouse: sql, status and verify."""
+"""The commands that only read a warehouse: sql and verify."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ..messages import InputError, counted, notice, series, size_text
+from ..messages import InputError, notice, series
 from ..tabular.writing import print_rows, write_csv, write_json
 from .options import OutputFormat, WarehouseOption, warehouse_to_read
 
@@ -80,56 +80,6 @@ def _write_parquet(path: Path, reader: Any, columns: list[str]) -> None:
     with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for batch in reader:
             writer.write_batch(batch.rename_columns(columns))
-
-
-def status(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:
-    """Show what is stored, what is unfinished, and whether the metrics are current."""
-    from ..store.analysis import staleness, table_files
-    from ..store.catalog import read_catalog, units_text
-
-    catalog = read_catalog(warehouse_to_read(warehouse))
-    stale = staleness(catalog)
-    metrics = "stale" if stale else "current" if table_files(catalog.root) else "none"
-    for_people = output_format == "table"
-    rows: list[list[Any]] = []
-    for model in catalog.models:
-        size = sum(part.size for part in model.record.parts)
-        rows.append(
-            [
-                model.record.name,
-                "unfinished" if model.lacking else "complete",
-                _layer_ranges(model.finished_layers) if for_people else model.finished_layers,
-                sum(part.rows for part in model.record.parts),
-                size_text(size) if for_people else size,
-                metrics if model.finished_layers else "none",
-                units_text(model.lacking) or None,
-            ]
-        )
-    rows += [
-        [name, "unfinished", None, 0, None, "none", "everything"] for name in catalog.not_started
-    ]
-    rows += [[path.stem, "damaged", *[None] * 5] for path in catalog.unreadable]
-    stimuli = sum(count for count, _ in catalog.stimuli.tasks.values())
-    notice(
-        f"Study {catalog.study.name}: {counted(stimuli, 'stimulus', 'stimuli')} "
-        f"in {counted(len(catalog.stimuli.tasks), 'task')}."
-    )
-    size_column = "size" if for_people else "bytes"
-    print_rows(
-        ["model", "state", "layers", "rows", size_column, "metrics", "lacking"], rows, output_format
-    )
-    if any(row[1] != "complete" for row in rows):
-        notice(
-            "To finish a model, repeat its `numgeom extract`; add --replace if its stimuli have "
-            "changed or `numgeom verify` finds damage."
-        )
-    if stale:
-        notice(f"The metrics, figures and report are stale: {stale}. Run `numgeom analyze`.")
-
-
-def _layer_ranges(layers: list[int]) -> str:
-    unbroken = len(layers) > 2 and layers[-1] - layers[0] == len(layers) - 1
-    return f"{layers[0]}-{layers[-1]}" if unbroken else ",".join(map(str, layers))
 
 
 def verify(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:

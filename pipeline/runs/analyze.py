@@ -146,8 +146,7 @@ def _check(catalog: Catalog, study: Study | None) -> list[str]:
     ]
     notices += replace(catalog, models=[]).warnings()
     notices += frame_warnings(stimuli)
-    if study and (edited := drift(study, catalog.study, stimuli)):
-        notices.append(edited)
+    notices += drift(study, catalog, stimuli) if study else []
     for text in notices:
         notice(f"Warning: {text}")
     return notices

@@ -1,23 +1,92 @@
-"""Whether a study still gives the sentences that a warehouse holds."""
+"""Where a study has moved on from what its warehouse holds. No corpus or weights are read."""
 
-import io
-from contextlib import redirect_stderr
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from ..messages import InputError, first_line
+from ..messages import InputError, collecting_notices, first_line, series
 from ..stimuli.sampling import PSEUDO, REAL
-from ..store.records import StudyRecord
+from ..store.catalog import Catalog, StoredModel
+from ..store.records import Identity, ModelRecord, StudyRecord
 from ..store.stimulus_set import CONTENT
 from ..study.assembly import assemble
-from ..study.study import Study, provenance
+from ..study.models import ModelSpec
+from ..study.study import Study, analysis_settings, provenance
 
 _STORED = "The results are those of the stored sentences."
 
 
-def drift(study: Study, record: StudyRecord, stored: pl.DataFrame) -> str | None:
-    """A warning if the study was edited after its extraction. No corpus is read."""
+def drift(study: Study, catalog: Catalog, stimuli: pl.DataFrame) -> list[str]:
+    """What an analysis would take in though the study does not ask for it."""
+    names, records = [spec.name for spec in study._models], [m.record for m in catalog.models]
+    found = [
+        _other_sentences(study, catalog.study, stimuli) if stimuli.height else None,
+        unnamed_models(study.name, names, records),
+    ]
+    return [text for text in found if text]
+
+
+def pending(study: Study, catalog: Catalog) -> Iterator[str]:
+    """What the study asks for, and the warehouse lacks or holds otherwise."""
+    stored = {model.record.name: model for model in catalog.models}
+    if new := [spec.name for spec in study._models if spec.name not in stored]:
+        yield f"Study {study.name} names models that are not stored: {series(new)}."
+    settings = study._settings
+    for spec in study._models:
+        if model := stored.get(spec.name):
+            if differences := _differences(spec, model.record):
+                yield f"{spec.name} has changed, and needs --replace: {'; '.join(differences)}."
+            if settings.tasks or settings.stimuli or settings.corpus:
+                yield from _new_layers(spec, model)
+    if changed := changed_settings(catalog.study.analysis, analysis_settings(study)):
+        yield f"Study {study.name} has other analysis settings than are stored: {series(changed)}."
+
+
+def unnamed_models(study: str, named: Sequence[str], stored: Iterable[ModelRecord]) -> str | None:
+    """A study that names no model gives only settings, and speaks for all of them."""
+    others = [record.name for record in stored if record.name not in named]
+    if not (named and others):
+        return None
+    return (
+        f"Study {study} does not name these stored models, which stay and are analysed: "
+        f"{series(others)}. To delete one: numgeom remove {shlex.quote(others[0])}"
+    )
+
+
+def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [key for key in {**now, **before} if before.get(key) != now.get(key)]
+
+
+def _differences(spec: ModelSpec, record: ModelRecord) -> list[str]:
+    settings = spec.settings
+    dtype = None if settings.dtype == "auto" else settings.dtype
+    asked = Identity(None, settings.pooling, dtype, settings.start_token, spec.twin_seed)
+    differences = replace(record.identity, weights=None).differences(asked)
+    before, now = (
+        source + f"@{revision}" * bool(revision)
+        for source, revision in (
+            (record.source, record.requested_revision),
+            (spec.source, spec.revision),
+        )
+    )
+    return differences + [f"source was {before}, and is now {now}"] * (before != now)
+
+
+def _new_layers(spec: ModelSpec, model: StoredModel) -> Iterator[str]:
+    depth = model.record.n_layers
+    try:
+        asked = [] if depth is None else spec.layer_numbers(depth)
+    except InputError as error:
+        yield str(error)
+        return
+    if new := [layer for layer in asked if layer not in model.record.layers]:
+        yield f"{spec.name} has no vectors at these layers of the study: {series(new, 30)}."
+
+
+def _other_sentences(study: Study, record: StudyRecord, stored: pl.DataFrame) -> str | None:
     before, now = record.study, provenance(study)
     if not (now["tasks"] or now["stimuli"] or now["corpus"]):  # it gives only settings
         return None
@@ -41,7 +110,7 @@ def _written_sentences(study: Study) -> set[tuple[Any, ...]]:
     settings = study._settings.model_copy(update={"corpus": None})
     if not (settings.tasks or settings.stimuli):
         return set()
-    with redirect_stderr(io.StringIO()):  # `extract` has given these notices
+    with collecting_notices():  # `extract` has given them
         return set(assemble(settings)[0].select(CONTENT).rows())
 
 

@@ -39,6 +39,7 @@ from ..store.warehouse import Warehouse
 from ..store.writer import set_aside, stray_files
 from ..study.assembly import assemble
 from ..study.study import Study, analysis_settings, as_study, provenance
+from .drift import changed_settings, unnamed_models
 from .executor import workers
 from .request import REPLACE_REMEDY, Request
 
@@ -76,6 +77,8 @@ def extract(
     records = stored_models(root)
     names = [record.name for record in records] + contents.study.models
     refuse_if_any(f"{root} cannot hold these models:", name_faults("model", names))
+    if text := unnamed_models(study.name, contents.study.models, records):
+        notice(text)
 
     failures: dict[str, Exception] = {}
     jobs: list[tuple[Request, Prepared]] = []
@@ -141,8 +144,7 @@ def study_contents(study: Study, root: Path, replace: bool, *, sentences: bool =
         )
     names = [spec.name for spec in study._models]
     record = StudyRecord(study.name, analysis_settings(study), settings, names)
-    if old and old.analysis != record.analysis:
-        changed = [key for key, value in record.analysis.items() if old.analysis.get(key) != value]
+    if old and (changed := changed_settings(old.analysis, record.analysis)):
         notice(f"Study {study.name} changes the stored analysis settings: {series(changed)}.")
     # Frames that come back through a table are still that corpus's, and under its licence.
     if corpus is None and before and before.corpus and before.corpus["source"] in stimuli["source"]:

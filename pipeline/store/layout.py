@@ -16,6 +16,7 @@ STIMULI_FILE = "stimuli.parquet"
 MODELS = "models"
 METRICS = "metrics"
 OWN_NAMES = (STUDY_FILE, STIMULI_FILE, *DATASETS, MODELS, METRICS)
+PART_FILES = "part-?????.parquet"  # a pattern that no litter or conflicted copy matches
 # Nothing but finished Parquet files may lie in a dataset's folder, or plain readers fail.
 STAGING = ".staging"
 LOCKS = ".locks"

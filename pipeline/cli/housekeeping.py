@@ -1,0 +1,148 @@
+"""The commands that look after a warehouse: status and remove."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..messages import InputError, bullets, counted, notice, series, size_text
+from ..store.datasets import EMBEDDINGS
+from ..store.layout import default_folder
+from ..tabular.writing import print_rows
+from .options import OutputFormat, WarehouseOption, warehouse_to_read
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ..store.catalog import Catalog
+
+
+def status(
+    study: Annotated[
+        str | None,
+        typer.Argument(metavar="[STUDY]", help="Also say where this study differs from the data."),
+    ] = None,
+    warehouse: WarehouseOption = None,
+    output_format: OutputFormat = "table",
+) -> None:
+    """Show what is stored, what is unfinished, and whether the metrics are current."""
+    from ..store.analysis import staleness, table_files
+    from ..store.catalog import read_catalog
+    from ..store.stimulus_set import read_stimuli
+
+    chosen = None
+    if study:
+        from ..study.study import Study
+
+        chosen = Study(study)
+    catalog = read_catalog(warehouse_to_read(warehouse or (chosen and default_folder(chosen.name))))
+    stale, stimuli = staleness(catalog), read_stimuli(catalog.root)
+    _print_design(catalog, stimuli)
+    metrics = "stale" if stale else "current" if table_files(catalog.root) else "none"
+    _print_models(catalog, metrics, output_format)
+    if stale:
+        notice(f"The metrics, figures and report are stale: {stale}. Run `numgeom analyze`.")
+    if chosen and stimuli is not None:
+        from ..runs.drift import drift, pending
+
+        changes = [*pending(chosen, catalog), *drift(chosen, catalog, stimuli)]
+        notice(
+            f"The study has moved on:\n{bullets(changes)}"
+            if changes
+            else "The study's sentences, models, layers and analysis settings are the stored ones."
+        )
+
+
+def _print_design(catalog: "Catalog", stimuli: "pl.DataFrame | None") -> None:
+    count = sum(rows for rows, _ in catalog.stimuli.tasks.values())
+    notice(
+        f"Study {catalog.study.name}: {counted(count, 'stimulus', 'stimuli')} "
+        f"in {counted(len(catalog.stimuli.tasks), 'task')}."
+    )
+    if stimuli is None:
+        notice("The stimuli are damaged. `numgeom verify` gives the remedy.")
+        return
+    asked = [part for part in catalog.parts(None, whole_layers=False) if part.question]
+    lists = {
+        "Tasks": list(catalog.stimuli.tasks),
+        "Questions": dict.fromkeys(part.question for part in asked),
+        "Formats": dict.fromkeys([*stimuli["format"], *(part.format for part in asked)]),
+        "Numbers": _ranges(stimuli["number"].unique().sort().to_list(), " to "),
+    }
+    for heading, values in lists.items():
+        if values:
+            notice(f"{heading}: {series(values, 30)}")
+
+
+def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
+    from ..store.catalog import PULL, units_text
+    from ..store.writer import datasets_in_use
+
+    for_people = output_format == "table"
+    further = datasets_in_use(model.record for model in catalog.models)[1:]
+    rows: list[list[Any]] = []
+    for model in catalog.models:
+        layers, size = model.finished_layers, sum(part.size for part in model.record.parts)
+        counts = [sum(p.rows for p in model.record.parts_of(d)) for d in (EMBEDDINGS, *further)]
+        rows.append(
+            [
+                model.record.name,
+                "unfinished" if model.lacking else "complete",
+                ",".join(_ranges(layers, "-")) if for_people else layers,
+                counts[0],
+                size_text(size) if for_people else size,
+                metrics if model.parts(None, whole_layers=True) else "none",
+                units_text(model.lacking) or None,
+                *counts[1:],
+            ]
+        )
+    rows += [
+        [name, "unfinished", None, 0, None, "none", "everything", *[0] * len(further)]
+        for name in catalog.not_started
+    ]
+    rows += [[path.stem, "damaged", *[None] * (5 + len(further))] for path in catalog.unreadable]
+    columns = ["model", "state", "layers", "rows", "size" if for_people else "bytes", "metrics"]
+    print_rows([*columns, "lacking", *further], rows, output_format)
+    if any(map(catalog.awaits_pull, catalog.models)):
+        notice(f"Some files are Git LFS pointers: {PULL}.")
+    elif any(row[1] != "complete" for row in rows):
+        notice(
+            "To finish a model, repeat its `numgeom extract`, `ask` or `intervene`; add --replace "
+            "if its stimuli have changed or `numgeom verify` finds damage."
+        )
+
+
+def _ranges(values: list[Any], between: str) -> list[str]:
+    """Sorted numbers, with three or more consecutive integers given by their ends."""
+    runs: list[list[Any]] = []
+    for value in values:
+        if runs and value % 1 == 0 and value == runs[-1][-1] + 1:
+            runs[-1].append(value)
+        else:
+            runs.append([value])
+    texts = [[series([value]) for value in run] for run in runs]
+    return [t for run in texts for t in ([run[0] + between + run[-1]] if len(run) > 2 else run)]
+
+
+def remove(
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help="Names as `status` lists them.")
+    ],
+    warehouse: WarehouseOption = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Delete all that is stored of these models, after saying what goes."""
+    from ..store.analysis import table_files
+    from ..store.removal import remove_model, what_goes
+
+    root, names = warehouse_to_read(warehouse), list(dict.fromkeys(models))
+    notice(f"This deletes, for good:\n{bullets(what_goes(root, names), len(names))}")
+    if not yes:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise InputError("There is no terminal to ask on, so nothing was removed. Pass --yes.")
+        typer.confirm("Go ahead?", abort=True, err=True)
+    for name in names:
+        remove_model(root, name)
+        notice(f"Removed {name}.")
+    if table_files(root):
+        notice("The metrics, figures and report are as they were, until `numgeom analyze`.")
