@@ -32,7 +32,10 @@ class Data:
 
     @property
     def line(self):
-        return m.cosine_similarities(self.x), self.numbers
+        """Cosines without any check, so that bad vectors get as far as the measure."""
+        lengths = np.linalg.norm(self.x, axis=1, keepdims=True)
+        units = self.x / np.where(lengths == 0, 1, lengths)
+        return units @ units.T, self.numbers
 
     @property
     def predictors(self):
@@ -46,7 +49,7 @@ SHARED_SPACE = ALL - {"rotate one"}
 
 # Measure -> (its value, the changes that leave it as it is). Every other change must alter it.
 MEASURES = {
-    "cosine_similarities": (lambda d: np.sort(d.line[0], axis=None), COSINE),
+    "cosine_similarities": (lambda d: np.sort(m.cosine_similarities(d.x), axis=None), COSINE),
     "distance_effect": (lambda d: m.distance_effect(*d.line).r.value, COSINE),
     "size_effect": (lambda d: m.size_effect(*d.line).r.value, COSINE),
     "ratio_effect": (lambda d: m.ratio_effect(*d.line).r.value, COSINE),
@@ -124,10 +127,12 @@ def test_invariances(name, seed):
 @pytest.mark.parametrize("name", MEASURES)
 def test_bad_vectors_are_refused(name):
     d, measure = planted(name), MEASURES[name][0]
-    with pytest.raises(ValueError, match="NaN"):
+    with pytest.raises(ValueError, match="NaN") as not_finite:
         measure(Data(np.where(d.gx > d.gx.min(), d.gx, np.nan), d.gy, d.numbers))
-    with pytest.raises(ValueError, match="do not vary|no direction|no activity"):
+    with pytest.raises(ValueError, match="do not vary|no direction|no activity") as zeros:
         measure(Data(0 * d.gx, 0 * d.gy, d.numbers))
+    for refusal in (not_finite, zeros):
+        assert name.split()[0] in [entry.name for entry in refusal.traceback]
 
 
 @pytest.mark.parametrize("name", sorted(set(MEASURES) - {"cosine_similarities", "sparseness"}))
