@@ -28,6 +28,13 @@ def export(
     partition_by: Annotated[
         str, typer.Option(metavar="KEYS", help="Or model,layer,task,format,number.")
     ] = "model,layer,task",
+    no_hub_copy: Annotated[
+        bool,
+        typer.Option(
+            "--no-hub-copy",
+            help="Leave out hub/, the copy for the `datasets` library. This halves the size.",
+        ),
+    ] = False,
 ) -> None:
     """Write a self-contained copy or subset, with checksums, a dataset card and views.sql."""
     from ..sharing.export import export
@@ -40,8 +47,10 @@ def export(
         "number": _numbers("--number", number),
     }
     chosen = {key: values for key, values in selection.items() if values}
-    export(warehouse_to_read(warehouse), destination, chosen, split_commas([partition_by]))
-    notice(f"Wrote {destination}.")
+    keys = split_commas([partition_by])
+    export(warehouse_to_read(warehouse), destination, chosen, keys, hub_copy=not no_hub_copy)
+    half = " Half of it is hub/, a copy for the Hub and `datasets`; --no-hub-copy leaves that out."
+    notice(f"Wrote {destination}.{'' if no_hub_copy else half}")
 
 
 def _numbers(flag: str, values: list[str] | None) -> list[float] | None:
@@ -65,7 +74,7 @@ def import_(
     ],
     warehouse: WarehouseOption = None,
 ) -> None:
-    """Merge vectors into a warehouse. Identical rows are skipped; a conflict changes nothing."""
+    """Merge data into a warehouse. Identical rows are skipped; a conflict changes nothing."""
     from ..sharing.merging import import_vectors
 
     root = import_vectors(source, warehouse)

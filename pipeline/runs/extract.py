@@ -114,7 +114,7 @@ def extract(
 def _memory_size(text: str) -> float:
     size = str(text).strip().lower()
     # The library would take a bare 6, or the 6 of 6,5GB, for bytes, and knows 6GiB but not 6Gi.
-    if size.lstrip("0123456789.").strip().isalpha():
+    if size.replace(".", "", 1).lstrip("0123456789").strip().isalpha():
         with suppress(ValidationError):
             if limit := TypeAdapter(ByteSize).validate_python(size + "b" * size.endswith("i")):
                 return float(limit)

@@ -1,13 +1,21 @@
-"""Packing an export into a .zip, and unpacking one that anybody may have made."""
+"""Building an export and packing it into a .zip, and unpacking one that anybody may have made."""
 
 import shutil
 import stat
+import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
+from filelock import FileLock
+
 from ..messages import InputError, refuse_if_any, size_text
 from ..store.layout import STUDY_FILE
+
+EXPORT = "export"
+_SCRATCH, _LOCK = ".numgeom-", "lock"
 
 
 def pack(folder: Path, archive: Path) -> None:
@@ -51,3 +59,21 @@ def unpack(archive: Path, folder: Path) -> Path:
 def _escapes(name: str) -> bool:
     path = PurePosixPath(name.replace("\\", "/"))
     return path.is_absolute() or ".." in path.parts or ":" in name
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder to build `EXPORT` in. Those that killed exports left are removed first."""
+    for folder in parent.glob(f"{_SCRATCH}*"):
+        # `EXPORT` is made only under the lock, which a live export still holds.
+        with suppress(OSError):
+            names = {path.name for path in folder.iterdir()}
+            if EXPORT in names and names <= {EXPORT, f"{EXPORT}.zip", _LOCK}:
+                with FileLock(folder / _LOCK, timeout=0):
+                    pass
+                shutil.rmtree(folder)
+    with (
+        tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as name,
+        FileLock(Path(name, _LOCK)),
+    ):
+        yield Path(name)

@@ -13,7 +13,8 @@ from markupsafe import Markup
 from ...sql import VIEWS
 from ..messages import series
 from ..store.catalog import Catalog
-from ..store.datasets import EMBEDDINGS
+from ..store.datasets import DATASETS
+from ..store.layout import PART_FILES
 
 
 def _as_text(value: Any) -> str:
@@ -24,7 +25,9 @@ def _as_text(value: Any) -> str:
     return re.sub(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
 
 
-def dataset_card(catalog: Catalog, stimuli: pl.DataFrame, tables: Iterable[str]) -> str:
+def dataset_card(
+    catalog: Catalog, stimuli: pl.DataFrame, tables: Iterable[str], on_hub: list[str]
+) -> str:
     environment = Environment(
         undefined=StrictUndefined, finalize=_as_text, trim_blocks=True, keep_trailing_newline=True
     )
@@ -41,7 +44,13 @@ def dataset_card(catalog: Catalog, stimuli: pl.DataFrame, tables: Iterable[str])
             {**row, "libraries": [f"{k} {v}" for k, v in json.loads(row["libraries"]).items()]}
             for row in catalog.model_rows(whole_layers=False)
         ],
-        rows=f"{sum(p.rows for p in catalog.parts(EMBEDDINGS, whole_layers=False)):,}",
+        datasets=[
+            (dataset, f"{sum(part.rows for part in parts):,}")
+            for name, dataset in DATASETS.items()
+            if (parts := catalog.parts(name, whole_layers=False))
+        ],
+        on_hub=on_hub,
+        part_files=Markup(PART_FILES),
         stimuli=f"{stimuli.height:,}",
         numbers=stimuli["number"].unique().sort().to_list(),
         formats=stimuli["format"].unique(maintain_order=True).to_list(),

@@ -1,7 +1,6 @@
 """`export`: a self-contained copy of a warehouse, or of a part of it."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,8 +18,9 @@ from ..store.parts import read_part, write_part
 from ..store.records import ModelRecord, Part, write_model, write_study
 from ..store.stimulus_set import read_stimuli, write_stimuli
 from ..store.views import script_at
-from .archives import pack
+from .archives import EXPORT, pack, scratch_folder
 from .card import dataset_card
+from .hub_copy import write_hub_copy
 
 Selection = Mapping[str, Sequence[Any]]  # key -> the values to keep; a missing key keeps all
 
@@ -28,7 +28,7 @@ _DAMAGED = "Nothing was exported. `numgeom verify` gives the remedy."
 
 
 def export(
-    root: Path, destination: Path, selection: Selection, partition_by: Sequence[str]
+    root: Path, destination: Path, selection: Selection, partition_by: Sequence[str], hub_copy: bool
 ) -> None:
     if tuple(partition_by) not in (PARTITION_KEYS, ALL_KEYS):
         raise InputError(f"--partition-by is {','.join(PARTITION_KEYS)} or {','.join(ALL_KEYS)}.")
@@ -39,14 +39,14 @@ def export(
         raise InputError(f"{destination} exists already. Choose a new name, or remove it first.")
     if destination.is_relative_to(root):
         raise InputError(f"{destination} lies inside the warehouse. Choose a place outside it.")
-    stimuli, chosen = _select(catalog, selection)
     for warning in catalog.warnings():
         notice(f"Warning: {warning}")
+    stimuli, chosen = _select(catalog, selection)
 
     # Built beside its destination, an export appears whole or not at all.
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".numgeom-", dir=destination.parent) as scratch:
-        folder = Path(scratch, "export")
+    with scratch_folder(destination.parent) as scratch:
+        folder = scratch / EXPORT
         names = [model.record.name for model, _ in chosen]
         write_study(folder, replace(catalog.study, models=names, partition_by=list(partition_by)))
         write_stimuli(folder, stimuli, catalog.stimuli.corpus)
@@ -55,9 +55,9 @@ def export(
                 folder, _copy_model(root, folder, model.record, parts, selection, partition_by)
             )
         _copy_analysis(root, folder)
-        _describe(folder, stimuli)
+        _describe(folder, stimuli, hub_copy)
         if destination.suffix.lower() == ".zip":
-            pack(folder, folder := Path(scratch, "export.zip"))
+            pack(folder, folder := scratch / f"{EXPORT}.zip")
         if destination.is_dir():
             destination.rmdir()
         folder.rename(destination)
@@ -174,13 +174,14 @@ def _copy_analysis(root: Path, folder: Path) -> None:
         shutil.copyfile(root / path, folder / path)
 
 
-def _describe(folder: Path, stimuli: pl.DataFrame) -> None:
+def _describe(folder: Path, stimuli: pl.DataFrame, hub_copy: bool) -> None:
     catalog, tables = read_catalog(folder), table_files(folder)
     files = {table: Path(path) for table, path in tables.items()}
     script = script_at(Path(), catalog, files, whole_layers=False)
+    card = dataset_card(catalog, stimuli, tables, write_hub_copy(catalog) if hub_copy else [])
     heading = "-- The views of this dataset. In this folder, run: duckdb -init views.sql\n"
     (folder / "views.sql").write_text(heading + script, "utf-8", newline="\n")
-    (folder / "README.md").write_text(dataset_card(catalog, stimuli, tables), "utf-8", newline="\n")
+    (folder / "README.md").write_text(card, "utf-8", newline="\n")
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     sums = [f"{checksum(path)}  {path.relative_to(folder).as_posix()}\n" for path in files]
     (folder / "SHA256SUMS").write_text("".join(sums), "utf-8", newline="\n")

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
+from pathlib import Path
 
 import polars as pl
 
 from ..messages import InputError, first_line, notice, refuse_if_any
 from ..store.catalog import POINTER, PULL, damage, read_catalog
-from ..store.datasets import DATASETS, EMBEDDINGS
+from ..store.datasets import EMBEDDINGS
 from ..store.layout import PARTITION_KEYS
-from ..store.parts import read_part
+from ..store.parts import read_with_keys
 from ..store.records import Part
 from ..store.stimulus_set import read_stimuli
 from .incoming import VECTOR_COLUMNS, Incoming, IncomingModel
@@ -45,7 +44,7 @@ def read_export(root: Path, origin: Path) -> Incoming:
                 adding=[],
                 removing=[],
             )
-            units = {p: partial(_read_unit, root, p) for p in finished if p.dataset != EMBEDDINGS}
+            units = {p: partial(_read, root, p) for p in finished if p.dataset != EMBEDDINGS}
             models.append(IncomingModel(record, partial(_read_layer, root, parts), units))
     if not models:
         raise InputError(f"{origin} holds no finished vectors or answers.")
@@ -53,20 +52,13 @@ def read_export(root: Path, origin: Path) -> Incoming:
     return Incoming(study, stimuli, catalog.stimuli.corpus, models, exported=True)
 
 
-def _read_unit(root: Path, part: Part) -> pl.DataFrame:
-    dataset = DATASETS[part.dataset]
+def _read(root: Path, part: Part) -> pl.DataFrame:
     try:
-        return read_part(root, part, [c for c in dataset.columns if c not in dataset.partition_by])
+        return read_with_keys(root, part)
     except pl.exceptions.PolarsError as error:
         reason = first_line(error)
         raise InputError(f"{part.path} cannot be read ({reason}). Nothing was imported.") from None
 
 
 def _read_layer(root: Path, parts: list[Part], layer: int) -> pl.DataFrame:
-    frames = []
-    for part in (part for part in parts if part.layer == layer):
-        folders = (folder.partition("=") for folder in PurePosixPath(part.path).parts)
-        keys = {key: unquote(value) for key, _, value in folders if key in VECTOR_COLUMNS}
-        rows = read_part(root, part).with_columns(**{k: pl.lit(value) for k, value in keys.items()})
-        frames.append(rows.select(VECTOR_COLUMNS).cast({"number": pl.Float64}))
-    return pl.concat(frames)
+    return pl.concat(_read(root, p).select(VECTOR_COLUMNS) for p in parts if p.layer == layer)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .datasets import DATASETS, EMBEDDINGS, Unit
+from .datasets import DATASETS, EMBEDDINGS, Dataset, Unit
 from .files import checksum, flush
 from .records import Part
 from .stimulus_set import digest
@@ -44,6 +45,14 @@ def vectors_of(rows: pl.DataFrame) -> np.ndarray:
     return column.to_numpy()
 
 
+def arrow_schema(dataset: Dataset, omit: Sequence[str] = ()) -> pa.Schema:
+    return pa.schema((n, _TYPES[kind]) for n, kind in dataset.columns.items() if n not in omit)
+
+
+def encoding_of(dataset: str) -> dict[str, Any]:
+    return {"compression": "zstd", **(_VECTOR_ENCODING if dataset == EMBEDDINGS else {})}
+
+
 def write_part(
     target: Path,
     unit: Unit,
@@ -55,19 +64,14 @@ def write_part(
 ) -> Part:
     """Write the rows to `target`, and describe them as the file that will lie at `path`."""
     dataset = DATASETS[unit.dataset]
-    schema = pa.schema(
-        (name, _TYPES[kind])
-        for name, kind in dataset.columns.items()
-        if name not in (*dataset.partition_by, *omit)
-    )
+    schema = arrow_schema(dataset, omit=(*dataset.partition_by, *omit))
     table = rows.sort(dataset.sort_by, maintain_order=True).select(schema.names).to_arrow()
-    options, stimuli = {}, 0
+    group, stimuli = None, 0
     if unit.dataset == EMBEDDINGS:
-        group = max(1, _VALUES_PER_ROW_GROUP // len(rows["vector"][0]))
-        options, stimuli = {**_VECTOR_ENCODING, "row_group_size": group}, digest(rows)
+        group, stimuli = max(1, _VALUES_PER_ROW_GROUP // len(rows["vector"][0])), digest(rows)
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("wb") as file:
-        pq.write_table(table.cast(schema), file, compression="zstd", **options)
+        pq.write_table(table.cast(schema), file, row_group_size=group, **encoding_of(unit.dataset))
     flush(target)
     size = target.stat().st_size
     return Part(path, rows.height, size, checksum(target), *unit, stimuli, inputs)
@@ -76,3 +80,12 @@ def write_part(
 def read_part(root: Path, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
     with (root / part.path).open("rb") as file:
         return pl.read_parquet(file, columns=list(columns) if columns else None)
+
+
+def read_with_keys(root: Path, part: Part) -> pl.DataFrame:
+    """All of the dataset's columns, also those that the folders name."""
+    columns, keys = DATASETS[part.dataset].columns, {}
+    for key, _, value in (folder.partition("=") for folder in part.path.split("/")[1:-1]):
+        dtype = {"INTEGER": pl.Int32, "DOUBLE": pl.Float64}.get(columns.get(key, ""), pl.String)
+        keys[key] = pl.lit(unquote(value)).cast(dtype)
+    return read_part(root, part).with_columns(**keys).select(list(columns))

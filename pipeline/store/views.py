@@ -7,10 +7,12 @@ from pathlib import Path
 import duckdb
 
 from ...sql import Source, escape_glob, view_script
-from ..messages import InputError
+from ..messages import InputError, first_line
 from .catalog import Catalog, nothing_stored, require_three_keys
 from .datasets import DATASETS, EMBEDDINGS
 from .layout import STIMULI_FILE
+
+FILTER_HINT = "A filter such as WHERE model = '...' AND layer = 10 keeps to the files concerned."
 
 
 def script_for(catalog: Catalog, metric_files: Mapping[str, Path], *, whole_layers: bool) -> str:
@@ -66,5 +68,9 @@ def explaining_errors(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
         names = [name for (name,) in views]
         later = "" if "effects" in names else " `numgeom analyze` adds the metric tables."
         raise InputError(f"{error}\nThe views are: {', '.join(names)}.{later}") from None
+    except duckdb.OutOfMemoryException as error:
+        raise InputError(
+            f"{first_line(error)}\n{FILTER_HINT} Or put SET memory_limit = '8GB'; before the query."
+        ) from None
     except duckdb.Error as error:
         raise InputError(str(error)) from None

@@ -1,6 +1,8 @@
 """Reading a warehouse from Python."""
 
 import re
+import tempfile
+import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +11,15 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from ..messages import InputError, notice, series
+from ...sql import literal
+from ..messages import InputError, notice, series, size_text
 from .analysis import staleness, table_files
-from .catalog import read_catalog
+from .catalog import Catalog, read_catalog
+from .datasets import EMBEDDINGS
 from .layout import locate
-from .views import explaining_errors, open_views, script_for
+from .views import FILTER_HINT, explaining_errors, open_views, script_for
+
+_MANY_BYTES, _MOST_MEMORY = 100e6, "1GB"
 
 
 class TaskMatrix(NamedTuple):
@@ -79,8 +85,25 @@ def connect(root: Path, query: str | None = None) -> duckdb.DuckDBPyConnection:
     tables = table_files(root)
     for warning in catalog.warnings():
         notice(f"Warning: {warning}")
-    read = query is None or not tables.keys().isdisjoint(re.findall(r"\w+", query.lower()))
+    words = set(re.findall(r"\w+", (query or "").lower()))
+    read = query is None or not words.isdisjoint(tables)
     if read and (reason := staleness(catalog)):
         notice(f"Warning: the metric tables are stale: {reason}. Run `numgeom analyze`.")
     files = {table: root / path for table, path in tables.items()}
-    return open_views(script_for(catalog, files, whole_layers=False))
+    connection = open_views(script_for(catalog, files, whole_layers=False))
+    if words.isdisjoint(("where", "describe")):
+        _restrain(connection, catalog, words)
+    return connection
+
+
+def _restrain(connection: duckdb.DuckDBPyConnection, catalog: Catalog, words: set[str]) -> None:
+    """Say when a query must gather every vector, and bound its memory where it can spill."""
+    size = sum(part.size for part in catalog.parts(EMBEDDINGS, whole_layers=False))
+    views = sorted(words & {"centroids", "similarities", "task_matrices"})
+    if not views or size < _MANY_BYTES:
+        return
+    notice(f"Even with LIMIT, {views[0]} reads all {size_text(size)} of vectors. {FILTER_HINT}")
+    if "task_matrices" not in views:
+        spill = Path(tempfile.gettempdir(), f"numgeom-{uuid.uuid4().hex}")  # DuckDB removes it
+        connection.execute(f"SET temp_directory = {literal(str(spill))}")
+        connection.execute(f"SET threads = 2; SET memory_limit = '{_MOST_MEMORY}'")

@@ -126,6 +126,7 @@ def test_the_paper_study_reads_wikipedia_only_as_far_as_needed(hub, tmp_path):
     assert hub.sent < file.stat().st_size / 4
 
 
+@pytest.mark.slow
 def test_a_busy_hub_is_asked_again(hub, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/prose.txt").write_bytes(_BUILTIN_FILE.read_bytes())

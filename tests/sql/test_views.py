@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -85,3 +86,24 @@ def test_filters_on_the_keys_reach_the_scan(view, warehouse, tmp_path):
     assert connection.sql(f"FROM {view} {ONE}").fetchall()
     with pytest.raises(Exception, match="(?i)parquet"):
         connection.sql(f"FROM {view}").fetchall()
+
+
+def test_a_query_over_every_vector_gets_a_hint_and_a_bound(warehouse, capsys, monkeypatch):
+    monkeypatch.setattr("numgeom.pipeline.store.warehouse._MANY_BYTES", 0)
+    query = "SELECT current_setting('memory_limit') FROM similarities {} LIMIT 1"
+    assert warehouse.sql(query.format(ONE)).item() != "953.6 MiB"
+    assert capsys.readouterr().err == ""
+    assert warehouse.sql(query.format("")).item() == "953.6 MiB"
+    assert "A filter such as WHERE" in capsys.readouterr().err
+    with pytest.raises(InputError, match="(?s)Out of Memory.*A filter such as"):
+        warehouse.sql("SET memory_limit = '10kB'; FROM task_matrices")
+
+
+@pytest.mark.slow
+def test_similarities_do_not_hold_each_sides_unit_vectors(tmp_path):
+    keys = {"layer": range(8), "task": "abcdefgh", "number": range(10), "item": range(40)}
+    rows = pl.DataFrame(list(product(*keys.values())), list(keys), orient="row")
+    vectors = np.random.default_rng(0).random((rows.height, 1024), np.float32)  # 210 MB in float64
+    rows = rows.with_columns(model=pl.lit("m"), format=pl.lit("digit"), vector=pl.Series(vectors))
+    query = "SET memory_limit = '400MB'; SELECT count(cosine) FROM similarities"
+    assert vectors_warehouse(tmp_path, rows).sql(query).item() == 64 * 45

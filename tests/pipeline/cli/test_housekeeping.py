@@ -37,7 +37,7 @@ def both(both_original, tmp_path):
 def rows_of_other(root):
     query = "SELECT count(*) FROM {} WHERE model = 'other'"
     with Warehouse(root).connect() as connection:
-        return [connection.sql(query.format(view)).fetchone()[0] for view in DATASETS]
+        return [connection.sql(query.format(view)).fetchall()[0][0] for view in DATASETS]
 
 
 def without_other(files):

@@ -4,12 +4,12 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import polars as pl
 import pytest
-import yaml
 from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import Warehouse, analyze, extract
@@ -57,10 +57,11 @@ def test_an_export_serves_without_numgeom(options, analysed, numgeom, tmp_path, 
     )
     assert sums == {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
     card = files["README.md"].decode()
-    assert (
-        yaml.safe_load(card.split("---\n")[1])["configs"][0]["data_files"]
-        == "embeddings/**/*.parquet"
-    )
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    part = next(Path("embeddings").rglob("*.parquet"))
+    for litter in ("._" + part.name, ".DS_Store", "Thumbs.db"):
+        part.with_name(litter).write_bytes(b"litter")
     examples = "\n".join(re.findall(r"(?s)```python\n(.*?)```", card))
     assert (
         "qwen"

@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from numgeom.pipeline import InputError, Warehouse, extract
+from numgeom.pipeline.store.contents import stored_models
+from numgeom.pipeline.store.records import Identity, write_model
 from numgeom.pipeline.store.verification import verify
 from tests.support import plain_rows, small_study, snapshot, vectors_warehouse
 
@@ -106,3 +108,26 @@ def test_a_newer_format_is_refused(qwen, small):
         with pytest.raises(InputError, match="format version 3.*Upgrade"):
             action(small)
     assert snapshot(small) == before
+
+
+def test_every_checkpoint_lists_the_twins_of_its_source(tmp_path):
+    models = {  # source, identity
+        "a@1": ("lab/a", Identity("1", "mean")),
+        "a@2": ("lab/a", Identity("2", "mean")),
+        "a-last": ("lab/a", Identity("2", "last")),
+        "a-random-0": ("lab/a", Identity("1", "mean", twin_seed=0)),
+        "a-random-1": ("lab/a", Identity("1", "mean", twin_seed=1)),
+        "b": ("lab/b", Identity("3", "mean")),
+        "run": ("final", Identity("sha256:4", "mean")),
+        "run-random-0": ("final", Identity("sha256:4", "mean", twin_seed=0)),
+        "other-run": ("final", Identity("sha256:5", "mean")),
+    }
+    warehouse = vectors_warehouse(tmp_path, vectors(models))
+    for record in stored_models(warehouse.path):
+        record.source, record.identity = models[record.name]
+        write_model(warehouse.path, record)
+    assert dict(warehouse.sql("SELECT model, twins FROM models WHERE twins <> []").rows()) == {
+        "a@1": ["a-random-0", "a-random-1"],
+        "a@2": ["a-random-0", "a-random-1"],
+        "run": ["run-random-0"],
+    }
