@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 from duckdb import DuckDBPyConnection
 
+from .inference.layer import figure_layer, is_magnitude, task_categories
 from .tables import CLAIMS
-from .tables.design import figure_layer, is_magnitude, task_categories
 
 
 def headline(con: DuckDBPyConnection, tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

@@ -11,12 +11,13 @@ from sklearn.cross_decomposition import CCA
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
+from numgeom.analyses.inference.layer import load_layer
+from numgeom.analyses.inference.resampling import Resampling
+from numgeom.analyses.inference.rows import Row
+from numgeom.analyses.inference.tasks import Task, split_tasks
+from numgeom.analyses.metrics import procrustes as shape_tables
+from numgeom.analyses.metrics import svcca as subspace_tables
 from numgeom.analyses.settings import Settings
-from numgeom.analyses.tables import shape_tables, subspace_tables
-from numgeom.analyses.tables.design import load_layer
-from numgeom.analyses.tables.resampling import Resampling
-from numgeom.analyses.tables.rows import Row
-from numgeom.analyses.tables.tasks import Task, split_tasks
 
 Values = dict[tuple[str, str, str], float]  # by column, task and other
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from ..projections.outline import Model
-from ..projections.subject import NothingToDraw, Subject
-from .catalogue import Figure
+from ..inference.outline import Model
+from ..registry import Figure
 from .parts import ROWS, choices
+from .subject import NothingToDraw, Subject
 
 _MOST_NOTES = 3  # under a title; the report and the rows have them all
 _MOST_NAMED = 3  # tasks after a note

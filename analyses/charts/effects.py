@@ -2,8 +2,8 @@
 
 import altair as alt
 
-from ..projections.effect_fits import EFFECTS, effect_tasks
-from ..projections.outline import Outline
+from ..inference.outline import Outline
+from ..metrics.effect_points import EFFECTS, effect_tasks
 from .colours import MUTED
 from .parts import (
     Panels,

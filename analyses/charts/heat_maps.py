@@ -2,8 +2,8 @@
 
 import altair as alt
 
-from ..projections.outline import Outline
-from ..tables.design import is_corpus
+from ..inference.layer import is_corpus
+from ..inference.outline import Outline
 from .parts import Panels, heading, highlight, marks, names_axis, readable_on, side_by_side, tooltip
 
 _CELL, _NAMES = 31, 90

@@ -2,12 +2,12 @@
 
 import altair as alt
 
-from ..projections.outline import Outline
-from ..projections.subject import THIS_MODEL
-from ..tables.verdicts import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
+from ..claims.paper import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
+from ..inference.outline import Outline
 from .colours import BLUE, INK
 from .parts import Panels, claims_axis, key, lookup, marks, narrowable, panel_for_each, tooltip
 from .series import COLOURS, DASHES, series_legend
+from .subject import THIS_MODEL
 
 _LAYER_AXIS = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
 

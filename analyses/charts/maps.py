@@ -4,9 +4,9 @@ from typing import Any
 
 import altair as alt
 
-from ..projections.axes_plane import COMPARISON
-from ..projections.density import bands, trajectories
-from ..projections.outline import Outline
+from ..inference.outline import Outline
+from ..metrics.axes_plane import COMPARISON
+from ..metrics.density import bands, trajectories
 from .colours import BLUE, DASHES, FAINT, INK, ORANGE, RED
 from .parts import (
     Panels,

@@ -10,7 +10,7 @@ from typing import Any
 
 import altair as alt
 
-from ..projections.outline import Outline
+from ..inference.outline import Outline
 from .colours import FAINT, INK, MUTED, SHAPES, task_colours, task_dashes
 
 Panels = alt.ConcatChart | alt.FacetChart

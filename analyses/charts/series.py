@@ -5,7 +5,9 @@ from typing import Any
 import altair as alt
 
 from ..projections.controls import CEILING, THRESHOLD
-from ..projections.subject import (
+from .colours import BLUE, INK, ORANGE
+from .parts import ROWS, lookup
+from .subject import (
     LAYER_ZERO,
     NULL_SERIES,
     PSEUDO_SERIES,
@@ -14,8 +16,6 @@ from ..projections.subject import (
     TRAINED,
     TWIN,
 )
-from .colours import BLUE, INK, ORANGE
-from .parts import ROWS, lookup
 
 _BAR = "M-0.17,-1.7H0.17V1.7H-0.17Z"
 _SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from ..tables.verdicts import CLAIMS
-from .outline import PSEUDO, place_in
-from .subject import NULL_SERIES, PSEUDO_SERIES, THIS_LAYER, Subject
+from ..charts.subject import NULL_SERIES, PSEUDO_SERIES, THIS_LAYER, Subject
+from ..claims.paper import CLAIMS
+from ..inference.outline import PSEUDO, place_in
 
 CEILING, THRESHOLD = "within the task", "threshold"
 

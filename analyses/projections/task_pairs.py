@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from ..tables.schemas import KEYS
-from .subject import Subject
+from ..charts.subject import Subject
+from ..inference.columns import KEYS
 
 
 def subspaces_rows(subject: Subject) -> pl.DataFrame:

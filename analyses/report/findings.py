@@ -5,9 +5,9 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ..projections.outline import Model
+from ..claims.paper import ALPHA, CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
+from ..inference.outline import Model
 from ..projections.queries import fetch
-from ..tables.verdicts import ALPHA, CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
 
 
 @dataclass(frozen=True)

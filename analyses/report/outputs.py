@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 from duckdb import DuckDBPyConnection
 
-from ..charts.catalogue import FIGURES
 from ..charts.drawing import Drawing, figure_rows
-from ..projections.outline import read_models, read_outline
-from ..projections.subject import Subject
+from ..charts.subject import Subject
+from ..inference.outline import read_models, read_outline
+from ..registry import FIGURES
 from ..settings import Settings
 from .packing import figure_record, pack
 from .page import write_page

@@ -9,11 +9,11 @@ from typing import Any
 import jinja2
 from duckdb import DuckDBPyConnection
 
-from ..charts.catalogue import FIGURES
-from ..projections.outline import Model, Outline, numeral
+from ..claims.paper import ALPHA
+from ..inference.outline import Model, Outline, numeral
 from ..projections.queries import fetch
+from ..registry import FIGURES
 from ..settings import Settings
-from ..tables.verdicts import ALPHA
 from .findings import findings, tally
 from .packing import columns, pack
 from .published import comparisons

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from ..projections.outline import Model, Outline
+from ..inference.outline import Model, Outline
 from ..projections.queries import fetch
 
 # As published, for digits at the paper layer with k = 17. They are not results of this package.

@@ -3,7 +3,7 @@
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ..projections.outline import Model
+from ..inference.outline import Model
 from ..projections.queries import fetch
 
 MOST_LISTED = 50_000  # the page must stay small enough to send

@@ -8,16 +8,20 @@ from itertools import combinations, permutations, product
 import polars as pl
 from duckdb import DuckDBPyConnection
 
+from ..claims.judging import claim_rows
+from ..inference.columns import SCHEMAS
+from ..inference.layer import LayerRows, load_layer
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import Row, to_frame
+from ..inference.tasks import Task, split_tasks
+from ..metrics import axes as sentence_tables
+from ..metrics import effects as line_tables
+from ..metrics import procrustes as shape_tables
+from ..metrics import svcca as subspace_tables
+from ..metrics import transfer as heldout_tables
+from ..metrics.alignment import Outline, alignment_row, outline
+from ..metrics.rdm_fits import rdm_rows
 from ..settings import Settings
-from . import heldout_tables, line_tables, sentence_tables, shape_tables, subspace_tables
-from .alignment import Outline, alignment_row, outline
-from .claims import claim_rows
-from .design import LayerRows, load_layer
-from .rdm_table import rdm_rows
-from .resampling import LIGHT, Resampling
-from .rows import Row, to_frame
-from .schemas import SCHEMAS
-from .tasks import Task, split_tasks
 
 Outlines = dict[tuple[str, str], Outline]  # by format and task
 

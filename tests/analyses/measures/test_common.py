@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from numgeom.analyses import measures as m
-from numgeom.analyses.measures.jackknife import Estimate, difference_of
+from numgeom.analyses.inference.jackknife import Estimate, difference_of
 from numgeom.analyses.measures.predictors import number_predictors
 from tests.analyses.planted import NUMBERS, line_code, sentences
 

@@ -7,9 +7,9 @@ from scipy import stats
 from sklearn.decomposition import PCA
 
 from numgeom.analyses.charts import chart_data
-from numgeom.analyses.projections import task_map
-from numgeom.analyses.projections.centroids import marked_sentence
-from numgeom.analyses.projections.density import bands
+from numgeom.analyses.charts.centroids import marked_sentence
+from numgeom.analyses.metrics import task_map
+from numgeom.analyses.metrics.density import bands
 from tests.analyses.charts.studies import ODD_MODEL, analysed
 
 HERE = "model = 'trained' AND layer = 2 AND format = 'word'"

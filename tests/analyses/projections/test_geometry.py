@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
-from numgeom.analyses.projections import geometry
+from numgeom.analyses.measures import planes as geometry
 
 
 def winding(rings, points):

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from numgeom.analyses.charts import chart
-from numgeom.analyses.projections.outline import read_models, read_outline
+from numgeom.analyses.inference.outline import read_models, read_outline
 from numgeom.analyses.report import write_outputs
 from numgeom.analyses.report.findings import findings
 from numgeom.analyses.report.packing import columns

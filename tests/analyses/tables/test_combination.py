@@ -11,10 +11,10 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from numgeom.analyses import measures
+from numgeom.analyses.inference.layer import figure_layer, load_layer, task_categories
+from numgeom.analyses.inference.tasks import split_tasks
 from numgeom.analyses.settings import Settings
 from numgeom.analyses.tables import CLAIMS, SCHEMAS, analyze_layer, combine
-from numgeom.analyses.tables.design import figure_layer, load_layer, task_categories
-from numgeom.analyses.tables.tasks import split_tasks
 from tests.analyses.planted import as_frame, world
 from tests.analyses.tables.running import imported_tables, only, stored_layers, tables_of
 from tests.support import vectors_warehouse

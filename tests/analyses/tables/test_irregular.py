@@ -9,9 +9,9 @@ import pytest
 from scipy import spatial
 
 from numgeom.analyses import measures
+from numgeom.analyses.claims.paper import SUPPORTED, UNDETERMINED
+from numgeom.analyses.inference.columns import KEYS
 from numgeom.analyses.tables import SCHEMAS
-from numgeom.analyses.tables.schemas import KEYS
-from numgeom.analyses.tables.verdicts import SUPPORTED, UNDETERMINED
 from tests.analyses.planted import NUMBERS, as_frame, world
 from tests.analyses.tables.running import imported_tables, only, verdicts
 

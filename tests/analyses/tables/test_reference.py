@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from numgeom.analyses.inference.layer import load_layer
+from numgeom.analyses.inference.tasks import split_tasks
 from numgeom.analyses.measures.pairs import cosine_similarities, pairs_of
-from numgeom.analyses.tables.design import load_layer
-from numgeom.analyses.tables.tasks import split_tasks
 from tests.analyses.tables.running import only, tables_of
 
 EXPECTED = pl.read_csv(

@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from numgeom.analyses.claims import judging as claims
+from numgeom.analyses.claims.paper import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
+from numgeom.analyses.inference.layer import LayerRows
+from numgeom.analyses.inference.resampling import Resampling
+from numgeom.analyses.inference.tasks import split_tasks
 from numgeom.analyses.settings import Settings
-from numgeom.analyses.tables import claims
-from numgeom.analyses.tables.design import LayerRows
-from numgeom.analyses.tables.resampling import Resampling
-from numgeom.analyses.tables.tasks import split_tasks
-from numgeom.analyses.tables.verdicts import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
 from tests.analyses.planted import as_frame, noise, world
 from tests.analyses.tables.running import imported_tables, only, verdicts
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from ..charts.centroids import at_layer, centroids_of, evenly, framed, marked_sentence, path, placed
+from ..charts.subject import NothingToDraw, Subject
 from ..measures.axes import category_axes
-from .centroids import at_layer, centroids_of, evenly, framed, marked_sentence, path, placed
-from .geometry import Array, ellipse, plane_of
-from .subject import NothingToDraw, Subject
+from ..measures.planes import Array, ellipse, plane_of
 
 COMPARISON = "quantity"
 MOST_SENTENCES = 300  # dots in one panel; ellipses and centroids use every sentence

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..projections import controls as control_rows
-from ..projections.axes_plane import axes_rows
-from ..projections.density import density_rows
-from ..projections.effect_fits import effects_rows
-from ..projections.outline import Outline
-from ..projections.profiles import profiles_rows
-from ..projections.subject import Subject
-from ..projections.task_map import tsne_rows
-from ..projections.task_pairs import subspaces_rows, transfer_pairs_rows
-from . import controls, effects, heat_maps, layers, maps
-from .parts import Panels
+from .charts import dots as controls
+from .charts import effects, heat_maps, layers, maps
+from .charts.parts import Panels
+from .charts.profiles import profiles_rows
+from .charts.subject import Subject
+from .inference.outline import Outline
+from .metrics.axes_plane import axes_rows
+from .metrics.density import density_rows
+from .metrics.effect_points import effects_rows
+from .metrics.task_map import tsne_rows
+from .projections import controls as control_rows
+from .projections.task_pairs import subspaces_rows, transfer_pairs_rows
 
 
 @dataclass(frozen=True)

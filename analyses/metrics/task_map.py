@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from .centroids import at_layer, centroids_of, evenly, framed, placed
-from .geometry import PERPLEXITY, nudged_apart, perplexity_for, tsne
-from .subject import NothingToDraw, Subject
+from ..charts.centroids import at_layer, centroids_of, evenly, framed, placed
+from ..charts.subject import NothingToDraw, Subject
+from ..measures.planes import PERPLEXITY, nudged_apart, perplexity_for, tsne
 
 MOST_WITH_NUMERALS = 500  # one-digit marks; any more, and most are drawn as small dots
 MOST_CENTROIDS = 3000  # t-SNE takes half a minute at this size, and the map is full

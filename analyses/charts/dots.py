@@ -4,9 +4,8 @@ from typing import Literal
 
 import altair as alt
 
-from ..projections.outline import Outline
-from ..projections.subject import LAYER_ZERO, THIS_LAYER
-from ..tables.verdicts import ALPHA
+from ..claims.paper import ALPHA
+from ..inference.outline import Outline
 from .colours import BLUE, INK
 from .parts import (
     Panels,
@@ -25,6 +24,7 @@ from .parts import (
     tooltip,
 )
 from .series import COLOURS, SHAPES, series_legend
+from .subject import LAYER_ZERO, THIS_LAYER
 
 Scales = Literal["shared", "independent"]
 

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
+from ..charts.centroids import centroids_of
+from ..charts.subject import Subject
+from ..inference.layer import load_layer
+from ..inference.outline import PSEUDO, Outline
 from ..measures.pairs import cosine_similarities, pairs_of
-from ..tables.design import load_layer
-from .centroids import centroids_of
-from .geometry import Array
-from .outline import PSEUDO, Outline
-from .subject import Subject
+from ..measures.planes import Array
 
 EFFECTS = ("distance", "size", "ratio")
 MOST_POINTS, BINS = 120, 40  # of one task and effect

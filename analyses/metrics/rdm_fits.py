@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 from scipy.spatial.distance import squareform
 
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import Row
+from ..inference.tasks import Task
 from ..measures import predictors
 from ..measures.checks import Undefined, require_at_least
 from ..settings import BUILT_IN_PREDICTORS
-from .line_tables import task_row
-from .resampling import LIGHT, Resampling
-from .rows import Row
-from .tasks import Task
+from .effects import task_row
 
 # Every task and layer of a study writes its numbers the same way.
 _edit_distances = lru_cache(maxsize=4)(predictors.edit_distances)

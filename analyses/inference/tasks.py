@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from ..measures.checks import Undefined, require_at_least
 from ..measures.shapes import Shape
-from .design import LayerRows, is_corpus, is_magnitude
+from .layer import LayerRows, is_corpus, is_magnitude
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from .outline import PSEUDO
+from ..inference.outline import PSEUDO
 from .subject import NULL_SERIES, PSEUDO_SERIES, THIS_MODEL, Subject
 
 _KEYS = ["model", "layer", "format", "series"]

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ..tables.design import LayerRows
-from .geometry import Array, box_around, uncrowded
-from .outline import numeral
+from ..inference.layer import LayerRows
+from ..inference.outline import numeral
+from ..measures.planes import Array, box_around, uncrowded
 from .subject import Subject
 
 _EXAMPLE_MARGIN = 90  # characters kept on each side of the target

@@ -7,11 +7,11 @@ from statistics import mean, median_low
 
 import numpy as np
 
+from ..inference.resampling import COSTLY, Resampling
+from ..inference.rows import SHARE, Row
+from ..inference.tasks import Task, on_shared_numbers
 from ..measures import subspaces
 from ..measures.checks import Undefined, centred, normalized
-from .resampling import COSTLY, Resampling
-from .rows import SHARE, Row
-from .tasks import Task, on_shared_numbers
 
 
 def dimensionality_row(task: Task) -> Row:

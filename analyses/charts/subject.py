@@ -6,9 +6,9 @@ from functools import cached_property
 import polars as pl
 from duckdb import CatalogException, DuckDBPyConnection
 
-from ..tables.design import LayerRows, load_layer
-from .outline import Model, Outline
-from .queries import fetch
+from ..inference.layer import LayerRows, load_layer
+from ..inference.outline import Model, Outline
+from ..projections.queries import fetch
 
 THIS_LAYER, LAYER_ZERO = "this layer", "layer 0"
 THIS_MODEL, TWIN, TRAINED = "this model", "random twin", "trained model"

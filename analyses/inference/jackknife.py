@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from .checks import energy
+from ..measures.checks import energy
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from ..inference.layer import LayerRows
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import Row
+from ..inference.tasks import Task, make_task
 from ..measures.activity import sparseness
 from ..measures.axes import Axes, category_axes
 from ..measures.checks import require_at_least
 from ..measures.variance import variance_shares
-from .design import LayerRows
-from .resampling import LIGHT, Resampling
-from .rows import Row
-from .tasks import Task, make_task
 
 
 def axes_rows(layer: LayerRows, resampling: Resampling) -> list[Row]:

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from ..measures.checks import Undefined
-from ..measures.jackknife import Estimate
 from ..measures.permutation import Statistic
-from .schemas import SCHEMAS
+from .columns import SCHEMAS
+from .jackknife import Estimate
 
 SHARE = 0.0, 1.0
 CORRELATION = -1.0, 1.0

@@ -4,11 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from ..measures.jackknife import mean_of
+from ..inference.jackknife import mean_of
+from ..inference.resampling import COSTLY, LIGHT, Resampling
+from ..inference.rows import SHARE, Row
+from ..inference.tasks import Task, on_shared_numbers
 from ..measures.permutation import shuffles
-from .resampling import COSTLY, LIGHT, Resampling
-from .rows import SHARE, Row
-from .tasks import Task, on_shared_numbers
 
 _SUMMARY_DRAWS = 1000
 

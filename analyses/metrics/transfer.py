@@ -5,12 +5,12 @@ from itertools import product
 
 import numpy as np
 
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import R2, SHARE, Row
+from ..inference.tasks import Task, on_shared_numbers
 from ..measures.checks import Undefined
 from ..measures.heldout import Halves, NumberCode, Probe
 from ..measures.permutation import shuffles
-from .resampling import LIGHT, Resampling
-from .rows import R2, SHARE, Row
-from .tasks import Task, on_shared_numbers
 
 PROBE_TARGETS = ("log_magnitude", "parity")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ..tables.design import figure_layer, is_magnitude, task_categories
-from .queries import fetch
+from ..projections.queries import fetch
+from .layer import figure_layer, is_magnitude, task_categories
 
 PSEUDO = "pseudo_sentence"
 

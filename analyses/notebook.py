@@ -6,11 +6,11 @@ from typing import TypeVar
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ..projections.outline import Outline, read_models, read_outline
-from ..projections.subject import NothingToDraw, Subject
-from .catalogue import FIGURES
-from .drawing import Drawing, figure_rows
-from .parts import Panels
+from .charts.drawing import Drawing, figure_rows
+from .charts.parts import Panels
+from .charts.subject import NothingToDraw, Subject
+from .inference.outline import Outline, read_models, read_outline
+from .registry import FIGURES
 
 _Choice = TypeVar("_Choice")
 

@@ -9,15 +9,15 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 from scipy.stats import false_discovery_control
 
-from ..settings import Settings
-from .alignment import alignment_row
-from .design import load_layer
-from .layer import LayerResult, Outlines, outlines_of
-from .resampling import Resampling
-from .rows import Row, to_frame
-from .schemas import KEYS, SCHEMAS
-from .tasks import split_tasks
-from .verdicts import CLAIMS
+from .claims.paper import CLAIMS
+from .inference.columns import KEYS, SCHEMAS
+from .inference.layer import load_layer
+from .inference.resampling import Resampling
+from .inference.rows import Row, to_frame
+from .inference.tasks import split_tasks
+from .metrics.alignment import alignment_row
+from .settings import Settings
+from .tables.layer import LayerResult, Outlines, outlines_of
 
 _OUTLINE_BYTES = 2**27
 _MOST_FRAMES = 16

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..measures.checks import Undefined
-from ..measures.jackknife import Estimate
 from ..settings import Settings
+from .jackknife import Estimate
 from .rows import Row
 from .tasks import Task
 

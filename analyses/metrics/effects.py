@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import CORRELATION, UNBOUNDED, Row
+from ..inference.tasks import Task
 from ..measures import effects, number_line, periods
 from ..measures.pairs import cosine_similarities
-from .resampling import LIGHT, Resampling
-from .rows import CORRELATION, UNBOUNDED, Row
-from .tasks import Task
 
 UNEQUAL_COUNTS = "numbers have unequal counts of sentences, which can itself shape similarities"
 

@@ -7,18 +7,18 @@ from statistics import fmean
 
 import numpy as np
 
+from ..inference.jackknife import Estimate, constant, difference_of, mean_of, ratio_of
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
+from ..inference.tasks import Task, on_shared_numbers
 from ..measures.checks import Undefined, require_at_least, unit
 from ..measures.heldout import heldout_rank
-from ..measures.jackknife import Estimate, constant, difference_of, mean_of, ratio_of
 from ..measures.pairs import pairs_of
 from ..measures.permutation import Statistic, shuffles
 from ..measures.shapes import shuffled_products, unit_ranks
-from . import heldout_tables as heldout
-from .line_tables import UNEQUAL_COUNTS, beta_size, compression_of
-from .resampling import LIGHT, Resampling
-from .rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
-from .tasks import Task, on_shared_numbers
-from .verdicts import ALPHA, CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
+from ..metrics import transfer as heldout
+from ..metrics.effects import UNEQUAL_COUNTS, beta_size, compression_of
+from .paper import ALPHA, CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
 
 LEAST_NUMBERS = 5  # four numbers have too few orders to reach p = 0.05
 LEAST_CEILING = 0.1

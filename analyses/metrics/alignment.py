@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..inference.resampling import COSTLY, LIGHT, Resampling
+from ..inference.rows import Row
+from ..inference.tasks import Task
 from ..measures.checks import Undefined, require_at_least
 from ..measures.permutation import shuffles
 from ..measures.shapes import Shape
-from .resampling import COSTLY, LIGHT, Resampling
-from .rows import Row
-from .tasks import Task
 
 _MEASURES = {
     "rsa": (Shape.rsa, LIGHT),

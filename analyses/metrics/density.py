@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from .centroids import at_layer, centroids_of, framed, path, placed
-from .geometry import Array, density_region, principal_plane
-from .outline import PSEUDO, Outline, numeral
-from .subject import NothingToDraw, Subject
+from ..charts.centroids import at_layer, centroids_of, framed, path, placed
+from ..charts.subject import NothingToDraw, Subject
+from ..inference.outline import PSEUDO, Outline, numeral
+from ..measures.planes import Array, density_region, principal_plane
 
 MOST_REGIONS = 12  # of one format; more numbers are pooled into ten bands
 _TRAJECTORIES = ("quantity", "multiplication_post")
