@@ -1,16 +1,25 @@
 """Any figure, or the rows behind it, from a connection to an analysed warehouse."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
+from contextlib import suppress
 from typing import TypeVar
 
 import polars as pl
-from duckdb import DuckDBPyConnection
+from duckdb import CatalogException, DuckDBPyConnection
 
+from . import own
 from .charts.drawing import Drawing, figure_rows
+from .charts.figure import Figure, NothingToDraw, Subject
 from .charts.parts import Panels
-from .charts.subject import NothingToDraw, Subject
-from .inference.outline import Outline, read_models, read_outline
-from .registry import FIGURES
+from .declaration import Layer
+from .inference.layer import load_layer
+from .inference.outline import Model, Outline, read_models, read_outline
+from .inference.resampling import Resampling
+from .registry import FIGURES, RECORDS, figures_with
+from .schedule import placed
+from .settings import Settings
 
 _Choice = TypeVar("_Choice")
 
@@ -31,8 +40,9 @@ def chart(
 ) -> Panels:
     """A figure as an Altair chart, such as `chart(con, "effects", "gpt2", layer=6)`.
 
-    `con` comes from `Warehouse.connect()`, and `name` from `chart_titles()`. `model` may be left
-    out if there is only one. `layer` defaults to the paper layer, or the stored one nearest to it,
+    `con` comes from `Warehouse.connect()`, and `name` from `chart_titles()`, or it names a stored
+    metric of your own. `model` may be left out if there is only one.
+    `layer` defaults to the paper layer, or the stored one nearest to it,
     and `format` to the study's first; figures of all formats ignore it. `seed` is t-SNE's.
 
     Raises ValueError, with the reason, if the study does not allow the figure.
@@ -41,7 +51,7 @@ def chart(
     if drawing.obstacle is not None:
         raise NothingToDraw(f"Cannot draw {name} for {drawing.caption}: {drawing.obstacle}")
     empty = drawing.figure.draw(outline)
-    return empty.from_dict(drawing.filled(empty.to_dict(validate=False)), validate=False)
+    return empty.from_dict(empty.to_dict(validate=False) | drawing.filling, validate=False)
 
 
 def chart_data(
@@ -65,15 +75,52 @@ def _drawing(
     format: str | None,
     seed: int,
 ) -> tuple[Outline, Drawing]:
-    figure = FIGURES[_one_of("name", name, FIGURES)]
+    figures = FIGURES if name in FIGURES else figures_with(_own_figures(con))
+    figure = figures[_one_of("name", name, figures)]
     outline, models = read_outline(con), {model.name: model for model in read_models(con)}
     if model is None and len(models) == 1:
         (model,) = models
     chosen = models[_one_of("model", model, models)]
     layer = _one_of("layer", chosen.layer if layer is None else layer, chosen.layers)
     format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
-    subject = Subject(con, outline, chosen, layer, [layer], seed)
+    tables = {
+        table: _record(con, table, outline, chosen, layer, seed)
+        if table in RECORDS
+        else _table(con, table, chosen, layer)
+        for table in figure.reads
+    }
+    subject = Subject(outline, chosen, [layer], tables)
     return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format)
+
+
+def _own_figures(con: DuckDBPyConnection) -> list[Figure]:
+    query = """SELECT table_name FROM duckdb_columns() WHERE NOT internal GROUP BY ALL
+               HAVING list_has_all(list(column_name), ?) ORDER BY ALL"""
+    return [own.own_figure(name) for (name,) in con.execute(query, [list(own.COLUMNS)]).fetchall()]
+
+
+def _table(con: DuckDBPyConnection, name: str, model: Model, layer: int) -> pl.DataFrame:
+    """The rows of the model and its relatives."""
+    with suppress(CatalogException):
+        if con.execute("FROM claims WHERE model = ? AND layer = ?", [model.name, layer]).fetchone():
+            query = "FROM query_table(?) WHERE list_contains(?, model)"
+            return con.sql(query, params=[name, [model.name, *model.relatives]]).pl()
+    raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
+
+
+def _record(
+    con: DuckDBPyConnection, name: str, outline: Outline, model: Model, layer: int, seed: int
+) -> pl.DataFrame:
+    """The stored record; for another layer or seed, or a format-1 analysis, it is computed."""
+    record = RECORDS[name]
+    with suppress(CatalogException):
+        query = "FROM query_table(?) WHERE model = ? AND layer = ?"
+        rows = con.sql(query, params=[f"figures.{name}", model.name, layer]).pl()
+        if len(rows) and ("seed" not in record.settings or rows["seed"][0] == seed):
+            return rows
+    resampling = Resampling(Settings(seed=seed), layer == model.paper_layer, record.settings)
+    frame = record.frame(Layer(load_layer(con, model.name, layer), outline), resampling)
+    return placed(record, frame, model.name, layer)
 
 
 def _one_of(setting: str, value: _Choice | None, allowed: Collection[_Choice]) -> _Choice:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+from .summaries import summary_script
+
 __all__: list[str] = []
 
 # In order of dependency.
@@ -50,11 +52,14 @@ def view_script(
         for folder, views in _FOLDERS.items()
         for view in views
     ]
-    statements += [
-        f"CREATE OR REPLACE VIEW {identifier(table)} AS "
-        f"FROM read_parquet({literal(path)}, hive_partitioning = false);"
-        for table, path in metric_files.items()
-    ]
+    for table, path in metric_files.items():
+        *schema, name = map(identifier, table.split(".", 1))
+        statements += [f"CREATE SCHEMA IF NOT EXISTS {inner};" for inner in schema]
+        statements.append(
+            f"CREATE OR REPLACE VIEW {'.'.join([*schema, name])} AS "
+            f"FROM read_parquet({literal(path)}, hive_partitioning = false);"
+        )
+    statements.append(summary_script(metric_files))
     return "\n".join(statements) + "\n"
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import pytest
 from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import Study, Warehouse
@@ -62,3 +63,22 @@ def snapshot(folder):
     """The bytes of every file but the locks."""
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {str(p.relative_to(folder)): p.read_bytes() for p in files if p.suffix != ".lock"}
+
+
+def draw_few_figures(patch):
+    """Drawing all of them takes a quarter of a minute, and tests/analyses does that."""
+    from numgeom.analyses.registry import FIGURES
+
+    def few(own):
+        return {f.name: f for f in (FIGURES["variance"], FIGURES["alignment"], *own)}
+
+    patch.setattr("numgeom.pipeline.runs.analysis.update.figures_with", few)
+    # Starting processes would take longer than these small analyses do.
+    patch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_SECONDS_FOR_PROCESSES", 60)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_figures():
+    with pytest.MonkeyPatch.context() as patch:
+        draw_few_figures(patch)
+        yield

@@ -8,7 +8,16 @@ ROOT = Path(__file__).parents[1]
 # A part may import only those before it. `*` stands for a package's other modules.
 ORDER = [
     "sql",
-    "analyses",
+    "analyses.settings",
+    "analyses.measures",
+    "analyses.inference",
+    "analyses.charts",
+    "analyses.declaration",
+    "analyses.own",
+    "analyses.metrics",
+    "analyses.claims",
+    "analyses.*",
+    "analyses.report",
     "pipeline.*",
     "pipeline.tabular",
     "pipeline.stimuli",
@@ -44,7 +53,8 @@ def imports():
 
 def test_every_folder_has_its_place():
     folders = {
-        ".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("pipeline/*/*.py")
+        ".".join(path.parent.relative_to(ROOT).parts)
+        for path in [*ROOT.glob("pipeline/*/*.py"), *ROOT.glob("analyses/*/*.py")]
     }
     assert folders <= set(ORDER)
 

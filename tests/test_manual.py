@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from numgeom import analyses, pipeline
-from numgeom.analyses.tables import CLAIMS
+from numgeom.analyses.claims.paper import CLAIMS
 from numgeom.pipeline import Warehouse, analyze, extract
 from numgeom.pipeline.stimuli.settings import CorpusSettings, TaskSettings
 from numgeom.pipeline.study import settings

@@ -12,7 +12,7 @@ import pytest
 from numgeom.analyses import chart_titles
 from numgeom.pipeline import Study, Warehouse, analyze, extract
 from tests import surface
-from tests.support import snapshot
+from tests.support import few_figures, snapshot  # noqa: F401
 from tests.surface import DATA
 
 RELEASES = [json.loads(path.read_text()) for path in sorted(DATA.glob("surface-*.json"))]

@@ -1,5 +1,1 @@
-"""The figures, as Altair charts."""
-
-from ..notebook import chart, chart_data, chart_titles
-
-__all__ = ["chart", "chart_data", "chart_titles"]
+"""What the figures share: their declaration, their look, and the common kinds of chart."""

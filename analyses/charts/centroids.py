@@ -5,8 +5,8 @@ import polars as pl
 
 from ..inference.layer import LayerRows
 from ..inference.outline import numeral
+from ..inference.rows import NOTE_SEPARATOR
 from ..measures.planes import Array, box_around, uncrowded
-from .subject import Subject
 
 _EXAMPLE_MARGIN = 90  # characters kept on each side of the target
 
@@ -88,13 +88,9 @@ def framed(parts: list[pl.DataFrame], labels_across: float, square: bool = True)
     )
 
 
-def at_layer(subject: Subject, rows: pl.DataFrame, note: str | None = None) -> pl.DataFrame:
-    """The rows with the model and layer in front, and a note that holds for all of them."""
-    if "note" not in rows.columns:
-        rows = rows.with_columns(note=pl.lit(note, dtype=pl.String))
-    return rows.select(
-        pl.lit(subject.model.name).alias("model"), pl.lit(subject.layer).alias("layer"), pl.all()
-    )
+def noted(rows: pl.DataFrame, *notes: str) -> pl.DataFrame:
+    """The rows with notes that hold for all of them."""
+    return rows.with_columns(note=pl.lit(NOTE_SEPARATOR.join(notes) or None, dtype=pl.String))
 
 
 def evenly(count: int, most: int) -> list[int]:

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from ..inference.outline import Model
-from ..registry import Figure
+from ..inference.rows import NOTE_SEPARATOR
+from .figure import Figure, Subject
 from .parts import ROWS, choices
-from .subject import NothingToDraw, Subject
 
 _MOST_NOTES = 3  # under a title; the report and the rows have them all
 _MOST_NAMED = 3  # tasks after a note
@@ -18,11 +18,7 @@ _MOST_NAMED = 3  # tasks after a note
 
 def figure_rows(figure: Figure, subject: Subject) -> pl.DataFrame:
     """All of a model's rows for a figure. `shown_at` is the layer whose drawing a row is in."""
-    try:
-        rows = figure.rows(subject)
-    except NothingToDraw as reason:
-        empty = {"layer": subject.layer, figure.measure: None, "note": str(reason)}
-        rows = pl.DataFrame([{"model": subject.model.name, **empty}])
+    rows = figure.rows(subject)
     if "layer" in figure.by and "shown_at" not in rows.columns:
         rows = rows.with_columns(shown_at="layer")
     return rows.fill_nan(None)
@@ -59,7 +55,7 @@ class Drawing:
         everything = set(names) - {None}
         found: dict[str, dict[str, None]] = {}
         for name, note in dict.fromkeys(zip(names, notes, strict=True)):
-            for part in note.split("; ") if note else ():
+            for part in note.split(NOTE_SEPARATOR) if note else ():
                 found.setdefault(part.removesuffix("."), {})[name] = None
         return [
             f"{note[0].upper()}{note[1:]}."
@@ -88,12 +84,12 @@ class Drawing:
             lines += textwrap.wrap(note, 110)
         return {"text": self.figure.title, "subtitle": lines}
 
-    def filled(self, spec: dict[str, Any]) -> dict[str, Any]:
-        """The figure's Vega-Lite specification, with this drawing's title and rows."""
-        params = [choice.to_dict(validate=False) for choice in choices(self.layer)]
-        return spec | {
+    @property
+    def filling(self) -> dict[str, Any]:
+        """What the figure's Vega-Lite specification lacks: this drawing's title and rows."""
+        return {
             "title": self.title,
-            "params": params,
+            "params": choices(self.layer),
             "datasets": {ROWS: self.rows.to_dicts()},
         }
 

@@ -1,12 +1,12 @@
 """Figure 2: the distance, size and ratio effects."""
 
-import altair as alt
+from __future__ import annotations
 
-from ..inference.outline import Outline
-from ..metrics.effect_points import EFFECTS, effect_tasks
+from ..inference.outline import PSEUDO, Outline
 from .colours import MUTED
 from .parts import (
     Panels,
+    alt,
     heading,
     highlight,
     marks,
@@ -16,6 +16,7 @@ from .parts import (
     tooltip,
 )
 
+EFFECTS = ("distance", "size", "ratio")
 _WIDTH, _HEIGHT = 400, 260
 _AXES = {
     "distance": ("Distance between the numbers", "Mean cosine"),
@@ -27,6 +28,12 @@ _STARS = (
     "!isValid(datum.q) ? '' : datum.q <= 0.001 ? '***' : datum.q <= 0.01 ? '**'"
     " : datum.q <= 0.05 ? '*' : ' ns'"
 )
+
+
+def effect_tasks(outline: Outline) -> list[str]:
+    """The magnitude tasks and the pseudo sentences; every task if none is a magnitude task."""
+    magnitude = outline.magnitude_tasks
+    return [task for task in outline.tasks if task in magnitude or task == PSEUDO or not magnitude]
 
 
 def effects(outline: Outline) -> Panels:

@@ -1,40 +1,58 @@
 """Figure 4 and its held-out counterpart: a cell for each pair of tasks."""
 
-import altair as alt
+from __future__ import annotations
 
-from ..inference.layer import is_corpus
-from ..inference.outline import Outline
-from .parts import Panels, heading, highlight, marks, names_axis, readable_on, side_by_side, tooltip
+import polars as pl
+
+from ..inference.outline import Outline, is_corpus
+from ..inference.rows import NOTE_SEPARATOR
+from .figure import Subject
+from .parts import (
+    Panels,
+    alt,
+    heading,
+    highlight,
+    marks,
+    names_axis,
+    readable_on,
+    side_by_side,
+    tooltip,
+)
 
 _CELL, _NAMES = 31, 90
 _MOST_WRITTEN = 24  # tasks; beyond that the cells are too small for their values
 
 
-def subspaces(outline: Outline) -> Panels:
-    return _heat_maps(
-        outline,
-        overlap=(
-            "Subspace overlap",
-            "Task whose components are used",
-            "Task whose variance is explained",
-        ),
-        svcca=("SVCCA", "Task", "Other task"),
+def pair_rows(subject: Subject, sources: list[tuple[str, str]]) -> pl.DataFrame:
+    parts = []
+    for table, measure in sources:
+        rows = subject.own(table)
+        extras = {"low": f"{measure}_low", "high": f"{measure}_high", "null": f"null_{measure}"}
+        extras |= {"q": "q"} | ({} if measure == "map_r2" else {"k": "k"})
+        rows = rows.sort("layer", "format", subject.outline.place(), subject.outline.place("other"))
+        known = {name: column for name, column in extras.items() if column in rows.columns}
+        values = {"measure": pl.lit(measure), "value": measure, **known}
+        parts.append(
+            rows.select(
+                "model", "layer", "format", "task", "other", **values, note=_with_rank(measure)
+            )
+        )
+    rows = pl.concat(parts, how="diagonal_relaxed").select(pl.exclude("note"), "note")
+    # A task against itself alone says nothing about pairs.
+    return rows.filter((pl.col("task") != pl.col("other")).any().over("layer", "format"))
+
+
+def _with_rank(measure: str) -> pl.Expr:
+    """The row's note, with the k on which all but the map's R² depend."""
+    if measure == "map_r2":
+        return pl.col("note")
+    rank = pl.format("subspaces have k = {} components", "k")
+    return pl.concat_str(rank, "note", separator=NOTE_SEPARATOR, ignore_nulls=True).replace(
+        "", None
     )
 
 
-def transfer_pairs(outline: Outline) -> Panels:
-    return _heat_maps(
-        outline,
-        heldout_overlap=(
-            "Held-out overlap",
-            "Task whose components are used",
-            "Task whose variance is explained",
-        ),
-        map_r2=("R² with a linear map", "Task that gives the weights", "Task that is predicted"),
-    )
-
-
-def _heat_maps(outline: Outline, **measures: tuple[str, str, str]) -> Panels:
+def heat_maps(outline: Outline, **measures: tuple[str, str, str]) -> Panels:
     """For each measure: its title, and what a row and a column are."""
     tasks = [task for task, category in outline.categories.items() if not is_corpus(category)]
     written = len(tasks) <= _MOST_WRITTEN

@@ -1,15 +1,16 @@
 """Figures 1, 3 and 5: the vectors themselves, laid flat."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import altair as alt
+import numpy as np
 
-from ..inference.outline import Outline
-from ..metrics.axes_plane import COMPARISON
-from ..metrics.density import bands, trajectories
+from ..inference.outline import Outline, numeral
 from .colours import BLUE, DASHES, FAINT, INK, ORANGE, RED
 from .parts import (
     Panels,
+    alt,
     format_shape,
     highlight,
     key,
@@ -21,6 +22,25 @@ from .parts import (
     task_colour,
     tooltip,
 )
+
+COMPARISON = "quantity"  # the task that Figure 3 sets beside each other
+MOST_REGIONS = 12  # of one format; more numbers are pooled into ten bands
+_TRAJECTORIES = ("quantity", "multiplication_post")
+
+
+def bands(numbers: list[float]) -> dict[str, list[float]]:
+    """The numbers that share a region, by the region's name."""
+    groups = np.array_split(numbers, len(numbers) if len(numbers) <= MOST_REGIONS else 10)
+    names = [" to ".join(map(numeral, sorted({group[0], group[-1]}))) for group in groups]
+    if len(set(names)) < len(names):  # they differ only beyond the digits of a numeral
+        names = [" to ".join(map(str, sorted({group[0], group[-1]}))) for group in groups]
+    return {name: group.tolist() for name, group in zip(names, groups, strict=True)}
+
+
+def trajectories(outline: Outline) -> list[str]:
+    """The paper's two tasks, or in their absence the first two magnitude tasks."""
+    papers = [task for task in _TRAJECTORIES if task in outline.categories]
+    return papers or (outline.magnitude_tasks or outline.tasks)[:2]
 
 
 def tsne(outline: Outline) -> Panels:

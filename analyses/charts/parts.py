@@ -4,16 +4,29 @@ A chart is drawn once for a study, on a dataset named `rows` that is filled in l
 figures, the report and `chart()` therefore show one and the same specification.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import cycle
-from typing import Any
+from __future__ import annotations
 
-import altair as alt
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
 
 from ..inference.outline import Outline
 from .colours import FAINT, INK, MUTED, SHAPES, task_colours, task_dashes
 
-Panels = alt.ConcatChart | alt.FacetChart
+if TYPE_CHECKING:
+    import altair as alt
+
+    Panels = alt.ConcatChart | alt.FacetChart
+else:
+
+    class _Altair:
+        """Loaded on first use: `status` reads the metrics' declarations, and must start quickly."""
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(import_module("altair"), name)
+
+    alt, Panels = _Altair(), Any
 
 ROWS = "rows"
 # Cutting the middle keeps long names apart, which mostly differ at the end.
@@ -87,7 +100,7 @@ def panel_for_each(field: str, panel: alt.LayerChart, width: int, columns: int) 
 def _finished(chart: Any, width: int) -> Any:
     chart.config = _LOOK
     chart.usermeta = {"panelWidth": width}
-    chart.params = choices(None)
+    chart.params = [alt.VariableParameter(**choice) for choice in choices(None)]
     return chart
 
 
@@ -97,14 +110,14 @@ def narrowable(chart: Panels, phone_width: int) -> Panels:
     return chart
 
 
-def choices(layer: int | None) -> list[alt.VariableParameter]:
+def choices(layer: int | None) -> list[dict[str, Any]]:
     """What the report's controls set in a chart: the task to pick out, and the layer to mark."""
     lacks = f"indexof(pluck(data('{ROWS}'), 'task'), highlight) < 0"
     return [
-        alt.VariableParameter(name="highlight", value=None),
-        alt.VariableParameter(name="marked_layer", value=layer),
+        {"name": "highlight", "value": None},
+        {"name": "marked_layer", "value": layer},
         # A chart that lacks the chosen task stays as it is.
-        alt.VariableParameter(name="show_all", expr=f"highlight === null || {lacks}"),
+        {"name": "show_all", "expr": f"highlight === null || {lacks}"},
     ]
 
 

@@ -1,68 +1,115 @@
-"""The main measures across layers, each averaged over tasks or over pairs of tasks."""
+"""The main measures across layers, as the view `summaries` averages them."""
+
+from __future__ import annotations
 
 import polars as pl
 
-from ..inference.outline import PSEUDO
-from .subject import NULL_SERIES, PSEUDO_SERIES, THIS_MODEL, Subject
+from ...sql.summaries import ALL_BUT_CORPUS, MAGNITUDE, PSEUDO_SENTENCES
+from ..inference.outline import Outline
+from ..inference.rows import NOTE_SEPARATOR
+from .colours import BLUE
+from .figure import NULL_SERIES, PSEUDO_SERIES, THIS_MODEL, Figure, Subject
+from .parts import Panels, alt, marks, narrowable, panel_for_each, tooltip
+from .series import series_legend, series_scale
 
 _KEYS = ["model", "layer", "format", "series"]
+_PANELS = {
+    "Distance effect r": ("distance_r", MAGNITUDE),
+    "Size effect r": ("size_r", MAGNITUDE),
+    "Ratio effect r": ("ratio_r", MAGNITUDE),
+    "Weight of size": ("beta_size", MAGNITUDE),
+    "Procrustes disparity": ("disparity", MAGNITUDE),
+    "Subspace overlap": ("overlap", ALL_BUT_CORPUS),
+    "SVCCA": ("svcca", ALL_BUT_CORPUS),
+    "Held-out overlap": ("heldout_overlap", MAGNITUDE),
+    "Participation ratio": ("participation_ratio", MAGNITUDE),
+    "Sparseness": ("sparseness", "numbers"),
+}
 
 
-def profiles_rows(subject: Subject) -> pl.DataFrame:
-    table, tasks = subject.with_relatives, subject.outline.magnitude_tasks
-    magnitude, pseudo = pl.col("task").is_in(tasks), pl.col("task") == PSEUDO
-    distinct = pl.col("task") != pl.col("other")
-    parts = []
-    for effect in ("distance", "size", "ratio"):
-        rows, name = table("effects"), f"{effect.capitalize()} effect r"
-        parts += _lines(name, f"{effect}_r", rows.filter(magnitude), rows.filter(pseudo))
-    weights = table("compression")
-    parts += _lines(
-        "Weight of size", "beta_size", weights.filter(magnitude), weights.filter(pseudo)
-    )
-    against_pseudo = table("procrustes").filter(pseudo, pl.col("other").is_in(tasks))
-    parts += _lines(
-        "Procrustes disparity", "disparity", table("procrustes_summary"), against_pseudo
-    )
-    parts += _lines("Subspace overlap", "overlap", table("overlap").filter(distinct))
-    parts += _lines("SVCCA", "svcca", table("svcca").filter(distinct))
-    between = table("transfer").filter(distinct, magnitude, pl.col("other").is_in(tasks))
-    parts += _lines("Held-out overlap", "heldout_overlap", between)
-    parts += _lines(
-        "Participation ratio", "participation_ratio", table("dimensionality").filter(magnitude)
-    )
-    parts += _lines("Sparseness", "sparseness", table("sparseness"))
+def _rows(subject: Subject) -> pl.DataFrame:
+    summaries, parts = subject.with_relatives("summaries"), []
+    for title, (measure, among) in _PANELS.items():
+        rows = summaries.filter(measure=measure)
+        pseudo = rows.filter(among=PSEUDO_SENTENCES, series=THIS_MODEL)
+        pseudo = pseudo.with_columns(series=pl.lit(PSEUDO_SERIES))
+        parts += _lines(title, rows.filter(among=among), pseudo)
     # Axes pool the formats, so every format's profile shows the same line.
-    axes = table("axes").join(pl.DataFrame({"format": subject.outline.formats}), how="cross")
+    formats = pl.DataFrame({"format": subject.outline.formats})
+    axes = subject.with_relatives("axes").join(formats, how="cross")
+    axes = axes.with_columns(
+        value="angle", null_value="null_angle", n=pl.col("angle").is_not_null()
+    )
     for task in subject.outline.tasks:
-        parts += _lines(f"Angle (°) of {task}", "angle", axes.filter(task=task))
+        parts += _lines(f"Angle (°) of {task}", axes.filter(task=task))
     rows = pl.concat(parts)
     return rows.filter(pl.col("value").is_not_null().any().over("measure", "format"))
 
 
-def _lines(
-    measure: str, column: str, rows: pl.DataFrame, pseudo: pl.DataFrame | None = None
-) -> list[pl.DataFrame]:
-    """The model and its relatives, then the model's own null and pseudo sentences."""
-    own, null = pl.col("series") == THIS_MODEL, f"null_{column}"
-    lines = [(rows, column)]
-    if null in rows.columns:
-        lines.append((rows.filter(own).with_columns(series=pl.lit(NULL_SERIES)), null))
-    if pseudo is not None:
-        lines.append((pseudo.filter(own).with_columns(series=pl.lit(PSEUDO_SERIES)), column))
-    gap = pl.format(
-        "{} is undefined in some layers ({})",
-        pl.lit(measure),
-        pl.col("note").min().str.replace_all("; ", ", "),
+def _lines(title: str, rows: pl.DataFrame, *more: pl.DataFrame) -> list[pl.DataFrame]:
+    """The model and its relatives, then the model's own null, then any more."""
+    null = rows.filter(series=THIS_MODEL).with_columns(
+        series=pl.lit(NULL_SERIES), value="null_value"
     )
+    why = pl.col("note").str.replace_all(NOTE_SEPARATOR, ", ")
+    gap = pl.format("{} is undefined in some layers ({})", pl.lit(title), why)
     return [
-        line.group_by(_KEYS, maintain_order=True)
-        .agg(
-            measure=pl.lit(measure),
-            value=pl.col(values).mean(),
-            averaged=pl.col(values).count(),
-            note=pl.when(own.all() & pl.col(values).is_null().all()).then(gap),
-        )
-        .sort(_KEYS)
-        for line, values in lines
+        line.select(
+            *_KEYS,
+            measure=pl.lit(title),
+            value="value",
+            averaged=pl.col("n").cast(pl.UInt32),
+            note=pl.when(pl.col("value").is_null(), series=THIS_MODEL).then(gap),
+        ).sort(_KEYS)
+        for line in (rows, null.filter(pl.col("value").is_not_null().any()), *more)
     ]
+
+
+def _draw(outline: Outline) -> Panels:
+    layers = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
+    lines = marks().encode(
+        y=alt.Y(
+            "value:Q",
+            scale=alt.Scale(zero=False, padding=6),
+            axis=alt.Axis(title=None, minExtent=36),
+        ),
+        color=alt.Color(
+            "series:N",
+            scale=series_scale("color"),
+            legend=series_legend(symbolType="stroke", symbolSize=600, symbolStrokeWidth=2),
+        ),
+    )
+    marked = (
+        marks()
+        .transform_filter("datum.layer === marked_layer")
+        .transform_aggregate(groupby=["layer"], rows="count()")
+        .mark_rule(color=BLUE, strokeWidth=9, opacity=0.12)
+    )
+    size = alt.when(alt.datum.series == THIS_MODEL).then(alt.value(30)).otherwise(alt.value(12))
+    panel = alt.layer(
+        marked,
+        lines.mark_line(strokeWidth=1.7).encode(
+            strokeDash=alt.StrokeDash("series:N", scale=series_scale("dash")), detail="model:N"
+        ),
+        lines.mark_circle(opacity=1).encode(
+            size=size, tooltip=tooltip("model", "series", "layer", "value:Q", "averaged")
+        ),
+    ).encode(x=alt.X("layer:Q", scale=alt.Scale(zero=False, nice=False, padding=8), axis=layers))
+    chart = panel_for_each("measure", panel.properties(width=200, height=140), 200, 4)
+    return narrowable(chart.resolve_scale(y="independent").resolve_axis(x="independent"), 280)
+
+
+PROFILES = Figure(
+    "profiles",
+    title="Measures across layers",
+    reading="Each panel follows one measure through the model, averaged over tasks or pairs of "
+    "tasks, with a band at the chosen layer. The null shows what chance gives, a random twin what "
+    "needs no training, and pseudo sentences what needs no task.",
+    reads=("summaries", "axes"),
+    rows=_rows,
+    draw=_draw,
+    section="layers",
+    place=1,
+    needs="No measure is defined for this design.",
+    by=("format",),
+)

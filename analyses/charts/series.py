@@ -1,21 +1,22 @@
 """How a model is told from what it is compared with, in every chart alike."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import altair as alt
-
-from ..projections.controls import CEILING, THRESHOLD
 from .colours import BLUE, INK, ORANGE
-from .parts import ROWS, lookup
-from .subject import (
+from .figure import (
+    CEILING,
     LAYER_ZERO,
     NULL_SERIES,
     PSEUDO_SERIES,
     THIS_LAYER,
     THIS_MODEL,
+    THRESHOLD,
     TRAINED,
     TWIN,
 )
+from .parts import ROWS, alt, lookup
 
 _BAR = "M-0.17,-1.7H0.17V1.7H-0.17Z"
 _SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
@@ -32,9 +33,11 @@ _LOOKS = {
     CEILING: (INK, _BAR, _DOTTED),
     THRESHOLD: (INK, _BAR, _DOTTED),
 }
-COLOURS, SHAPES, DASHES = (
-    lookup({series: look[part] for series, look in _LOOKS.items()}) for part in range(3)
-)
+
+
+def series_scale(channel: str) -> alt.Scale:
+    part = ("color", "shape", "dash").index(channel)
+    return lookup({series: look[part] for series, look in _LOOKS.items()})
 
 
 def series_legend(**options: Any) -> alt.Legend:

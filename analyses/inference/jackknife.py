@@ -9,7 +9,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from ..measures.checks import energy
 
@@ -33,7 +33,7 @@ class Estimate:
         if variance == 0:
             return self.value, self.value
         freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-        margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+        margin = float(scipy.special.stdtrit(freedom, 0.975)) * math.sqrt(variance)
         return self.value - margin, self.value + margin
 
 

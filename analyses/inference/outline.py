@@ -1,14 +1,42 @@
-"""What a study holds, as far as its figures depend on it."""
+"""What a study holds, as far as its tables and figures depend on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ..projections.queries import fetch
-from .layer import figure_layer, is_magnitude, task_categories
+from ...sql.summaries import NOT_MAGNITUDE
+from .. import settings
 
 PSEUDO = "pseudo_sentence"
+CATEGORIES = ("quantity", "comparison", "arithmetic", "property", "ordinal", "corpus")
+
+
+def is_corpus(category: str | None) -> bool:
+    return category == "corpus"
+
+
+def is_magnitude(category: str | None) -> bool:
+    """Every task but the property and corpus ones, also one with no or an unknown category."""
+    return category not in NOT_MAGNITUDE
+
+
+def task_categories(con: DuckDBPyConnection) -> dict[str, str | None]:
+    """Each task's category, in category order and then in the study's. Corpus tasks come last."""
+    stimuli = con.sql("SELECT task, category FROM stimuli").pl()
+    tasks = stimuli.group_by("task", maintain_order=True).agg(pl.col("category").min())
+    places: dict[str | None, float] = {name: place for place, name in enumerate(CATEGORIES)}
+    return dict(sorted(tasks.rows(), key=lambda row: places.get(row[1], places["corpus"] - 0.5)))
+
+
+def figure_layer(stored_layers: Sequence[int], paper_layer: int | None) -> int:
+    """The paper layer, or else the nearest stored one (the deeper of two).
+
+    Where the model's depth is unknown, its deepest stored layer is taken to be its last.
+    """
+    wanted = settings.paper_layer(max(stored_layers)) if paper_layer is None else paper_layer
+    return min(stored_layers, key=lambda layer: (abs(layer - wanted), -layer))
 
 
 @dataclass(frozen=True)
@@ -39,9 +67,18 @@ class Outline:
 class Model:
     name: str
     layers: list[int]
+    n_layers: int | None
     paper_layer: int | None
     twin_of: str | None
     twins: list[str]
+
+    @property
+    def relatives(self) -> list[str]:
+        """The models that its figures set it beside."""
+        return self.twins if self.twin_of is None else [self.twin_of]
+
+    def depth(self, layer: int) -> float:
+        return layer / max(self.n_layers or self.layers[-1], 1)
 
     @property
     def layer(self) -> int:
@@ -59,7 +96,7 @@ class Model:
 
 
 def read_outline(con: DuckDBPyConnection) -> Outline:
-    stimuli = fetch(con, "SELECT format, number FROM stimuli")
+    stimuli = con.sql("SELECT format, number FROM stimuli").pl()
     formats = stimuli["format"].unique(maintain_order=True).to_list()
     return Outline(task_categories(con), formats, stimuli["number"].unique().sort().to_list())
 
@@ -67,13 +104,10 @@ def read_outline(con: DuckDBPyConnection) -> Outline:
 def read_models(con: DuckDBPyConnection) -> list[Model]:
     """The models that have a stored layer, by name, each followed by its twins."""
     rows = con.execute(
-        """SELECT model, list_sort(layers), paper_layer, twin_of FROM models WHERE len(layers) > 0
-           ORDER BY coalesce(twin_of, model), twin_of IS NOT NULL, model"""
+        """SELECT model, list_sort(layers), n_layers, paper_layer, twin_of, twins FROM models
+           WHERE len(layers) > 0 ORDER BY coalesce(twin_of, model), twin_of IS NOT NULL, model"""
     ).fetchall()
-    return [
-        Model(name, layers, paper_layer, twin_of, [row[0] for row in rows if row[3] == name])
-        for name, layers, paper_layer, twin_of in rows
-    ]
+    return [Model(*row) for row in rows]
 
 
 def place_in(order: list[str], column: str) -> pl.Expr:

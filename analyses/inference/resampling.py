@@ -1,11 +1,13 @@
 """How many permutations a layer gets, and whether its intervals are computed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from ..measures.checks import Undefined
+from ..measures.permutation import shuffles
 from ..settings import Settings
 from .jackknife import Estimate
 from .rows import Row
@@ -16,10 +18,23 @@ LIGHT = 200, 500  # a draw visits each pair of numbers
 COSTLY = 20, 200  # a draw decomposes a matrix
 
 
-@dataclass(frozen=True)
+# "draws" stands for `draws_elsewhere` outside the paper layer.
+RESAMPLING = ("seed", "draws", "nulls_everywhere")
+
+
 class Resampling:
-    settings: Settings
-    at_paper_layer: bool
+    """It shows a metric only the settings that the metric declares, which key its results."""
+
+    def __init__(
+        self, settings: Settings, at_paper_layer: bool, declared: Sequence[str] = RESAMPLING
+    ) -> None:
+        known = dict(settings) | ({} if at_paper_layer else {"draws": settings.draws_elsewhere})
+        self.settings = SimpleNamespace(**{name: known[name] for name in declared})
+        self.at_paper_layer = at_paper_layer
+
+    @property
+    def inputs(self) -> list[Any]:
+        return [vars(self.settings), self.at_paper_layer]
 
     @property
     def seed(self) -> int:
@@ -40,9 +55,11 @@ class Resampling:
         return False
 
     def draws(self, cost: tuple[int, int], n_numbers: int, row: Row) -> int:
-        if not self.allows(cost, n_numbers, row):
-            return 0
-        return self.settings.draws if self.at_paper_layer else self.settings.draws_elsewhere
+        return self.settings.draws if self.allows(cost, n_numbers, row) else 0
+
+    def orders(self, cost: tuple[int, int], n_numbers: int, row: Row) -> np.ndarray:
+        """One shuffle of the numbers for each draw."""
+        return shuffles(n_numbers, self.draws(cost, n_numbers, row), self.seed)
 
     def estimate(
         self, cost: tuple[int, int], row: Row, measure: Callable[..., float], *tasks: Task

@@ -9,7 +9,6 @@ import polars as pl
 
 from ..measures.checks import Undefined
 from ..measures.permutation import Statistic
-from .columns import SCHEMAS
 from .jackknife import Estimate
 
 SHARE = 0.0, 1.0
@@ -17,18 +16,18 @@ CORRELATION = -1.0, 1.0
 R2 = -math.inf, 1.0
 UNBOUNDED = -math.inf, math.inf
 
+NOTE_SEPARATOR = "; "
+
 
 class Row:
     def __init__(self, **values: Any) -> None:
         self.values = values
-        self.estimates: dict[str, Estimate] = {}
         self.notes: list[str] = []
 
     def put(self, **values: Any) -> None:
         self.values.update(values)
 
     def put_estimate(self, column: str, estimate: Estimate, bounds: tuple[float, float]) -> None:
-        self.estimates[column] = estimate
         self.values[column] = estimate.value
         if estimate.replicates is not None:
             low, high = estimate.interval()
@@ -42,6 +41,7 @@ class Row:
                 self.values[null] = statistic.null_mean
 
     def note(self, text: str) -> None:
+        text = text.replace(NOTE_SEPARATOR, ", ")  # so that a stored note gives its parts back
         if text not in self.notes:
             self.notes.append(text)
 
@@ -56,15 +56,14 @@ class Row:
     def but(self, **values: Any) -> "Row":
         """A copy with some values changed."""
         row = Row(**(self.values | values))
-        row.estimates, row.notes = self.estimates, self.notes
+        row.notes = list(self.notes)
         return row
 
 
-def to_frame(table: str, rows: Iterable[Row], **keys: Any) -> pl.DataFrame:
-    schema = SCHEMAS[table]
-    records = [keys | row.values | {"note": "; ".join(row.notes) or None} for row in rows]
+def to_frame(schema: pl.Schema, rows: Iterable[Row]) -> pl.DataFrame:
+    records = [row.values | {"note": NOTE_SEPARATOR.join(row.notes) or None} for row in rows]
     if unknown := {column for record in records for column in record} - set(schema):
-        raise KeyError(f"{table} has no column {sorted(unknown)}")
+        raise KeyError(f"the table has no column {sorted(unknown)}")
     columns = {column: [record.get(column) for record in records] for column in schema}
     real = pl.col(pl.Float64)
     return pl.DataFrame(columns, schema=schema).with_columns(pl.when(real.is_finite()).then(real))

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+import scipy
 
 from ..measures.checks import Undefined, require_at_least
+from ..measures.pairs import cosine_similarities
 from ..measures.shapes import Shape
-from .layer import LayerRows, is_corpus, is_magnitude
+from .layer import LayerRows
+from .outline import is_corpus, is_magnitude
+from .rows import Row
 
 T = TypeVar("T")
 
@@ -77,6 +80,10 @@ class Task:
     @property
     def centroids(self) -> np.ndarray:
         return self.derived(_centroids)
+
+    @property
+    def cosines(self) -> np.ndarray:
+        return self.derived(_cosines)
 
     @property
     def shape(self) -> Shape:
@@ -164,11 +171,41 @@ def on_shared_numbers(first: Task, second: Task) -> tuple[Task, Task]:
     return first.on(shared), second.on(shared)
 
 
+def of_pair(compute: Callable[[Task, Task], T]) -> Callable[[Task, Task], T]:
+    """Work a measure of two tasks out once, though a table and a claim both ask for it."""
+
+    @wraps(compute)
+    def once(task: Task, other: Task) -> T:
+        return task.derived(compute, other)
+
+    return once
+
+
+def note_counts(row: Row, *tasks: Task) -> None:
+    if any(np.ptp(task.counts) for task in tasks):
+        row.note("numbers have unequal counts of sentences, which can itself shape similarities")
+
+
+def item_centred(row: Row, task: Task, other: Task) -> tuple[Task, Task]:
+    """Both tasks on their shared numbers, and on the frames that span those."""
+    first, second = on_shared_numbers(task, other)
+    for side in (first, second):
+        if side.crossed is not side:
+            row.note("frames that lack some numbers are left out")
+        elif not side.in_spanning_frame.all():
+            row.note("not item-centred: too few frames span all numbers")
+    return first.crossed, second.crossed
+
+
 def _centroids(task: Task) -> np.ndarray:
     weights = np.repeat(1 / task.counts, task.counts)
     starts = np.concatenate([[0], np.cumsum(task.counts)])
     shape = len(task.numbers), len(task.layer.vectors)
-    return csr_array((weights, task.places, starts), shape=shape) @ task.layer.vectors
+    return scipy.sparse.csr_array((weights, task.places, starts), shape=shape) @ task.layer.vectors
+
+
+def _cosines(task: Task) -> np.ndarray:
+    return cosine_similarities(task.centroids)
 
 
 def _shape(task: Task) -> Shape:

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import betainc
 
 from .checks import ROUNDING, Undefined, energy, require_at_least, unit
 from .pairs import Groups, similarity_pairs
@@ -108,5 +108,5 @@ def _line(x: np.ndarray, y: np.ndarray, null: np.ndarray) -> Effect:
     dx, dy = x - x.mean(), y - y.mean()
     slope = float(dx @ dy) / energy(dx)
     r = max(-1.0, min(1.0, slope * math.sqrt(energy(dx) / energy(dy))))
-    pearson_p = float(betainc((len(x) - 2) / 2, 0.5, 1 - r * r))
+    pearson_p = float(scipy.special.betainc((len(x) - 2) / 2, 0.5, 1 - r * r))
     return Effect(Statistic(r, null, "both"), slope, float(y.mean() - slope * x.mean()), pearson_p)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import squareform
-from scipy.special import boxcox
 
 from .checks import ROUNDING, Undefined, energy, unit
 from .pairs import similarity_pairs
@@ -59,7 +58,7 @@ def compression(
 
     orders = shuffles(len(matrix), draws, rng)
     null = (
-        shuffled_pairs(partial_r, squareform(residual), pairs.cells, orders)
+        shuffled_pairs(partial_r, scipy.spatial.distance.squareform(residual), pairs.cells, orders)
         if draws
         else np.empty(0)
     )
@@ -83,7 +82,7 @@ def line_exponent(similarities: ArrayLike, numbers: ArrayLike) -> LineExponent:
     def r2(exponents: np.ndarray) -> np.ndarray:
         # Scaling leaves the line's shape as it is, and keeps large powers from overflowing.
         scales = np.where(exponents > 0, pairs.numbers[-1], pairs.numbers[0])
-        places = boxcox(pairs.numbers / scales[:, None], exponents[:, None])
+        places = scipy.special.boxcox(pairs.numbers / scales[:, None], exponents[:, None])
         gaps = unit(places[:, second] - places[:, first])
         squares = unit(gaps**2)
         bends = squares - gaps * np.vecdot(squares, gaps)[:, None]

@@ -13,9 +13,13 @@ from .checks import as_count
 Seed = int | np.random.Generator | None
 Tail = Literal["greater", "less", "both"]
 
+ALPHA = 0.05
+
 # A draw that equals the observed value but for rounding is as extreme as it.
 _TIE = 1e-7
 _BATCH_VALUES = 2**18
+LEAST_BOUNDED = 48  # columns; see `shuffled_singular_sums`
+_LEAST_DECOMPOSED = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +94,35 @@ def shuffled_pairs(
 
 
 def shuffled_singular_sums(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """The sum of the singular values of first.T @ second[order], for each order."""
+    """The sum of the singular values of first.T @ second[order], for each order.
 
+    With many columns, most draws are not decomposed. The lengths of a product's rows add up to at
+    least that sum, so a draw whose bound stays below the unshuffled sum cannot change a p-value.
+    Its sum is estimated from its bound, with enough decomposed draws to know their mean to 0.05%.
+    """
+    if first.shape[1] < LEAST_BOUNDED or len(orders) <= _LEAST_DECOMPOSED:
+        return _singular_sums(first, second, orders)
+    # The bound is tightest along the principal axes. float32 halves its cost.
+    axes = (first @ np.linalg.eigh(first.T @ first)[1]).T.astype(np.float32)
+    rough = second.astype(np.float32)
+    bounds = in_batches(
+        lambda some: np.linalg.norm(axes @ rough[some], axis=2).sum(axis=1, dtype=np.float64),
+        orders,
+        second.size,
+    )
+    sample = _singular_sums(first, second, orders[:_LEAST_DECOMPOSED])
+    spread = np.std(sample / np.maximum(bounds[:_LEAST_DECOMPOSED], 1e-30), ddof=1)
+    more = orders[_LEAST_DECOMPOSED : math.ceil((spread / 5e-4) ** 2)]
+    sample = np.append(sample, _singular_sums(first, second, more))
+    sums = bounds * min(1.0, sample.sum() / max(bounds[: len(sample)].sum(), 1e-30))
+    sums[: len(sample)] = sample
+    close = np.flatnonzero(bounds >= 0.999 * singular_sum(first, second))
+    close = close[close >= len(sample)]
+    sums[close] = _singular_sums(first, second, orders[close])
+    return sums
+
+
+def _singular_sums(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> np.ndarray:
     def batch(some: np.ndarray) -> np.ndarray:
         products = first.T @ second[some]
         # Faster than an SVD, and exact to about 1e-8.

@@ -2,11 +2,9 @@
 
 import math
 
-import contourpy
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import eigh
-from scipy.spatial import KDTree
 
 Array = NDArray[np.float64]
 
@@ -32,19 +30,14 @@ def tsne(points: Array, seed: int) -> Array:
 
 
 def principal_plane(rows: Array) -> tuple[Array, Array]:
-    """Each row's scores on the first two principal components, and their shares of variance.
+    """Each row's scores on the first two principal components, and their shares of variance."""
+    from sklearn.decomposition import PCA
 
-    A component points the way of its largest loading, as in scikit-learn.
-    """
-    centred = rows - rows.mean(axis=0)
-    wide = centred.shape[1] > len(centred)
-    gram = centred @ centred.T if wide else centred.T @ centred
-    variances, vectors = eigh(gram, subset_by_index=[len(gram) - 2, len(gram) - 1])
-    components = (centred.T @ vectors if wide else vectors)[:, ::-1]
-    shares = variances[::-1] / np.trace(gram)
-    lengths = np.where(shares > _FLAT, np.linalg.norm(components, axis=0), np.inf)
-    signs = np.sign(components[np.abs(components).argmax(axis=0), [0, 1]])
-    return centred @ (components * signs / lengths), np.maximum(shares, 0)
+    pca = PCA(2, svd_solver="covariance_eigh" if len(rows) > rows.shape[1] else "full")
+    # Centred first, or a covariance would lose the small differences between long vectors.
+    scores = pca.fit_transform(rows - rows.mean(axis=0))
+    shares = pca.explained_variance_ratio_
+    return scores * (shares > _FLAT), shares
 
 
 def plane_of(first: Array, second: Array) -> Array:
@@ -89,6 +82,8 @@ def density_region(points: Array, mass: float = 0.8, cells: int = 56) -> list[Ar
     density = kernels[1] @ kernels[0].T
     descending = np.sort(density, axis=None)[::-1]
     level = descending[np.searchsorted(np.cumsum(descending), mass * descending.sum())]
+    import contourpy
+
     rings = contourpy.contour_generator(grids[0], grids[1], density).lines(float(level))
     return [centre + np.asarray(ring) @ shape.T for ring in rings]
 
@@ -106,7 +101,7 @@ def nudged_apart(points: Array, gap: float, rounds: int = 200) -> Array:
     turns = np.arange(len(points)) * 2.4  # the golden angle, to part points that coincide
     moved = points + 1e-6 * gap * np.column_stack([np.cos(turns), np.sin(turns)])
     for _ in range(rounds):
-        first, second = KDTree(moved).query_pairs(0.97 * gap, output_type="ndarray").T
+        first, second = scipy.spatial.KDTree(moved).query_pairs(0.97 * gap, output_type="ndarray").T
         if not len(first):
             break
         apart = moved[first] - moved[second]

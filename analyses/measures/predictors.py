@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import squareform
 
 from .checks import Undefined, as_array, require_at_least, unit
 from .pairs import pairs_of, rounded, upper_pairs
@@ -77,7 +77,7 @@ def _rank_correlation(shape: Shape, predictor: np.ndarray, draws: int, rng: Seed
         null = shuffled_products(ranks, shape.ranks, orders)
         return Statistic(float(np.clip(ranks @ shape.ranks, -1, 1)), null, "both")
     # With pairs missing, every shuffle brings other distances in, which need ranking anew.
-    distances = squareform(shape.distances())
+    distances = scipy.spatial.distance.squareform(shape.distances())
     observed = unit_ranks(distances[first, second])
     if not observed.any():
         raise Undefined("the pairs that the predictor covers are all equally far apart")

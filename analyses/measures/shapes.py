@@ -3,9 +3,8 @@
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import squareform
-from scipy.stats import rankdata
 
 from .checks import (
     ROUNDING,
@@ -84,14 +83,14 @@ class Shape:
 
 def unit_ranks(values: np.ndarray) -> np.ndarray:
     """Centred ranks of length 1 along the last axis."""
-    return unit(rankdata(values, axis=-1))
+    return unit(scipy.stats.rankdata(values, axis=-1))
 
 
 def shuffled_products(fixed: np.ndarray, moved: np.ndarray, orders: np.ndarray) -> np.ndarray:
     """The dot product of two sets of pair values, with the points of `moved` in each order."""
     if not len(orders):
         return np.empty(0)
-    matrix = squareform(moved, checks=False)
+    matrix = scipy.spatial.distance.squareform(moved, checks=False)
     return shuffled_pairs(lambda cells: cells @ fixed, matrix, upper_pairs(len(matrix)), orders)
 
 

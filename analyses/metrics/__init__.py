@@ -1,0 +1,1 @@
+"""One file a metric. The registry finds every `Metric` and `Record` that a file here declares."""

@@ -3,30 +3,41 @@
 import numpy as np
 import polars as pl
 
-from ..charts.centroids import at_layer, centroids_of, evenly, framed, marked_sentence, path, placed
-from ..charts.subject import NothingToDraw, Subject
-from ..measures.axes import category_axes
+from ..charts import maps
+from ..charts.centroids import centroids_of, evenly, framed, marked_sentence, noted, path, placed
+from ..charts.figure import (
+    Figure,
+    NothingToDraw,
+)
+from ..declaration import (
+    Layer,
+    Record,
+)
+from ..inference.resampling import Resampling
+from ..measures.axes import Axes
+from ..measures.checks import Undefined
 from ..measures.planes import Array, ellipse, plane_of
+from .axes import axes_of, labelled_tasks
 
-COMPARISON = "quantity"
 MOST_SENTENCES = 300  # dots in one panel; ellipses and centroids use every sentence
 
 
-def axes_rows(subject: Subject) -> pl.DataFrame:
-    tasks = subject.own("axes").filter(layer=subject.layer).sort(subject.outline.place())
-    defined = tasks.drop_nulls("angle")
-    if defined.is_empty():
-        raise NothingToDraw(tasks["note"][0] if len(tasks) else "No task has exactly two labels.")
-    rows = pl.concat(
-        [_panel(subject, task) for task in defined.iter_rows(named=True)], how="diagonal_relaxed"
-    )
-    undefined = tasks.filter(pl.col("angle").is_null()).select("task", "note").rows()
-    note = "; ".join(f"{task} is left out: {why}" for task, why in undefined)
-    return at_layer(subject, rows, note or None)
+def _compute(layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    tasks = {task.name: task for task in labelled_tasks(layer.sentences)}
+    panels, reasons = [], {}
+    for name in filter(tasks.__contains__, layer.outline.tasks):
+        try:
+            panels.append(_panel(layer, name, axes_of(tasks[name])))
+        except Undefined as reason:
+            reasons[name] = str(reason)
+    if not panels:
+        raise NothingToDraw(next(iter(reasons.values()), "No task has exactly two labels."))
+    notes = [f"{task} is left out: {why}" for task, why in reasons.items()]
+    return noted(pl.concat(panels, how="diagonal_relaxed"), *notes)
 
 
-def _panel(subject: Subject, axes: dict) -> pl.DataFrame:
-    layer, task, labels = subject.sentences, axes["task"], (axes["label"], axes["other_label"])
+def _panel(whole: Layer, task: str, found: Axes) -> pl.DataFrame:
+    layer, labels = whole.sentences, found.labels
 
     def rows_where(condition: pl.Expr) -> tuple[pl.DataFrame, Array]:
         mask = layer.rows.select(condition.fill_null(False)).to_series()
@@ -34,14 +45,13 @@ def _panel(subject: Subject, axes: dict) -> pl.DataFrame:
 
     rows, vectors = rows_where((pl.col("task") == task) & pl.col("label").is_in(labels))
     first = (rows["label"] == labels[0]).to_numpy()
-    found = category_axes(vectors, rows["number"].to_numpy(), rows["label"].to_list())
     origin, plane = vectors.mean(axis=0), plane_of(found.magnitude, found.category)
     points = (vectors - origin) @ plane
 
-    dots = rows.select("task", "format", "number", "label", example=marked_sentence())
+    sentences = rows.select("task", "format", "number", "label", example=marked_sentence())
     parts = [
         _centroids(rows, points),
-        placed(dots, points, "sentence")[evenly(len(rows), MOST_SENTENCES)],
+        placed(sentences, points, "sentence")[evenly(len(rows), MOST_SENTENCES)],
     ]
     for label, members in zip(labels, (first, ~first), strict=True):
         if (outline := ellipse(points[members])) is not None:
@@ -51,14 +61,14 @@ def _panel(subject: Subject, axes: dict) -> pl.DataFrame:
     ends = path(1.08 * reach * np.array([direction, -direction]), "axis", task=task)
     parts.append(ends.with_columns(label=pl.Series(labels)))
 
-    others, other_vectors = rows_where(pl.col("task") == COMPARISON)
-    if task != COMPARISON and len(others):
+    others, other_vectors = rows_where(pl.col("task") == maps.COMPARISON)
+    if task != maps.COMPARISON and len(others):
         parts.append(_centroids(others, (other_vectors - origin) @ plane))
 
     side = pl.col("label").replace_strict(labels, ["first", "second"], default="mixed")
-    return framed(parts, 38 / subject.outline.crowding).with_columns(
-        side=pl.when(pl.col("task") == task).then(side).otherwise(pl.lit(COMPARISON)),
-        panel=pl.lit(f"{task}: {axes['angle']:.1f}°" + _chance(axes["null_angle"])),
+    return framed(parts, 38 / whole.outline.crowding).with_columns(
+        side=pl.when(pl.col("task") == task).then(side).otherwise(pl.lit(maps.COMPARISON)),
+        panel=pl.lit(f"{task}: {found.angle:.1f}° (random codes: {found.null_angle:.1f}°)"),
     )
 
 
@@ -67,5 +77,26 @@ def _centroids(rows: pl.DataFrame, points: Array) -> pl.DataFrame:
     return placed(centroids.rows, centroids.vectors, "centroid")
 
 
-def _chance(angle: float | None) -> str:
-    return "" if angle is None else f" (random codes: {angle:.1f}°)"
+AXES_PLANE = Record(
+    "axes_plane",
+    _compute,
+    [
+        Figure(
+            "axes",
+            title="Category axes against magnitude",
+            reading="The horizontal axis is the direction in which numbers grow, and the dashed "
+            "line the one that separates the two labels; at 90° they are unrelated, though random "
+            "codes come near that too. Marks are centroids, dots are sentences, and an ellipse "
+            "holds 95% of a Gaussian fitted to a label's sentences.",
+            reads=("axes_plane",),
+            rows=lambda subject: subject.own("axes_plane"),
+            draw=maps.axes,
+            section="paper",
+            place=3,
+            by=("layer",),
+            measure="x",
+            one_layer=True,
+        )
+    ],
+    every_layer=False,
+)

@@ -3,41 +3,34 @@
 import numpy as np
 import polars as pl
 
-from ..charts.centroids import at_layer, centroids_of, framed, path, placed
-from ..charts.subject import NothingToDraw, Subject
-from ..inference.outline import PSEUDO, Outline, numeral
+from ..charts import maps
+from ..charts.centroids import centroids_of, framed, noted, path, placed
+from ..charts.figure import (
+    Figure,
+    NothingToDraw,
+)
+from ..declaration import (
+    Layer,
+    Record,
+)
+from ..inference.outline import PSEUDO
+from ..inference.resampling import Resampling
 from ..measures.planes import Array, density_region, principal_plane
 
-MOST_REGIONS = 12  # of one format; more numbers are pooled into ten bands
-_TRAJECTORIES = ("quantity", "multiplication_post")
 
-
-def bands(numbers: list[float]) -> dict[str, list[float]]:
-    """The numbers that share a region, by the region's name."""
-    groups = np.array_split(numbers, len(numbers) if len(numbers) <= MOST_REGIONS else 10)
-    names = [" to ".join(map(numeral, sorted({group[0], group[-1]}))) for group in groups]
-    if len(set(names)) < len(names):  # they differ only beyond the digits of a numeral
-        names = [" to ".join(map(str, sorted({group[0], group[-1]}))) for group in groups]
-    return {name: group.tolist() for name, group in zip(names, groups, strict=True)}
-
-
-def trajectories(outline: Outline) -> list[str]:
-    """The paper's two tasks, or in their absence the first two magnitude tasks."""
-    papers = [task for task in _TRAJECTORIES if task in outline.categories]
-    return papers or (outline.magnitude_tasks or outline.tasks)[:2]
-
-
-def density_rows(subject: Subject) -> pl.DataFrame:
-    outline, rows, vectors = subject.outline, subject.sentences.rows, subject.sentences.vectors
+def _compute(layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    outline, rows, vectors = layer.outline, layer.sentences.rows, layer.sentences.vectors
     if len(rows) < 3 or vectors.shape[1] < 2 or np.ptp(vectors, axis=0).max() < 1e-9:
         raise NothingToDraw("PCA needs three or more sentences whose vectors differ.")
     points, shares = principal_plane(vectors)
-    band_of = {number: name for name, band in bands(outline.numbers).items() for number in band}
+    band_of = {
+        number: name for name, band in maps.bands(outline.numbers).items() for number in band
+    }
     band = pl.col("number").replace_strict(band_of, return_dtype=pl.String).alias("band")
 
     centroids = centroids_of(rows, points)
     on_top = placed(centroids.rows.drop("label"), centroids.vectors, "centroid").with_columns(band)
-    parts = [on_top.filter(pl.col("task").is_in(trajectories(outline)))]
+    parts = [on_top.filter(pl.col("task").is_in(maps.trajectories(outline)))]
     groups = (
         rows.with_row_index("places")
         .filter(pl.col("task") != PSEUDO)
@@ -56,7 +49,7 @@ def density_rows(subject: Subject) -> pl.DataFrame:
     )
     panel = f"PC 1 holds {shares[0]:.1%} of the variance, PC 2 {shares[1]:.1%}"
     drawn = framed(parts, 46 / outline.crowding, square=False).with_columns(panel=pl.lit(panel))
-    return at_layer(subject, drawn, note if flat else None)
+    return noted(drawn, *[note] * bool(flat))
 
 
 def _region(rings: list[Array]) -> pl.DataFrame:
@@ -68,3 +61,27 @@ def _region(rings: list[Array]) -> pl.DataFrame:
     for index, ring in enumerate(rings):
         pieces += [path(ring, "region", ring=index), path(rings[0][:1], "region")]
     return pl.concat(pieces, how="diagonal_relaxed").with_columns(step=pl.int_range(pl.len()))
+
+
+DENSITY = Record(
+    "density",
+    _compute,
+    [
+        Figure(
+            "density",
+            title="Where each number lies",
+            reading="An outline holds 80% of the estimated density of one number's sentences in "
+            "one format, leaving out pseudo sentences, on the first two principal components. The "
+            "lines join the centroids of single tasks in numerical order.",
+            reads=("density",),
+            rows=lambda subject: subject.own("density"),
+            draw=maps.density,
+            section="paper",
+            place=5,
+            by=("layer",),
+            measure="x",
+            one_layer=True,
+        )
+    ],
+    every_layer=False,
+)

@@ -1,71 +1,57 @@
 """Figure 2: the points of the three effects, and the lines that the `effects` table fitted."""
 
+import math
+
 import numpy as np
 import polars as pl
 
-from ..charts.centroids import centroids_of
-from ..charts.subject import Subject
-from ..inference.layer import load_layer
-from ..inference.outline import PSEUDO, Outline
-from ..measures.pairs import cosine_similarities, pairs_of
+from ..charts.effects import EFFECTS, effect_tasks
+from ..charts.effects import effects as draw_effects
+from ..charts.figure import (
+    Figure,
+    Subject,
+)
+from ..declaration import (
+    PLACE,
+    Layer,
+    Record,
+)
+from ..inference.columns import real, text
+from ..inference.resampling import Resampling
+from ..inference.tasks import Task
+from ..measures.pairs import pairs_of
 from ..measures.planes import Array
 
-EFFECTS = ("distance", "size", "ratio")
 MOST_POINTS, BINS = 120, 40  # of one task and effect
 _BINNED = (
     f"Points are means in {BINS} bins where there are over {MOST_POINTS}. Lines and r use them all."
 )
 
 
-def effect_tasks(outline: Outline) -> list[str]:
-    """The magnitude tasks and the pseudo sentences; every task if none is a magnitude task."""
-    magnitude = outline.magnitude_tasks
-    return [task for task in outline.tasks if task in magnitude or task == PSEUDO or not magnitude]
+def _compute(layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    """For each task and effect: the points that are drawn, and the range of all its points."""
+    records, drawn = [], effect_tasks(layer.outline)
+    for task in (task for task in layer.tasks if task.name in drawn):
+        for effect, (x, y) in _points(task).items():
+            ends = [x.min(), x.max()] if len(x) else []
+            if binned := len(x) > MOST_POINTS:
+                scaled = np.log(x) if effect == "ratio" else x
+                bins = np.digitize(scaled, np.histogram_bin_edges(scaled, BINS)[1:-1])
+                x, y = _means(bins, scaled)[1], _means(bins, y)[1]
+                x = np.exp(x) if effect == "ratio" else x
+            records.append((task.format, task.name, effect, x.tolist(), y.tolist(), ends, binned))
+        layer.tidy()
+    schema = text("format", "task", "effect") | dict.fromkeys(["x", "y", "ends"], pl.List(float))
+    return pl.DataFrame(records, schema | {"binned": pl.Boolean()}, orient="row")
 
 
-def effects_rows(subject: Subject) -> pl.DataFrame:
-    tasks = effect_tasks(subject.outline)
-    fits = subject.own("effects").filter(pl.col("task").is_in(tasks))
-    fits = fits.sort("layer", subject.outline.place(), maintain_order=True)
-    parts = []
-    for (layer,), layer_fits in fits.group_by("layer", maintain_order=True):
-        centroids = _centroids(subject, layer)
-        records = []
-        for fit in layer_fits.iter_rows(named=True):
-            records += _task_records(fit, effect_points(*centroids[fit["format"], fit["task"]]))
-        parts.append(pl.DataFrame(records, schema=_SCHEMA).explode("x", "y"))
-    return pl.concat(parts) if parts else pl.DataFrame(schema=_SCHEMA).explode("x", "y")
-
-
-_SCHEMA = {
-    "model": pl.String,
-    "layer": pl.Int32,
-    **dict.fromkeys(["format", "task", "effect", "part"], pl.String),
-    **dict.fromkeys(["x", "y"], pl.List(pl.Float64)),
-    **dict.fromkeys(["r", "pearson_p", "q"], pl.Float64),
-    "note": pl.String,
-}
-
-
-def _centroids(subject: Subject, layer: int) -> dict[tuple, tuple[Array, Array]]:
-    """The numbers and their centroids, by format and task."""
-    sentences = load_layer(subject.con, subject.model.name, layer)
-    centroids = centroids_of(sentences.rows, sentences.vectors)
-    groups = (
-        centroids.rows.with_row_index("place").group_by("format", "task").agg("number", "place")
-    )
-    return {
-        (format, task): (np.array(numbers), centroids.vectors[places])
-        for format, task, numbers, places in groups.rows()
-    }
-
-
-def effect_points(numbers: Array, centroids: Array) -> dict[str, tuple[Array, Array]]:
-    """The x and y that each effect correlates, from ascending numbers. Ratios are not logged."""
-    if not centroids.any(axis=1).all():  # sentences that cancel out have no cosine
+def _points(task: Task) -> dict[str, tuple[Array, Array]]:
+    """The x and y that each effect correlates. Ratios are not logged."""
+    numbers = task.numbers
+    if not task.centroids.any(axis=1).all():  # sentences that cancel out have no cosine
         return dict.fromkeys(EFFECTS, (numbers[:0], numbers[:0]))
     pairs = pairs_of(numbers)
-    cosines, small, large = cosine_similarities(centroids)[pairs.cells], pairs.smaller, pairs.larger
+    cosines, small, large = task.cosines[pairs.cells], pairs.smaller, pairs.larger
     points = {"distance": _means(pairs.distance, cosines), "size": (small[:0], cosines[:0])}
     if len(cosines) and np.ptp(cosines) > 1e-12:
         points["size"] = _means(small, (cosines - cosines.min()) / np.ptp(cosines))
@@ -77,23 +63,45 @@ def _means(groups: np.ndarray, values: Array) -> tuple[Array, Array]:
     return names, np.bincount(which, values) / np.bincount(which)
 
 
-def _task_records(fit: dict, points: dict[str, tuple[Array, Array]]) -> list[dict]:
+def _rows(subject: Subject) -> pl.DataFrame:
+    keys = ["model", "layer", "format", "task"]
+    fits = subject.own("effects").join(subject.own("effect_points"), keys, maintain_order="right")
     records = []
-    for effect, (x, y) in points.items():
-        keys = {key: fit[key] for key in ("model", "layer", "format", "task")} | {"effect": effect}
-        to_fit, from_fit = (np.log, np.exp) if effect == "ratio" else (np.asarray, np.asarray)
-        result = {name: fit[f"{effect}_{name}"] for name in ("r", "pearson_p", "q")}
-        note = fit["note"]
-        records.append(keys | result | {"part": "result", "x": [None], "y": [None], "note": note})
+    for fit in fits.sort("layer", subject.outline.place(), maintain_order=True).to_dicts():
+        effect = fit["effect"]
+        named = {key: fit[key] for key in (*keys, "effect")}
+        result = named | {name: fit[f"{effect}_{name}"] for name in ("r", "pearson_p", "q")}
+        records.append(result | {"part": "result", "x": [None], "y": [None], "note": fit["note"]})
         slope, intercept = fit[f"{effect}_slope"], fit[f"{effect}_intercept"]
         if slope is not None and intercept is not None:
-            ends = np.array([x.min(), x.max()])
-            line = {"x": ends.tolist(), "y": (intercept + slope * to_fit(ends)).tolist()}
-            records.append(keys | result | line | {"part": "line"})
-        if binned := len(x) > MOST_POINTS:
-            bins = np.digitize(to_fit(x), np.histogram_bin_edges(to_fit(x), BINS)[1:-1])
-            x, y = from_fit(_means(bins, to_fit(x))[1]), _means(bins, y)[1]
-        if len(x):
-            shown = {"x": x.tolist(), "y": y.tolist(), "note": _BINNED if binned else None}
-            records.append(keys | shown | {"part": "point"})
-    return records
+            y = [intercept + slope * (math.log(x) if effect == "ratio" else x) for x in fit["ends"]]
+            records.append(result | {"part": "line", "x": fit["ends"], "y": y})
+        if fit["x"]:
+            note = _BINNED if fit["binned"] else None
+            records.append(named | {"part": "point", "x": fit["x"], "y": fit["y"], "note": note})
+    schema = PLACE | text("format", "task", "effect", "part") | dict.fromkeys("xy", pl.List(float))
+    return pl.DataFrame(records, schema | real("r", "pearson_p", "q") | text("note")).explode(
+        "x", "y"
+    )
+
+
+EFFECT_POINTS = Record(
+    "effect_points",
+    _compute,
+    [
+        Figure(
+            "effects",
+            title="Distance, size and ratio effects",
+            reading="A number line like people's makes similarity fall with distance and with "
+            "ratio, and rise with size. An evenly spaced line gives a size effect too, so judge "
+            "compression by its control further down.",
+            reads=("effects", "effect_points"),
+            rows=_rows,
+            draw=draw_effects,
+            section="paper",
+            place=2,
+            needs="It needs a magnitude task with two or more numbers.",
+            measure="y",
+        )
+    ],
+)

@@ -1,57 +1,59 @@
-"""The tables `procrustes` and `procrustes_summary`."""
+"""Procrustes disparity between tasks: of each pair, and the paper's mean over magnitude tasks."""
 
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
 
+from ..declaration import (
+    FORMAT,
+    PAIR,
+    Metric,
+)
+from ..inference.columns import NUMBERS, TEST, count, real, with_interval
 from ..inference.jackknife import mean_of
 from ..inference.resampling import COSTLY, LIGHT, Resampling
 from ..inference.rows import SHARE, Row
-from ..inference.tasks import Task, on_shared_numbers
+from ..inference.tasks import Task, of_pair, on_shared_numbers
+from ..measures.checks import Undefined
 from ..measures.permutation import shuffles
 
 _SUMMARY_DRAWS = 1000
 
 
+@of_pair
 def _disparity(task: Task, other: Task) -> float:
     return task.shape.disparity(other.shape)
 
 
-def procrustes_rows(tasks: list[Task], resampling: Resampling) -> list[Row]:
-    rows = []
-    for task, other in combinations(tasks, 2):
-        row = Row(format=task.format, task=task.name, other=other.name)
-        with row.attempt():
-            first, second = on_shared_numbers(task, other)
-            count = len(first.numbers)
-            row.put(n_numbers=count)
-            estimate = resampling.estimate(COSTLY, row, _disparity, first, second)
-            row.put_estimate("disparity", estimate, SHARE)
-            if draws := resampling.draws(COSTLY, count, row):
-                orders = shuffles(count, draws, resampling.seed)
-                row.put_test(first.shape.procrustes(second.shape, orders), "null_disparity")
-        rows += [row, row.but(task=other.name, other=task.name)]
-    return rows
+def _of_pair(row: Row, resampling: Resampling, task: Task, other: Task) -> None:
+    task, other = on_shared_numbers(task, other)
+    row.put(n_numbers=len(task.numbers))
+    row.put_estimate("disparity", resampling.estimate(COSTLY, row, _disparity, task, other), SHARE)
+    orders = resampling.orders(COSTLY, len(task.numbers), row)
+    row.put_test(task.shape.procrustes(other.shape, orders), "null_disparity")
 
 
-def summary_row(tasks: list[Task], procrustes: list[Row], resampling: Resampling) -> Row:
-    row = Row(format=tasks[0].format)
-    defined = {(r.values["task"], r.values["other"]): r for r in procrustes if r.estimates}
+def _summary(row: Row, resampling: Resampling, tasks: list[Task]) -> None:
     pairs = list(combinations([task for task in tasks if task.is_magnitude], 2))
-    used = {pair: found for pair in pairs if (found := defined.get((pair[0].name, pair[1].name)))}
+    used, estimates, of_pairs, most_numbers = [], [], Row(), 0
+    for pair in pairs:
+        with suppress(Undefined):
+            task, other = on_shared_numbers(*pair)
+            estimates.append(resampling.estimate(COSTLY, of_pairs, _disparity, task, other))
+            used.append(pair)
+            most_numbers = max(most_numbers, len(task.numbers))
     row.put(n_pairs=len(used))
     if not used:
-        row.note("needs two magnitude tasks whose vectors vary over 3 or more shared numbers")
-        return row
+        raise Undefined(
+            "needs two magnitude tasks whose vectors vary over 3 or more shared numbers"
+        )
     if len(used) < len(pairs):
         row.note(f"{len(pairs) - len(used)} pairs of tasks have no disparity and are left out")
-    for found in used.values():
-        for note in found.notes:
-            row.note(note)
-    row.put_estimate("disparity", mean_of([r.estimates["disparity"] for r in used.values()]), SHARE)
-    if resampling.allows(LIGHT, max(found.values["n_numbers"] for found in used.values()), row):
-        row.put(null_disparity=_shuffled_mean(list(used), resampling.seed), draws=_SUMMARY_DRAWS)
-    return row
+    row.notes += of_pairs.notes
+    row.put_estimate("disparity", mean_of(estimates), SHARE)
+    if resampling.allows(LIGHT, most_numbers, row):
+        row.put(null_disparity=_shuffled_mean(used, resampling.seed), draws=_SUMMARY_DRAWS)
 
 
 def _shuffled_mean(pairs: list[tuple[Task, Task]], seed: int) -> float:
@@ -64,3 +66,14 @@ def _shuffled_mean(pairs: list[tuple[Task, Task]], seed: int) -> float:
         orders = shuffles(len(first.numbers), draws, rng)
         null.append(first.shape.procrustes(second.shape, orders).null)
     return float(np.concatenate(null).mean())
+
+
+_DISPARITY = with_interval("disparity") | real("null_disparity")
+PROCRUSTES = Metric("procrustes", PAIR, NUMBERS | _DISPARITY | TEST, _of_pair)
+SUMMARY = Metric(
+    "procrustes_summary",
+    FORMAT,
+    count("n_pairs") | _DISPARITY | count("draws"),
+    _summary,
+    settings=("seed", "nulls_everywhere"),
+)

@@ -1,84 +1,43 @@
-"""The tables on sentence rows' subspaces: dimensionality, overlap and svcca."""
+"""SVCCA between tasks, and Figure 4, which sets it beside their overlap."""
 
-from dataclasses import asdict
-from functools import cache
+from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
-from statistics import mean, median_low
 
 import numpy as np
 
-from ..inference.resampling import COSTLY, Resampling
+from ..charts.figure import (
+    NEEDS_TWO_TASKS,
+    Figure,
+)
+from ..charts.heat_maps import heat_maps, pair_rows
+from ..charts.parts import (
+    Panels,
+)
+from ..declaration import (
+    FORMAT,
+    Metric,
+    not_corpus,
+)
+from ..inference.columns import TEST, count, real, text, with_interval
+from ..inference.outline import Outline
+from ..inference.resampling import COSTLY, RESAMPLING, Resampling
 from ..inference.rows import SHARE, Row
-from ..inference.tasks import Task, on_shared_numbers
+from ..inference.tasks import Task
 from ..measures import subspaces
-from ..measures.checks import Undefined, centred, normalized
+from ..measures.checks import Undefined
+from .dimensionality import choose_k, require_k
 
 
-def dimensionality_row(task: Task) -> Row:
-    row = Row(format=task.format, task=task.name, n_sentences=len(task.places))
-    with row.attempt():
-        row.put(**asdict(subspaces.dimensionality(task.vectors)))
-    return row
-
-
-def choose_k(tasks: list[Task], dimensionality: list[Row], rank: int | None) -> int | None:
-    """The rank that overlap and SVCCA use for these non-corpus tasks; None if there is none."""
-    if rank is not None:
-        return rank
-    names = {task.name for task in tasks}
-    found = [
-        row.values
-        for row in dimensionality
-        if row.values["task"] in names and "k95_standardized" in row.values
-    ]
-    if not found:
-        return None
-    # The typical task sets the limit, so that one tiny task does not lower k for all the others.
-    limit = (median_low(row["n_sentences"] for row in found) - 2) // 2
-    return min(round(mean(row["k95_standardized"] for row in found)), limit) or None
-
-
-def _require_k(k: int | None) -> int:
-    if k is None:
-        raise Undefined("k needs tasks of at least 4 sentences whose vectors vary")
-    return k
-
-
-def _directions(task: Task, k: int) -> np.ndarray:
-    return subspaces.top_directions(centred(task.vectors), k)
-
-
-def overlap_rows(tasks: list[Task], k: int | None, resampling: Resampling) -> list[Row]:
-    rows = []
-    deviations = cache(lambda task: normalized(centred(task.vectors)))
-
-    def overlap(task: Task, other: Task) -> float:
-        return subspaces.share_within(task.derived(_directions, _require_k(k)), deviations(other))
-
-    for other in tasks:
-        for task in tasks:
-            row = Row(format=task.format, task=task.name, other=other.name, k=k)
-            with row.attempt():
-                estimate = resampling.estimate(
-                    COSTLY, row, overlap, *on_shared_numbers(task, other)
-                )
-                row.put_estimate("overlap", estimate, SHARE)
-                row.put(null_overlap=_require_k(k) / task.layer.vectors.shape[1])
-            rows.append(row)
-        deviations.cache_clear()  # these are copies of the vectors
-    return rows
-
-
-def svcca_rows(tasks: list[Task], k: int | None, resampling: Resampling) -> list[Row]:
-    rows = []
+def _compute(common: Row, resampling: Resampling, tasks: list[Task]) -> Iterator[Row]:
+    k = choose_k(tasks, resampling.settings.rank)
     for task, other in combinations(tasks, 2):
-        row = Row(format=task.format, task=task.name, other=other.name, k=k)
+        row = common.but(task=task.name, other=other.name, k=k)
         with row.attempt():
             first, second = _paired(task, other)
             row.put(n_sentences=len(first.places))
-            _put_svcca(row, first, second, _require_k(k), resampling)
-        rows += [row, row.but(task=other.name, other=task.name)]
-    return rows
+            _put_svcca(row, first, second, require_k(k), resampling)
+        yield from (row, row.but(task=other.name, other=task.name))
 
 
 def _put_svcca(row: Row, first: Task, second: Task, k: int, resampling: Resampling) -> None:
@@ -117,3 +76,42 @@ def _paired(task: Task, other: Task) -> tuple[Task, Task]:
     if not len(shared):
         raise Undefined("no rows pair by number and item")
     return task.regrouped(here), other.regrouped(there)
+
+
+def _draw(outline: Outline) -> Panels:
+    return heat_maps(
+        outline,
+        overlap=(
+            "Subspace overlap",
+            "Task whose components are used",
+            "Task whose variance is explained",
+        ),
+        svcca=("SVCCA", "Task", "Other task"),
+    )
+
+
+SVCCA = Metric(
+    "svcca",
+    FORMAT,
+    count("k", "n_sentences") | with_interval("svcca") | real("null_svcca") | TEST,
+    _compute,
+    [
+        Figure(
+            "subspaces",
+            title="Subspace overlap and SVCCA",
+            reading="Overlap is the share of the column task's variance that lies in the row "
+            "task's leading components, and SVCCA is how well the two correlate after the best "
+            "linear maps. Wording alone lowers overlap and unrelated codes reach a high SVCCA, so "
+            "compare the held-out versions further down.",
+            reads=("overlap", "svcca"),
+            rows=partial(pair_rows, sources=[("overlap", "overlap"), ("svcca", "svcca")]),
+            draw=_draw,
+            section="paper",
+            place=4,
+            needs=NEEDS_TWO_TASKS,
+        )
+    ],
+    keys=text("task", "other"),
+    requires=not_corpus,
+    settings=(*RESAMPLING, "rank"),
+)

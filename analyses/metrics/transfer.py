@@ -1,61 +1,63 @@
-"""The tables `transfer` and `probes`, both on item-centred centroids."""
+"""What carries over between two tasks' item-centred centroids, on held-out data."""
 
-from collections.abc import Iterable
-from itertools import product
+from functools import partial
 
-import numpy as np
+import polars as pl
 
+from ..charts.dot_rows import OWN, SAME_TASK, dot_rows, stacked
+from ..charts.dots import dot_panels
+from ..charts.figure import (
+    CEILING,
+    NEEDS_TWO_TASKS,
+    Figure,
+    Subject,
+)
+from ..charts.heat_maps import heat_maps, pair_rows
+from ..charts.parts import (
+    Panels,
+)
+from ..declaration import (
+    PAIR_OR_SELF,
+    Metric,
+    not_corpus,
+)
+from ..inference.columns import NUMBERS, count, real, with_interval
+from ..inference.outline import Outline
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, SHARE, Row
-from ..inference.tasks import Task, on_shared_numbers
+from ..inference.tasks import Task, item_centred, of_pair
 from ..measures.checks import Undefined
-from ..measures.heldout import Halves, NumberCode, Probe
-from ..measures.permutation import shuffles
-
-PROBE_TARGETS = ("log_magnitude", "parity")
+from ..measures.heldout import Halves, NumberCode
 
 
-def item_centred(row: Row, task: Task, other: Task) -> tuple[Task, Task]:
-    """Both tasks on their shared numbers, and on the frames that span those."""
-    first, second = on_shared_numbers(task, other)
-    for side in (first, second):
-        if side.crossed is not side:
-            row.note("frames that lack some numbers are left out")
-        elif not side.in_spanning_frame.all():
-            row.note("not item-centred: too few frames span all numbers")
-    return first.crossed, second.crossed
-
-
-def transfer_rows(tasks: list[Task], resampling: Resampling) -> list[Row]:
-    rows = []
-    for task, other in product(tasks, repeat=2):
-        row = Row(format=task.format, task=task.name, other=other.name)
-        with row.attempt():
-            _put_transfer(row, *item_centred(row, task, other), resampling)
-        rows.append(row)
-    return rows
-
-
-def _put_transfer(row: Row, task: Task, other: Task, resampling: Resampling) -> None:
+def _compute(row: Row, resampling: Resampling, task: Task, other: Task) -> None:
+    task, other = item_centred(row, task, other)
     row.put(n_numbers=len(task.numbers))
     with row.attempt("map_r2 and shift_r2"):
         row.put_estimate("map_r2", resampling.estimate(LIGHT, row, map_r2, task, other), R2)
-        row.put(shift_r2=task.derived(_code).shift_r2(other.derived(_code)))
+        row.put(shift_r2=shift_r2(task, other))
     with row.attempt("heldout_overlap"):
         overlap = resampling.estimate(LIGHT, row, heldout_overlap, task, other)
         row.put_estimate("heldout_overlap", overlap, SHARE)
         row.put(k=task.derived(_halves).k)
 
 
+@of_pair
 def map_r2(task: Task, other: Task) -> float:
-    return task.derived(_code).map_r2(other.derived(_code))
+    return task.derived(number_code).map_r2(other.derived(number_code))
 
 
+@of_pair
+def shift_r2(task: Task, other: Task) -> float:
+    return task.derived(number_code).shift_r2(other.derived(number_code))
+
+
+@of_pair
 def heldout_overlap(task: Task, other: Task) -> float:
     return task.derived(_halves).overlap(other.derived(_halves))
 
 
-def _code(task: Task) -> NumberCode:
+def number_code(task: Task) -> NumberCode:
     return NumberCode(task.centroids)
 
 
@@ -68,32 +70,70 @@ def _halves(task: Task) -> Halves:
     return Halves(first.centroids, second.centroids)
 
 
-def probe_rows(
-    pairs: Iterable[tuple[Task, Task]], target: str, resampling: Resampling
-) -> list[Row]:
-    rows = []
-    for task, other in pairs:
-        row = Row(format=task.format, task=task.name, target=target)
-        row.put(other_format=other.format, other=other.name)
-        with row.attempt():
-            first, second = item_centred(row, with_target(task, target), with_target(other, target))
-            row.put(n_numbers=len(first.numbers))
-            draws = resampling.draws(LIGHT, len(first.numbers), row)
-            found = probe(first, second, target, draws, resampling.seed)
-            row.put(r2=found.r2.value)
-            row.put_test(found.r2, "null_r2")
-            if target == "parity":
-                row.put(accuracy=float(np.mean((found.predictions > 0.5) == first.numbers % 2)))
-        rows.append(row)
-    return rows
+def _rows(subject: Subject) -> pl.DataFrame:
+    # A row of the chart is the task that is predicted, since that one sets the ceiling.
+    rows = subject.beside("transfer").rename({"task": "other", "other": "task"})
+    rows = rows.sort(subject.outline.place(), maintain_order=True)
+    between = rows.filter(~SAME_TASK, pl.col("other").is_in(subject.outline.magnitude_tasks))
+    within = rows.filter(SAME_TASK & OWN).with_columns(series=pl.lit(CEILING))
+    both = pl.concat([between, within])
+    return stacked(
+        dot_rows(both, "Held-out overlap", "heldout_overlap"),
+        dot_rows(both, "R² with a linear map", "map_r2"),
+        dot_rows(between, "R² with a shift alone", "shift_r2"),
+    )
 
 
-def with_target(task: Task, target: str) -> Task:
-    """The task on the numbers that have a logarithm, or a parity."""
-    return task.on(task.numbers[task.numbers % 1 == 0 if target == "parity" else task.numbers > 0])
+def _draw_pairs(outline: Outline) -> Panels:
+    return heat_maps(
+        outline,
+        heldout_overlap=(
+            "Held-out overlap",
+            "Task whose components are used",
+            "Task whose variance is explained",
+        ),
+        map_r2=("R² with a linear map", "Task that gives the weights", "Task that is predicted"),
+    )
 
 
-def probe(task: Task, other: Task, target: str, draws: int, seed: int) -> Probe:
-    values = task.numbers % 2 if target == "parity" else np.log(task.numbers)
-    orders = shuffles(len(values), draws, seed)
-    return task.derived(_code).probe(other.derived(_code), values, orders)
+TRANSFER = Metric(
+    "transfer",
+    PAIR_OR_SELF,  # a task with itself gives the ceilings
+    NUMBERS
+    | with_interval("map_r2")
+    | real("shift_r2")
+    | count("k")  # the components of `heldout_overlap`
+    | with_interval("heldout_overlap"),
+    _compute,
+    [
+        Figure(
+            "transfer",
+            title="Transfer between tasks",
+            reading="Each mark is how well the other magnitude tasks predict the row's task on "
+            "held-out data, and the bar how well that task predicts itself. One shared code gives "
+            "high overlap and a high shift R², while a code that each task rotates keeps only the "
+            "map's R².",
+            reads=("transfer",),
+            rows=_rows,
+            draw=lambda _: dot_panels(3, floor=-1),
+            place=40,
+            needs=NEEDS_TWO_TASKS,
+        ),
+        Figure(
+            "transfer_pairs",
+            title="Transfer for each pair of tasks",
+            reading="These are the held-out counterparts of Figure 4, with the wording of each "
+            "sentence frame removed. Read a cell against the diagonal of its column, which shows "
+            "what noise allows.",
+            reads=("transfer",),
+            rows=partial(
+                pair_rows, sources=[("transfer", "heldout_overlap"), ("transfer", "map_r2")]
+            ),
+            draw=_draw_pairs,
+            place=50,
+            needs=NEEDS_TWO_TASKS,
+        ),
+    ],
+    requires=not_corpus,
+    settings=("nulls_everywhere",),
+)

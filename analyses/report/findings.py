@@ -5,9 +5,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ..claims.paper import ALPHA, CLAIMS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
+from ..claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
+from ..claims.paper import CLAIMS
 from ..inference.outline import Model
-from ..projections.queries import fetch
+from ..measures.permutation import ALPHA
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,11 @@ class Finding:
 def findings(con: DuckDBPyConnection, model: Model, format: str) -> list[Finding]:
     """One for each claim, at the layer that the model's figures show."""
     query = "SELECT * FROM claims WHERE model = ? AND layer = ? AND format = ?"
-    rows = fetch(con, query, [model.name, model.layer, format]).fill_nan(None)
+    rows = con.sql(query, params=[model.name, model.layer, format]).pl().fill_nan(None)
     by_claim = {row["claim"]: row for row in rows.iter_rows(named=True)}
     query = """SELECT claim FROM claims WHERE list_contains(?::VARCHAR[], model)
                AND layer = ? AND format = ? AND verdict = ?"""
-    untrained = fetch(con, query, [model.twins, model.layer, format, SUPPORTED])["claim"]
+    untrained = con.sql(query, params=[model.twins, model.layer, format, SUPPORTED]).pl()["claim"]
     return [_finding(claim, by_claim.get(key), key in untrained) for key, claim in CLAIMS.items()]
 
 

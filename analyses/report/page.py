@@ -9,10 +9,9 @@ from typing import Any
 import jinja2
 from duckdb import DuckDBPyConnection
 
-from ..claims.paper import ALPHA
+from ..charts.figure import Figure
 from ..inference.outline import Model, Outline, numeral
-from ..projections.queries import fetch
-from ..registry import FIGURES
+from ..measures.permutation import ALPHA
 from ..settings import Settings
 from .findings import findings, tally
 from .packing import columns, pack
@@ -22,17 +21,19 @@ from .sentences import MOST_LISTED, listed_stimuli
 _ASSETS = Path(__file__).with_name("assets")
 
 
-def write_page(
+def page_text(
     con: DuckDBPyConnection,
-    target: Path,
     outline: Outline,
     models: Sequence[Model],
     settings: Settings,
     about: Mapping[str, Any],
-    specs: Mapping[str, Any],
-    bundle: Path,
-    packed_models: Sequence[Path],
-) -> None:
+    figures: Sequence[tuple[Figure, Any]],
+    bundle: str,
+    packed_models: Sequence[str],
+) -> str:
+    """`figures` come with their specifications. `about` gives `study`, `numgeom`,
+    `format_version`, `corpus` and `notices`."""
+
     def asset(name: str) -> str:
         return (_ASSETS / name).read_text(encoding="utf-8")
 
@@ -44,18 +45,18 @@ def write_page(
         lstrip_blocks=True,
     )
     templates.filters |= {"tally": tally, "numeral": numeral, "counted": _counted}
-    page = templates.get_template("report.html.jinja").generate(
+    return templates.get_template("report.html.jinja").render(
         about=about,
         settings=settings,
         outline=outline,
         models=models,
         alpha=ALPHA,
-        figures=list(FIGURES.values()),
+        figures=[figure for figure, _ in figures],
         findings={
             model.name: [findings(con, model, format) for format in outline.formats]
             for model in models
         },
-        published={model.name: comparisons(con, outline, model) for model in models},
+        published={model.name: comparisons(con, model) for model in models},
         provenance=_provenance(con, models),
         sources=con.execute(
             "SELECT source, count(*) FROM stimuli GROUP BY ALL ORDER BY ALL"
@@ -63,18 +64,17 @@ def write_page(
         most_listed=MOST_LISTED,
         asset=asset,
         # Either would end the script element early. Both can occur only in the code's strings.
-        vega=re.sub(
-            r"<(?=/script|!--)", r"\\x3C", bundle.read_text(encoding="utf-8"), flags=re.IGNORECASE
-        ),
-        study=pack(_study(con, outline, models, specs)),
-        packed_models=(file.read_text() for file in packed_models),
+        vega=re.sub(r"<(?=/script|!--)", r"\\x3C", bundle, flags=re.IGNORECASE),
+        study=pack(_study(con, outline, models, figures)),
+        packed_models=packed_models,
     )
-    with target.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(page)
 
 
 def _study(
-    con: DuckDBPyConnection, outline: Outline, models: Sequence[Model], specs: Mapping[str, Any]
+    con: DuckDBPyConnection,
+    outline: Outline,
+    models: Sequence[Model],
+    figures: Sequence[tuple[Figure, Any]],
 ) -> dict[str, Any]:
     """What the page's scripts need, apart from each model's rows."""
     return {
@@ -90,8 +90,8 @@ def _study(
             for model in models
         ],
         "figures": [
-            {"name": name, "paperLayerOnly": figure.one_layer, "spec": specs[name]}
-            for name, figure in FIGURES.items()
+            {"name": figure.name, "paperLayerOnly": figure.one_layer, "spec": spec}
+            for figure, spec in figures
         ],
         "stimuli": columns(listed_stimuli(con)),
     }
@@ -100,9 +100,13 @@ def _study(
 def _provenance(con: DuckDBPyConnection, models: Sequence[Model]) -> list[dict[str, Any]]:
     records = []
     for model in models:
-        record = fetch(con, "SELECT * FROM models WHERE model = ?", [model.name]).row(0, named=True)
+        record = (
+            con.sql("SELECT * FROM models WHERE model = ?", params=[model.name])
+            .pl()
+            .row(0, named=True)
+        )
         query = "SELECT DISTINCT k FROM overlap WHERE model = ? AND layer = ? ORDER BY k"
-        ranks = fetch(con, query, [model.name, model.layer])["k"].drop_nulls().to_list()
+        ranks = con.sql(query, params=[model.name, model.layer]).pl()["k"].drop_nulls().to_list()
         libraries = json.loads(record["libraries"] or "null") or {}
         records.append(
             record

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from ..inference.outline import Model, Outline
-from ..projections.queries import fetch
+from ...sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
+from ..inference.outline import Model
 
 # As published, for digits at the paper layer with k = 17. They are not results of this package.
 PUBLISHED = {
@@ -32,30 +32,28 @@ PUBLISHED = {
     },
 }
 
-_OURS = """
-WITH pair AS (SELECT $model AS model, $layer AS layer, 'digit' AS format),
-     magnitude AS (FROM effects NATURAL JOIN pair WHERE list_contains($tasks, task)),
-     angles AS (FROM axes NATURAL JOIN pair),
-     sparse AS (FROM sparseness WHERE model = $model AND layer = $layer)
-SELECT
-    (SELECT format('{:.4f}', disparity) FROM procrustes_summary NATURAL JOIN pair)
-        AS "Procrustes disparity",
-    (SELECT format('{:.3f}', null_disparity) FROM procrustes_summary NATURAL JOIN pair)
-        AS "Disparity, shuffled",
-    (SELECT format('{:.3f} (k = {})', avg(overlap), max(k)) FROM overlap NATURAL JOIN pair
-     WHERE task <> other) AS "Mean overlap",
-    (SELECT format('{:.3f} (k = {})', avg(svcca), max(k)) FROM svcca NATURAL JOIN pair
-     WHERE task <> other) AS "Mean SVCCA",
-    (SELECT format('{:.2f} to {:.2f}', min(distance_r), max(distance_r)) FROM magnitude)
-        AS "Distance r",
-    (SELECT format('{:.2f} to {:.2f}', min(size_r), max(size_r)) FROM magnitude) AS "Size r",
-    (SELECT format('{:.2f} to {:.2f}', min(ratio_r), max(ratio_r)) FROM magnitude) AS "Ratio r",
-    (SELECT format('{:.1f}°', angle) FROM angles WHERE task = 'parity') AS "Parity angle",
-    (SELECT format('{:.1f}°', angle) FROM angles WHERE task = 'primality') AS "Primality angle",
-    (SELECT format('{:.3f}', avg(sparseness)) FROM sparse WHERE format = 'digit')
-        AS "Sparseness, digits",
-    (SELECT format('{:.3f}', avg(sparseness)) FROM sparse WHERE format = 'word')
-        AS "Sparseness, words"
+# Measure -> how ours is written, and its format, `measure` and `among` in `summaries`.
+_OURS = {
+    "Procrustes disparity": ("{value:.4f}", "digit", "disparity", MAGNITUDE),
+    "Disparity, shuffled": ("{null_value:.3f}", "digit", "disparity", MAGNITUDE),
+    "Mean overlap": ("{value:.3f} (k = {k})", "digit", "overlap", ALL_BUT_CORPUS),
+    "Mean SVCCA": ("{value:.3f} (k = {k})", "digit", "svcca", ALL_BUT_CORPUS),
+    "Distance r": ("{lowest:.2f} to {highest:.2f}", "digit", "distance_r", MAGNITUDE),
+    "Size r": ("{lowest:.2f} to {highest:.2f}", "digit", "size_r", MAGNITUDE),
+    "Ratio r": ("{lowest:.2f} to {highest:.2f}", "digit", "ratio_r", MAGNITUDE),
+    "Parity angle": ("{value:.1f}°", "digit", "angle", "parity"),
+    "Primality angle": ("{value:.1f}°", "digit", "angle", "primality"),
+    "Sparseness, digits": ("{value:.3f}", "digit", "sparseness", "numbers"),
+    "Sparseness, words": ("{value:.3f}", "word", "sparseness", "numbers"),
+}
+_VALUES = """
+SELECT *, (SELECT max(k) FROM overlap WHERE (model, layer, format) = ($model, $layer, 'digit')) AS k
+FROM (
+    FROM summaries UNION ALL BY NAME
+    SELECT model, layer, 'digit' AS format, 'angle' AS measure, task AS among, angle AS value
+    FROM axes
+)
+WHERE model = $model AND layer = $layer
 """
 
 
@@ -66,15 +64,23 @@ class Comparison:
     published: str
 
 
-def comparisons(con: DuckDBPyConnection, outline: Outline, model: Model) -> list[Comparison]:
+def comparisons(con: DuckDBPyConnection, model: Model) -> list[Comparison]:
     """Empty unless the model is one of the paper's. A twin has such a source, but is not."""
     query = "SELECT source FROM models WHERE model = ? AND twin_seed IS NULL AND twin_of IS NULL"
     sources = con.execute(query, [model.name]).fetchall()
     if not sources or sources[0][0] not in PUBLISHED:
         return []
-    keys = {"model": model.name, "layer": model.layer, "tasks": outline.magnitude_tasks}
-    ours = fetch(con, _OURS, keys).row(0, named=True)
+    rows = con.sql(_VALUES, params={"model": model.name, "layer": model.layer}).pl().to_dicts()
+    found: dict[tuple, dict] = {(row["format"], row["measure"], row["among"]): row for row in rows}
+
+    def ours(template: str, *key: str) -> str:
+        known = {name: value for name, value in found.get(key, {}).items() if value is not None}
+        try:
+            return template.format(**known).replace("-", "−")
+        except KeyError:
+            return "–"
+
     return [
-        Comparison(measure, (ours[measure] or "–").replace("-", "−"), published)
+        Comparison(measure, ours(*_OURS[measure]), published)
         for measure, published in PUBLISHED[sources[0][0]].items()
     ]

@@ -4,28 +4,25 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..inference.outline import Model
-from ..projections.queries import fetch
 
 MOST_LISTED = 50_000  # the page must stay small enough to send
 
 
 def listed_stimuli(con: DuckDBPyConnection) -> pl.DataFrame:
-    return fetch(
-        con,
+    return con.sql(
         """SELECT task, format, number, item, label, text, span_start, span_stop, source, document
            FROM stimuli LIMIT ?""",
-        [MOST_LISTED],
-    )
+        params=[MOST_LISTED],
+    ).pl()
 
 
 def tokens_read(con: DuckDBPyConnection, model: Model) -> list[list[str] | None]:
     """For each listed stimulus, its tokens, or None where they are not known."""
     keys = ["task", "format", "number", "item"]
-    read = fetch(
-        con,
+    read = con.sql(
         "SELECT task, format, number, item, tokens FROM embeddings WHERE model = ? AND layer = ?",
-        [model.name, model.layer],
-    )
+        params=[model.name, model.layer],
+    ).pl()
     return (
         listed_stimuli(con)
         .join(read, on=keys, how="left", maintain_order="left")["tokens"]

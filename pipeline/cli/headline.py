@@ -1,6 +1,6 @@
 """The short table with which `numgeom analyze` ends."""
 
-from ...analyses.tables import CLAIMS
+from ...analyses.claims.paper import CLAIMS
 from ..messages import notice
 from ..runs.analyze import Analysis
 from ..tabular.writing import print_rows

@@ -86,12 +86,17 @@ def analyze(
     ] = None,
     scheduler: Scheduler = None,
     output_format: OutputFormat = "table",
+    model_pairs: Annotated[
+        str | None,
+        typer.Option(metavar="all|neighbours|MODEL", help="Which models to compare. It is stored."),
+    ] = None,
 ) -> None:
     """Write the metric tables, the figures and report.html, and print the headline results."""
     from ..runs.analyze import raise_failures, run_analysis
     from .headline import print_headline
 
-    analysis = run_analysis(study, warehouse, output, split_commas(image_format), scheduler)
+    images = split_commas(image_format)
+    analysis = run_analysis(study, warehouse, output, images, scheduler, None, model_pairs)
     print_headline(analysis, output_format)
     raise_failures(analysis)
 

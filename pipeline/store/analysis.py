@@ -1,16 +1,22 @@
-"""Storing an analysis, and knowing when it no longer matches the warehouse."""
+"""Storing an analysis whole, and knowing when it no longer matches the warehouse."""
 
+import hashlib
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ..messages import InputError, series
 from .catalog import Catalog
-from .files import checksum, fingerprint, read_json, remove_file, replacing, write_json
-from .layout import METRICS
+from .files import checksum, fingerprint, flush, locked, read_json, remove_file, write_json
+from .layout import METRICS, STAGING, STUDY_FILE
 
 MANIFEST = f"{METRICS}/manifest.json"
+REPORT = "report.html"
+RECORDS = f"{METRICS}/figures"  # what the figures draw; its views are in the schema `figures`
+_NEXT = f"{STAGING}/analysis"  # a manifest in here commits the files beside it
 
 
 def inputs_of(catalog: Catalog, settings: Mapping[str, Any]) -> dict[str, str]:
@@ -23,23 +29,38 @@ def inputs_of(catalog: Catalog, settings: Mapping[str, Any]) -> dict[str, str]:
     return {"vectors": fingerprint(vectors), "settings": fingerprint(settings)}
 
 
+def read_manifest(root: Path) -> dict[str, Any]:
+    """Empty if there is none. An analysis that was cut off while it moved in is completed first."""
+    if (root / _NEXT / MANIFEST).exists():
+        with locked(root, "publishing"):
+            _move_in(root)
+    return read_json(root / MANIFEST) or {}
+
+
 def stored_files(root: Path) -> dict[str, str]:
     """The files of the stored analysis and their checksums."""
-    manifest = read_json(root / MANIFEST) or {}
+    return _files_of(read_manifest(root))
+
+
+def _files_of(manifest: Mapping[str, Any]) -> dict[str, str]:
     return {
         path: sha256
         for path, sha256 in manifest.get("files", {}).items()
         # The manifest may be somebody else's, and its files get deleted.
-        if (path == "report.html" or path.startswith((f"{METRICS}/", "figures/")))
+        if (path == REPORT or path.startswith((f"{METRICS}/", "figures/")))
         and ".." not in PurePosixPath(path).parts
         and "\\" not in path
     }
 
 
+def is_intact(root: Path, path: str, sha256: str | None) -> bool:
+    return (root / path).is_file() and checksum(root / path) == sha256
+
+
 def table_files(root: Path) -> dict[str, str]:
     """Each stored table's name and file."""
     return {
-        PurePosixPath(path).stem: path
+        ".".join(PurePosixPath(path).with_suffix("").parts[1:]): path
         for path in stored_files(root)
         if path.startswith(f"{METRICS}/") and (root / path).is_file()
     }
@@ -47,27 +68,95 @@ def table_files(root: Path) -> dict[str, str]:
 
 def staleness(catalog: Catalog) -> str | None:
     """Why the stored metrics are stale; None if they are current or there are none."""
-    manifest = read_json(catalog.root / MANIFEST)
-    if manifest is None:
+    manifest = read_manifest(catalog.root)
+    if not manifest:
         return None
-    now = inputs_of(catalog, catalog.study.analysis)
+    from ...analyses.registry import METRICS as BUILT_IN
+
+    now, versions = inputs_of(catalog, catalog.study.analysis), manifest.get("versions", {})
     changed = [key for key in now if now[key] != manifest["inputs"].get(key)]
-    return f"the {' and the '.join(changed)} have changed since" if changed else None
+    reasons = [f"the {' and the '.join(changed)} have changed since"] if changed else []
+    tables = [BUILT_IN[name] for name in table_files(catalog.root) if name in BUILT_IN]
+    # Format 1 records no versions, and all of its metrics were at their first.
+    if corrected := [t.name for t in tables if versions.get(t.name, 1) != t.version]:
+        reasons.append(f"this release computes {series(corrected)} differently")
+    if failed := manifest.get("failed"):
+        reasons.append(f"{series(failed)} failed in the last analysis")
+    return ", and ".join(reasons) or None
 
 
-def publish(staged: Path, root: Path, inputs: dict[str, str]) -> None:
-    """Put a finished analysis in the place of the last one. Users' own files stay."""
-    files = {
-        path.relative_to(staged).as_posix(): checksum(path)
-        for path in sorted(staged.rglob("*"))
-        if path.is_file()
-    }
-    outdated = stored_files(root)
-    # Without a manifest there are no metric views, so a crash cannot mix two analyses.
-    (root / MANIFEST).unlink(missing_ok=True)
-    for path in outdated:
-        remove_file(root, root / path)
-    for path in files:
-        with replacing(root / path) as temporary:
-            shutil.copyfile(staged / path, temporary)
-    write_json(root / MANIFEST, {"inputs": inputs, "files": files})
+def check_free(root: Path, paths: list[str], ours: Mapping[str, str]) -> None:
+    """Outside a warehouse, refuse to write over a file that is not as an analysis left it."""
+    if (root / STUDY_FILE).exists():
+        return
+    for path in paths:
+        if (root / path).exists() and not (
+            read_json(root / path) if path == MANIFEST else is_intact(root, path, ours.get(path))
+        ):
+            raise InputError(
+                f"{root / path} was not written by `analyze`, or was changed since, and would be "
+                "overwritten. Move it away, or choose another --output."
+            )
+
+
+class Publication:
+    """The files of an analysis. Only those that differ from the stored ones are written."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._before = root, stored_files(root)
+        self.files: dict[str, str] = {}
+        self.facts: dict[str, Any] = {}  # the rest of the manifest
+
+    def save(self, path: str, content: bytes) -> None:
+        self.files[path] = hashlib.sha256(content).hexdigest()
+        if not is_intact(self._root, path, self.files[path]):
+            check_free(self._root, [path], self._before)
+            staged = self._root / _NEXT / path
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            staged.write_bytes(content)
+            flush(staged)
+
+
+@contextmanager
+def publishing(root: Path) -> Iterator[Publication]:
+    """If the block succeeds, its files take the place of the last analysis. Users' files stay.
+
+    Until all of them are on the disk, the old analysis is untouched. From then on only renames
+    are left, which need no room, and which the next reader completes after a kill. The caller
+    holds the lock of the metrics.
+    """
+    publication = Publication(root)
+    shutil.rmtree(root / _NEXT, ignore_errors=True)
+    try:
+        yield publication
+        for folder in {PurePosixPath(path).parent for path in publication.files}:
+            (root / folder).mkdir(parents=True, exist_ok=True)
+            if (root / _NEXT / folder).is_dir():
+                flush(root / _NEXT / folder)
+        manifest = {**publication.facts, "files": dict(sorted(publication.files.items()))}
+        with locked(root, "publishing"):
+            write_json(root / _NEXT / MANIFEST, manifest)
+            _move_in(root)
+    finally:
+        if not (root / _NEXT / MANIFEST).exists():
+            shutil.rmtree(root / _NEXT, ignore_errors=True)
+            remove_file(root, root / _NEXT)
+
+
+def _move_in(root: Path) -> None:
+    manifest = read_json(root / _NEXT / MANIFEST)
+    if manifest is None:  # another process has done it
+        (root / _NEXT / MANIFEST).unlink(missing_ok=True)
+        return
+    files, before = _files_of(manifest), _files_of(read_json(root / MANIFEST) or {})
+    # Outdated files go first: where case is ignored, one may have the name of a new one.
+    for path in before.keys() - files.keys():
+        if (root / STUDY_FILE).exists() or is_intact(root, path, before[path]):
+            remove_file(root, root / path)
+    for path in filter(lambda path: (root / _NEXT / path).exists(), files):
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / _NEXT / path).replace(root / path)
+    for folder in {(root / path).parent for path in files}:
+        flush(folder)
+    (root / _NEXT / MANIFEST).replace(root / MANIFEST)
+    flush(root / METRICS)

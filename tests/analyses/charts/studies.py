@@ -1,5 +1,6 @@
 """Small analysed warehouses for the tests of figures and of the report, each built once."""
 
+from dataclasses import replace
 from itertools import product
 from xml.etree import ElementTree
 
@@ -7,7 +8,15 @@ import numpy as np
 import polars as pl
 
 from numgeom.analyses.settings import Settings
-from numgeom.analyses.tables import analyze_layer, combine
+from numgeom.pipeline.store.records import (
+    Identity,
+    read_models,
+    read_study,
+    write_model,
+    write_study,
+)
+from numgeom.pipeline.store.stimulus_set import read_stimuli, write_stimuli
+from tests.analyses.metrics.running import with_tables
 from tests.support import vectors_warehouse
 
 SETTINGS = Settings(draws=39, draws_elsewhere=19, seed=7)
@@ -15,25 +24,25 @@ WIDTH = 48
 FORMULA = "=1+1"
 LONG = "a task whose name goes on for much longer than any axis has room for, "
 MARKUP = "</script><!-- <img src=x onerror=\"window.injected=1\"> & 🍎 'quoted', too"
+STUDY, UNFINISHED = "<i>mine</i>", "<script>window.injected=1</script>"
 ODD_MODEL = "Qwen2.5 <b>/'größer'"
 
-_built = {}
+_stored, _analysed = {}, {}
+
+
+def stored(name, tmp_path_factory):
+    """The warehouse of one of the designs below."""
+    if name not in _stored:
+        _stored[name] = vectors_warehouse(tmp_path_factory.mktemp(name), DESIGNS[name]())
+        _give_provenance(_stored[name].path)
+    return _stored[name]
 
 
 def analysed(name, tmp_path_factory):
-    """A connection to one of the designs below, with its metric tables."""
-    if name not in _built:
-        con = vectors_warehouse(tmp_path_factory.mktemp(name), DESIGNS[name]()).connect()
-        if name == "regular":
-            _give_provenance(con)
-        models = con.sql("SELECT model, layers FROM models").fetchall()
-        layers = [
-            analyze_layer(con, model, i, SETTINGS) for model, stored in models for i in stored
-        ]
-        for table, rows in combine(con, layers, SETTINGS).items():
-            con.register(table, rows)
-        _built[name] = con
-    return _built[name]
+    """A connection to it with its metric tables, but without the figures' records, as in 0.1.0."""
+    if name not in _analysed:
+        _analysed[name] = with_tables(stored(name, tmp_path_factory), SETTINGS)[0]
+    return _analysed[name]
 
 
 def marks_in(svg):
@@ -43,18 +52,18 @@ def marks_in(svg):
     return sum(mark.get("opacity") != "0" for mark in marks)
 
 
-def _give_provenance(con):
-    """Imported vectors have none, so say that they are GPT-2's and its twin's, with tokens."""
-    con.execute(
-        """CREATE TABLE described AS SELECT * REPLACE (
-               'openai-community/gpt2' AS source, 2 AS n_layers, 2 AS paper_layer,
-               CASE model WHEN 'twin' THEN 'trained' END AS twin_of,
-               CASE model WHEN 'twin' THEN 0 END AS twin_seed) FROM models;
-           CREATE TABLE tokenised AS
-               SELECT * REPLACE ([model || ':' || number::INTEGER] AS tokens) FROM embeddings;
-           CREATE OR REPLACE VIEW models AS FROM described;
-           CREATE OR REPLACE VIEW embeddings AS FROM tokenised"""
-    )
+def _give_provenance(root):
+    """Imported vectors have none, so say that they are GPT-2's and its twin's."""
+    for record in read_models(root).records:
+        if record.name in ("trained", "twin"):
+            identity = Identity("c0ffee", twin_seed=0 if record.name == "twin" else None)
+            write_model(
+                root, replace(record, source="openai-community/gpt2", identity=identity, n_layers=2)
+            )
+    study = replace(read_study(root), name=STUDY, analysis=SETTINGS.stored(), models=[UNFINISHED])
+    write_study(root, study)
+    corpus = {"source": "bundled (model-written)", "licence": "MIT", "seed": 3}
+    write_stimuli(root, read_stimuli(root), corpus)
 
 
 def _planted(models, layers, stimuli):
@@ -89,7 +98,8 @@ def _regular():
         for task, format, number, item in product(tasks, ["digit", "word"], range(1, 8), range(4))
         for written in [number if format == "digit" else _WORDS[number - 1]]
     ]
-    return _planted(["trained", "twin"], [0, 2], stimuli)
+    token = pl.format("{}:{}", "model", pl.col("number").cast(int))
+    return _planted(["trained", "twin"], [0, 2], stimuli).with_columns(tokens=pl.concat_list(token))
 
 
 def _bare(tasks, formats, numbers, items):
@@ -122,11 +132,4 @@ DESIGNS = {
     "constant": lambda: _planted(["m"], [0], _bare("ab", ["digit"], range(5), 2)).with_columns(
         vector=pl.lit([1.0, 2.0, 3.0])
     ),
-}
-ABOUT = {
-    "study": "<i>mine</i>",
-    "numgeom": "9.8.7",
-    "format_version": 1,
-    "corpus": {"source": "bundled (model-written)", "licence": "MIT", "seed": 3},
-    "notices": ["<script>window.injected=1</script> is unfinished and left out."],
 }

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 import vl_convert
 
-from numgeom.analyses.charts import chart, chart_data, chart_titles
+from numgeom.analyses import chart, chart_data, chart_titles
 from tests.analyses.charts.studies import LONG, analysed, marks_in
 
 EVERY = set(chart_titles())

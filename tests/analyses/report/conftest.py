@@ -1,23 +1,26 @@
+import io
 import os
 import shutil
+from contextlib import redirect_stderr
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from numgeom.analyses.report import write_outputs
-from tests.analyses.charts.studies import ABOUT, SETTINGS, analysed
+from numgeom.pipeline import analyze
+from tests.analyses.charts.studies import stored
 
 
 @pytest.fixture(scope="session")
 def outputs(tmp_path_factory):
-    """For a design's name: the folder that `write_outputs` filled, and its notices."""
+    """For a design's name: the folder that `analyze` filled, and its notices."""
     written = {}
 
     def of(design):
         if design not in written:
             folder = tmp_path_factory.mktemp(f"{design}-outputs")
-            con = analysed(design, tmp_path_factory)
-            written[design] = folder, write_outputs(con, folder, SETTINGS, ABOUT)
+            with redirect_stderr(io.StringIO()) as said:
+                analyze(warehouse=stored(design, tmp_path_factory), output=folder)
+            written[design] = folder, said.getvalue().split("and the report.\n")[1].splitlines()
         return written[design]
 
     return of

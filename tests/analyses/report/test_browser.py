@@ -5,9 +5,17 @@ from contextlib import contextmanager
 
 import pytest
 
-from numgeom.analyses.charts import chart_data, chart_titles
+from numgeom.analyses import chart_data, chart_titles
 from numgeom.pipeline.tabular.guard import guard
-from tests.analyses.charts.studies import ABOUT, FORMULA, MARKUP, ODD_MODEL, analysed, marks_in
+from tests.analyses.charts.studies import (
+    FORMULA,
+    MARKUP,
+    ODD_MODEL,
+    STUDY,
+    UNFINISHED,
+    analysed,
+    marks_in,
+)
 
 AT_THE_PAPER_LAYER = {"tsne", "axes", "density"}
 DRAWN = set(chart_titles()) - {"periodicity"}
@@ -155,8 +163,8 @@ def test_stimuli_are_searched_and_shown_as_text_with_their_tokens(page):
     assert page.inner_text("#sentences mark") == "five"
     assert page.inner_text("#sentences .tokens") == "twin:5"
     assert csv_rows(saved(page, "#save-stimuli"))[0]["text"].startswith(MARKUP)
-    assert ABOUT["notices"][0] in page.inner_text("header")
-    assert ABOUT["study"] in page.inner_text("header")
+    assert f"{UNFINISHED} is unfinished" in page.inner_text("header")
+    assert STUDY in page.inner_text("header")
 
 
 def test_the_keyboard_reaches_the_controls_and_the_values(page):

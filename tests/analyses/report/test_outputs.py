@@ -1,22 +1,21 @@
-"""The files that `write_outputs` leaves, and the words in the report."""
+"""The files that `analyze` leaves, and the words in the report."""
 
 import json
 import re
+from importlib.metadata import version
 from urllib.parse import unquote
 
 import duckdb
 import polars as pl
 import pytest
 
-from numgeom.analyses.charts import chart
-from numgeom.analyses.inference.outline import read_models, read_outline
-from numgeom.analyses.report import write_outputs
+from numgeom.analyses import chart
+from numgeom.analyses.inference.outline import read_models
 from numgeom.analyses.report.findings import findings
 from numgeom.analyses.report.packing import columns
 from numgeom.analyses.report.published import PUBLISHED, comparisons
-from numgeom.analyses.report.renderer import Renderer
-from numgeom.analyses.tables import SCHEMAS
-from tests.analyses.charts.studies import ABOUT, ODD_MODEL, SETTINGS, analysed, marks_in
+from numgeom.pipeline import InputError, analyze
+from tests.analyses.charts.studies import ODD_MODEL, SETTINGS, analysed, marks_in, stored
 
 
 def words_of(folder):
@@ -34,7 +33,7 @@ def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
         for name, file in images.items():
             assert marks_in(file.read_text(encoding="utf-8")) >= 5, name
             assert file.with_suffix(".vl.json").exists()
-    assert notices == [
+    assert [line for line in notices if not line.startswith(("Figures: ", "Images: "))] == [
         "The periodicity figure is not drawn. It needs a task with 30 or more consecutive integers."
     ]
 
@@ -50,14 +49,14 @@ def test_names_of_models_and_formats_become_safe_file_names(outputs):
     (model,) = (folder / "figures").iterdir()
     assert unquote(model.name) == ODD_MODEL
     assert (model / "figure2-effects-word%3Ade.svg").exists()
-    assert notices[0] == f"{ODD_MODEL}: The paper layer is unknown, so layer 3 stands in."
+    assert f"{ODD_MODEL}: The paper layer is unknown, so layer 3 stands in." in notices
 
 
 def test_the_page_closes_with_the_settings_that_were_used(outputs):
     words = words_of(outputs("regular")[0])
     assert "39 times at the paper layer and 19 times elsewhere, with seed 7" in words
     assert "source bundled (model-written); licence MIT; seed 3." in words
-    assert "numgeom 9.8.7" in words
+    assert f"numgeom {version('numgeom')}" in words
     assert "random weights, seed 0" in words
     assert "None" not in words + words_of(outputs("ragged")[0])
 
@@ -71,19 +70,16 @@ def test_published_figures_stand_beside_the_papers_model_but_not_its_twin(
     words = words_of(outputs("regular")[0])
     assert f"Procrustes disparity {con.sql(query).fetchall()[0][0]:.4f} 0.0089" in words
     assert words.count("The sentences differ") == 2  # once for each format's findings
-    assert comparisons(con, read_outline(con), read_models(con)[1]) == []
+    assert comparisons(con, read_models(con)[1]) == []
 
 
 @pytest.mark.parametrize("source", PUBLISHED)
 def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
     original, con = analysed("regular", tmp_path_factory), duckdb.connect()
-    for table in SCHEMAS:
+    for table in ("summaries", "axes", "overlap"):
         con.register(table, original.table(table).pl())
     con.register("models", original.table("models").pl().with_columns(source=pl.lit(source)))
-    ours = {
-        row.measure: row.ours
-        for row in comparisons(con, read_outline(original), read_models(original)[0])
-    }
+    ours = {row.measure: row.ours for row in comparisons(con, read_models(original)[0])}
     assert list(ours) == list(PUBLISHED[source])
     assert {measure for measure, value in ours.items() if value == "–"} <= {"Primality angle"}
     if "Mean overlap" in ours:
@@ -122,8 +118,10 @@ def test_measured_values_are_rounded_for_the_page_but_numbers_are_not():
 
 
 def test_pdf_and_png_come_on_request(tmp_path, tmp_path_factory):
-    write_outputs(
-        analysed("one_vector", tmp_path_factory), tmp_path, SETTINGS, ABOUT, ["pdf", "png"]
+    analyze(
+        warehouse=stored("one_vector", tmp_path_factory),
+        output=tmp_path,
+        image_formats=["pdf", "png"],
     )
     assert (tmp_path / "figures/m/verdicts-digit.pdf").read_bytes().startswith(b"%PDF")
     assert (tmp_path / "figures/m/verdicts-digit.png").read_bytes().startswith(b"\x89PNG")
@@ -131,7 +129,7 @@ def test_pdf_and_png_come_on_request(tmp_path, tmp_path_factory):
 
 @pytest.mark.slow
 def test_two_runs_write_the_same_bytes(outputs, tmp_path, tmp_path_factory):
-    write_outputs(analysed("regular", tmp_path_factory), tmp_path, SETTINGS, ABOUT)
+    analyze(warehouse=stored("regular", tmp_path_factory), output=tmp_path)
 
     def contents(folder):
         return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.*")}
@@ -141,11 +139,6 @@ def test_two_runs_write_the_same_bytes(outputs, tmp_path, tmp_path_factory):
 
 
 def test_an_unknown_image_format_is_refused_before_anything_is_written(tmp_path):
-    with pytest.raises(ValueError, match="got 'gif'"):
-        write_outputs(duckdb.connect(), tmp_path, SETTINGS, ABOUT, ["gif"])
+    with pytest.raises(InputError, match="'gif' is not an image format"):
+        analyze(warehouse=tmp_path, image_formats=["gif"])
     assert list(tmp_path.iterdir()) == []
-
-
-def test_an_image_that_cannot_be_made_is_an_error(tmp_path):
-    with pytest.raises(OSError, match="missing.vl.json"), Renderer() as renderer:
-        renderer.images(tmp_path / "missing.vl.json", [tmp_path / "a.svg"])

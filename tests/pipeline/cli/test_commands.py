@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import InputError, Warehouse, analyze, extract
-from numgeom.pipeline.runs import layer_jobs
+from numgeom.pipeline.runs.analysis import tables
 from tests.support import small_study, snapshot
 
 
@@ -109,13 +109,9 @@ def test_a_model_that_fails_in_analysis_is_left_out_and_reported(
     other_qwen, small, numgeom, monkeypatch
 ):
     extract(small_study(other_qwen), warehouse=small)
-    real = layer_jobs.analyze_layer
+    real = tables.load_layer
     monkeypatch.setattr(
-        layer_jobs,
-        "analyze_layer",
-        lambda c, model, layer, s: (
-            real(c, model, layer, s) if (model, layer) != ("qwen", 2) else 1 / 0
-        ),
+        tables, "load_layer", lambda con, *key: real(con, *key) if key != ("qwen", 2) else 1 / 0
     )
     result = numgeom("analyze", "--warehouse", small)
     assert result.code == 1 and "qwen: layer 2: ZeroDivisionError" in result.err
@@ -138,7 +134,9 @@ def test_too_many_numbers_for_an_analysis(qwen, numgeom):
 
 def test_layers_of_the_package_keep_apart():
     script = (
-        "import sys, numgeom.analyses, numgeom.analyses.report\n"
+        "import sys, numgeom.analyses.registry\n"  # `status` reads it
+        "assert not {'altair', 'scipy.stats', 'sklearn'} & set(sys.modules)\n"
+        "import numgeom.analyses.report.page; from numgeom.analyses import *\n"
         "assert not {'torch', 'numgeom.pipeline'} & set(sys.modules)\n"
         "from numgeom.pipeline import *; import numgeom.pipeline.cli\n"
         "assert not {'torch', 'transformers', 'distributed'} & set(sys.modules)"

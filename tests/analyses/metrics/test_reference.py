@@ -10,7 +10,7 @@ from scipy import stats
 from numgeom.analyses.inference.layer import load_layer
 from numgeom.analyses.inference.tasks import split_tasks
 from numgeom.analyses.measures.pairs import cosine_similarities, pairs_of
-from tests.analyses.tables.running import only, tables_of
+from tests.analyses.metrics.running import only, tables_of
 
 EXPECTED = pl.read_csv(
     Path(__file__).parents[2] / "data" / "expected.csv", infer_schema_length=None

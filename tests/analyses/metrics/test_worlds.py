@@ -5,14 +5,14 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from numgeom.analyses.claims import judging as claims
-from numgeom.analyses.claims.paper import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
+from numgeom.analyses.claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, verdict
+from numgeom.analyses.declaration import Layer
 from numgeom.analyses.inference.layer import LayerRows
 from numgeom.analyses.inference.resampling import Resampling
-from numgeom.analyses.inference.tasks import split_tasks
+from numgeom.analyses.registry import METRICS
 from numgeom.analyses.settings import Settings
+from tests.analyses.metrics.running import imported_tables, only, verdicts
 from tests.analyses.planted import as_frame, noise, world
-from tests.analyses.tables.running import imported_tables, only, verdicts
 
 YES, NO, OPEN = SUPPORTED, NOT_SUPPORTED, UNDETERMINED
 WORLDS = {
@@ -149,17 +149,14 @@ def test_pooled_tests_reject_at_the_nominal_rate(kind, line, names):
         .select("format", "task", "number", "item", category=pl.lit(None, pl.String))
         .sort("task", "number")
     )
-    no_tables = dict.fromkeys(
-        ["axes", "effects", "procrustes", "overlap", "svcca", "alignment", "transfer"], ()
-    )
     rejected = dict.fromkeys(names, 0)
     for seed in range(300):
         grids = world(kind, seed, line=line, tasks=3, frames=1, width=32).values()
         vectors = np.concatenate([grid[0] for grid in grids])
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        tasks = split_tasks(LayerRows(rows, vectors))["digit"]
+        layer = Layer(LayerRows(rows, vectors), None)
         resampling = Resampling(Settings(seed=seed, draws=39), at_paper_layer=True)
-        for row in claims.claim_rows(tasks, [], no_tables, resampling):
-            if row.values["claim"] in names:
-                rejected[row.values["claim"]] += row.values["p"] <= 0.05
+        for row in METRICS["claims"].frame(layer, resampling).to_dicts():
+            if row["claim"] in names:
+                rejected[row["claim"]] += row["p"] <= 0.05
     assert all(stats.binomtest(n, 300, 0.05).pvalue > 0.001 for n in rejected.values()), rejected

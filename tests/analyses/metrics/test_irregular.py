@@ -9,11 +9,10 @@ import pytest
 from scipy import spatial
 
 from numgeom.analyses import measures
-from numgeom.analyses.claims.paper import SUPPORTED, UNDETERMINED
-from numgeom.analyses.inference.columns import KEYS
-from numgeom.analyses.tables import SCHEMAS
+from numgeom.analyses.claims.claim import SUPPORTED, UNDETERMINED
+from numgeom.analyses.registry import METRICS
+from tests.analyses.metrics.running import imported_tables, only, verdicts
 from tests.analyses.planted import NUMBERS, as_frame, world
-from tests.analyses.tables.running import imported_tables, only, verdicts
 
 number, item, task = pl.col("number"), pl.col("item"), pl.col("task")
 
@@ -27,8 +26,8 @@ def analysed(folder, frame, **settings):
     """The tables, after the checks that hold for any design."""
     tables = imported_tables(folder, frame, **settings)
     for name, table in tables.items():
-        assert table.schema == SCHEMAS[name]
-        assert table.select(KEYS[name]).is_unique().all()
+        assert table.schema == METRICS[name].schema
+        assert table.select(METRICS[name].key_names).is_unique().all()
         values = table.select(cs.float())
         assert values.select(cs.all().is_finite().all()).to_numpy().all(), name
         # These are NULL by their kind of row: accuracy of magnitude, and a claim's null or ceiling.

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.decomposition import PCA
 
-from numgeom.analyses.charts import chart_data
+from numgeom.analyses import chart_data
 from numgeom.analyses.charts.centroids import marked_sentence
 from numgeom.analyses.metrics import task_map
 from numgeom.analyses.metrics.density import bands

@@ -1,7 +1,7 @@
-"""The contract of `analyze_layer` and `combine`."""
+"""How the layers' results become whole tables."""
 
-import pickle
 import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +11,15 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from numgeom.analyses import measures
-from numgeom.analyses.inference.layer import figure_layer, load_layer, task_categories
+from numgeom.analyses.claims.paper import CLAIMS
+from numgeom.analyses.inference.layer import load_layer
+from numgeom.analyses.inference.outline import Model, figure_layer, task_categories
 from numgeom.analyses.inference.tasks import split_tasks
+from numgeom.analyses.registry import METRICS
+from numgeom.analyses.schedule import model_pairs
 from numgeom.analyses.settings import Settings
-from numgeom.analyses.tables import CLAIMS, SCHEMAS, analyze_layer, combine
+from tests.analyses.metrics.running import imported_tables, only, tables_of, with_tables
 from tests.analyses.planted import as_frame, world
-from tests.analyses.tables.running import imported_tables, only, stored_layers, tables_of
 from tests.support import vectors_warehouse
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -61,32 +64,55 @@ def test_every_column_gets_values(tables):
         assert [c.name for c in table.drop("note") if c.is_null().all()] == [], name
 
 
-def test_results_survive_pickling_and_come_in_any_order(warehouse, tables):
-    settings = Settings(**SETTINGS)
-    with warehouse.connect() as con:
-        results = (analyze_layer(con, *key, settings) for key in reversed(stored_layers(con)))
-        again = combine(con, (pickle.loads(pickle.dumps(r)) for r in results), settings)
-    for name, table in tables.items():
-        assert_frame_equal(again[name], table, check_exact=True)
-
-
 def test_a_layer_depends_neither_on_other_layers_nor_on_the_order_of_rows(tmp_path, tables):
     rows = rows_of("shallow", 2).sample(fraction=1, shuffle=True, seed=0)
     alone = imported_tables(tmp_path, rows, **SETTINGS)
-    for name in SCHEMAS.keys() - {"alignment"}:
+    for name in METRICS.keys() - {"alignment"}:
         assert_frame_equal(alone[name], tables[name].filter(model="shallow", layer=2))
 
 
-def test_no_results_give_empty_tables_and_repeated_ones_are_refused(warehouse):
-    with warehouse.connect() as con:
-        empty = combine(con, [], Settings())
-        assert {name: (t.schema, len(t)) for name, t in empty.items()} == {
-            name: (schema, 0) for name, schema in SCHEMAS.items()
-        }
-        with pytest.raises(ValueError, match="twice"):
-            combine(con, [analyze_layer(con, "shallow", 1, Settings())] * 2, Settings())
-        with pytest.raises(ValueError, match="No vectors are stored for layer 7"):
-            analyze_layer(con, "shallow", 7, Settings())
+def test_a_layer_that_is_not_stored_is_refused(warehouse):
+    with pytest.raises(ValueError, match="No vectors are stored for layer 7"):
+        load_layer(warehouse.connect(), "shallow", 7)
+
+
+@pytest.mark.parametrize(
+    "setting, expected",
+    [
+        ("neighbours", ["m@step900 m@step1000", "m@step1000 m", "m@step900 twin"]),
+        ("m", ["m m@step1000", "m m@step900", "m twin", "m@step900 twin"]),
+    ],
+)
+def test_a_setting_chooses_the_pairs_of_models(setting, expected):
+    models = [Model(name, [1], 1, 1, None, []) for name in ("m", "m@step1000", "m@step900")]
+    models.append(Model("twin", [1], 1, 1, "m@step900", []))
+    assert [f"{a.name} {b.name}" for a, b in model_pairs(models, setting)] == expected
+    assert len(model_pairs(models, "all")) == 6
+
+
+def test_summaries_are_the_means_of_their_tables(tmp_path):
+    categories = {"task0": "corpus", "task1": "property", "task2": None, "task3": "ordinal"}
+    frame = as_frame(world("rotated", tasks=4, width=32))
+    frame = frame.with_columns(category=pl.col("task").replace_strict(categories))
+    con, tables = with_tables(vectors_warehouse(tmp_path, frame), Settings(draws_elsewhere=19))
+    kinds = {"magnitude tasks": ["task2", "task3"], "all but corpus": ["task1", "task2", "task3"]}
+    columns = {"effects": "size_r", "overlap": "overlap", "svcca": "svcca"}
+    for (among, tasks), (table, column) in product(kinds.items(), columns.items()):
+        rows = tables[table].filter(pl.col("task").is_in(tasks))
+        if "other" in rows:
+            rows = rows.filter(pl.col("other").is_in(tasks), pl.col("other") != pl.col("task"))
+        row, values = only(con.table("summaries").pl(), measure=column, among=among), rows[column]
+        assert [row[name] for name in ("value", "null_value", "lowest", "highest", "n")] == (
+            pytest.approx(
+                [
+                    values.mean(),
+                    rows[f"null_{column}"].mean(),
+                    values.min(),
+                    values.max(),
+                    len(rows),
+                ]
+            )
+        )
 
 
 def test_layers_are_aligned_by_relative_depth(warehouse, tables):
@@ -170,7 +196,7 @@ def test_the_manual_lists_every_column():
         name: re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| ([^|]*)\|", text, re.M)))
         for name, text in sections
     }
-    assert listed == {name: schema.names()[2:-1] for name, schema in SCHEMAS.items()}
+    assert listed == {name: metric.schema.names()[2:-1] for name, metric in METRICS.items()}
 
 
 def test_the_manual_gives_each_claims_threshold():

@@ -1,0 +1,54 @@
+"""What a claim declares, and the rule that judges its effect size."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from ..inference.resampling import Resampling
+from ..inference.rows import Row
+from ..inference.tasks import Task
+from ..measures.permutation import ALPHA
+
+SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
+
+Group = tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The groups of tasks that a claim is judged on."""
+
+    needs: str
+    # From one format's magnitude tasks, and those of the other formats.
+    groups: Callable[[list[Task], list[Task]], Iterable[Group]]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One row of `claims` in each format: what its columns mean, and how they are filled."""
+
+    name: str
+    statement: str
+    statistic: str  # the paper's, in words
+    summary: tuple[str, str]  # its `measure` and `among` in the view `summaries`
+    control: str
+    baseline: str  # what `null_control` or `ceiling` holds
+    effect_size: str
+    threshold: float
+    evidence: Evidence
+    judge: Callable[[Row, Sequence[Group], Resampling], None]
+    rests_on: str | None = None  # an earlier claim, which this one is never better supported than
+
+
+def verdict(effect: float, interval: tuple[float, float], threshold: float, p: float | None) -> str:
+    """Judge an effect size by which side of the threshold its interval lies on.
+
+    Without an interval (NaN) the effect itself stands in. `p` is None for a claim that has a
+    ceiling in place of a null, and NaN where its null was not drawn.
+    """
+    low, high = (effect, effect) if math.isnan(interval[0]) else interval
+    if high < threshold:
+        return NOT_SUPPORTED
+    if low >= threshold and (p is None or p <= ALPHA):
+        return SUPPORTED
+    return UNDETERMINED

@@ -1,0 +1,78 @@
+"""Whether large numbers lie closer together than small ones at the same distance."""
+
+import polars as pl
+
+from ..charts.dot_rows import dot_rows, stacked
+from ..charts.dots import dot_panels
+from ..charts.figure import (
+    Figure,
+    Subject,
+)
+from ..declaration import (
+    TASK,
+    Metric,
+)
+from ..inference.columns import NUMBERS, TEST, real, with_interval
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import UNBOUNDED, Row
+from ..inference.tasks import Task, note_counts
+from ..measures import number_line
+
+
+def compression_of(task: Task, draws: int = 0, seed: int = 0) -> number_line.Compression:
+    return number_line.compression(task.cosines, task.numbers, draws=draws, rng=seed)
+
+
+def beta_size(task: Task) -> float:
+    return task.derived(compression_of).beta_size
+
+
+def _compute(row: Row, resampling: Resampling, task: Task) -> None:
+    note_counts(row, task)
+    row.put(n_numbers=len(task.numbers))
+    with row.attempt():
+        draws = resampling.draws(LIGHT, len(task.numbers), row)
+        found = task.derived(compression_of, draws, resampling.seed)
+        row.put(beta_distance=found.beta_distance, null_beta_size=found.null_beta_size)
+        row.put_estimate("beta_size", resampling.estimate(LIGHT, row, beta_size, task), UNBOUNDED)
+        row.put_test(found.partial_r, null=None)
+    with row.attempt("exponent"):
+        line = number_line.line_exponent(task.cosines, task.numbers)
+        row.put(exponent=line.exponent, exponent_r2=line.r2)
+        if line.exponent in number_line.EXPONENT_RANGE:
+            row.note("exponent: at the end of the range that is searched")
+
+
+def _rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.beside("compression").sort(subject.outline.place(), maintain_order=True)
+    return stacked(
+        dot_rows(rows, "Weight of distance", "beta_distance"),
+        dot_rows(rows, "Weight of size (0 is linear)", "beta_size", q="q"),
+        dot_rows(rows, "Exponent (0 is log, 1 is linear)", "exponent"),
+    )
+
+
+COMPRESSION = Metric(
+    "compression",
+    TASK,
+    NUMBERS
+    | real("beta_distance")
+    | with_interval("beta_size")
+    | real("null_beta_size")
+    | TEST  # of `beta_size`, two-sided
+    | real("exponent", "exponent_r2"),  # of the best Box-Cox line: 0 is log, 1 is linear
+    _compute,
+    [
+        Figure(
+            "compression",
+            title="Compression of the number line",
+            reading="Similarity is regressed on distance and size together, so a positive weight "
+            "of size means that larger numbers are more alike at the same distance. The exponent "
+            "is that of the best-fitting line: below 1 it is compressed, above 1 it expands.",
+            reads=("compression",),
+            rows=_rows,
+            draw=lambda _: dot_panels(3, scales="independent"),
+            place=20,
+        )
+    ],
+)

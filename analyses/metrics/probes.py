@@ -1,0 +1,104 @@
+"""Read-outs that are trained in one task and format, and scored on held-out numbers in another."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from ..charts.dot_rows import SAME_TASK, dot_rows, stacked
+from ..charts.dots import dot_panels
+from ..charts.figure import (
+    Figure,
+    Subject,
+)
+from ..declaration import (
+    LAYER,
+    Layer,
+    Metric,
+    not_corpus,
+)
+from ..inference.columns import NUMBERS, TEST, real, text
+from ..inference.resampling import LIGHT, Resampling
+from ..inference.rows import Row
+from ..inference.tasks import Task, item_centred
+from ..measures.heldout import Probe
+from .transfer import number_code
+
+_TARGETS = {"log_magnitude": "Log magnitude", "parity": "Parity"}
+
+
+def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
+    """All pairs of tasks within a format, and each task with itself across formats."""
+    tasks = list(filter(not_corpus, layer.tasks))
+    for task in tasks:
+        others = [
+            other for other in tasks if task.format == other.format or task.name == other.name
+        ]
+        for other, target in product(others, _TARGETS):
+            row = Row(format=task.format, task=task.name, target=target)
+            row.put(other_format=other.format, other=other.name)
+            with row.attempt():
+                sides = item_centred(row, with_target(task, target), with_target(other, target))
+                _put_probe(row, resampling, *sides, target)
+            yield row
+    layer.tidy()
+
+
+def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target: str) -> None:
+    row.put(n_numbers=len(task.numbers))
+    found = probe(task, other, target, resampling.orders(LIGHT, len(task.numbers), row))
+    row.put(r2=found.r2.value)
+    row.put_test(found.r2, "null_r2")
+    if target == "parity":
+        row.put(accuracy=float(np.mean((found.predictions > 0.5) == task.numbers % 2)))
+
+
+def with_target(task: Task, target: str) -> Task:
+    """The task on the numbers that have a logarithm, or a parity."""
+    return task.on(task.numbers[task.numbers % 1 == 0 if target == "parity" else task.numbers > 0])
+
+
+def probe(task: Task, other: Task, target: str, orders: np.ndarray) -> Probe:
+    values = task.numbers % 2 if target == "parity" else np.log(task.numbers)
+    return task.derived(number_code).probe(other.derived(number_code), values, orders)
+
+
+def _rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.beside("probes").sort(subject.outline.place(), maintain_order=True)
+    same_format = pl.col("format") == pl.col("other_format")
+    scopes = {
+        "same task": SAME_TASK & same_format,
+        "other tasks": ~SAME_TASK & pl.col("other").is_in(subject.outline.magnitude_tasks),
+        "other formats": ~same_format,
+    }
+    return stacked(
+        *(
+            dot_rows(rows.filter(scope, target=target), f"{title} R², {name}", "r2", q="q")
+            for target, title in _TARGETS.items()
+            for name, scope in scopes.items()
+        )
+    )
+
+
+PROBES = Metric(
+    "probes",
+    LAYER,
+    NUMBERS | real("r2", "null_r2", "accuracy") | TEST,  # accuracy is for parity only
+    _compute,
+    [
+        Figure(
+            "probes",
+            title="Read-outs on held-out numbers",
+            reading="A linear read-out is trained in the row's task and scored on numbers that it "
+            "never saw, there, in the other magnitude tasks or in other formats. An R² of 1 is "
+            "perfect, and one of 0 or less is no better than guessing the mean.",
+            reads=("probes",),
+            rows=_rows,
+            draw=lambda _: dot_panels(3, floor=-1),
+            place=60,
+            needs="It needs a task that is not a corpus task.",
+        )
+    ],
+    keys=text("format", "task", "other", "other_format", "target"),
+)

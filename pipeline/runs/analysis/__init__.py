@@ -1,0 +1,1 @@
+"""The stages of `analyze`, each a set of steps whose results are cached."""

@@ -1,0 +1,129 @@
+"""Steps whose results are kept under a hash of all that they depend on."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from ...progress import progress
+from ..executor import Job, workers
+
+CACHE = ".numgeom-cache"
+_MOST_PROCESSES = 8  # each holds a layer in memory
+_LEAST_SECONDS_FOR_PROCESSES = 6  # less is done before they have started
+
+
+class Cache:
+    """Files of bytes that check themselves. A missing or damaged one is simply computed again."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder / CACHE
+        self._used: set[str] = set()
+
+    def get(self, key: str) -> bytes | None:
+        self._used.add(key)
+        try:
+            content = (self.folder / key).read_bytes()
+        except FileNotFoundError:
+            return None
+        return content[32:] if content[:32] == _seal(key, content[32:]) else None
+
+    def __getitem__(self, key: str) -> bytes:
+        if (content := self.get(key)) is None:
+            raise FileNotFoundError(f"{self.folder} was cleared while it was in use")
+        return content
+
+    def frame(self, key: str) -> pl.DataFrame:
+        return pl.read_ipc(self[key])
+
+    def put(self, key: str, content: bytes) -> None:
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / key).write_bytes(_seal(key, content) + content)
+
+    def drop_unused(self) -> None:
+        for file in self.folder.glob("*"):
+            if file.name not in self._used and re.fullmatch("[0-9a-f]{64}", file.name):
+                file.unlink(missing_ok=True)
+
+
+def _seal(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).digest()
+
+
+def frame_bytes(frame: pl.DataFrame) -> bytes:
+    return frame.write_ipc(None, compression="lz4").getvalue()
+
+
+@dataclass(frozen=True)
+class Step:
+    """Work that gives several results at once, such as the metrics of one layer."""
+
+    parts: dict[str, Any]  # each result's key, and what `job` needs to know of it
+    # For the parts that are missing: a function that gives bytes or an exception for each, and
+    # then its arguments.
+    job: Callable[[list[Any]], Job]
+    seconds: float  # roughly, for all parts
+
+
+@dataclass(frozen=True)
+class Worker:
+    cache: Cache
+    root: Path
+    scheduler: str | None
+
+    def missing(self, steps: Sequence[Step]) -> list[Step]:
+        """The steps that are left to do, each cut to the parts that the cache lacks."""
+        left, seen = [], set()
+        for step in steps:
+            parts = {
+                key: part
+                for key, part in step.parts.items()
+                if key not in seen and self.cache.get(key) is None
+            }
+            seen.update(parts)
+            if parts:
+                left.append(Step(parts, step.job, step.seconds * len(parts) / len(step.parts)))
+        return left
+
+    def processes(self, steps: Sequence[Step]) -> int:
+        if sum(step.seconds for step in steps) < _LEAST_SECONDS_FOR_PROCESSES:
+            return 1
+        import joblib
+
+        return min(joblib.cpu_count(), _MOST_PROCESSES) if len(steps) > 1 else 1
+
+    def complete(self, title: str, steps: Sequence[Step]) -> dict[str, Exception]:
+        """Put every result in the cache as it comes. Gives the errors of those that failed."""
+        # The longest first, so that none is left to run alone at the end.
+        steps = sorted(self.missing(steps), key=lambda step: -step.seconds)
+        errors: dict[str, Exception] = {}
+        if not steps:
+            return errors
+        jobs = (step.job(list(step.parts.values())) for step in steps)
+        done, total = 0.0, sum(step.seconds for step in steps)
+        with (
+            workers(self.scheduler, self.root, self.processes(steps)) as run,
+            progress(title) as report,
+        ):
+            for index, outcome in run(_call, jobs):
+                keys = steps[index].parts
+                results = [outcome] * len(keys) if isinstance(outcome, Exception) else outcome
+                for key, result in zip(keys, results, strict=True):
+                    if isinstance(result, Exception):
+                        errors[key] = result
+                    else:
+                        self.cache.put(key, result)
+                done += steps[index].seconds
+                report(done / total)
+        return errors
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    # The matrices are small, so steps side by side beat threads within one product.
+    with threadpool_limits(1):
+        return function(*arguments)

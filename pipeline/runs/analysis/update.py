@@ -1,0 +1,165 @@
+"""Bringing a stored analysis up to date."""
+
+import io
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from duckdb import DuckDBPyConnection
+
+from ....analyses import schedule
+from ....analyses.headline import headline
+from ....analyses.inference.outline import read_models
+from ....analyses.own import own_figure
+from ....analyses.registry import METRICS, figures_with
+from ....analyses.report.outputs import IMAGE_FORMATS
+from ...messages import FailedModelsError, bullets, notice
+from ...store import analysis as stored
+from ...store import layout
+from ...store.files import fingerprint
+from ...store.views import open_views, script_for
+from .figures import Gallery, drawing_code
+from .scene import Scene, require_unchanged
+from .steps import Worker
+from .tables import Results, compute, finish
+
+
+@dataclass(frozen=True)
+class Analysis:
+    tables: dict[str, pl.DataFrame]
+    headline: pl.DataFrame
+    folder: Path
+    failures: list[str]
+
+
+def table_path(name: str) -> str:
+    return f"{layout.METRICS}/{name}.parquet"
+
+
+def update(
+    scene: Scene,
+    worker: Worker,
+    folder: Path,
+    images: list[str],
+    notices: list[str],
+    keep_own: bool,
+) -> Analysis:
+    catalog, before, files = (
+        scene.catalog,
+        stored.read_manifest(folder),
+        stored.stored_files(folder),
+    )
+    # Earlier images must go, as they may be outdated, but a manuscript may link to them.
+    suffixes = {Path(path).suffix for path in files if (folder / path).exists()}
+    kinds = [kind for kind in IMAGE_FORMATS if kind in ("svg", *images) or f".{kind}" in suffixes]
+    inputs = stored.inputs_of(catalog, scene.settings.stored())
+    versions = {metric.name: metric.version for metric in scene.metrics}
+    own = {m.name: m.figures[0].reading for m in scene.metrics if m.name not in METRICS}
+    kept = _earlier_own_tables(folder, before, own, keep_own and before.get("inputs") == inputs)
+    own |= {name: before["own"][name] for name in kept}
+    versions |= {name: before["versions"][name] for name in kept}
+    about = {
+        "study": catalog.study.name,
+        "numgeom": version("numgeom"),
+        "format_version": catalog.study.format_version,
+        "corpus": catalog.stimuli.corpus,
+        "notices": notices,
+    }
+    provenance = [catalog.stimuli.checksum, catalog.model_rows(whole_layers=True)]
+    run = fingerprint([inputs, versions, own, about, provenance, kinds, drawing_code()])
+    if before.get("run") == run and all(stored.is_intact(folder, *file) for file in files.items()):
+        notice("Nothing has changed since the last analysis.")
+        tables = {
+            name: pl.read_parquet((folder / table_path(name)).read_bytes()) for name in versions
+        }
+        with open_views(script_for(catalog, {}, whole_layers=True)) as con:
+            schedule.register(con, tables)
+            return Analysis(tables, headline(con), folder, [])
+
+    results = compute(scene, worker)
+    results.tables |= kept
+    require_unchanged(catalog)
+    if len(results.lost_models) == len(scene.models):
+        raise FailedModelsError(f"No model could be analysed:\n{bullets(_failures(results))}")
+    whole = [model for model in catalog.models if model.record.name not in results.lost_models]
+    catalog = replace(catalog, models=whole)
+    with (
+        open_views(script_for(catalog, {}, whole_layers=True)) as con,
+        stored.publishing(folder) as publication,
+    ):
+        finish(con, scene.metrics, results)
+        _save(con, scene, worker, results, own, kinds, about, publication)
+        summary, failures = headline(con), _failures(results)
+        require_unchanged(catalog)
+        publication.facts = {
+            "inputs": stored.inputs_of(catalog, scene.settings.stored()),
+            "versions": versions,
+            "own": own,
+            "failed": list(results.failures),
+            "run": None if failures else run,
+        }
+    worker.cache.drop_unused()
+    return Analysis(results.tables, summary, folder, failures)
+
+
+def _failures(results: Results) -> list[str]:
+    return [f"{name}: {why}" for name, why in (results.lost_models | results.failures).items()]
+
+
+def _earlier_own_tables(
+    folder: Path, manifest: dict[str, Any], named: dict[str, str], keep: bool
+) -> dict[str, pl.DataFrame]:
+    """Those of the user's metrics that this run does not name. Their code is never stored."""
+    files, kept = stored.stored_files(folder), {}
+    for name in manifest.get("own", {}):
+        path = table_path(name)
+        if name in named or name in METRICS or not name.isidentifier():
+            continue
+        if (
+            keep
+            and name not in manifest["failed"]
+            and stored.is_intact(folder, path, files.get(path))
+        ):
+            kept[name] = pl.read_parquet((folder / path).read_bytes())
+        else:
+            notice(
+                f"Your metric {name} is left out, as this run does not name its code. To compute "
+                "it, analyse a study that has it under `metrics`."
+            )
+    return kept
+
+
+def _save(
+    con: DuckDBPyConnection,
+    scene: Scene,
+    worker: Worker,
+    results: Results,
+    own: dict[str, str],
+    kinds: list[str],
+    about: dict[str, Any],
+    publication: stored.Publication,
+) -> None:
+    from ...analyses.report.page import page_text
+
+    frames = {table_path(name): table for name, table in results.tables.items()}
+    frames |= {f"{stored.RECORDS}/{name}.parquet": rows for name, rows in results.records.items()}
+    for path, frame in frames.items():
+        frame.rechunk().write_parquet(content := io.BytesIO())
+        publication.save(path, content.getvalue())
+    notice("Drawing the figures and the report.")
+    models = read_models(con)
+    figures = figures_with(replace(own_figure(name), reading=text) for name, text in own.items())
+    tables = results.tables | results.records | {"summaries": con.table("summaries").pl()}
+    gallery = Gallery(worker, scene.outline, models, list(figures.values()), tables)
+    packed, not_drawn = gallery.save(con, kinds, publication.save)
+    results.failures |= gallery.failures
+    for text in [f"{m.name}: {m.stand_in}" for m in models if m.stand_in] + not_drawn:
+        notice(text)
+    failed = [f"This failed and is left out: {failure}" for failure in _failures(results)]
+    about = about | {"notices": about["notices"] + failed}
+    page = page_text(
+        con, scene.outline, models, scene.settings, about, gallery.figures, gallery.bundle, packed
+    )
+    publication.save(stored.REPORT, page.encode())

@@ -1,0 +1,1 @@
+from tests.support import few_figures  # noqa: F401
