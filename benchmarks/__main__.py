@@ -6,17 +6,27 @@ from contextlib import redirect_stderr
 
 import transformers
 
-from . import commands, extraction, large_model, scaling
+from . import analysis, commands, extraction, large_model, scaling
 
 BENCHMARKS = {
     "tools": extraction.against_other_tools,
     "limit": extraction.against_the_limit,
     "commands": commands.default_study,
     "stimuli": scaling.more_stimuli,
-    "models": scaling.more_models,
+    "fifth": analysis.fifth_model,
+    "numbers": analysis.more_numbers,
+    "svcca": analysis.wide_svcca,
+    "models": analysis.more_checkpoints,
     "large": large_model.seven_billion,
 }
-USUAL = ("tools", "limit", "commands")  # the others take long, and `large` needs 16 GB of disk
+USUAL = (
+    "tools",
+    "limit",
+    "commands",
+    "fifth",
+    "numbers",
+    "svcca",
+)  # the others take long, and `large` needs 16 GB of disk
 
 if __name__ == "__main__":
     names = list(BENCHMARKS) if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL

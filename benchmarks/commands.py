@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from numgeom.pipeline import Warehouse
 
 from . import tables
-from .timing import NUMGEOM, Result, run, seconds
+from .timing import NUMGEOM, Result, ratio, run, seconds
 
 _ONE_MATRIX = (
     "FROM task_matrices WHERE model = 'gpt2' AND layer = 10 AND task = 'successor' "
@@ -20,8 +20,8 @@ _ONE_MATRIX = (
 def default_study() -> Iterator[Result]:
     with TemporaryDirectory() as scratch:
         place = ("--warehouse", Path(scratch, "default"))
-        extract, analyze = (
-            seconds(partial(run, NUMGEOM, c, *place)) for c in ("extract", "analyze")
+        extract, analyze, again = (
+            seconds(partial(run, NUMGEOM, c, *place)) for c in ("extract", "analyze", "analyze")
         )
         with Warehouse(place[1]).connect() as connection:
             ours, theirs = tables.measure(connection, "bert-base-uncased", 10)
@@ -32,13 +32,8 @@ def default_study() -> Iterator[Result]:
             "50×",
             theirs / ours >= 50,
         )
-        yield Result(
-            "`analyze`, default study",
-            "`extract`",
-            f"{analyze / extract:.2f} ({analyze:.0f} s against {extract:.0f} s)",
-            "at most 1",
-            analyze <= extract,
-        )
+        yield ratio("`analyze`, default study", "`extract`", analyze, extract, 0.4)
+        yield ratio("`analyze` with nothing changed", "a whole run", again, analyze, 0.1)
         imports = seconds(partial(run, sys.executable, "-c", "import torch, transformers"), 5)
         for name, arguments in {
             "`sql`, one matrix": ("sql", _ONE_MATRIX, "--output-format", "json", *place),

@@ -11,12 +11,12 @@ from sklearn.cross_decomposition import CCA
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from numgeom.analyses.inference.layer import load_layer
+from numgeom.analyses.declaration import Layer
+from numgeom.analyses.inference.layer import LayerRows, load_layer
+from numgeom.analyses.inference.outline import read_outline
 from numgeom.analyses.inference.resampling import Resampling
 from numgeom.analyses.inference.rows import Row
-from numgeom.analyses.inference.tasks import Task, split_tasks
-from numgeom.analyses.metrics import procrustes as shape_tables
-from numgeom.analyses.metrics import svcca as subspace_tables
+from numgeom.analyses.registry import METRICS
 from numgeom.analyses.settings import Settings
 
 Values = dict[tuple[str, str, str], float]  # by column, task and other
@@ -37,37 +37,32 @@ def measure(con: DuckDBPyConnection, model: str, layer: int) -> tuple[float, flo
 
     Both start from unit vectors in memory, choose k, and compute symmetric values once.
     """
-    formats = split_tasks(load_layer(con, model, layer))
-    tasks = [task for task in formats[min(formats)] if not task.is_corpus]
-    our_seconds, ours = _timed(_ours, tasks)
-    baseline_seconds, baseline = _timed(_baseline, tasks)
+    whole = load_layer(con, model, layer)
+    kept = (whole.rows["format"] == "digit") & (whole.rows["category"] != "corpus")
+    rows = LayerRows(whole.rows.filter(kept), whole.vectors[kept.to_numpy()])
+    our_seconds, ours = _timed(_ours, Layer(rows, read_outline(con)))
+    baseline_seconds, baseline = _timed(_baseline, Layer(rows, read_outline(con)))
     for key, value in baseline.items():
         assert abs(ours[key] - value) < TOLERANCES[key[0]], f"{key}: {ours[key]} against {value}"
     return our_seconds, baseline_seconds
 
 
-def _timed(compute: Callable[[list[Task]], Values], tasks: list[Task]) -> tuple[float, Values]:
+def _timed(compute: Callable[[Layer], Values], layer: Layer) -> tuple[float, Values]:
     start = time.perf_counter()
-    values = compute(tasks)
+    values = compute(layer)
     return time.perf_counter() - start, values
 
 
-def _ours(tasks: list[Task]) -> Values:
-    resampling = ValuesOnly(Settings(), at_paper_layer=False)
-    k = subspace_tables.choose_k(tasks, list(map(subspace_tables.dimensionality_row, tasks)), None)
-    tables = {
-        "disparity": shape_tables.procrustes_rows(tasks, resampling),
-        "overlap": subspace_tables.overlap_rows(tasks, k, resampling),
-        "svcca": subspace_tables.svcca_rows(tasks, k, resampling),
-    }
-    return {
-        (column, row.values["task"], row.values["other"]): row.values[column]
-        for column, rows in tables.items()
-        for row in rows
-    }
+def _ours(layer: Layer) -> Values:
+    values: Values = {}
+    for column, name in {"disparity": "procrustes", "overlap": "overlap", "svcca": "svcca"}.items():
+        table = METRICS[name].frame(layer, ValuesOnly(Settings(), False, METRICS[name].settings))
+        values |= {(column, a, b): value for a, b, value in table["task", "other", column].rows()}
+    return values
 
 
-def _baseline(tasks: list[Task]) -> Values:
+def _baseline(layer: Layer) -> Values:
+    tasks = layer.tasks
     rows = {task.name: task.vectors for task in tasks}
     centroids = {
         task.name: [rows[task.name][task.row_numbers == n].mean(axis=0) for n in task.numbers]

@@ -37,6 +37,13 @@ class Result(NamedTuple):
     met: bool
 
 
+def ratio(
+    work: str, against: str, ours: float, base: float, most: float, unit: str = "s"
+) -> Result:
+    measured = f"{ours / base:.2f} ({ours:.3g} {unit} against {base:.3g} {unit})"
+    return Result(work, against, measured, f"at most {most:g}", ours <= most * base)
+
+
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The median wall time."""
     timings = []

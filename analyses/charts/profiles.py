@@ -33,6 +33,8 @@ def _rows(subject: Subject) -> pl.DataFrame:
         rows = summaries.filter(measure=measure)
         pseudo = rows.filter(among=PSEUDO_SENTENCES, series=THIS_MODEL)
         pseudo = pseudo.with_columns(series=pl.lit(PSEUDO_SERIES))
+        if measure == "participation_ratio":  # it grows with the count of sentences
+            pseudo = pseudo.clear()
         parts += _lines(title, rows.filter(among=among), pseudo)
     # Axes pool the formats, so every format's profile shows the same line.
     formats = pl.DataFrame({"format": subject.outline.formats})

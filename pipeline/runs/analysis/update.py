@@ -141,7 +141,7 @@ def _save(
     about: dict[str, Any],
     publication: stored.Publication,
 ) -> None:
-    from ...analyses.report.page import page_text
+    from ....analyses.report.page import page_text
 
     frames = {table_path(name): table for name, table in results.tables.items()}
     frames |= {f"{stored.RECORDS}/{name}.parquet": rows for name, rows in results.records.items()}

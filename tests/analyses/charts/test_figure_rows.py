@@ -8,8 +8,8 @@ from sklearn.decomposition import PCA
 
 from numgeom.analyses import chart_data
 from numgeom.analyses.charts.centroids import marked_sentence
+from numgeom.analyses.charts.maps import bands
 from numgeom.analyses.metrics import task_map
-from numgeom.analyses.metrics.density import bands
 from tests.analyses.charts.studies import ODD_MODEL, analysed
 
 HERE = "model = 'trained' AND layer = 2 AND format = 'word'"
