@@ -102,7 +102,7 @@ def _own_figures(con: DuckDBPyConnection) -> list[Figure]:
 def _table(con: DuckDBPyConnection, name: str, model: Model, layer: int) -> pl.DataFrame:
     """The rows of the model and its relatives."""
     with suppress(CatalogException):
-        if con.execute("FROM claims WHERE model = ? AND layer = ?", [model.name, layer]).fetchone():
+        if con.execute("FROM claims WHERE model = ? AND layer = ?", [model.name, layer]).fetchall():
             query = "FROM query_table(?) WHERE list_contains(?, model)"
             return con.sql(query, params=[name, [model.name, *model.relatives]]).pl()
     raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")

@@ -86,7 +86,7 @@ def connect(root: Path, query: str | None = None) -> duckdb.DuckDBPyConnection:
     for warning in catalog.warnings():
         notice(f"Warning: {warning}")
     words = set(re.findall(r"\w+", (query or "").lower()))
-    read = query is None or not words.isdisjoint(tables)
+    read = query is None or not words.isdisjoint([*tables, "summaries"])
     if read and (reason := staleness(catalog)):
         notice(f"Warning: the metric tables are stale: {reason}. Run `numgeom analyze`.")
     files = {table: root / path for table, path in tables.items()}
