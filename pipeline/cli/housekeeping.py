@@ -146,3 +146,5 @@ def remove(
         notice(f"Removed {name}.")
     if table_files(root):
         notice("The metrics, figures and report are as they were, until `numgeom analyze`.")
+    if (root / "SHA256SUMS").exists():
+        notice("This export's card, checksums and hub/ are unchanged. Export it anew to share it.")

@@ -158,7 +158,7 @@ def _copy_part(
 
 def _copy_analysis(root: Path, folder: Path) -> None:
     """The metrics go along only if they are the analysis of just the exported vectors."""
-    manifest, files = read_json(root / MANIFEST), stored_files(root)
+    files, manifest = stored_files(root), read_json(root / MANIFEST)
     if manifest is None:
         return
     write_json(folder / MANIFEST, manifest)
