@@ -54,7 +54,7 @@ def export(
 
 
 def _numbers(flag: str, values: list[str] | None) -> list[float] | None:
-    from ..study.numbers import expand_numbers
+    from ..stimuli.numbers import expand_numbers
 
     try:
         return (

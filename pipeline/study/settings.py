@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ...analyses.settings import Choices
+from ..stimuli.numbers import expand_numbers
 from ..stimuli.numerals import Format, check_language
 from ..stimuli.settings import CorpusSettings, Section, Seed, TaskSettings, Text, as_list
 from ..tabular.encoding import check_encoding
-from .numbers import expand_numbers
 
 
 def _layers(value: Any) -> Any:

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from numgeom.pipeline import InputError, Study
+from numgeom.pipeline.stimuli.numbers import expand_numbers
 from numgeom.pipeline.study.loading import BUILTIN_FOLDER
-from numgeom.pipeline.study.numbers import expand_numbers
 from numgeom.pipeline.study.study import analysis_settings, with_options
 
 

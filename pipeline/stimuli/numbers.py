@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import Any
 
 from ..limits import MAX_MAGNITUDE, MAX_STIMULI
-from ..stimuli.numerals import Format
 from ..tabular.numbers import parse_number
+from .numerals import Format
 
 _RANGE = re.compile(r"(\S+?)\s*\.\.\s*(\S+)(?:\s+step\s+(\S+))?")
 _EXAMPLES = (
