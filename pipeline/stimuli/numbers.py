@@ -32,6 +32,11 @@ def expand_numbers(setting: Any) -> list[str]:
     return [written[number] for number in sorted(written)]
 
 
+def count_numbers(entry: str) -> int:
+    """Those of one number or range, without listing them."""
+    return _span(entry)[2]
+
+
 def _within_limit(entries: Any, count: int) -> Any:
     if count > MAX_STIMULI:
         raise ValueError(f"holds {count:,} numbers, past the limit of {MAX_STIMULI:,} stimuli.")

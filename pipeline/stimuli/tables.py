@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from pathlib import Path
 
@@ -63,43 +63,52 @@ def read_stimulus_table(
 ) -> list[Stimulus]:
     """Every row, or an error that lists the rows at fault. `categories` fills in missing ones."""
     table = _authors_corpus(path, encoding) or read_table(path, REQUIRED, OPTIONAL, encoding)
-    numbered = any("item" in row for _, row in table.rows)
     # A category that is given once holds for the whole task.
     given = {
         _name(row, "task"): _name(row, "category") for _, row in table.rows if "category" in row
     }
-    counts: Counter[tuple[str, str, float]] = Counter()
-    first_places: dict[tuple[str, str, float, int], str] = {}
-    stimuli, faults = [], []
-    for place, row in table.rows:
-        try:
-            stimulus = _stimulus(table, row, language)
-            group = (stimulus.task, stimulus.format, stimulus.number)
-            item = table.whole_number(row, "item") if numbered else counts[group]
-            counts[group] += 1
-            if item is None:
-                raise ValueError("has no item, while other rows have; fill in all or none")
-            category = (
-                stimulus.category or given.get(stimulus.task) or categories.get(stimulus.task)
-            )
-            stimulus = stimulus._replace(item=item, category=category)
-            if (first := first_places.setdefault((*group, item), place)) != place:
-                raise ValueError(f"repeats {first}: {describe(stimulus._asdict())}")
-            stimuli.append(stimulus)
-        except ValueError as error:
-            faults.append(f"{place}: {error}")
+    faults: list[str] = []
+    stimuli = [
+        s._replace(category=s.category or given.get(s.task) or categories.get(s.task))
+        for _, _, s in table_sentences(table, language, faults)
+    ]
     refuse_if_any(f"{path} cannot be used:", faults)
     return stimuli
+
+
+def table_sentences(
+    table: Table, language: str, faults: list[str], group: str = "task"
+) -> Iterator[tuple[str, Row, Stimulus]]:
+    """Each usable row's place, cells and sentence, whose task is in the column `group`."""
+    numbered = any("item" in row for _, row in table.rows)
+    counts: Counter[tuple[str, str, float]] = Counter()
+    first_places: dict[tuple[str, str, float, int], str] = {}
+    for place, row in table.rows:
+        try:
+            stimulus = _stimulus(table, row, language, group)
+            key = (stimulus.task, stimulus.format, stimulus.number)
+            item = table.whole_number(row, "item") if numbered else counts[key]
+            counts[key] += 1
+            if item is None:
+                raise ValueError("has no item, while other rows have; fill in all or none")
+            stimulus = stimulus._replace(item=item)
+            if (first := first_places.setdefault((*key, item), place)) != place:
+                described = describe(stimulus._asdict()).replace("task", group, 1)
+                raise ValueError(f"repeats {first}: {described}")
+        except ValueError as error:
+            faults.append(f"{place}: {error}")
+        else:
+            yield place, row, stimulus
 
 
 def _name(row: Row, column: str) -> str | None:
     return unicodedata.normalize("NFC", row[column].strip()) if column in row else None
 
 
-def _stimulus(table: Table, row: Row, language: str) -> Stimulus:
-    task, format = _name(row, "task"), _name(row, "format")
+def _stimulus(table: Table, row: Row, language: str, group: str) -> Stimulus:
+    task, format = _name(row, group), _name(row, "format")
     if task is None or "text" not in row:
-        raise ValueError(f"has no {'text' if task else 'task'}")
+        raise ValueError(f"has no {'text' if task else group}")
     if len(row["text"]) > MAX_SENTENCE_LENGTH:
         raise ValueError(f"is longer than the limit of {MAX_SENTENCE_LENGTH:,} characters")
     number = table.number(row, "number")

@@ -3,12 +3,12 @@
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from jinja2 import StrictUndefined, Template, TemplateError, meta, pass_context
+from jinja2 import StrictUndefined, Template, TemplateError, Undefined, meta, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -85,6 +85,33 @@ def compile_template(source: str) -> Template:
         raise ValueError(f"{error.message or error}") from None
 
 
+@cache
+def compile_expression(source: str, *variables: str) -> Callable[..., Any]:
+    """Raises ValueError for an expression that cannot work for any number."""
+    try:
+        expression = _SANDBOX.compile_expression(source, undefined_to_none=False)
+        used = meta.find_undeclared_variables(_SANDBOX.parse(f"{{{{ {source} }}}}"))
+    except TemplateError as error:
+        raise ValueError(f"{error.message or error}; write it bare, as in n + 1.") from None
+    if unknown := sorted(used - set(variables)):
+        raise ValueError(f"'{unknown[0]}' is unknown. Use {series(variables)}, and quote a text.")
+    return expression
+
+
+def evaluate(source: str, **variables: Any) -> Any:
+    try:
+        value = compile_expression(source, *variables)({k: _exact(v) for k, v in variables.items()})
+    except UnwritableError:
+        raise ValueError(f"`{source}` gives too large a number") from None
+    if isinstance(value, Undefined):
+        raise ValueError(f"`{source}` gives no value")
+    return _exact(value)
+
+
+def holds(condition: str | None, **variables: Any) -> bool:
+    return condition is None or bool(evaluate(condition, **variables))
+
+
 def condition_template(where: str) -> str:
     return f"{{% if {where} %}}yes{{% endif %}}"
 
@@ -92,6 +119,18 @@ def condition_template(where: str) -> str:
 def render_tasks(
     tasks: Mapping[str, "TaskSettings"], numbers: Sequence[str], formats: Sequence[Format]
 ) -> list[Stimulus]:
+    stimuli, faults = render_sentences(tasks, numbers, formats, "tasks")
+    refuse_if_any("Some templates do not give a usable sentence:", faults)
+    return stimuli
+
+
+def render_sentences(
+    tasks: Mapping[str, "TaskSettings"],
+    numbers: Sequence[str],
+    formats: Sequence[Format],
+    section: str,
+) -> tuple[list[Stimulus], list[str]]:
+    """The sentences of a section of the study, and its faults."""
     stimuli: list[Stimulus] = []
     faults: dict[str, str] = {}  # the first of each template
     left_out: dict[str, list[tuple[str, str]]] = defaultdict(list)  # reason -> (task, number)
@@ -105,21 +144,20 @@ def render_tasks(
                         reason = f"format {format.name} cannot write a number in them"
                         left_out[reason].append((name, number))
                     except (TemplateError, ValueError, TypeError, ArithmeticError) as error:
-                        place = f"tasks.{name}.templates[{item}]"
+                        place = f"{section}.{name}.templates[{item}]"
                         faults.setdefault(place, f"{place}, for n = {number}: {error}")
                     else:
                         if stimulus is None:
                             left_out[f"`{task.where}` does not hold"].append((name, number))
                         else:
                             stimuli.append(stimulus)
-    refuse_if_any("Some templates do not give a usable sentence:", list(faults.values()))
-    for reason, places in left_out.items():
+    for reason, places in () if faults else left_out.items():
         names, values = (dict.fromkeys(column) for column in zip(*places, strict=True))
         notice(
             f"Left out {counted(len(places), 'sentence')} because {reason} "
-            f"(tasks {series(names)}; n = {series(values)})."
+            f"({section} {series(names)}; n = {series(values)})."
         )
-    return stimuli
+    return stimuli, list(faults.values())
 
 
 def _render(

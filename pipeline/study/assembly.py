@@ -1,21 +1,24 @@
 """All the stimuli of a study: its templates, its corpus frames and its tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from ..messages import InputError, notice, series
+from ..messages import InputError, notice, refuse_if_any, series
+from ..names import name_faults
 from ..stimuli.corpora import corpus_name, local_fingerprint, open_corpus
 from ..stimuli.frames import frame_warnings
 from ..stimuli.numerals import Format
+from ..stimuli.question_tables import read_question_table
+from ..stimuli.questions import Prompt, check_size, render_questions
 from ..stimuli.sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
 from ..stimuli.schema import Stimulus, check_count, check_set, to_frame
 from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings
 from ..stimuli.tables import read_stimulus_table, table_files
 from ..stimuli.templates import render_tasks
-from .loading import builtin_tasks
+from .loading import builtin
 from .settings import StudySettings
 
 Provenance = dict[str, Any]
@@ -25,7 +28,7 @@ _SAMPLING = ("source", "file", "revision", "text_column", "seed", "language", "e
 
 
 def builtin_categories() -> dict[str, str | None]:
-    categories = {name: task["category"] for name, task in builtin_tasks().items()}
+    categories = {name: task["category"] for name, task in builtin("tasks").items()}
     return {**categories, PSEUDO: "corpus", REAL: "corpus"}
 
 
@@ -41,11 +44,14 @@ def assemble(
     The frames of a warehouse's `stored` stimuli are reused. With `resample`, that stops if the
     corpus file has changed.
     """
-    formats = [Format.parse(name, study.language) for name in dict.fromkeys(study.formats)]
+    formats = _formats(study)
     sentences = sum(len(task.templates) for task in study.tasks.values())
     sentences += study.corpus.pseudo + study.corpus.real if study.corpus else 0
     check_count(sentences * len(study.numbers) * len(formats), f"Study {study.name}")
-    _note_mixed_languages(study)
+    builtin_corpus = study.corpus and study.corpus.source == BUILTIN_CORPUS
+    _note_english(
+        study, _builtin_names("tasks", study.tasks) + ["the corpus"] * bool(builtin_corpus)
+    )
 
     categories = builtin_categories()
     tasks = {
@@ -67,6 +73,8 @@ def assemble(
         raise InputError(
             f"Study {study.name} has no sentences. Give it tasks, a corpus or stimuli, "
             'or start it with extends = "default".'
+            + " Its questions are run by `numgeom ask` and `numgeom intervene`."
+            * bool(study.questions)
         )
     frame = to_frame(stimuli)
     check_set(frame, f"study {study.name}")
@@ -76,13 +84,59 @@ def assemble(
     return frame, provenance
 
 
-def _note_mixed_languages(study: StudySettings) -> None:
-    english = [
+def has_sentences(study: StudySettings) -> bool:
+    return bool(
+        study.tasks or study.stimuli or (study.corpus and study.corpus.pseudo + study.corpus.real)
+    )
+
+
+def assemble_questions(study: StudySettings) -> list[Prompt]:
+    if isinstance(study.questions, dict):
+        _note_english(study, _builtin_names("questions", study.questions))
+        prompts = render_questions(study.questions, study.numbers, _formats(study))
+    else:
+        prompts = _table_prompts(study, [f for p in study.questions for f in table_files(Path(p))])
+    if not prompts:
+        raise InputError(
+            f"Study {study.name} has no questions to ask. Give it a [questions.NAME] section, pass "
+            '--questions FILE, or start it with extends = "default".'
+        )
+    return prompts
+
+
+def _table_prompts(study: StudySettings, files: Sequence[Path]) -> list[Prompt]:
+    prompts: list[Prompt] = []
+    homes: dict[tuple[str, str], Path] = {}
+    for file in dict.fromkeys(files):
+        for prompt in read_question_table(file, study.language, study.encoding):
+            if (other := homes.setdefault((prompt.question, prompt.format), file)) != file:
+                raise InputError(
+                    f"{other} and {file} both hold question {prompt.question} in format "
+                    f"{prompt.format}. Put its rows in one table, or rename one."
+                )
+            prompts.append(prompt)
+        check_size(sum(len(prompt.choices) for prompt in prompts), f"Study {study.name}")
+    faults = name_faults("question", [question for question, _ in homes])
+    refuse_if_any(f"The questions of study {study.name} cannot be used:", faults)
+    sentences = [Stimulus(p.question, None, *p[1:4], None, p.text, *p.span) for p in prompts]
+    for text in frame_warnings(to_frame(sentences)):
+        notice(f"Warning: {text}")
+    return prompts
+
+
+def _formats(study: StudySettings) -> list[Format]:
+    return [Format.parse(name, study.language) for name in dict.fromkeys(study.formats)]
+
+
+def _builtin_names(section: str, entries: Mapping[str, Any]) -> list[str]:
+    return [
         name
-        for name, task in study.tasks.items()
-        if task.templates == builtin_tasks().get(name, {}).get("templates")
+        for name, entry in entries.items()
+        if entry.templates == builtin(section).get(name, {}).get("templates")
     ]
-    english += ["the corpus"] if study.corpus and study.corpus.source == BUILTIN_CORPUS else []
+
+
+def _note_english(study: StudySettings, english: Sequence[str]) -> None:
     if english and not study.language.startswith("en"):
         notice(f"The language is {study.language}, but these are in English: {series(english)}.")
 

@@ -10,16 +10,31 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..messages import InputError, refuse_if_any, suggest
-from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings, TaskSettings
+from ..stimuli.settings import (
+    BUILTIN_CORPUS,
+    CorpusSettings,
+    QuestionSettings,
+    TaskSettings,
+    as_list,
+)
 from ..tabular.encoding import read_text
-from .settings import ModelSettings, StudySettings
+from ..tabular.reading import SUFFIXES
+from .settings import InterventionSettings, ModelSettings, StudySettings
 
 Raw = dict[str, Any]
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 BUILTIN_STUDIES = ("default", "paper", "wide", "controls")
-_SECTIONS = {"models": ModelSettings, "tasks": TaskSettings, "corpus": CorpusSettings}
+_SECTIONS = {
+    "models": ModelSettings,
+    "tasks": TaskSettings,
+    "corpus": CorpusSettings,
+    "questions": QuestionSettings,
+    "interventions": InterventionSettings,
+}
 _FILE_SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".gz", ".md")
+# A setting of a task or a question, and the inherited one that it makes untrue.
+_OUTDATES = {"templates": "source", "answer": "correct", "correct": "answer"}
 _EXPECTED = {
     "model_type": "should be a table of settings",
     "dict_type": "should be a table of settings",
@@ -30,8 +45,8 @@ _EXPECTED = {
 
 def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ...] = ()) -> Raw:
     """A built-in study or a file, merged with what it extends. Paths come out absolute."""
-    builtin = isinstance(source, str) and source in BUILTIN_STUDIES
-    path = BUILTIN_FOLDER / f"{source}.toml" if builtin else Path(source).expanduser().resolve()
+    is_builtin = isinstance(source, str) and source in BUILTIN_STUDIES
+    path = BUILTIN_FOLDER / f"{source}.toml" if is_builtin else Path(source).expanduser().resolve()
     if path.is_dir():
         raise InputError(
             f"{path} is a folder, not a study. Name a warehouse with --warehouse (in Python, "
@@ -65,29 +80,25 @@ def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ..
                 f"extends: there is no '{parent}'. {suggest(str(parent), BUILTIN_STUDIES)}"
             )
     own.setdefault("name", path.stem)
-    return overlay(base, own if builtin else anchor_paths(own, path.parent), faults)
+    return overlay(base, own if is_builtin else anchor_paths(own, path.parent), faults)
 
 
 @cache
-def builtin_tasks() -> Raw:
-    return read_study_file("default", [])["tasks"]
+def builtin(section: str) -> Raw:
+    """The default study's tasks or questions."""
+    return read_study_file("default", [])[section]
 
 
 def overlay(base: Raw, own: Raw, faults: list[str]) -> Raw:
-    """Settings replace the base's; tasks, the corpus and predictors are merged by key."""
+    """Settings replace the base's; sections and predictors are merged by key."""
     if "stimuli" in own:  # a table stands in for the inherited sentences
         base = {key: value for key, value in base.items() if key not in ("tasks", "corpus")}
     merged = {**base, **own}
-    if isinstance(tasks := own.get("tasks"), list | tuple):
-        known = {**builtin_tasks(), **base.get("tasks", {})}
-        faults += [
-            f"tasks: there is no task '{name}'. {suggest(str(name), known)}"
-            for name in tasks
-            if str(name) not in known
-        ]
-        merged["tasks"] = {name: known[name] for name in map(str, tasks) if name in known}
-    elif isinstance(tasks, dict):
-        merged["tasks"] = _merge_tasks(base.get("tasks", {}), tasks, faults)
+    for section in ("tasks", "questions"):
+        if section in own and not (section == "questions" and names_tables(own[section])):
+            inherited = base.get(section)
+            inherited = inherited if isinstance(inherited, dict) else {}
+            merged[section] = _merge_section(section, inherited, own[section], faults)
     if isinstance(corpus := own.get("corpus"), dict):
         inherited = base.get("corpus") or {}
         if "source" in corpus:  # the file, revision and licence were the old source's
@@ -95,24 +106,39 @@ def overlay(base: Raw, own: Raw, faults: list[str]) -> Raw:
         merged["corpus"] = {**inherited, **corpus}
     elif corpus is False:
         merged["corpus"] = None
-    if isinstance(own.get("predictors"), dict):
-        merged["predictors"] = {**base.get("predictors", {}), **own["predictors"]}
+    for key in ("predictors", "interventions"):
+        if isinstance(own.get(key), dict) and isinstance(base.get(key), dict):
+            merged[key] = {**base[key], **own[key]}
     return merged
 
 
-def _merge_tasks(base: Raw, own: Raw, faults: list[str]) -> Raw:
+def _merge_section(section: str, base: Raw, own: Any, faults: list[str]) -> Any:
+    """Tasks or questions: a list picks some by name, and a table changes, adds and drops."""
+    kind = section.removesuffix("s")
+    if isinstance(own, list | tuple):
+        known = {**builtin(section), **base}
+        faults += [
+            f"{section}: there is no {kind} '{name}'. {suggest(str(name), known)}"
+            for name in own
+            if str(name) not in known
+        ]
+        return {name: known[name] for name in map(str, own) if name in known}
+    if not isinstance(own, dict):
+        return {} if own is False else own
     merged = dict(base)
-    for name, task in own.items():
-        if task is False:
+    for name, entry in own.items():
+        if entry is False:
             if merged.pop(name, None) is None:
-                faults.append(f"tasks.{name}: there is no such task to drop. {suggest(name, base)}")
-        elif isinstance(task, dict):
-            inherited = dict(base.get(name, {}))
-            if "templates" in task:
-                inherited.pop("source", None)  # it described the old sentences
-            merged[name] = {**inherited, **task}
+                faults.append(
+                    f"{section}.{name}: there is no such {kind} to drop. {suggest(name, base)}"
+                )
+        elif isinstance(entry, dict):
+            outdated = [_OUTDATES.get(key) for key in entry]
+            merged[name] = {
+                k: v for k, v in base.get(name, {}).items() if k not in outdated
+            } | entry
         else:
-            merged[name] = task
+            merged[name] = entry
     return merged
 
 
@@ -139,6 +165,11 @@ def anchor_paths(own: Raw, folder: Path) -> Raw:
         if key in own:
             entries = own[key] if isinstance(own[key], list | tuple) else [own[key]]
             own[key] = [convert(entry) for entry in entries]
+    if isinstance(own.get("questions"), str | Path | list | tuple):  # names, or tables
+        own["questions"] = [
+            path(entry) if isinstance(entry, Path) or _is_table(path(entry)) else entry
+            for entry in as_list(own["questions"])
+        ]
     if isinstance(own.get("predictors"), dict):
         own["predictors"] = {name: path(file) for name, file in own["predictors"].items()}
     if isinstance(own.get("corpus"), str | Path):
@@ -149,6 +180,18 @@ def anchor_paths(own: Raw, folder: Path) -> Raw:
             local = Path(source).suffix.lower() in _FILE_SUFFIXES or Path(path(source)).exists()
             own["corpus"] = {**corpus, "source": path(source) if local else str(source)}
     return own
+
+
+def _is_table(path: Any) -> bool:
+    return isinstance(path, str) and Path(path).suffix.lower() in (*SUFFIXES, ".txt", ".xls")
+
+
+def names_tables(questions: Any) -> bool:
+    """Whether a `questions` setting, with its paths anchored, lists tables."""
+    listed = isinstance(questions, list) and bool(questions)
+    return listed and all(
+        isinstance(entry, str) and Path(entry).is_absolute() for entry in questions
+    )
 
 
 def validate(raw: Raw, origin: str, faults: list[str]) -> StudySettings:

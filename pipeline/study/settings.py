@@ -4,12 +4,20 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from ...analyses.settings import Choices
 from ..stimuli.numbers import expand_numbers
 from ..stimuli.numerals import Format, check_language
-from ..stimuli.settings import CorpusSettings, Section, Seed, TaskSettings, Text, as_list
+from ..stimuli.settings import (
+    CorpusSettings,
+    QuestionSettings,
+    Section,
+    Seed,
+    TaskSettings,
+    Text,
+    as_list,
+)
 from ..tabular.encoding import check_encoding
 
 
@@ -71,6 +79,17 @@ class ModelSettings(Section):
     trust_remote_code: bool = False
 
 
+class InterventionSettings(Section):
+    layers: Layers | None = None
+    tasks: Annotated[list[Text], BeforeValidator(as_list)] | None = None
+
+
+def _questions(value: Any) -> Any:
+    """Checked as the one form that it has, since a union would report the faults of both."""
+    kind = list[ExistingPath] if isinstance(value, list) else dict[str, QuestionSettings]
+    return TypeAdapter(kind).validate_python(value)
+
+
 class StudySettings(Section, Choices):
     name: Text = "study"
     numbers: Annotated[list[str], BeforeValidator(expand_numbers)] = expand_numbers("1..9")
@@ -84,6 +103,9 @@ class StudySettings(Section, Choices):
     corpus: CorpusSettings | None = None
     stimuli: Annotated[list[ExistingPath], BeforeValidator(as_list)] = []
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
+    # Templates by name, or the paths of tables.
+    questions: Annotated[dict[str, QuestionSettings] | list[str], PlainValidator(_questions)] = {}
+    interventions: InterventionSettings = InterventionSettings()
     models: Annotated[
         list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(as_list)
     ] = []

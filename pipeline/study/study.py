@@ -11,7 +11,7 @@ from ...analyses.settings import Choices, Settings
 from ..messages import InputError
 from ..stimuli.settings import BUILTIN_CORPUS
 from .assembly import assemble
-from .loading import anchor_paths, overlay, read_study_file, validate
+from .loading import anchor_paths, names_tables, overlay, read_study_file, validate
 from .models import model_specs
 from .predictors import read_predictor
 from .settings import Layers, ModelSettings
@@ -31,6 +31,8 @@ class Study:
         own = anchor_paths(settings, Path.cwd())
         if own.get("stimuli") and "name" not in own:
             own["name"] = Path(str(own["stimuli"][0])).stem
+        elif names_tables(own.get("questions")) and "name" not in own:
+            own["name"] = Path(own["questions"][0]).stem
         self._origin = "The study" if source is None else f"Study {source}"
         self._settings = validate(overlay(base, own, faults), self._origin, faults)
         self._models = model_specs(self._settings, self._origin)
@@ -65,8 +67,11 @@ def analysis_settings(study: Study) -> dict[str, Any]:
 
 
 def provenance(study: Study) -> dict[str, Any]:
-    """The resolved settings, with each path cut to its last part."""
-    content = study._settings.model_dump(mode="json")
+    """The resolved settings, with each path cut to its last part.
+
+    Questions are left out: no vector depends on them, and `answers` holds their texts.
+    """
+    content = study._settings.model_dump(mode="json", exclude={"questions", "interventions"})
     for key in ("stimuli", "metrics"):
         content[key] = [Path(path).name for path in content[key]]
     content["predictors"] = {name: Path(path).name for name, path in content["predictors"].items()}
@@ -83,10 +88,12 @@ def with_options(
     stimuli: Sequence[Path] | None,
     layers: str | None,
     encoding: str | None = None,
+    questions: Sequence[Path] | None = None,
 ) -> Study:
     """A study as the command line changes it. A model that it has too keeps its settings."""
     options: dict[str, Any] = {"stimuli": list(stimuli)} if stimuli else {}
     options |= {"encoding": encoding} if encoding else {}
+    options |= {"questions": list(questions)} if questions else {}
     if models or layers:
         if layers:
             _check_layers(layers)
@@ -100,7 +107,7 @@ def with_options(
             e if isinstance(e, str) else e.model_dump(exclude_unset=True, exclude=dropped)
             for e in entries
         ]
-        options |= {"layers": layers} if layers else {}
+        options |= {"layers": layers, "interventions": {"layers": layers}} if layers else {}
     return Study(source, **options)
 
 
