@@ -1,4 +1,4 @@
-# make extract analyze [STUDY=name-or-file] [MODEL="a b"] [STIMULI=file] [WAREHOUSE=folder]
+# make extract analyze [STUDY=name-or-file] [MODEL="a b"] [STIMULI=file] [QUESTIONS=file] [WAREHOUSE=folder]
 
 PYTHON ?= python3
 VENV := .venv
@@ -6,24 +6,31 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 # Paths reach the shell through the environment, so that spaces and quotes in them stay text.
-export STUDY STIMULI WAREHOUSE
+export STUDY STIMULI QUESTIONS WAREHOUSE
 study := $(if $(STUDY),"$$STUDY")
-# Both targets must agree on the folder, and numgeom alone knows how a study names it.
-warehouse := --warehouse $(if $(WAREHOUSE),"$$WAREHOUSE","$$($(BIN)/python -m numgeom.pipeline.cli.folder "$$STUDY" "$$STIMULI")")
+# The targets must agree on the folder, and numgeom alone knows how a study names it.
+warehouse := --warehouse $(if $(WAREHOUSE),"$$WAREHOUSE","$$($(BIN)/python -m numgeom.pipeline.cli.folder "$$STUDY" "$$STIMULI" "$$QUESTIONS")")
+inputs := $(study) $(warehouse) $(foreach m,$(MODEL),--model '$(m)') $(if $(STIMULI),--stimuli "$$STIMULI")
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help extract analyze test test-all lint bench
+.PHONY: help extract ask intervene analyze test test-all lint bench
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-9s %s\n", $$1, $$2}'
-	@echo '  Settings: STUDY=name-or-file MODEL="a b" STIMULI=file WAREHOUSE=folder'
+	@echo '  Settings: STUDY=name-or-file MODEL="a b" STIMULI=file QUESTIONS=file WAREHOUSE=folder'
 
 extract: $(VENV)/.base ## Store the hidden states of a study's numbers
-	@$(BIN)/numgeom extract $(study) $(warehouse) $(foreach m,$(MODEL),--model '$(m)') $(if $(STIMULI),--stimuli "$$STIMULI")
+	@$(BIN)/numgeom extract $(inputs)
+
+ask: $(VENV)/.base ## Store what the models answer to a study's questions
+	@$(BIN)/numgeom ask $(inputs) $(if $(QUESTIONS),--questions "$$QUESTIONS")
+
+intervene: $(VENV)/.base ## Store the answers, and how edits of the hidden states change them
+	@$(BIN)/numgeom intervene $(inputs) $(if $(QUESTIONS),--questions "$$QUESTIONS")
 
 analyze: $(VENV)/.base ## Write the metric tables, the figures and the report
-	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(WAREHOUSE)$(filter extract,$(MAKECMDGOALS)),$(warehouse))
+	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(QUESTIONS)$(WAREHOUSE)$(filter extract ask intervene,$(MAKECMDGOALS)),$(warehouse))
 
 test: $(VENV)/.dev ## Run the tests
 	$(BIN)/pytest -m "not slow"

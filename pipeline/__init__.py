@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .messages import InputError
     from .runs.analyze import analyze
+    from .runs.ask import ask, intervene
     from .runs.extract import extract
     from .store.warehouse import Warehouse
     from .study.study import Study
 
-__all__ = ["InputError", "Study", "Warehouse", "analyze", "extract"]
+__all__ = ["InputError", "Study", "Warehouse", "analyze", "ask", "extract", "intervene"]
 
 # Imported on first use, so that each command loads only the libraries that it needs.
 _MODULES = {
@@ -18,7 +19,9 @@ _MODULES = {
     "Study": ".study.study",
     "Warehouse": ".store.warehouse",
     "analyze": ".runs.analyze",
+    "ask": ".runs.ask",
     "extract": ".runs.extract",
+    "intervene": ".runs.ask",
 }
 
 

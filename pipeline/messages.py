@@ -14,6 +14,10 @@ class InputError(ValueError):
     """The input cannot be used. The message names the cause and the remedy."""
 
 
+class CannotAnswerError(InputError):
+    """A model gives vectors, but no answers. The message is a clause that says why."""
+
+
 class FailedModelsError(RuntimeError):
     """Some models failed, and the others went through."""
 

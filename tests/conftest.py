@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from numgeom.pipeline import Study, extract
+from numgeom.pipeline import Study, extract, intervene
 from numgeom.pipeline.cli import main
-from tests.support import small_study
+from tests.support import asking_study, small_study
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +13,51 @@ def reference_warehouse(tmp_path_factory):
     """The real BERT and GPT-2 on the 990 task sentences, at the layers of expected.csv."""
     study = Study("default", corpus=False, layers=[6, 10, 12])
     return extract(study, warehouse=tmp_path_factory.mktemp("reference") / "warehouse")
+
+
+@pytest.fixture(scope="session")
+def causal_reference_warehouse(tmp_path_factory):
+    """The real BERT and GPT-2, with what causal-expected.csv needs. It takes minutes."""
+    from numgeom.pipeline.forward.edits import Frame
+
+    folder = tmp_path_factory.mktemp("causal") / "warehouse"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Frame, "without_donor", lambda *_: ())  # erase and steer are half the work
+        for questions, formats, layers in (
+            (["next"], ["digit"], [1, 4, 7, 10]),
+            (["previous", "repeat"], ["digit"], [7]),
+            (["next"], ["digit", "word"], [7]),
+        ):
+            study = Study(
+                "default",
+                corpus=False,
+                tasks=["quantity", "successor"],
+                questions=questions,
+                formats=formats,
+                interventions={"layers": layers},
+            )
+            warehouse = intervene(study, warehouse=folder)
+    return warehouse
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    from tests.tiny_models import save_tiny
+
+    return save_tiny(tmp_path_factory.mktemp("models") / "bert", "bert", head="MaskedLM")
+
+
+@pytest.fixture(scope="session")
+def intervened_original(qwen, tiny_bert, tmp_path_factory):
+    """Answers and every edit of `asking_study`, in a tiny causal and a tiny masked model."""
+    folder = tmp_path_factory.mktemp("intervened") / "small"
+    return intervene(asking_study(qwen, tiny_bert), warehouse=folder).path
+
+
+@pytest.fixture
+def intervened(intervened_original, tmp_path):
+    """A copy, free to be changed."""
+    return shutil.copytree(intervened_original, tmp_path / "intervened")
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +83,21 @@ def small_original(qwen, tmp_path_factory):
 def small(small_original, tmp_path):
     """A copy of the small study's warehouse, free to be changed."""
     return shutil.copytree(small_original, tmp_path / "small")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options
+        ) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        yield client
 
 
 @pytest.fixture

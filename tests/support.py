@@ -43,6 +43,33 @@ def small_study(*models, **settings):
     return Study(**{"name": "small", "models": list(models), **defaults, **settings})
 
 
+def asking_study(*models, **settings):
+    """The small study with two questions of three frames, edited at layers 0 and 2.
+
+    The tiny tokenizer splits 12, so that pairs are left out and the choice 1 begins another.
+    """
+    questions = {
+        "next": {
+            "answer": "n + 1",
+            "templates": [
+                "After [{{ n }}] comes ___.",
+                "We saw [{{ n }}] and then ___ more",
+                "Step [{{ n }}] is followed by ___.",
+            ],
+        },
+        "parity": {
+            "answer": "'even' if n is even else 'odd'",
+            "templates": [
+                "The number [{{ n }}] is ___.",
+                "We know that [{{ n }}] counts as ___.",
+                "Take [{{ n }}] for an ___ number",
+            ],
+        },
+    }
+    defaults = {"questions": questions, "interventions": {"layers": [0, 2]}}
+    return small_study(*models, **{**defaults, **settings})
+
+
 def plain_rows(folder):
     """What DuckDB alone reads from a warehouse, in a fixed order."""
     query = (

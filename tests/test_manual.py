@@ -11,7 +11,7 @@ import pytest
 from numgeom import analyses, pipeline
 from numgeom.analyses.claims.paper import CLAIMS
 from numgeom.pipeline import Warehouse, analyze, extract
-from numgeom.pipeline.stimuli.settings import CorpusSettings, TaskSettings
+from numgeom.pipeline.stimuli.settings import CorpusSettings, QuestionSettings, TaskSettings
 from numgeom.pipeline.study import settings
 from numgeom.sql import VIEWS
 
@@ -35,6 +35,8 @@ def test_the_column_lists_are_those_of_the_views(small_original):
     [
         ("The study", settings.StudySettings),
         ("Tasks", TaskSettings),
+        ("Questions", QuestionSettings),
+        ("Interventions", settings.InterventionSettings),
         ("Models", settings.ModelSettings),
         ("Corpora", CorpusSettings),
     ],

@@ -15,6 +15,9 @@ _ROTARY = {**_ATTENTION, "num_key_value_heads": 2}
 SETTINGS = {
     "qwen2": _ROTARY,
     "mistral": {**_ROTARY, "sliding_window": 4},
+    "gpt2": {"n_embd": 32, "n_layer": 4, "n_head": 4},
+    "gemma2": {**_ROTARY, "head_dim": 8, "final_logit_softcapping": 2.0},
+    "opt": {**_ATTENTION, "ffn_dim": 64, "word_embed_proj_dim": 32, "init_std": 0.2},
     "bloom": {"hidden_size": 32, "n_layer": 4, "n_head": 4},
     "mpt": {"d_model": 32, "n_layers": 4, "n_heads": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 4},
@@ -51,13 +54,17 @@ def digit_splitting_tokenizer():
     )
 
 
-def save_tiny(folder, kind="qwen2", seed=0, dtype=torch.float32, **settings):
+def save_tiny(folder, kind="qwen2", seed=0, dtype=torch.float32, head=None, **settings):
+    """`head` is "CausalLM" or "MaskedLM". Qwen2 always has one."""
     tokenizer = digit_splitting_tokenizer()
+    if head == "MaskedLM":
+        tokenizer.add_special_tokens({"mask_token": "<mask>"})
     config = transformers.AutoConfig.for_model(
         kind, vocab_size=len(tokenizer), **{**_COMMON, **SETTINGS[kind], **settings}
     )
     torch.manual_seed(seed)
-    auto = transformers.AutoModelForCausalLM if kind == "qwen2" else transformers.AutoModel
+    head = "CausalLM" if kind == "qwen2" else head
+    auto = getattr(transformers, f"AutoModelFor{head}" if head else "AutoModel")
     model = auto.from_config(config)
     with torch.no_grad():  # norms start as the identity and biases as zero, which hides faults
         for parameter in model.parameters():

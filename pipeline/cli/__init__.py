@@ -18,7 +18,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (studies.extract, studies.analyze, studies.stimuli, studies.init):
+for command in (studies.extract, studies.ask, studies.intervene, studies.analyze):
+    app.command()(command)
+for command in (studies.stimuli, studies.init):
     app.command()(command)
 for command in (
     reading.sql,

@@ -1,4 +1,4 @@
-"""For the Makefile: print the default warehouse of a STUDY and a STIMULI file, either may be ''."""
+"""For the Makefile: print the default warehouse of STUDY, STIMULI and QUESTIONS; any may be ''."""
 
 import sys
 from pathlib import Path
@@ -8,8 +8,10 @@ from ..store.layout import default_folder
 from ..study.study import with_options
 
 if __name__ == "__main__":
-    study, stimuli = sys.argv[1] or "default", [Path(sys.argv[2])] if sys.argv[2] else None
+    source = sys.argv[1] or "default"
+    stimuli, questions = ([Path(file)] if file else [] for file in sys.argv[2:])
     try:
-        print(default_folder(with_options(study, models=None, stimuli=stimuli, layers=None).name))
+        study = with_options(source, models=None, stimuli=stimuli, layers=None, questions=questions)
+        print(default_folder(study.name))
     except InputError:  # the command that this is for says what is wrong
-        print(default_folder(Path(sys.argv[2] or study).stem))
+        print(default_folder([*stimuli, *questions, Path(source)][0].stem))

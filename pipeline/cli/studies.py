@@ -1,7 +1,8 @@
-"""The commands that work from a study: extract, analyze, stimuli and init."""
+"""The commands that work from a study: extract, ask, intervene, analyze, stimuli and init."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,36 +35,139 @@ Encoding = Annotated[
         metavar="NAME", help="Of tables and corpora that are not Unicode, such as cp1251."
     ),
 ]
+Layers = Annotated[
+    str | None, typer.Option(metavar="all|paper|0,6,10", help="In place of the study's layers.")
+]
+Questions = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--questions",
+        metavar="FILE",
+        help="A table with the columns question, number, text and answer (or a folder of them), "
+        "in place of the study's questions. Repeat it for several.",
+    ),
+]
+Replace = Annotated[
+    bool,
+    typer.Option(
+        "--replace", help="Remove and recompute stored rows that are outdated or damaged."
+    ),
+]
+MaxMemory = Annotated[
+    str | None,
+    typer.Option(metavar="SIZE", help="Such as 6GB. A larger model runs one block at a time."),
+]
 
 
 def extract(
     study: StudyArgument = "default",
     model: Models = None,
     stimuli: Stimuli = None,
-    layers: Annotated[
-        str | None, typer.Option(metavar="all|paper|0,6,10", help="In place of the study's layers.")
-    ] = None,
+    layers: Layers = None,
     warehouse: WarehouseOption = None,
-    replace: Annotated[
-        bool,
-        typer.Option(
-            "--replace", help="Remove and recompute stored rows that are outdated or damaged."
-        ),
-    ] = False,
-    max_memory: Annotated[
-        str | None,
-        typer.Option(metavar="SIZE", help="Such as 6GB. A larger model runs one block at a time."),
-    ] = None,
+    replace: Replace = False,
+    max_memory: MaxMemory = None,
     scheduler: Scheduler = None,
     encoding: Encoding = None,
 ) -> None:
     """Store the hidden states of a study's numbers. Only what is missing is computed."""
     from ..runs.extract import extract
+
+    _store(
+        extract,
+        study,
+        warehouse,
+        replace,
+        max_memory,
+        scheduler,
+        models=model,
+        stimuli=stimuli,
+        layers=layers,
+        encoding=encoding,
+    )
+
+
+def ask(
+    study: StudyArgument = "default",
+    model: Models = None,
+    questions: Questions = None,
+    stimuli: Stimuli = None,
+    layers: Annotated[
+        str | None, typer.Option(metavar="all|paper|0,6,10", help="No answer depends on it.")
+    ] = None,
+    warehouse: WarehouseOption = None,
+    replace: Replace = False,
+    max_memory: MaxMemory = None,
+    scheduler: Scheduler = None,
+    encoding: Encoding = None,
+) -> None:
+    """Store what the models answer to a study's questions. Only what is missing is computed."""
+    from ..runs.ask import ask
+
+    _store(
+        ask,
+        study,
+        warehouse,
+        replace,
+        max_memory,
+        scheduler,
+        models=model,
+        stimuli=stimuli,
+        layers=layers,
+        encoding=encoding,
+        questions=questions,
+    )
+
+
+def intervene(
+    study: StudyArgument = "default",
+    model: Models = None,
+    questions: Questions = None,
+    stimuli: Stimuli = None,
+    layers: Annotated[
+        str | None, typer.Option(metavar="all|paper|1,4,7", help="The layers to edit.")
+    ] = None,
+    warehouse: WarehouseOption = None,
+    replace: Replace = False,
+    max_memory: MaxMemory = None,
+    scheduler: Scheduler = None,
+    encoding: Encoding = None,
+) -> None:
+    """Store the answers, and how edits of the number's hidden state change them.
+
+    Only what is missing is computed, and that includes the task vectors that the edits need.
+    """
+    from ..runs.ask import intervene
+
+    _store(
+        intervene,
+        study,
+        warehouse,
+        replace,
+        max_memory,
+        scheduler,
+        models=model,
+        stimuli=stimuli,
+        layers=layers,
+        encoding=encoding,
+        questions=questions,
+    )
+
+
+def _store(
+    run: Callable[..., object],
+    study: str,
+    warehouse: Path | None,
+    replace: bool,
+    max_memory: str | None,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
     from ..study.study import with_options
 
-    chosen = with_options(study, models=model, stimuli=stimuli, layers=layers, encoding=encoding)
+    chosen = with_options(study, **options)
     try:
-        extract(
+        run(
             chosen, warehouse=warehouse, replace=replace, max_memory=max_memory, scheduler=scheduler
         )
     except KeyboardInterrupt:

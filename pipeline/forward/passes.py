@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from .batches import Batch, Layout, make_batches
 from .tokens import Target
 
 Visitor = Callable[[int, torch.Tensor], None]  # takes a layer and its hidden states
+T = TypeVar("T")
 
 
 @dataclass
@@ -91,9 +92,14 @@ def read_vectors(
     report: Callable[[float], None] = lambda share: None,
 ) -> np.ndarray:
     """float32 [layers, targets, width]. `report` hears which share of the work is done."""
+    return retrying_smaller(runner, lambda: _read_vectors(runner, targets, layers, report))
+
+
+def retrying_smaller(runner: Runner, work: Callable[[], T]) -> T:
+    """Do the work, with half the batch each time that the device runs out of memory."""
     while True:
         try:
-            return _read_vectors(runner, targets, layers, report)
+            return work()
         except torch.OutOfMemoryError:
             if runner.batch_tokens <= 1:
                 raise

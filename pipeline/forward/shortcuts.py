@@ -28,7 +28,7 @@ def choose_shortcuts(
     # Two sentences that differ in their last token only.
     pair = Batch(np.array([[*sentence[:-1], sentence[0], token] for token in (1, 2)]))
     if runner.blocks is not None:
-        with _first_blocks(runner, depth):
+        with first_blocks(runner, depth):
             if _hooks_match(runner, pair):
                 return _choose_layout(name, runner, architecture, targets, pair)
     runner = replace(runner, blocks=None)
@@ -42,7 +42,7 @@ def choose_shortcuts(
 
 
 @contextmanager
-def _first_blocks(runner: Runner, depth: int) -> Iterator[None]:
+def first_blocks(runner: Runner, depth: int) -> Iterator[None]:
     assert runner.blocks is not None
     rest = list(runner.blocks)[depth:]
     del runner.blocks[depth:]

@@ -36,6 +36,7 @@ class Splitter:
     after: tuple[int, ...]
     special: frozenset[int]
     unknown: int | None
+    mask: int | None
     max_tokens: int | None
 
 
@@ -85,6 +86,7 @@ def load_splitter(spec: ModelSpec, folder: Path, architecture: Architecture) -> 
         after,
         frozenset(auto.all_special_ids),
         auto.unk_token_id,
+        auto.mask_token_id,
         architecture.max_tokens or stated,
     )
 
@@ -113,7 +115,7 @@ def find_targets(
     oddities: dict[str, list[str]] = {"wider": [], "first": [], "differs": []}
     for index, (row, encoding, other) in enumerate(_encodings(splitter, stimuli)):
         try:
-            start, stop = _target_tokens(row, encoding, splitter)
+            start, stop = target_tokens((row["span_start"], row["span_stop"]), encoding, splitter)
             offset = len(splitter.before)
             ids = (*splitter.before, *encoding.ids, *splitter.after)
             needed = offset + stop if causal else len(ids)
@@ -146,10 +148,13 @@ def find_targets(
     ]
 
 
+FIRST_TOKEN_CAUTION = (
+    "the target is the first token, where causal models have outlying activations. "
+    "Put a word before it, or set start_token = true."
+)
 _EXPLANATIONS = {
     "wider": "a token of the target also holds neighbouring characters. `tokens` records it.",
-    "first": "the target is the first token, where causal models have outlying activations. "
-    "Put a word before it, or set start_token = true.",
+    "first": FIRST_TOKEN_CAUTION,
     "differs": "transformers splits the text otherwise than tokenizer.json, which is followed.",
 }
 
@@ -167,15 +172,13 @@ def _encodings(
         )
 
 
-def _target_tokens(row: dict[str, Any], encoding: Encoding, splitter: Splitter) -> tuple[int, int]:
+def target_tokens(span: tuple[int, int], encoding: Encoding, splitter: Splitter) -> tuple[int, int]:
     pieces, ids = encoding.tokens, encoding.ids
     # A lone space piece may carry the offsets of the digit after it.
     inside = [
         index
         for index, (start, stop) in enumerate(encoding.offsets)
-        if start < row["span_stop"]
-        and stop > row["span_start"]
-        and pieces[index].strip(_SPACE_PIECES)
+        if start < span[1] and stop > span[0] and pieces[index].strip(_SPACE_PIECES)
     ]
     if not inside:
         raise ValueError("has a target that the tokenizer drops; write it another way")

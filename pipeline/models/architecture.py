@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import transformers
@@ -15,6 +15,8 @@ from transformers.models.auto import modeling_auto as auto
 
 from ..messages import InputError, first_line
 from ..study.models import ModelSpec
+
+Head = Literal["causal", "masked"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Architecture:
     parameters: int
     block_parameters: int  # in all blocks together
     embedding_parameters: int
+    head: Head | None = None  # None: it is loaded without one
+    vocabulary: int = 0  # of its head
 
 
 @contextmanager
@@ -110,15 +114,21 @@ def text_config(config: Any) -> Any:
     return config if config.is_encoder_decoder else config.get_text_config()
 
 
-def auto_class(config: Any) -> Any:
-    """The class that builds the model with no head, and where it can, no decoder."""
+def auto_class(config: Any, head: Head | None = None) -> Any:
+    """The class that builds the model with this head, or with none and if it can no decoder."""
+    if head == "causal":
+        return transformers.AutoModelForCausalLM
+    if head == "masked":
+        return transformers.AutoModelForMaskedLM
     encoder_only = config.model_type in ("t5", "mt5", "umt5")
     return transformers.AutoModelForTextEncoding if encoder_only else transformers.AutoModel
 
 
-def build(spec: ModelSpec, config: Any, dtype: torch.dtype = torch.float32) -> Any:
+def build(
+    spec: ModelSpec, config: Any, dtype: torch.dtype = torch.float32, head: Head | None = None
+) -> Any:
     """The model with freshly initialised weights."""
-    return auto_class(config).from_config(
+    return auto_class(config, head).from_config(
         copy.deepcopy(config), dtype=dtype, trust_remote_code=spec.settings.trust_remote_code
     )
 

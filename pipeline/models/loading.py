@@ -1,6 +1,7 @@
 """Bringing a model's weights in: whole, streamed, or drawn at random for a twin."""
 
 import copy
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,18 @@ import torch
 
 from ..messages import InputError, first_line, series
 from ..study.models import ModelSpec
-from .architecture import Architecture, auto_class, body_of, build, quietly
+from .architecture import Architecture, Head, auto_class, body_of, build, quietly
+from .heads import refuse_untrained_head
 from .kernels import use_fast_kernels
 from .resources import Budget
 from .streaming import stream_model
 
+# Loading changes torch's global state, so a worker's threads take turns.
+ONE_AT_A_TIME = threading.Lock()
 
-def load_body(spec: ModelSpec, folder: Path, architecture: Architecture, budget: Budget) -> Any:
+
+def load_weights(spec: ModelSpec, folder: Path, architecture: Architecture, budget: Budget) -> Any:
+    """The model's body, or the whole model if the architecture has a head."""
     dtype, device = getattr(torch, budget.dtype), torch.device(budget.device)
     with quietly():
         if budget.streamed:
@@ -32,7 +38,7 @@ def _pretrained(
     spec: ModelSpec, folder: Path, architecture: Architecture, dtype: torch.dtype
 ) -> Any:
     try:
-        model, report = auto_class(architecture.config).from_pretrained(
+        model, report = auto_class(architecture.config, architecture.head).from_pretrained(
             folder,
             config=copy.deepcopy(architecture.config),
             dtype=dtype,  # left out, it would be the checkpoint's
@@ -46,7 +52,7 @@ def _pretrained(
             f"The weights of {spec.source} cannot be loaded ({first_line(error)}). "
             "Check that they are whole and belong to its config.json."
         ) from None
-    body = body_of(model)
+    body = model.base_model if architecture.head else body_of(model)
     used = {id(tensor) for tensor in body.state_dict(keep_vars=True).values()}
     tensors = model.state_dict(keep_vars=True)
     missing = [
@@ -59,13 +65,28 @@ def _pretrained(
             f"{spec.source} lacks weights that its config.json calls for: "
             f"{series(sorted(missing), 3)}. Correct the configuration, or fetch the model again."
         )
-    return body
+    if not architecture.head:
+        return body
+    refuse_untrained_head(
+        sorted(k for k in report["missing_keys"] if id(tensors.get(k)) not in used)
+    )
+    return model
 
 
 def _random_twin(spec: ModelSpec, architecture: Architecture, seed: int, dtype: torch.dtype) -> Any:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return body_of(build(spec, architecture.config, dtype))
+    def drawn(seed: int, head: Head | None) -> Any:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return build(spec, architecture.config, dtype, head)
+
+    if not architecture.head:
+        return body_of(drawn(seed, None))
+    # The twin that answers must have the body that gave the twin's vectors.
+    model = drawn(seed + 2**31, architecture.head)
+    delattr(model, model.base_model_prefix)
+    setattr(model, model.base_model_prefix, drawn(seed, None))
+    model.tie_weights()
+    return model
 
 
 def weight_signature(body: Any) -> float:

@@ -33,6 +33,10 @@ class Budget:
     chunk_rows: int
     memory: float  # the expected peak, in bytes
 
+    def probe_depth(self, deepest: int) -> int:
+        """How many blocks the shortcuts are tried on. Streamed, each try reads them from disk."""
+        return 2 if self.streamed else max(1, deepest)
+
 
 def pick_device(spec: ModelSpec) -> str:
     available = {
@@ -68,8 +72,12 @@ def plan_budget(
     rows: int,
     layers: int,
     max_memory: float | None,
+    scored_share: float = 0.0,
 ) -> Budget:
-    """Hold the weights if they fit, and stream them if not. `dtype` None leaves the choice open."""
+    """Hold the weights if they fit, and stream them if not.
+
+    `dtype` None leaves the choice open. `scored_share` is that of the tokens that the head reads.
+    """
     device = pick_device(spec)
     kind = device.partition(":")[0]
     host = max_memory or available_memory() + psutil.Process().memory_info().rss
@@ -79,6 +87,7 @@ def plan_budget(
     size = getattr(torch, dtype).itemsize
     row_bytes = 4 * layers * architecture.width
     token_bytes = size * (3 * architecture.mlp_width + 10 * architecture.width)
+    token_bytes += size * scored_share * architecture.vocabulary
     one_block = architecture.block_parameters / architecture.n_layers
     others = architecture.parameters - architecture.block_parameters
     resident = one_block + max(0, others - architecture.embedding_parameters)

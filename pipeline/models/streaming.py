@@ -6,12 +6,17 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
+from transformers.conversion_mapping import get_model_conversion_mapping
+from transformers.core_model_loading import WeightRenaming, rename_source_key
 
 from ..messages import InputError, series
 from ..study.models import ModelSpec
 from .architecture import Architecture, body_of, build, find_blocks
+from .heads import refuse_untrained_head
 from .shards import Stored, list_tensors, read_into, read_rows
 from .sources import weight_files
+
+_HEAD_PIECE_VALUES = 1 << 24
 
 
 def stream_model(
@@ -21,11 +26,12 @@ def stream_model(
     dtype: torch.dtype,
     device: torch.device,
 ) -> Any:
-    """The model's body, with hooks that read each block just before it runs."""
+    """What `load_weights` gives, with hooks that read each block just before it runs."""
     # Unlike the meta device alone, this leaves computed buffers such as rotary frequencies real.
     with register_module_parameter_registration_hook(_without_storage):
-        model = build(spec, architecture.config, dtype)
-    body = body_of(model)
+        model = build(spec, architecture.config, dtype, architecture.head)
+    body = model.base_model if architecture.head else body_of(model)
+    whole = model if architecture.head else body
     blocks = find_blocks(body, architecture.n_layers)
     files = weight_files(folder)
     if blocks is None or any(file.suffix != ".safetensors" for file in files):
@@ -36,18 +42,24 @@ def stream_model(
     if getattr(body, "pooler", None) is not None:
         body.pooler = None  # no hidden state depends on it, and it may be missing
     stored = _match_tensors(spec, model, body, list_tensors(files))
+    if architecture.head:
+        refuse_untrained_head([name for name, p in model.named_parameters() if id(p) not in stored])
+        head = model.get_output_embeddings()
+        if type(head) is nn.Linear:
+            name = next(name for name, module in model.named_modules() if module is head)
+            model.set_submodule(name, _StreamedHead(head, stored[id(head.weight)].where))
 
     embedding = body.get_input_embeddings()
     _stream_rows(embedding, stored[id(embedding.weight)], dtype, device)
     shared: dict[tuple[str, torch.Size], torch.Tensor] = {}
     for block in blocks:
         _stream_block(block, stored, shared, device)
-    for name, tensor in body.state_dict(keep_vars=True).items():  # norms, positions and the like
+    for name, tensor in whole.state_dict(keep_vars=True).items():  # norms, positions and the like
         if id(tensor) in stored:
             real = torch.empty_like(tensor, device=device)
             read_into(real, stored[id(tensor)].where)
-            _assign(body, name, real)
-    return body.to(device)
+            _assign(whole, name, real)
+    return whole.to(device)
 
 
 def _without_storage(_: nn.Module, __: str, parameter: nn.Parameter) -> Any:
@@ -66,12 +78,15 @@ def _match_tensors(
 ) -> dict[int, _Match]:
     """Find each tensor under any of its tied names, with or without the head's prefix."""
     prefix = f"{model.base_model_prefix}."
+    renamings = [t for t in get_model_conversion_mapping(model) if isinstance(t, WeightRenaming)]
+    on_disk |= {rename_source_key(name, renamings, [])[0]: where for name, where in on_disk.items()}
     on_disk |= {
         name.removeprefix(prefix)
         .replace("Norm.gamma", "Norm.weight")
         .replace("Norm.beta", "Norm.bias"): where
         for name, where in on_disk.items()
     }
+    on_disk = {prefix + name: where for name, where in on_disk.items()} | on_disk
     found = {
         id(tensor): _Match(tensor, on_disk[name])
         for name, tensor in model.state_dict(keep_vars=True).items()
@@ -113,6 +128,25 @@ def _stream_block(
             read_into(buffer, where)
 
     block.register_forward_pre_hook(fill)
+
+
+class _StreamedHead(nn.Module):
+    """The product with the whole vocabulary, whose rows are read a few thousand at a time."""
+
+    def __init__(self, head: nn.Linear, where: Stored) -> None:
+        super().__init__()
+        self.where, self.bias = where, head.bias
+        self.weight = torch.empty(0, dtype=head.weight.dtype)  # some models ask for its dtype
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        vocabulary, width = self.where.shape
+        logits = states.new_empty(*states.shape[:-1], vocabulary)
+        piece = states.new_empty(min(vocabulary, _HEAD_PIECE_VALUES // width), width)
+        for start in range(0, vocabulary, len(piece)):
+            rows = piece[: vocabulary - start]
+            read_into(rows, self.where, start * width)
+            logits[..., start : start + len(rows)] = states @ rows.T
+        return logits if self.bias is None else logits.add_(self.bias)
 
 
 def _stream_rows(

@@ -61,16 +61,22 @@ def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None
     seconds = expected_seconds(architecture, budget, sum(n for _, n in chunks), max(layers))
     download = sum(pending_download(request.spec, request.weights, prepared.folder).values())
     stored = stored_bytes(architecture, plan.missing_vectors)
-    text = (
-        f"{request.spec.name}: {counted(len(targets), 'stimulus', 'stimuli')} at "
-        f"{counted(len(layers), 'layer')}, in {budget.dtype} on {budget.device}"
-        f"{', one block at a time' if budget.streamed else ''}. Expect "
-        f"{size_text(download) if download else 'nothing'} to download, "
-        f"{size_text(stored)} on disk, "
-        f"{size_text(budget.memory)} of memory and about {duration_text(seconds)}."
-    )
+    work = f"{counted(len(targets), 'stimulus', 'stimuli')} at {counted(len(layers), 'layer')}"
+    text = forecast_text(request.spec.name, work, budget, download, stored, seconds)
     disk = [
         (Path(constants.HF_HUB_CACHE), download, "downloads"),
         (request.root, stored, "vectors"),
     ]
     return Forecast(budget, disk, text)
+
+
+def forecast_text(
+    name: str, work: str, budget: Budget, download: float, stored: float, seconds: float
+) -> str:
+    return (
+        f"{name}: {work}, in {budget.dtype} on {budget.device}"
+        f"{', one block at a time' if budget.streamed else ''}. Expect "
+        f"{size_text(download) if download else 'nothing'} to download, "
+        f"{size_text(stored)} on disk, "
+        f"{size_text(budget.memory)} of memory and about {duration_text(seconds)}."
+    )

@@ -1,11 +1,7 @@
 """Extracting one model. The same function runs here and on a cluster's worker."""
 
-import math
-import threading
 import time
 from collections.abc import Iterator
-from dataclasses import replace
-from importlib.metadata import version
 
 import numpy as np
 import polars as pl
@@ -15,7 +11,7 @@ from ..forward.passes import Runner, make_runner, read_vectors
 from ..forward.shortcuts import choose_shortcuts
 from ..messages import InputError, counted, duration_text
 from ..models.kernels import exact_arithmetic
-from ..models.loading import load_body, weight_signature
+from ..models.loading import ONE_AT_A_TIME, load_weights
 from ..models.resources import Budget, check_disk
 from ..models.sources import fetch_weights
 from ..progress import progress
@@ -27,20 +23,16 @@ from ..store.parts import read_part, with_vectors
 from ..store.records import ModelRecord, read_model
 from ..store.stimulus_set import current_rows
 from ..store.writer import Addition, commit, set_aside, writing_model
+from .model_record import updated_record
 from .plan import Plan
 from .preparation import Prepared, forecast, prepare
 from .request import REPLACE_REMEDY, Request
-
-_LIBRARIES = ("numgeom", "torch", "transformers", "tokenizers", "pyarrow")
-_STREAMED_PROBE_DEPTH = 2  # each probe reads its blocks from disk again
-# Loading changes torch's global state, so a worker's threads take turns.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def extract_model(request: Request, prepared: Prepared | None = None) -> str:
     """Compute and store what the model lacks. Gives a line that says what was done."""
     root, spec = request.root, request.spec
-    with _ONE_AT_A_TIME, exact_arithmetic():
+    with ONE_AT_A_TIME, exact_arithmetic():
         start = time.monotonic()
         prepared = prepared or prepare(spec, request.weights, request.contents.stimuli)
         n_layers = prepared.architecture.n_layers
@@ -66,9 +58,9 @@ def load_model(
     expected = forecast(request, prepared, plan, request.identity(stored).dtype)
     check_disk(expected.disk)
     fetch_weights(request.spec, request.weights, prepared.folder)
-    body = load_body(request.spec, prepared.folder, prepared.architecture, expected.budget)
+    body = load_weights(request.spec, prepared.folder, prepared.architecture, expected.budget)
     runner = make_runner(body, prepared.architecture, expected.budget)
-    depth = _STREAMED_PROBE_DEPTH if expected.budget.streamed else max(1, *plan.layers)
+    depth = expected.budget.probe_depth(max(plan.layers))
     runner = choose_shortcuts(
         request.spec.name, runner, prepared.architecture, prepared.targets, depth
     )
@@ -83,7 +75,8 @@ def fill_model(
     loaded: tuple[Runner, Budget] | None,
 ) -> None:
     """Carry out the plan, storing chunk by chunk. The caller holds the model's lock."""
-    record = _updated_record(request, prepared, stored, plan, loaded)
+    runner = loaded[0] if loaded and plan.missing else None
+    record = updated_record(request, prepared.architecture, stored, plan, runner)
     chunks = _compute(request, prepared, plan, *loaded) if loaded and plan.missing else iter(())
     # Old rows go only once the first new ones exist, in case the model cannot compute them.
     first = next(chunks, None) if plan.removed_rows else None
@@ -95,47 +88,6 @@ def fill_model(
         commit(request.root, record, first)
     for additions in chunks:
         commit(request.root, record, additions)
-
-
-def _updated_record(
-    request: Request,
-    prepared: Prepared,
-    stored: ModelRecord | None,
-    plan: Plan,
-    loaded: tuple[Runner, Budget] | None,
-) -> ModelRecord:
-    spec, identity = request.spec, request.identity(stored)
-    record = ModelRecord(
-        spec.name,
-        spec.source,
-        replace(identity, dtype=loaded[1].dtype) if loaded else identity,
-        prepared.architecture.n_layers,
-        prepared.architecture.width,
-        plan.layers,
-        wanted=plan.wanted,
-        requested_revision=spec.revision,
-        folder_stamp=request.folder_stamp,
-        parts=stored.parts if stored else [],
-        next_part=stored.next_part if stored else 0,
-    )
-    if stored and len(plan.discard) < len(
-        stored.parts
-    ):  # some rows stay, and so does their history
-        record.devices, record.libraries = stored.devices, stored.libraries
-        record.twin_signature = stored.twin_signature
-    if loaded and plan.missing:
-        runner, libraries = loaded[0], {name: version(name) for name in _LIBRARIES}
-        record.devices = list(dict.fromkeys([*record.devices, runner.device.type]))
-        record.libraries += [] if libraries in record.libraries else [libraries]
-        if spec.twin_seed is not None:
-            signature, before = weight_signature(runner.body), record.twin_signature
-            if before is not None and not math.isclose(signature, before, abs_tol=1e-3):
-                raise InputError(
-                    f"With these library versions, the seed of {spec.name} gives other weights "
-                    "than those stored. Use another twin_seed, or the versions in `models`."
-                )
-            record.twin_signature = signature
-    return record
 
 
 def _thin(request: Request, record: ModelRecord, plan: Plan) -> None:

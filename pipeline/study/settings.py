@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WrapValidator
 
 from ...analyses.settings import Choices
 from ..stimuli.numbers import expand_numbers
@@ -84,7 +84,7 @@ class InterventionSettings(Section):
     tasks: Annotated[list[Text], BeforeValidator(as_list)] | None = None
 
 
-def _questions(value: Any) -> Any:
+def _questions(value: Any, _: Any) -> Any:
     """Checked as the one form that it has, since a union would report the faults of both."""
     kind = list[ExistingPath] if isinstance(value, list) else dict[str, QuestionSettings]
     return TypeAdapter(kind).validate_python(value)
@@ -104,7 +104,7 @@ class StudySettings(Section, Choices):
     stimuli: Annotated[list[ExistingPath], BeforeValidator(as_list)] = []
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
     # Templates by name, or the paths of tables.
-    questions: Annotated[dict[str, QuestionSettings] | list[str], PlainValidator(_questions)] = {}
+    questions: Annotated[dict[str, QuestionSettings] | list[str], WrapValidator(_questions)] = {}
     interventions: InterventionSettings = InterventionSettings()
     models: Annotated[
         list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(as_list)

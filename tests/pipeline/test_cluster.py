@@ -6,25 +6,11 @@ import signal
 import sys
 
 import pytest
-from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import InputError, analyze, extract
 from numgeom.pipeline.store.verification import verify
 from tests.support import assert_same_rows, plain_rows, small_study
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options
-        ) as local,
-        Client(local, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def die_once_midway(marker):

@@ -1,0 +1,189 @@
+"""Scoring the choices of prompts, with or without an edit of their marked tokens."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from .batches import Batch, make_batches
+from .passes import Runner, model_inputs, retrying_smaller
+from .prompts import Encoded, Slot
+from .states import States
+from .tokens import Target
+
+# A token that is given a state carries that state's row above its own bits. Batching shares
+# only equal tokens, so an edited token, and all that follows it, is never shared with another.
+_TOKEN_BITS = 24
+_LOGIT_ROWS = 32  # normalised at once, while they are in the cache
+
+
+@dataclass
+class Scorer:
+    """A model with its head. With the defaults, it runs the plain path."""
+
+    model: Any
+    trunk: nn.Module  # the part that gives the last layer, which the head reads
+    runner: Runner
+    head_at_blank: bool = False
+    # What a block returns after its states, such as (None,). None: a block returns bare states.
+    block_extras: tuple[None, ...] | None = None
+    resumes: bool = False  # an edited pass skips the blocks before its layer
+
+
+class Edits(NamedTuple):
+    """For each prompt of a pass, the states that its marked tokens get at one layer."""
+
+    layer: int
+    marks: Sequence[torch.Tensor]  # each shaped as `States.of_mark` gives it
+    unedited: States  # of every token, if the scorer resumes
+
+
+def score(
+    scorer: Scorer,
+    prompts: Sequence[Encoded],
+    edits: Edits | None = None,
+    report: Callable[[float], None] = lambda share: None,
+) -> list[np.ndarray]:
+    """The log-probability of each choice of each prompt."""
+    sequences, table = _with_rows(scorer, prompts, edits)
+    slots = [slot for prompt in prompts for slot in prompt.slots]
+    targets = [
+        Target(own[slot.sequence], range(slot.position, slot.position + 1), [])
+        for prompt, own in zip(prompts, sequences, strict=True)
+        for slot in prompt.slots
+    ]
+
+    def run() -> dict[int, np.ndarray]:
+        batches = list(make_batches(targets, scorer.runner.layout, scorer.runner.batch_tokens))
+        found: dict[int, np.ndarray] = {}
+        for done, batch in enumerate(batches, start=1):
+            wanted = [slots[row] for row in batch.rows]
+            values = _read_batch(scorer, batch, wanted, edits.layer if edits else None, table)
+            found.update(zip(batch.rows, values, strict=True))
+            report(done / len(batches))
+        return found
+
+    found, scores, row = retrying_smaller(scorer.runner, run), [], 0
+    for prompt in prompts:
+        scores.append(np.zeros(prompt.n_choices))
+        for slot in prompt.slots:
+            scores[-1][slot.choices] += found[row]
+            row += 1
+    return scores
+
+
+def _with_rows(
+    scorer: Scorer, prompts: Sequence[Encoded], edits: Edits | None
+) -> tuple[list[list[tuple[int, ...]]], torch.Tensor]:
+    """Each prompt's sequences, whose tokens name rows of the table. Row 0 stands for none."""
+    width = scorer.runner.width
+    if edits is None:
+        return [prompt.sequences for prompt in prompts], torch.zeros(1, width)
+    pieces = [torch.zeros(1, width)]
+    unedited = {prompt: prompt.sequences for prompt in prompts}
+    if scorer.resumes:
+        pieces.append(edits.unedited.layers[edits.layer])
+        for prompt in unedited:
+            unedited[prompt] = [
+                tuple(token | (rows[i] + 1) << _TOKEN_BITS for i, token in enumerate(ids))
+                for ids, rows in zip(prompt.sequences, edits.unedited.rows[prompt], strict=True)
+            ]
+    sequences, size = [], sum(map(len, pieces))
+    for prompt, states in zip(prompts, edits.marks, strict=True):
+        sequences.append([])
+        for index, (ids, mark) in enumerate(zip(unedited[prompt], prompt.marks, strict=True)):
+            first = size + index % len(states) * len(mark)
+            tokens = prompt.sequences[index][mark.start : mark.stop]
+            edited = (token | (first + i) << _TOKEN_BITS for i, token in enumerate(tokens))
+            sequences[-1].append((*ids[: mark.start], *edited, *ids[mark.stop :]))
+        pieces.append(states.flatten(0, 1))
+        size += len(pieces[-1])
+    return sequences, torch.cat(pieces)
+
+
+@torch.inference_mode()
+def _read_batch(
+    scorer: Scorer, batch: Batch, slots: Sequence[Slot], layer: int | None, table: torch.Tensor
+) -> list[np.ndarray]:
+    """The log-probabilities of the tokens of each of the batch's slots."""
+    runner = scorer.runner
+    rows = torch.from_numpy(batch.ids >> _TOKEN_BITS)
+    inputs = model_inputs(runner, replace(batch, ids=batch.ids & (1 << _TOKEN_BITS) - 1))
+    places, place_of_slot = np.unique(batch.places, return_inverse=True)
+    read = torch.from_numpy(places).to(runner.device)
+
+    def edit(states: torch.Tensor) -> torch.Tensor:
+        given = table[rows].to(states)
+        return given if scorer.resumes else given.where(rows.to(read.device)[..., None] > 0, states)
+
+    with ExitStack() as hooks:
+        if layer is not None:
+            hooks.enter_context(_changing_layer(scorer, layer, edit))
+            if scorer.resumes:
+                hooks.enter_context(_skipping_blocks(scorer, layer))
+        if scorer.head_at_blank:
+            hooks.enter_context(_changing_output(scorer, lambda s: s.flatten(0, 1)[None, read]))
+        logits = scorer.model(**inputs, return_dict=True).logits.flatten(0, 1)
+    logits = logits if scorer.head_at_blank else logits[read]
+    totals = torch.cat([piece.float().logsumexp(-1) for piece in logits.split(_LOGIT_ROWS)])
+    counts = [len(slot.tokens) for slot in slots]
+    where = torch.from_numpy(np.repeat(place_of_slot, counts))
+    tokens = torch.from_numpy(np.concatenate([slot.tokens for slot in slots]))
+    values = logits[where, tokens].float() - totals[where]
+    return np.split(values.cpu().numpy(), np.cumsum(counts)[:-1])
+
+
+Change = Callable[[torch.Tensor], torch.Tensor]
+
+
+def _changing_layer(scorer: Scorer, layer: int, change: Change) -> Any:
+    blocks = scorer.runner.blocks
+    assert blocks is not None
+    if layer == len(blocks):
+        return _changing_output(scorer, change)
+
+    def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if args:
+            return (change(args[0]), *args[1:]), kwargs
+        return args, {**kwargs, "hidden_states": change(kwargs["hidden_states"])}
+
+    return blocks[layer].register_forward_pre_hook(hook, with_kwargs=True)
+
+
+def _changing_output(scorer: Scorer, change: Change) -> Any:
+    def hook(_: nn.Module, __: Any, output: Any) -> None:
+        output.last_hidden_state = change(output.last_hidden_state)
+
+    return scorer.trunk.register_forward_hook(hook)
+
+
+class _Skipped(nn.Module):
+    """Keeps a block's place, since models choose masks and rotations by a block's index."""
+
+    def __init__(self, block: nn.Module, extras: tuple[None, ...] | None) -> None:
+        super().__init__()
+        self.__dict__.update(_block=block, _extras=extras)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__["_block"], name)
+
+    def forward(self, hidden_states: torch.Tensor, *_: Any, **__: Any) -> Any:
+        return hidden_states if self._extras is None else (hidden_states, *self._extras)
+
+
+@contextmanager
+def _skipping_blocks(scorer: Scorer, count: int) -> Iterator[None]:
+    blocks = scorer.runner.blocks
+    assert blocks is not None
+    skipped = list(blocks)[:count]
+    try:
+        for index, block in enumerate(skipped):
+            blocks[index] = _Skipped(block, scorer.block_extras)
+        yield
+    finally:
+        for index, block in enumerate(skipped):
+            blocks[index] = block

@@ -1,0 +1,121 @@
+"""Trying each shortcut of scoring on the loaded model, and keeping those that change no score."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from ..messages import CannotAnswerError, InputError, first_line, notice
+from ..models.architecture import Architecture
+from .passes import Runner
+from .prompts import Encoded
+from .scoring import Edits, Scorer, score
+from .shortcuts import choose_shortcuts, first_blocks
+from .states import Sites, States
+from .tokens import Target
+
+# Of a log-probability. A wrong mask, position or state moves the probe's by a tenth or far more.
+_TOLERANCES = {torch.float32: 5e-3, torch.float16: 5e-2, torch.bfloat16: 0.25}
+_PROBED_SEQUENCES = 3  # of each prompt
+
+
+def choose_scorer(
+    name: str,
+    model: Any,
+    runner: Runner,
+    architecture: Architecture,
+    prompts: Sequence[Encoded],
+    layers: Sequence[int],
+    depth: int,
+) -> Scorer:
+    """The fastest scorer that is right for edits at `layers`, judged on `depth` blocks."""
+    trunk = _trunk(model, runner)
+    targets = [
+        Target(ids, range(len(ids) - 1, len(ids)), [])
+        for ids in (max(prompt.sequences, key=len) for prompt in prompts)
+    ]
+    runner = choose_shortcuts(name, runner, architecture, targets, depth)
+    if runner.blocks and (runner.layout == "whole") == (architecture.head == "causal"):
+        raise CannotAnswerError(f"it does not attend as a {architecture.head} model does")
+    scorer = Scorer(model, trunk, replace(runner, layout="whole"))
+    longest = max(prompts, key=lambda prompt: len(prompt.sequences[0]))
+    # Each comes twice with two edits, which must not reach each other.
+    sample = [_shortened(prompt) for prompt in (prompts[0], longest)] * 2
+    with first_blocks(runner, depth) if runner.blocks else nullcontext():
+        edits = _probe_edits(scorer, sample, min(max(layers), depth - 1)) if layers else None
+        try:
+            plain = _plain_scores(scorer, sample, edits)
+        except Exception as error:  # the model's own code
+            raise InputError(f"{name} does not run on plain text ({first_line(error)}).") from None
+        shortcuts: dict[str, dict[str, Any]] = {
+            "running the head at the blank alone": {"head_at_blank": True}
+        }
+        if edits:
+            shortcuts["starting from stored states"] = {"resumes": True}
+        if runner.layout == "tree":
+            shortcuts["sharing prefixes"] = {"runner": runner}
+        for what, change in shortcuts.items():
+            if _matches(faster := replace(scorer, **change), sample, edits, plain):
+                scorer = faster
+            else:
+                notice(f"{name}: {what} would change its answers, so that shortcut is dropped.")
+    if not scorer.head_at_blank:  # every token then has a row of logits
+        scorer.runner.batch_tokens //= 8
+    return scorer
+
+
+def _trunk(model: Any, runner: Runner) -> Any:
+    """The innermost model round the blocks: some heads call it without its wrapper."""
+    inner = [
+        module
+        for module in runner.body.modules()
+        if isinstance(module, transformers.PreTrainedModel)
+        and any(part is runner.blocks for part in module.modules())
+    ]
+    return inner[-1] if inner else model.base_model
+
+
+def _shortened(prompt: Encoded) -> Encoded:
+    return replace(
+        prompt,
+        sequences=prompt.sequences[:_PROBED_SEQUENCES],
+        marks=prompt.marks[:_PROBED_SEQUENCES],
+        slots=[slot for slot in prompt.slots if slot.sequence < _PROBED_SEQUENCES],
+    )
+
+
+def _probe_edits(scorer: Scorer, sample: Sequence[Encoded], layer: int) -> Edits | None:
+    """Noise as large as the states, where the model has blocks to edit between."""
+    if scorer.runner.blocks is None:
+        return None
+    states = States(scorer.runner, Sites(sample, marks_only=False), [layer])
+    generator = torch.Generator().manual_seed(0)
+    marks = [states.of_mark(prompt, layer) for prompt in sample]
+    noisy = [mark + mark.std() * torch.randn(mark.shape, generator=generator) for mark in marks]
+    return Edits(layer, noisy, states)
+
+
+def _plain_scores(scorer: Scorer, sample: Sequence[Encoded], edits: Edits | None) -> np.ndarray:
+    """It also tells the scorer what the model's blocks return."""
+
+    def watch(_: Any, __: Any, output: Any) -> None:
+        several = isinstance(output, tuple | list)
+        scorer.block_extras = (None,) * (len(output) - 1) if several else None
+
+    blocks = scorer.runner.blocks
+    with blocks[0].register_forward_hook(watch) if blocks else nullcontext():
+        return np.concatenate(score(scorer, sample, edits))
+
+
+def _matches(
+    scorer: Scorer, sample: Sequence[Encoded], edits: Edits | None, plain: np.ndarray
+) -> bool:
+    try:
+        ours = np.concatenate(score(scorer, sample, edits))
+    except Exception:  # the model's own code, which may not allow the shortcut
+        return False
+    return np.allclose(ours, plain, rtol=0, atol=_TOLERANCES[scorer.runner.dtype], equal_nan=True)

@@ -1,0 +1,57 @@
+"""A model's record, as a job that is about to write for it leaves it."""
+
+import math
+from dataclasses import replace
+from importlib.metadata import version
+
+from ..forward.passes import Runner
+from ..messages import InputError
+from ..models.architecture import Architecture
+from ..models.loading import weight_signature
+from ..store.records import ModelRecord
+from .plan import Plan
+from .request import Request
+
+_LIBRARIES = ("numgeom", "torch", "transformers", "tokenizers", "pyarrow")
+
+
+def updated_record(
+    request: Request,
+    architecture: Architecture,
+    stored: ModelRecord | None,
+    plan: Plan,
+    runner: Runner | None,
+) -> ModelRecord:
+    """`runner` is None if nothing will be computed."""
+    spec = request.spec
+    record = ModelRecord(
+        spec.name,
+        spec.source,
+        request.identity(stored),
+        architecture.n_layers,
+        architecture.width,
+        plan.layers,
+        wanted=plan.wanted,
+        requested_revision=spec.revision,
+        folder_stamp=request.folder_stamp,
+        parts=stored.parts if stored else [],
+        next_part=stored.next_part if stored else 0,
+    )
+    if stored and len(plan.discard) < len(stored.parts):  # some rows stay, with their history
+        record.devices, record.libraries = stored.devices, stored.libraries
+        record.twin_signature = stored.twin_signature
+    if runner is None:
+        return record
+    record.identity = replace(record.identity, dtype=str(runner.dtype).removeprefix("torch."))
+    record.devices = list(dict.fromkeys([*record.devices, runner.device.type]))
+    libraries = {name: version(name) for name in _LIBRARIES}
+    record.libraries += [] if libraries in record.libraries else [libraries]
+    if spec.twin_seed is not None:
+        signature, before = weight_signature(runner.body), record.twin_signature
+        if before is not None and not math.isclose(signature, before, abs_tol=1e-3):
+            raise InputError(
+                f"With these library versions, the seed of {spec.name} gives other weights "
+                "than those stored. Use another twin_seed, or the versions in `models`."
+            )
+        record.twin_signature = signature
+    return record

@@ -1,0 +1,123 @@
+"""All that can be known and refused about asking a model before its weights are loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from huggingface_hub import constants
+
+from ..forward.edits import choose_donors
+from ..forward.prompts import Encoded, encode_prompts
+from ..forward.tokens import load_splitter
+from ..messages import CannotAnswerError, counted, series
+from ..models.architecture import Architecture, read_architecture
+from ..models.heads import with_head
+from ..models.resources import expected_seconds, plan_budget
+from ..models.sources import fetch_small_files, pending_download
+from ..stimuli.questions import Prompt
+from ..store.datasets import ANSWERS, Unit
+from .preparation import Forecast, forecast_text
+from .question_rows import edit_count
+from .question_units import Asked
+from .request import Request
+
+_ROW_BYTES, _FILE_BYTES = 20.0, 3000.0
+
+
+@dataclass(frozen=True)
+class PreparedQuestions:
+    folder: Path
+    architecture: Architecture
+    encoded: dict[Unit, dict[Prompt, Encoded]]  # by their unit of answers
+    wanted: dict[Unit, str]
+    notices: list[str]
+
+
+def prepare_questions(request: Request, asked: Asked) -> PreparedQuestions:
+    spec = request.spec
+    folder = fetch_small_files(spec, request.weights)
+    architecture = with_head(spec, read_architecture(spec, folder))
+    splitter = load_splitter(spec, folder, architecture)
+    causal = architecture.head == "causal"
+    if not causal and splitter.mask is None:
+        raise CannotAnswerError("it is a masked model, and its tokenizer has no mask token")
+    found, notices = encode_prompts(spec.name, splitter, asked.prompts, causal=causal)
+    encoded = {
+        unit: {prompt: found[prompt] for prompt in prompts}
+        for unit, prompts in asked.by_answers.items()
+        if prompts[0] in found
+    }
+    if not encoded:
+        raise CannotAnswerError(" ".join(["it can be asked none of the questions.", *notices])[:-1])
+    if asked.editing:
+        asked.editing.check_directions(spec, architecture.n_layers, architecture.width)
+        notices += _edit_notices(spec.name, encoded)
+    wanted = asked.units(spec, architecture.n_layers, {unit.question for unit in encoded})
+    return PreparedQuestions(folder, architecture, encoded, wanted, notices)
+
+
+def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list[str]:
+    notices = []
+    alone = {u.question: None for u, own in encoded.items() if len({p.item for p in own}) == 1}
+    if alone:
+        notices.append(
+            f"{name}: a question's own subspace is fitted to its other frames, and there are "
+            f"none in {series(alone)}. Add sentences to get more edits than `whole` and `task`."
+        )
+    unpaired = {unit: len(own) - len(choose_donors(own)) for unit, own in encoded.items()}
+    if total := sum(unpaired.values()):
+        questions = {unit.question: None for unit, count in unpaired.items() if count}
+        notices.append(
+            f"{name}: {total:,} of {counted(sum(map(len, encoded.values())), 'pair')} left out "
+            f"({series(questions)}): prompt and donor need different answers, and marks of "
+            "equally many tokens."
+        )
+    return notices
+
+
+def unit_work(prepared: PreparedQuestions, unit: Unit) -> float:
+    """What a unit costs, in tokens that pass through all blocks."""
+    architecture, prompts = prepared.architecture, prepared.encoded[unit.answers].values()
+    blocks = 1 - max(0, unit.layer) / architecture.n_layers
+    head = architecture.vocabulary * architecture.width / architecture.block_parameters
+    return edit_count(unit) * sum(
+        blocks * p.computed_tokens() + head * len(p.slots) for p in prompts
+    )
+
+
+def forecast_questions(
+    request: Request, prepared: PreparedQuestions, units: Sequence[Unit], dtype: str | None
+) -> Forecast:
+    """How the missing units will be computed on this machine, and at what cost."""
+    architecture = prepared.architecture
+    groups = {unit.answers: prepared.encoded[unit.answers] for unit in units}
+    prompts = [tokens for group in groups.values() for tokens in group.values()]
+    layers = {unit.layer for unit in units if unit.dataset != ANSWERS}
+    held = max(sum(t.held_states(20) for t in group.values()) for group in groups.values())
+    budget = plan_budget(
+        request.spec,
+        architecture,
+        dtype=dtype,
+        rows=held * (len(layers) + 1) if layers else 0,
+        layers=1,
+        max_memory=request.max_memory,
+        scored_share=max(len(t.slots) / t.computed_tokens() for t in prompts),
+    )
+    tokens = round(sum(unit_work(prepared, unit) for unit in units))
+    seconds = expected_seconds(architecture, budget, tokens, architecture.n_layers)
+    download = sum(pending_download(request.spec, request.weights, prepared.folder).values())
+    rows = sum(
+        len(prompt.choices) if unit.dataset == ANSWERS else edit_count(unit)
+        for unit in units
+        for prompt in groups[unit.answers]
+    )
+    stored = _ROW_BYTES * rows + _FILE_BYTES * len(units)
+    work = counted(len(prompts), "prompt") + f", edited at {counted(len(layers), 'layer')}" * bool(
+        layers
+    )
+    disk = [
+        (Path(constants.HF_HUB_CACHE), download, "downloads"),
+        (request.root, stored, "answers"),
+    ]
+    text = forecast_text(request.spec.name, work, budget, download, stored, seconds)
+    return Forecast(budget, disk, text)

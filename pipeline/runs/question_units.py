@@ -1,0 +1,159 @@
+"""What `ask` and `intervene` want of a model: plain data, which can travel to a worker."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..messages import InputError, refuse_if_any, series, suggest
+from ..stimuli.questions import Prompt
+from ..store.contents import Contents
+from ..store.datasets import ANSWERS, INTERVENTIONS, Unit
+from ..store.files import fingerprint
+from ..study.models import ModelSpec
+
+# The groups of edits that are stored together. A user's directions go by their own names.
+OWN, TASK = "own", "task"
+EDITS = (
+    *("whole", OWN, "complement", TASK, "heldout", "magnitude", "input", "random"),
+    *("erase", "erase_random", "steer", "steer_random"),
+)
+_VERSION = 1  # raise it when the same inputs would give other rows
+
+Directions = dict[str, dict[int | None, np.ndarray]]  # name, then layer or None for every layer
+
+
+@dataclass(frozen=True)
+class Editing:
+    layers: str | list[int] | None
+    tasks: dict[tuple[str, str], str]  # for each task and format, the fingerprint of its stimuli
+    seed: int
+    directions: Directions
+
+    def layer_numbers(self, spec: ModelSpec, n_layers: int) -> list[int]:
+        if self.layers is None:
+            return sorted({k * n_layers // 4 + 1 for k in range(4)})
+        return replace(spec, layers=self.layers).layer_numbers(n_layers)
+
+    def direction(self, name: str, layer: int) -> np.ndarray | None:
+        return self.directions[name].get(layer, self.directions[name].get(None))
+
+    def check_directions(self, spec: ModelSpec, n_layers: int, width: int) -> None:
+        layers, faults = self.layer_numbers(spec, n_layers), []
+        for name, by_layer in self.directions.items():
+            for layer, rows in by_layer.items():
+                if rows.shape[1] != width:
+                    faults.append(f"'{name}' has width {rows.shape[1]}, and the model {width}")
+                if layer is not None and layer not in layers:
+                    faults.append(
+                        f"'{name}' is for layer {layer}, and the layers edited are "
+                        f"{series(layers)}; add it to the `layers` of `interventions`"
+                    )
+        refuse_if_any(f"These directions do not fit {spec.name}:", list(dict.fromkeys(faults)))
+
+
+@dataclass(frozen=True)
+class Asked:
+    prompts: Sequence[Prompt]
+    editing: Editing | None
+
+    @cached_property
+    def by_answers(self) -> dict[Unit, list[Prompt]]:
+        """The prompts of each question in each format, frame by frame."""
+        groups: dict[Unit, list[Prompt]] = {}
+        for prompt in self.prompts:
+            groups.setdefault(Unit(ANSWERS, prompt.question, prompt.format), []).append(prompt)
+        return {unit: sorted(own, key=lambda p: (p.item, p.number)) for unit, own in groups.items()}
+
+    @cached_property
+    def _fingerprints(self) -> dict[Unit, str]:
+        return {unit: fingerprint([_VERSION, own]) for unit, own in self.by_answers.items()}
+
+    def units(
+        self, spec: ModelSpec, n_layers: int, questions: Collection[str] | None = None
+    ) -> dict[Unit, str]:
+        """In the order of work, each with the fingerprint of its inputs."""
+        wanted = {}
+        for answers, prompts in self._fingerprints.items():
+            if questions is None or answers.question in questions:
+                wanted[answers] = prompts
+                for layer in self.editing.layer_numbers(spec, n_layers) if self.editing else []:
+                    unit = answers._replace(dataset=INTERVENTIONS, layer=layer)
+                    wanted |= {u: fingerprint([prompts, more]) for u, more in self._groups(unit)}
+        return wanted
+
+    def _groups(self, unit: Unit) -> list[tuple[Unit, Any]]:
+        editing = self.editing
+        assert editing is not None
+        return [
+            (unit._replace(group=OWN), editing.seed),
+            *(
+                (unit._replace(group=TASK, task=task), stimuli)
+                for (task, format), stimuli in editing.tasks.items()
+                if format == unit.format
+            ),
+            *(
+                (unit._replace(group=name), [editing.seed, rows.tolist()])
+                for name in editing.directions
+                if (rows := editing.direction(name, unit.layer)) is not None
+            ),
+        ]
+
+
+def choose_tasks(contents: Contents, named: Sequence[str] | None) -> dict[tuple[str, str], str]:
+    """Left unnamed: the first task of each category but `corpus`, and all that have none."""
+    stimuli = contents.stimuli
+    categories = dict(stimuli.select("task", "category").unique(maintain_order=True).rows())
+    if named is None:
+        firsts = {category: task for task, category in reversed(categories.items())}
+        named = [
+            t for t, c in categories.items() if c is None or (c != "corpus" and firsts[c] == t)
+        ]
+    faults = [
+        f"there is no task '{t}'. {suggest(t, categories)}" for t in named if t not in categories
+    ]
+    refuse_if_any("interventions.tasks cannot be used:", faults)
+    groups = stimuli.filter(pl.col("task").is_in(named)).group_by(
+        "task", "format", maintain_order=True
+    )
+    return {
+        (task, format): fingerprint(sorted(rows["stimulus_id"]))
+        for (task, format), rows in groups
+        if rows["number"].n_unique() > 1  # one number spans nothing
+    }
+
+
+def read_directions(given: Mapping[str, Any]) -> Directions:
+    if not isinstance(given, Mapping):
+        raise InputError('`directions` maps names to arrays, as in {"mine": vector}.')
+    directions: Directions = {}
+    for name, value in given.items():
+        if (
+            not isinstance(name, str)
+            or not name.strip()
+            or name in EDITS
+            or name.endswith("_random")
+        ):
+            raise InputError(
+                f"directions: {name!r} cannot name an edit. Choose a text that does not end in "
+                f"_random, and is none of: {series(EDITS)}."
+            )
+        by_layer = value if isinstance(value, Mapping) else {None: value}
+        directions[name] = {layer: _rows(name, rows) for layer, rows in by_layer.items()}
+    return directions
+
+
+def _rows(name: str, value: Any) -> np.ndarray:
+    try:
+        rows = np.atleast_2d(np.asarray(value, dtype=np.float64))
+    except (TypeError, ValueError, RuntimeError):
+        rows = np.empty(0)
+    if rows.ndim != 2 or not np.isfinite(rows).all() or not rows.any():
+        raise InputError(
+            f"directions: '{name}' should be a vector, or a matrix with a direction in each row, "
+            "of finite numbers that are not all zero."
+        )
+    return rows

@@ -1,0 +1,128 @@
+"""Going through a study's models: check them all, then run each, here or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..messages import CannotAnswerError, InputError, counted, notice, refuse_if_any
+from ..models.sources import resolve_weights
+from ..names import name_faults
+from ..store.contents import Contents, check_writable, stored_models
+from ..store.layout import default_folder, locate, record_path
+from ..store.records import ModelRecord, read_model
+from ..store.warehouse import Warehouse
+from ..study.study import Study
+from .drift import unnamed_models
+from .executor import workers
+from .extract import _memory_size, _settle, _summary_of
+from .request import Request
+
+T = TypeVar("T")
+
+
+@dataclass
+class Sweep:
+    study: Study
+    root: Path
+    replace: bool
+    max_memory: float | None
+    scheduler: str | None
+    failures: dict[str, Exception] = field(default_factory=dict)
+    stored_any: bool = False
+
+    def check(
+        self, contents: Contents, check: Callable[[Request], T | None]
+    ) -> list[tuple[Request, T]]:
+        """The jobs: each model's request, and what `check` prepared unless that is None."""
+        records, jobs = stored_models(self.root), []
+        names = [record.name for record in records] + contents.study.models
+        refuse_if_any(f"{self.root} cannot hold these models:", name_faults("model", names))
+        if text := unnamed_models(self.study.name, contents.study.models, records):
+            notice(text)
+        for spec in self.study._models:
+            try:
+                weights = resolve_weights(spec, records)
+                request = Request(
+                    self.root, contents, spec, *weights, self.replace, self.max_memory
+                )
+                if (prepared := check(request)) is not None:
+                    jobs.append((request, prepared))
+            except InputError as error:
+                self.failures[spec.name] = error
+        # A sweep on a cluster goes on without a bad model; here its user is at hand to mend it.
+        if self.failures and not self.scheduler:
+            raise InputError("\n".join(dict.fromkeys(map(str, self.failures.values()))))
+        return jobs
+
+    def run(
+        self, function: Callable[..., str], jobs: list[tuple[Request, Any]], *more: Any
+    ) -> None:
+        """Call `function(request, *more, prepared)`. A cluster's worker prepares for itself."""
+        run = self._on_cluster if self.scheduler else _here
+        for name, outcome in run(function, jobs, more):
+            if not isinstance(outcome, Exception):
+                self.stored_any = True
+                notice(outcome)
+            else:
+                self.failures[name] = outcome
+                if not isinstance(outcome, CannotAnswerError):
+                    notice(f"{name} failed.")
+
+    def _on_cluster(
+        self, function: Callable[..., str], jobs: list[tuple[Request, Any]], more: Sequence[Any]
+    ) -> Iterator[tuple[str, Any]]:
+        with workers(self.scheduler, self.root) as run:
+            notice(f"Sending {counted(len(jobs), 'model')} to {self.scheduler}.")
+            for index, outcome in run(function, [(request, *more) for request, _ in jobs]):
+                yield jobs[index][0].spec.name, outcome
+
+    def finish(self, contents: Contents) -> Warehouse:
+        if self.failures:
+            raise _summary_of(self.failures, len(self.study._models), self.stored_any)
+        _settle(self.root, contents, self.replace)
+        return Warehouse(self.root)
+
+
+def start_sweep(
+    study: Study,
+    warehouse: str | PathLike[str] | None,
+    replace: bool,
+    max_memory: str | None,
+    scheduler: str | None,
+) -> Sweep:
+    if not study._models:
+        raise InputError(f"Study {study.name} names no model. Add `models`, or pass --model.")
+    limit = _memory_size(max_memory) if max_memory else None
+    root = locate(warehouse or default_folder(study.name))
+    check_writable(root)
+    notice(f"Warehouse: {root}")
+    return Sweep(study, root, replace, limit, scheduler)
+
+
+def stored_record(request: Request) -> ModelRecord | None:
+    return read_model(record_path(request.root, request.spec.name))
+
+
+def is_current(request: Request, stored: ModelRecord) -> bool:
+    """Whether the record is that of this very model, with no change under way."""
+    source = (request.spec.revision, request.folder_stamp)
+    return (
+        not (stored.adding or stored.removing)
+        and stored.identity == request.identity(stored)
+        and (stored.requested_revision, stored.folder_stamp) == source
+    )
+
+
+def _here(
+    function: Callable[..., str], jobs: list[tuple[Request, Any]], more: Sequence[Any]
+) -> Iterator[tuple[str, Any]]:
+    while jobs:
+        request, prepared = jobs.pop(0)
+        try:
+            yield request.spec.name, function(request, *more, prepared)
+        except OSError:  # a full disk would fail every other model too
+            raise
+        except Exception as error:
+            yield request.spec.name, error.with_traceback(None)  # whose frames hold the weights

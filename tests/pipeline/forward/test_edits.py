@@ -1,0 +1,161 @@
+"""The stored edits against their definitions, written out with plain hooks and NumPy."""
+
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import softmax
+
+from numgeom.pipeline import Study, Warehouse
+from numgeom.pipeline.forward.edits import Frame, choose_donors
+from numgeom.pipeline.forward.prompts import Encoded
+from numgeom.pipeline.forward.spans import Centroids
+from numgeom.pipeline.study.assembly import assemble_questions
+from tests.plain_answers import PlainModel, projector
+
+# From the stored rows alone: the mean margins of the edited runs, the bases and the donors.
+RECOVERY = """
+WITH means AS (
+    SELECT model, question, format, item, run.number AS run, key.number AS key,
+        avg(run.log_probability) AS score
+    FROM answers AS run JOIN answers AS key USING (model, question, format, item, choice)
+    WHERE key.is_correct GROUP BY ALL
+), margins AS (
+    SELECT model, question, format, item, run, other.key, other.score - own.score AS margin
+    FROM means AS other JOIN means AS own USING (model, question, format, item, run)
+    WHERE own.key = run
+)
+SELECT model, question, format, layer, edit, task, -avg(back.margin + base.margin) AS separation,
+    avg(edited.margin - base.margin) / separation AS recovery
+FROM interventions AS edited
+JOIN margins AS base USING (model, question, format, item)
+JOIN margins AS back USING (model, question, format, item)
+WHERE (base.run, base.key, back.run, back.key) = (number, donor, donor, number)
+GROUP BY ALL
+"""
+
+
+@pytest.mark.parametrize("model", ["qwen", "bert"])
+def test_each_edit_is_as_defined(model, intervened_original, qwen, tiny_bert):
+    warehouse, layer, item, number = Warehouse(intervened_original), 2, 1, 3
+    plain = PlainModel({"qwen": qwen, "bert": tiny_bert}[model], masked=model == "bert")
+    where = f"model = '{model}' AND format = 'digit'"
+    answers = warehouse.sql(f"FROM answers WHERE {where} AND question = 'next'")
+    rows = warehouse.sql(
+        f"FROM interventions WHERE {where} AND question = 'next' AND layer = {layer} "
+        f"AND item = {item} AND number = {number}"
+    )
+    choices = answers["choice"].unique(maintain_order=True).to_list()
+    texts = {(i, n): text for i, n, text in answers.select("item", "number", "text").rows()}
+    numbers, (donor,) = [1, 2, 3, 4, 5, 12], rows["donor"].drop_nulls().unique()
+
+    def centroids(layer, numbers=numbers):
+        def pooled(text):
+            return plain.state(*plain.passes(text, "2")[0][:2], layer).mean(0)
+
+        return np.array([np.mean([pooled(texts[i, n]) for i in (0, 2)], 0) for n in numbers])
+
+    own = centroids(layer)
+    slope = np.polyfit(np.log(numbers), own, 1)[0]
+    line = slope / np.linalg.norm(slope)
+    stored = warehouse.sql(f"FROM embeddings WHERE {where} AND layer = {layer} AND task = 'adding'")
+    task = [np.mean(stored.filter(number=n)["vector"].to_list(), 0) for n in numbers]
+    swaps = {
+        ("whole", None): np.eye(32),
+        ("own", None): projector(own),
+        ("complement", None): np.eye(32) - projector(own),
+        ("task", "adding"): projector(task),
+        ("heldout", None): projector(centroids(layer, set(numbers) - {number, donor})),
+        ("magnitude", None): np.outer(line, line),
+        ("input", None): projector(centroids(0)),
+    }
+    for (edit, task), matrix in swaps.items():
+        right, wrong = f"{donor + 1:g}", f"{number + 1}"
+        scores = plain.scores(
+            texts[item, number],
+            [right, wrong] if plain.masked else choices,
+            layer,
+            lambda base, other, matrix=matrix: (other - base) @ matrix,
+            texts[item, donor],
+        )
+        (margin,) = rows.filter(pl.col("task").eq_missing(task), edit=edit)["margin"]
+        assert margin == pytest.approx(scores[right] - scores[wrong], abs=1e-4), edit
+    for edit, dose, added in [
+        ("erase", None, lambda base, _: (own.mean(0) - base) @ projector(own)),
+        ("steer", -2, lambda *_: -2 * (own @ line).std() * line),
+    ]:
+        scores = plain.scores(texts[item, number], choices, layer, added)
+        (row,) = rows.filter(pl.col("dose").eq_missing(dose), edit=edit).iter_rows(named=True)
+        expected = softmax(list(scores.values())) @ list(map(float, scores))
+        assert row["expected"] == pytest.approx(expected, abs=1e-4)
+        assert (row["top_choice"], row["donor"]) == (max(scores, key=scores.get), None)
+
+
+def test_the_whole_state_at_layer_0_recovers_all(intervened_original):
+    rows = Warehouse(intervened_original).sql(RECOVERY).filter(layer=0, edit="whole")
+    assert rows.height == 8
+    assert rows["recovery"].to_numpy() == pytest.approx(1, abs=2e-3)
+
+
+def test_pairs_differ_in_their_answers_and_not_in_their_token_counts(intervened_original):
+    rows = Warehouse(intervened_original).sql("FROM interventions WHERE format = 'digit'")
+    pairs = rows.drop_nulls("donor")
+    assert 12 in {*rows["number"]} - {*pairs["number"], *pairs["donor"]}
+    parity = pairs.filter(question="parity")
+    assert set((parity["number"] + parity["donor"]) % 2) == {1}
+    assert parity["expected"].is_null().all()
+
+
+def test_nine_numbers_in_eight_frames_give_each_ordered_pair_once():
+    prompts = assemble_questions(Study("default", questions="next", formats="digit")._settings)
+    encoded = dict.fromkeys(prompts, Encoded([(1, 2)], [range(1)], [], 11, None))
+    donors = choose_donors(encoded)
+    assert all(base.item == donor.item for base, donor in donors.items())
+    pairs = sorted((base.number, donor.number) for base, donor in donors.items())
+    assert pairs == sorted(permutations(range(1, 10), 2))
+
+
+@settings(deadline=None, derandomize=True, max_examples=25)
+@given(count=st.integers(2, 30), true_rank=st.integers(0, 24))
+def test_a_span_has_no_direction_that_the_centroids_lack(count, true_rank):
+    rng = np.random.default_rng(count)
+    points = 50 + rng.normal(size=(count, true_rank)) @ rng.normal(size=(true_rank, 40))
+    centroids = Centroids(range(count), torch.tensor(points).float())
+    rank = min(count - 1, true_rank, 17)
+    axes = np.linalg.svd(points - points.mean(0))[2][:rank]
+    assert (centroids.span.T @ centroids.span).numpy() == pytest.approx(axes.T @ axes, abs=1e-4)
+    assert len(centroids.line) == min(rank, 1)
+
+
+def test_the_random_controls_match_in_length_and_not_in_direction():
+    states = torch.randn(11, 400, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    centroids = Centroids(range(1, 10), states[:9])
+
+    def edits(seed):
+        frame = Frame(centroids, centroids, (seed,))
+        found = [*frame.swaps(states[:2] - states[2:4], (1, 3)), *frame.without_donor(states[:2])]
+        return {(edit.name, edit.dose): edit.added for edit in found}
+
+    found = edits(0)
+    for real, control, dose in [("own", "random", None), ("steer", "steer_random", 2)]:
+        a, b = found[real, dose], found[control, dose]
+        assert torch.allclose(a.norm(dim=-1), b.norm(dim=-1))
+        assert torch.cosine_similarity(a, b, dim=-1).abs().max() < 0.3
+    assert torch.equal(found["random", None], edits(0)["random", None])
+    assert not torch.equal(found["random", None], edits(1)["random", None])
+
+
+@pytest.mark.slow
+def test_the_stored_rows_give_the_reference_recoveries(causal_reference_warehouse):
+    expected = pl.read_csv(Path(__file__).parents[2] / "data" / "causal-expected.csv")
+    expected = expected.filter(column="recovery")
+    ours = causal_reference_warehouse.sql(RECOVERY).cast({"layer": pl.Int64})
+    keys = ["model", "question", "format", "layer", "edit", "task"]
+    both = expected.join(ours, on=keys, nulls_equal=True)
+    assert both.height == expected.height
+    assert both["recovery"].to_list() == pytest.approx(both["value"].to_list(), abs=2e-3)
