@@ -4,12 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .differences import contrast  # noqa: F401
     from .measures import *  # noqa: F403
     from .notebook import chart, chart_data, chart_titles  # noqa: F401
     from .own import metric  # noqa: F401
 
 # Imported on first use, so that the pipeline can read `settings` without loading the rest.
-_MODULES = dict.fromkeys(["chart", "chart_data", "chart_titles"], ".notebook") | {"metric": ".own"}
+_MODULES = dict.fromkeys(["chart", "chart_data", "chart_titles"], ".notebook") | {
+    "metric": ".own",
+    "contrast": ".differences",
+}
 
 
 def __getattr__(name: str) -> Any:

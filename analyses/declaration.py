@@ -1,21 +1,27 @@
 """What a file in `metrics/` declares: a table of values, or the records that a figure draws."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, permutations, product
+from typing import Any
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from .charts.figure import Figure, NothingToDraw
+from .inference.cautions import KINDS, Caution, check_design
 from .inference.columns import Columns, count, real, text
+from .inference.frames import repeated_frames
 from .inference.layer import LayerRows
 from .inference.outline import Outline
 from .inference.resampling import LIGHT, RESAMPLING, Resampling
 from .inference.rows import Row, to_frame
 from .inference.tasks import Task, split_tasks
+from .settings import Settings
 
+# Part of every version. Raise it with a change of the sample, the intervals or the cautions.
+SHARED_VERSION = 2
 PLACE = text("model") | count("layer")  # every table begins with these
 
 
@@ -23,10 +29,33 @@ class Layer:
     """What the metrics of one layer share: its tasks, which remember what was derived of them."""
 
     def __init__(self, sentences: LayerRows, outline: Outline) -> None:
-        self.sentences, self.outline = sentences, outline
-        self.formats = split_tasks(sentences)
+        self.outline, self._stored = outline, sentences.compared()
+        self.sentences = self._stored.where(
+            ~repeated_frames(self._stored.rows, sentences.contextual)
+        )
+        self.formats = split_tasks(self.sentences)
+        self.shared: dict[Hashable, Any] = {}  # what a metric leaves for a record
         self.tasks = [task for tasks in self.formats.values() for task in tasks]
         self._is_large = max(len(task.numbers) for task in self.tasks) > LIGHT[0]
+
+    @cached_property
+    def cautions(self) -> list[Caution]:
+        return check_design(self._stored.rows, self._stored.vectors, self._stored.contextual)
+
+    def notes_on(self, table: str, keys: Mapping[str, Any]) -> list[str]:
+        """The notes of the cautions that affect a row with these keys."""
+        tasks = {keys.get("task"), keys.get("other")} - {None}
+        formats = {keys.get("format"), keys.get("other_format")} - {None}
+        if not tasks and "number" not in keys:
+            tasks = {task.name for task in self.tasks if task.is_magnitude}
+        return [
+            KINDS[caution.kind].note
+            for caution in self.cautions
+            if (not tasks or caution.task in tasks)
+            and (not formats or caution.format in formats)
+            and caution.affects([table])
+            and KINDS[caution.kind].concerns(keys)
+        ]
 
     def tidy(self) -> None:
         """What tasks remember grows with the square of their numbers."""
@@ -63,7 +92,7 @@ class Record:
     name: str
     compute: Callable[[Layer, Resampling], pl.DataFrame]
     figures: Sequence[Figure] = ()
-    version: int = 1
+    version: int | str = 1
     settings: Sequence[str] = ()
     every_layer: bool = True  # or only the one that the saved figures show
 
@@ -97,12 +126,17 @@ class Metric:
     compute: Callable[..., Iterable[Row] | None]
     figures: Sequence[Figure] = ()
     keys: Columns = field(default_factory=dict)  # besides the scope's
+    added: Columns = field(default_factory=dict)  # since its release: they go last, after `note`
     requires: Callable[[Task], bool] = lambda task: True  # other tasks get no rows
     version: int | str = 1  # raise it with any change of the values: stored ones are then stale
     settings: Sequence[str] = RESAMPLING  # all that it reads
     between_models: BetweenModels | None = None
     # Completes the whole table from the other tables' views.
-    finish: Callable[[DuckDBPyConnection, pl.DataFrame], pl.DataFrame] | None = None
+    finish: Callable[[DuckDBPyConnection, pl.DataFrame, Settings], pl.DataFrame] | None = None
+
+    @property
+    def full_version(self) -> str:
+        return f"{SHARED_VERSION}.{self.version}"
 
     @cached_property
     def key_names(self) -> list[str]:
@@ -110,10 +144,15 @@ class Metric:
 
     @cached_property
     def schema(self) -> pl.Schema:
-        return pl.Schema(PLACE | self.scope.keys | self.keys | self.columns | text("note"))
+        return pl.Schema(
+            PLACE | self.scope.keys | self.keys | self.columns | text("note") | self.added
+        )
 
     def frame(self, layer: Layer, resampling: Resampling) -> pl.DataFrame:
-        return to_frame(self.schema, self._rows(layer, resampling))
+        rows = list(self._rows(layer, resampling))
+        for row in rows if layer.cautions and self.name != "cautions" else ():
+            row.note(*layer.notes_on(self.name, row.values))
+        return to_frame(self.schema, rows)
 
     def _rows(self, layer: Layer, resampling: Resampling) -> Iterator[Row]:
         if self.scope.groups is None:

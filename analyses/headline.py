@@ -1,10 +1,15 @@
 """The few numbers by which a model is quoted."""
 
+from collections import defaultdict
+from dataclasses import dataclass
+
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
 from .claims.paper import CLAIMS
+from .claims.training import training_effects
+from .inference.cautions import Caution, few, in_words
 from .inference.outline import read_models, read_outline
 
 # Column -> its measure, its `among` and its column in `summaries`.
@@ -18,7 +23,31 @@ _MEANS = {
 }
 
 
-def headline(con: DuckDBPyConnection) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Headline:
+    rows: pl.DataFrame
+    inapplicable: set[tuple[str, int, str, str]]  # model, layer, format, claim
+    training: pl.DataFrame
+    cautions: list[str]
+
+
+def headline(con: DuckDBPyConnection) -> Headline:
+    query = "SELECT model, layer, format, claim FROM claims WHERE NOT applicable"
+    inapplicable = set(con.execute(query).fetchall())
+    return Headline(_rows(con), inapplicable, training_effects(con), cautions_in_words(con))
+
+
+def cautions_in_words(con: DuckDBPyConnection) -> list[str]:
+    """Those of the layer that each model is shown at, once for all the models that have them."""
+    rows, models = con.table("cautions").pl(), defaultdict(list)
+    for model in read_models(con):
+        own = rows.filter(model=model.name, layer=model.layer)
+        for text in in_words(map(Caution._make, own["format", "task", "caution", "detail"].rows())):
+            models[text].append(model.name)
+    return [f"Caution for {few(names)}: {text}" for text, names in models.items()]
+
+
+def _rows(con: DuckDBPyConnection) -> pl.DataFrame:
     """A row for each model and format, at the layer of its figures, with each claim's verdict."""
     keys, formats = ["model", "layer", "format"], read_outline(con).formats
     means, claims = con.table("summaries").pl(), con.table("claims").pl()

@@ -90,7 +90,10 @@ def _drawing(
         for table in figure.reads
     }
     subject = Subject(outline, chosen, [layer], tables)
-    return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format)
+    cautions = None
+    with suppress(CatalogException):
+        cautions = con.table("cautions").pl()
+    return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format, cautions)
 
 
 def _own_figures(con: DuckDBPyConnection) -> list[Figure]:

@@ -7,12 +7,12 @@ from pkgutil import iter_modules
 from . import metrics
 from .charts.figure import Figure
 from .charts.profiles import PROFILES
-from .claims import table
+from .claims import contrasts, table
 from .declaration import Metric, Record
 
 _SECTIONS = ("paper", "layers", "controls")
 _MODULES = [import_module(f"{metrics.__name__}.{m.name}") for m in iter_modules(metrics.__path__)]
-_DECLARED = [value for module in (*_MODULES, table) for value in vars(module).values()]
+_DECLARED = [value for module in (*_MODULES, table, contrasts) for value in vars(module).values()]
 
 METRICS = {value.name: value for value in _DECLARED if isinstance(value, Metric)}
 RECORDS = {value.name: value for value in _DECLARED if isinstance(value, Record)}

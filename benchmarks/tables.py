@@ -14,8 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from numgeom.analyses.declaration import Layer
 from numgeom.analyses.inference.layer import LayerRows, load_layer
 from numgeom.analyses.inference.outline import read_outline
-from numgeom.analyses.inference.resampling import Resampling
-from numgeom.analyses.inference.rows import Row
+from numgeom.analyses.inference.resampling import ValuesOnly
 from numgeom.analyses.registry import METRICS
 from numgeom.analyses.settings import Settings
 
@@ -23,13 +22,6 @@ Values = dict[tuple[str, str, str], float]  # by column, task and other
 
 # scikit-learn's CCA iterates, and stops short of the exact answer.
 TOLERANCES = {"disparity": 1e-10, "overlap": 1e-10, "svcca": 1e-3}
-
-
-class ValuesOnly(Resampling):
-    """No nulls and no intervals, since the baseline has none."""
-
-    def allows(self, cost: tuple[int, int], n_numbers: int, row: Row) -> bool:
-        return False
 
 
 def measure(con: DuckDBPyConnection, model: str, layer: int) -> tuple[float, float]:

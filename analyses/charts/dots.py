@@ -33,7 +33,7 @@ def dot_panels(
     )
 
 
-def dots(by: str, names: alt.Axis, floor: int | None = None) -> alt.LayerChart:
+def dots(by: str, names: alt.Axis, floor: int | None = None, legend: bool = True) -> alt.LayerChart:
     """A row of marks for each value of `by`: one for each series, and the model's interval.
 
     An R² has no lower bound, and one far below 0 would flatten the rest. Hence `floor`.
@@ -53,11 +53,11 @@ def dots(by: str, names: alt.Axis, floor: int | None = None) -> alt.LayerChart:
     rows = rows.encode(
         y=alt.Y(f"{by}:N", sort=None), opacity=highlight() if by == "task" else alt.value(1)
     )
-    legend = series_legend(symbolSize=80)
+    key = series_legend(symbolSize=80) if legend else None
     points = rows.mark_point(filled=True).encode(
         x=alt.X("value_drawn:Q", scale=alt.Scale(padding=8, nice=False), axis=axis),
-        color=alt.Color("series:N", scale=series_scale("color"), legend=legend),
-        shape=alt.Shape("series:N", scale=series_scale("shape"), legend=legend),
+        color=alt.Color("series:N", scale=series_scale("color"), legend=key),
+        shape=alt.Shape("series:N", scale=series_scale("shape"), legend=key),
         size=alt.when(IS_OWN).then(alt.value(58)).otherwise(alt.value(76)),
         tooltip=tooltip(
             by, "series", "model", "layer", "value:Q", "low:Q", "high:Q", "q:Q", "averaged"

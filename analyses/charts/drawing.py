@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from ..inference.cautions import Caution, few
 from ..inference.outline import Model
 from ..inference.rows import NOTE_SEPARATOR
 from .figure import Figure, Subject
 from .parts import ROWS, choices
 
 _MOST_NOTES = 3  # under a title; the report and the rows have them all
-_MOST_NAMED = 3  # tasks after a note
 
 
 def figure_rows(figure: Figure, subject: Subject) -> pl.DataFrame:
@@ -31,6 +31,7 @@ class Drawing:
     model: Model
     layer: int
     format: str
+    every_caution: pl.DataFrame | None  # the table, unless the analysis is older than it
 
     @property
     def selection(self) -> dict[str, Any]:
@@ -48,6 +49,19 @@ class Drawing:
         return " · ".join([self.model.name, *(f"{key} {keys[key]}" for key in self.figure.by)])
 
     @cached_property
+    def cautions(self) -> dict[str, str]:
+        """The note of each that affects this drawing, and its line."""
+        if self.every_caution is None:
+            return {}
+        shown = {key: getattr(self, key) for key in self.figure.by}
+        rows = self.every_caution.filter(model=self.model.name, **shown)
+        tasks: dict[str, dict[str, None]] = {}
+        for *found, note in rows.select("format", "task", "caution", "detail", "note").rows():
+            if Caution(*found).affects(self.figure.reads):
+                tasks.setdefault(note, {})[found[1]] = None
+        return {note: f"Caution for {few(list(names))}: {note}." for note, names in tasks.items()}
+
+    @cached_property
     def notes(self) -> list[str]:
         """Each distinct note once, after the tasks or claims that it is about, unless all."""
         about = next((name for name in ("task", "claim") if name in self.rows.columns), "model")
@@ -57,11 +71,12 @@ class Drawing:
         for name, note in dict.fromkeys(zip(names, notes, strict=True)):
             for part in note.split(NOTE_SEPARATOR) if note else ():
                 found.setdefault(part.removesuffix("."), {})[name] = None
-        return [
+        return [*self.cautions.values()] + [
             f"{note[0].upper()}{note[1:]}."
             if about == "model" or set(names) >= everything
-            else f"{_few(list(names))}: {note}."
+            else f"{few(list(names))}: {note}."
             for note, names in found.items()
+            if note not in self.cautions
         ]
 
     @cached_property
@@ -69,7 +84,7 @@ class Drawing:
         """Why there is nothing to draw, if so."""
         if self.rows[self.figure.measure].is_not_null().any():
             return None
-        return " ".join(self.notes[:_MOST_NOTES]) or self.figure.needs
+        return " ".join(self.notes[len(self.cautions) :][:_MOST_NOTES]) or self.figure.needs
 
     @property
     def title(self) -> dict[str, Any]:
@@ -78,7 +93,7 @@ class Drawing:
         if "layer" in self.figure.by and self.layer == self.model.layer and self.model.stand_in:
             lines.append(self.model.stand_in)
         for count, note in enumerate(self.notes):
-            if len(lines) > _MOST_NOTES:
+            if len(lines) > _MOST_NOTES and count >= len(self.cautions):
                 lines.append(f"Further notes ({len(self.notes) - count}) are in the report.")
                 break
             lines += textwrap.wrap(note, 110)
@@ -92,8 +107,3 @@ class Drawing:
             "params": choices(self.layer),
             "datasets": {ROWS: self.rows.to_dicts()},
         }
-
-
-def _few(names: list[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names) if rest <= 1 else f"{', '.join(names[:_MOST_NAMED])} and {rest} more"

@@ -112,6 +112,7 @@ PROFILES = Figure(
     draw=_draw,
     section="layers",
     place=1,
+    key="Overlap and SVCCA are means over all pairs of non-corpus tasks.",
     needs="No measure is defined for this design.",
     by=("format",),
 )

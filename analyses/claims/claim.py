@@ -4,14 +4,22 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import Row
 from ..inference.tasks import Task
 from ..measures.permutation import ALPHA
 
 SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
+CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
 
 Group = tuple[Task, ...]
+
+
+class Judgement(Row):
+    """A claim's row. Contrasts need its effect size with each group of frames left out."""
+
+    effect: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,15 @@ class Claim:
     effect_size: str
     threshold: float
     evidence: Evidence
-    judge: Callable[[Row, Sequence[Group], Resampling], None]
+    judge: Callable[[Judgement, Sequence[Group], Resampling], None]
     rests_on: str | None = None  # an earlier claim, which this one is never better supported than
+
+
+def in_plain_words(verdict: str, applicable: bool | None) -> str:
+    """As headlines and the report show it."""
+    if verdict != UNDETERMINED:
+        return verdict
+    return DOES_NOT_APPLY if applicable is False else CANNOT_TELL
 
 
 def verdict(effect: float, interval: tuple[float, float], threshold: float, p: float | None) -> str:

@@ -8,6 +8,7 @@ from ..charts.colours import BLUE, INK
 from ..charts.dot_rows import KEYS, OWN, dot_rows, stacked
 from ..charts.dots import IS_OWN, dots
 from ..charts.figure import (
+    THIS_LAYER,
     THRESHOLD,
     Figure,
     Subject,
@@ -24,14 +25,16 @@ from ..charts.parts import (
     tooltip,
 )
 from ..inference.outline import Outline, place_in
-from .claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
+from .claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED, UNDETERMINED
 from .paper import CLAIMS
+
+_MOST_BASELINES = 4
 
 
 def _claims_rows(subject: Subject) -> pl.DataFrame:
     rows = _with_statements(subject.beside("claims"))
     effects = dot_rows(rows, "Effect size", "effect_size", "claim", "q")
-    verdicts = rows.select(*KEYS, "claim", "verdict")
+    verdicts = rows.select(*KEYS, "claim", "verdict", "shown", pl.col("^effect_size_(min|max)$"))
     thresholds = dot_rows(
         rows.filter(OWN).with_columns(series=pl.lit(THRESHOLD)),
         "Effect size",
@@ -53,6 +56,7 @@ def _verdicts_rows(subject: Subject) -> pl.DataFrame:
         "effect_size_high",
         "threshold",
         "q",
+        "shown",
     ]
     return rows.select(
         "model", "layer", "format", *values, remark="note", note=pl.lit(None, pl.String)
@@ -61,6 +65,15 @@ def _verdicts_rows(subject: Subject) -> pl.DataFrame:
 
 def _with_statements(claims: pl.DataFrame) -> pl.DataFrame:
     statements = {key: claim.statement for key, claim in CLAIMS.items()}
+    if "verdict" in claims:
+        applies = pl.col("applicable") if "applicable" in claims else pl.lit(True)  # 0.1.0 lacks it
+        claims = claims.with_columns(
+            shown=pl.when(pl.col("verdict") != UNDETERMINED)
+            .then("verdict")
+            .when(applies)
+            .then(pl.lit(CANNOT_TELL))
+            .otherwise(pl.lit(DOES_NOT_APPLY))
+        )
     ordered = claims.sort(place_in(list(CLAIMS), "claim"), maintain_order=True)
     return ordered.with_columns(pl.col("claim").replace(statements))
 
@@ -70,18 +83,35 @@ def _draw_claims(outline: Outline) -> Panels:
         marks()
         .transform_filter(IS_OWN)
         .mark_text(align="left", x="width", dx=10, fontSize=12, fontWeight="bold")
-        .encode(y=alt.Y("claim:N", sort=None), text="verdict:N")
+        .encode(y=alt.Y("claim:N", sort=None), text="shown:N")
     )
-    panel = dots("claim", claims_axis(grid=True), floor=-1) + verdicts
+    ranges = (
+        marks()
+        .transform_filter(f"{IS_OWN} && isValid(datum.effect_size_min)")
+        .transform_calculate(
+            value_drawn="max(datum.effect_size_min, -1)", end="max(datum.effect_size_max, -1)"
+        )
+        .mark_rule(color=BLUE, opacity=0.16, strokeWidth=11)
+        .encode(y=alt.Y("claim:N", sort=None), x="value_drawn:Q", x2="end:Q")
+    )
+    panel = dots("claim", claims_axis(grid=True), floor=-1) + ranges + verdicts
     return narrowable(
         panel_for_each("measure", panel.properties(width=520, height=alt.Step(38)), 520, 1), 180
     )
 
 
 def _draw_verdicts(outline: Outline) -> Panels:
-    colours = lookup({SUPPORTED: BLUE, UNDETERMINED: "#e3e5e9", NOT_SUPPORTED: "#f5b66b"})
+    colours = lookup(
+        {
+            SUPPORTED: BLUE,
+            NOT_SUPPORTED: "#f5b66b",
+            CANNOT_TELL: "#d5d8de",
+            DOES_NOT_APPLY: "#f6f7f8",
+        }
+    )
     signs = (
-        f"datum.verdict === '{SUPPORTED}' ? '+' : datum.verdict === '{NOT_SUPPORTED}' ? '−' : '?'"
+        f"datum.verdict === '{SUPPORTED}' ? '+' : datum.verdict === '{NOT_SUPPORTED}' ? '−' : "
+        f"datum.shown === '{CANNOT_TELL}' ? '?' : ''"
     )
     cells = marks().encode(
         tooltip=tooltip(
@@ -94,7 +124,7 @@ def _draw_verdicts(outline: Outline) -> Panels:
     bold = alt.expr("datum.value === marked_layer ? 'bold' : 'normal'")
     panel = alt.layer(
         cells.mark_rect(cornerRadius=2).encode(
-            color=alt.Color("verdict:N", scale=colours, legend=legend)
+            color=alt.Color("shown:N", scale=colours, legend=legend)
         ),
         cells.transform_calculate(sign=signs)
         .mark_text(color=ink, fontSize=12)
@@ -114,6 +144,51 @@ def _draw_verdicts(outline: Outline) -> Panels:
     )
 
 
+def _contrasts_rows(subject: Subject) -> pl.DataFrame:
+    rows = _with_statements(subject.own("contrasts"))
+    baselines = rows["baseline"].unique(maintain_order=True).to_list()
+    first = sorted(baselines, key=lambda name: (name != "twin", name != "layer 0"))[
+        :_MOST_BASELINES
+    ]
+    titles = {"twin": "random twins"}
+    return (
+        rows.filter(pl.col("baseline").is_in(first))
+        .sort(place_in(first, "baseline"), maintain_order=True)
+        .select(
+            "model",
+            "layer",
+            "format",
+            "claim",
+            series=pl.lit(THIS_LAYER),
+            measure="Effect size less that of " + pl.col("baseline").replace(titles),
+            value="difference",
+            low="difference_low",
+            high="difference_high",
+            note=pl.when(pl.col("difference").is_not_null()).then("note"),
+        )
+    )
+
+
+def _draw_contrasts(outline: Outline) -> Panels:
+    zero = marks().transform_aggregate(rows="count()").mark_rule(color=INK).encode(x=alt.datum(0))
+    panel = zero + dots("claim", claims_axis(grid=True), legend=False)
+    panel = panel.properties(width=330, height=alt.Step(34))
+    chart = panel_for_each("measure", panel, 330, 2).resolve_scale(x="independent")
+    return narrowable(chart.resolve_axis(x="independent"), 200)
+
+
+CONTRASTS_FIGURE = Figure(
+    "contrasts",
+    title="What training and context add",
+    reading="Each circle is a claim's effect size less that of a baseline, and the line is the "
+    "95% interval of that difference. A line wholly right of 0 shows what random twins, layer 0 "
+    "or another model lack; the table has any further models.",
+    reads=("contrasts",),
+    rows=_contrasts_rows,
+    draw=_draw_contrasts,
+    place=15,
+    needs="It needs a random twin, layer 0 or a second model.",
+)
 FIGURES = [
     Figure(
         "verdicts",
@@ -132,13 +207,15 @@ FIGURES = [
     Figure(
         "claims",
         title="Effect size of each claim",
-        reading="The circle is a claim's effect size and the line its 95% interval over sentence "
-        "frames. The claim is supported when that interval lies right of the threshold and any "
-        "permutation test rejects, and not supported when it lies left of it.",
+        reading="The circle is a claim's effect size, the line its 95% interval over sentence "
+        "frames, and the pale band its range over tasks. The claim is supported when the line "
+        "lies right of the threshold and any permutation test rejects, and not supported when it "
+        "lies left of it.",
         reads=("claims",),
         rows=_claims_rows,
         draw=_draw_claims,
         place=10,
+        key="The pale band is the range over tasks, or pairs of tasks.",
         needs="No claim was judged.",
     ),
 ]

@@ -1,42 +1,55 @@
 """Pooling a control over groups of tasks, and judging it against shuffles or a ceiling."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from ..inference.jackknife import Estimate, mean_of, ratio_of
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import Row
-from ..inference.tasks import Task, item_centred, note_counts, on_shared_numbers
-from ..measures.checks import Undefined, require_at_least
-from ..measures.permutation import ALPHA, Statistic
-from .claim import UNDETERMINED, Group, verdict
+from ..inference.tasks import Task, item_centred
+from ..measures.checks import Inapplicable, Undefined
+from ..measures.permutation import ALPHA, Statistic, shuffles_in_step
+from .claim import UNDETERMINED, Group, Judgement, verdict
+from .samples import fair_sample
 
-LEAST_NUMBERS = 5  # four numbers have too few orders to reach p = 0.05
 LEAST_CEILING = 0.1
 
 
-def each(row: Row, groups: Sequence[Group], measure: Callable[..., tuple]) -> list[list]:
-    """The columns of `measure`'s results over the groups for which it is defined."""
-    results, reason = [], None
-    for group in groups:
+def each(row: Row, cases: Iterable[Any], measure: Callable[[Any], Any]) -> list[Any]:
+    """`measure`'s results for the cases where it is defined."""
+    results, reasons = [], []
+    for case in cases:
         try:
-            tasks = on_shared_numbers(*group) if len(group) == 2 else group
-            require_at_least(LEAST_NUMBERS, len(tasks[0].numbers))
-            results.append(measure(*tasks))
-        except Undefined as error:
-            reason = str(error)
-    if not results:
-        raise Undefined(reason)
-    if reason:
-        row.note(f"{len(groups) - len(results)} of {len(groups)} comparisons left out ({reason})")
-    return [list(column) for column in zip(*results, strict=True)]
+            results.append(measure(case))
+        except Undefined as reason:
+            reasons.append(reason)
+    if not results:  # it does not apply only if it applies to no case
+        raise min(reversed(reasons), key=lambda reason: isinstance(reason, Inapplicable))
+    if reasons:
+        row.note(f"{len(reasons)} of {len(reasons + results)} comparisons left out ({reasons[-1]})")
+    return results
+
+
+def in_step(
+    row: Row, groups: Sequence[Group], resampling: Resampling, measure: Callable[..., Any]
+) -> list[Any]:
+    """`measure(orders, *tasks)` for each group, under one shuffle of the numbers for all."""
+    sets = [group[0].numbers for group in groups]
+    draws = resampling.draws(LIGHT, max(map(len, sets)), row)
+    orders = shuffles_in_step(sets, draws, resampling.seed)
+    differ = len({numbers.tobytes() for numbers in sets}) > 1
+    if differ and len(np.unique(np.hstack(orders), axis=0)) < min(draws / 2, 2 / ALPHA):
+        row.note("the tasks' numbers differ too much to be shuffled in step, so p is weak")
+    cases = zip(orders, groups, strict=True)
+    return each(row, cases, lambda case: measure(case[0], *case[1]))
 
 
 def pooled_test(row: Row, tests: Sequence[Statistic], null: str | None) -> float:
-    """Test the mean over tasks. They were shuffled in step, since they share their tokens."""
+    """Test the mean over tasks."""
     if not all(len(test.null) for test in tests):
         return math.nan
     value, draws = fmean(t.value for t in tests), np.mean([t.null for t in tests], axis=0)
@@ -44,34 +57,55 @@ def pooled_test(row: Row, tests: Sequence[Statistic], null: str | None) -> float
     return row.values["p"]
 
 
-def judge(row: Row, effect: Estimate, bounds: tuple[float, float], p: float | None) -> None:
+def judge(
+    row: Judgement,
+    effect: Estimate,
+    parts: Sequence[Estimate],
+    bounds: tuple[float, float],
+    p: float | None,
+) -> None:
+    """`parts` are the effect sizes of the single groups."""
+    threshold, row.effect = row.values["threshold"], effect
     row.put_estimate("effect_size", effect, bounds)
-    row.put(verdict=verdict(effect.value, effect.interval(), row.values["threshold"], p))
+    row.put(verdict=verdict(effect.value, effect.interval(), threshold, p))
     if row.values["verdict"] == UNDETERMINED and p is not None and p > ALPHA:
         row.note(f"p is above {ALPHA}")
-    elif row.values["verdict"] == UNDETERMINED and effect.interval()[0] < row.values["threshold"]:
+    elif row.values["verdict"] == UNDETERMINED and effect.interval()[0] < threshold:
         row.note("the interval spans the threshold")
     if effect.replicates is None:
         row.note("judged without an interval")
+    if not parts:
+        return
+    low, high = min(parts, key=lambda e: e.value), max(parts, key=lambda e: e.value)
+    sides = {verdict(e.value, e.interval(), threshold, None) for e in (low, high)}
+    disagree = (
+        len(sides) == 2 and UNDETERMINED not in sides
+    ) or low.value <= 0 < threshold <= effect.value
+    row.put(effect_size_min=low.value, effect_size_max=high.value, tasks_disagree=disagree)
+    if disagree:
+        row.note(f"the tasks disagree, from {low.value:z.2f} to {high.value:z.2f}")
+
+
+def samples(row: Row, groups: Sequence[Group]) -> list[Group]:
+    return each(row, groups, lambda group: fair_sample(row, group))
 
 
 def against_shuffles(
-    row: Row,
+    row: Judgement,
     groups: Sequence[Group],
     resampling: Resampling,
     control: Callable[..., Statistic],
     bounds: tuple[float, float],
 ) -> None:
-    """`control(draws, *tasks)` is its own effect size."""
+    """`control(orders, *tasks)` is its own effect size."""
 
-    def measure(*tasks: Task) -> tuple[Estimate, Statistic]:
-        note_counts(row, *tasks)
-        estimate = resampling.estimate(LIGHT, row, lambda *t: control(0, *t).value, *tasks)
-        return estimate, control(resampling.draws(LIGHT, len(tasks[0].numbers), row), *tasks)
+    def measure(orders: np.ndarray, *tasks: Task) -> tuple[Estimate, Statistic]:
+        estimate = resampling.estimate(LIGHT, row, lambda *t: control(orders[:0], *t).value, *tasks)
+        return estimate, control(orders, *tasks)
 
-    estimates, tests = each(row, groups, measure)
+    estimates, tests = zip(*in_step(row, groups, resampling, measure), strict=True)
     row.put_estimate("control", mean_of(estimates), bounds)
-    judge(row, mean_of(estimates), bounds, pooled_test(row, tests, "null_control"))
+    judge(row, mean_of(estimates), estimates, bounds, pooled_test(row, tests, "null_control"))
 
 
 def share_of_ceiling(
@@ -80,15 +114,18 @@ def share_of_ceiling(
     resampling: Resampling,
     control: Callable[[Task, Task], float],
     bounds: tuple[float, float],
-) -> Estimate:
-    def measure(task: Task, other: Task) -> tuple[Estimate, Estimate]:
-        task, other = item_centred(row, task, other)
+) -> tuple[Estimate, list[Estimate]]:
+    """Pooled, and for each pair of tasks that has a ceiling."""
+
+    def measure(pair: Group) -> tuple[Estimate, Estimate]:
+        task, other = item_centred(row, *pair)
         between = resampling.estimate(LIGHT, row, control, task, other)
         return between, resampling.estimate(LIGHT, row, control, other, other)
 
-    between, within = map(mean_of, each(row, groups, measure))
+    pairs = each(row, groups, measure)
+    between, within = map(mean_of, zip(*pairs, strict=True))
     row.put_estimate("control", between, bounds)
     row.put(ceiling=within.value)
     if within.value < LEAST_CEILING:
         raise Undefined(f"the ceiling is below {LEAST_CEILING}")
-    return ratio_of(between, within)
+    return ratio_of(between, within), [ratio_of(*p) for p in pairs if p[1].value >= LEAST_CEILING]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import combinations, permutations, product
 from statistics import fmean
 
@@ -11,92 +12,134 @@ from ...sql.summaries import MAGNITUDE
 from ..inference.jackknife import Estimate, constant, difference_of, mean_of
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
-from ..inference.tasks import Task, item_centred, note_counts
-from ..measures.checks import Undefined, require_at_least, unit
+from ..inference.tasks import Task, item_centred
+from ..measures.checks import Inapplicable, Undefined
+from ..measures.confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
 from ..measures.heldout import heldout_rank
-from ..measures.pairs import pairs_of
-from ..measures.permutation import Statistic, shuffles
+from ..measures.number_line import compression, compression_under
+from ..measures.pairs import pairs_of, similarity_pairs
+from ..measures.permutation import Statistic
 from ..measures.shapes import shuffled_products, unit_ranks
-from ..metrics.compression import beta_size, compression_of
-from ..metrics.probes import probe, with_target
+from ..metrics.compression import beta_size
+from ..metrics.probes import probe, probe_r2, with_target
 from ..metrics.transfer import heldout_overlap, map_r2, shift_r2
-from .claim import NOT_SUPPORTED, Claim, Evidence, Group
+from .claim import NOT_SUPPORTED, UNDETERMINED, Claim, Evidence, Group, Judgement
 from .judging import (
     LEAST_CEILING,
-    LEAST_NUMBERS,
     against_shuffles,
     each,
+    in_step,
     judge,
     pooled_test,
+    samples,
     share_of_ceiling,
 )
+from .samples import fair_sample
 
 MOST_CHANCE_OVERLAP = 0.25
-MOST_PARITY_CONFOUND = 0.5
+LEAST_IN_CLASS = 3
 
 
-def _ordered(row: Row, groups: Sequence[Group], resampling: Resampling) -> None:
-    ranks: dict[bytes, np.ndarray] = {}
-
-    def control(draws: int, task: Task) -> Statistic:
-        key = task.numbers.tobytes()
-        if key not in ranks:
-            ranks[key] = unit_ranks(pairs_of(task.numbers).distance)
-        orders = shuffles(len(task.numbers), draws, resampling.seed)
-        null = shuffled_products(ranks[key], task.shape.ranks, orders)
-        return Statistic(float(ranks[key] @ task.shape.ranks), null, "greater")
-
-    against_shuffles(row, groups, resampling, control, CORRELATION)
+@lru_cache(maxsize=4)
+def _spacings(numbers: bytes) -> list[np.ndarray]:
+    """The ranks of the pairs' numerical distances and, unless the same, of those in rank."""
+    values = np.frombuffer(numbers)
+    scales = values, np.arange(len(values), dtype=float)
+    found = [unit_ranks(pairs_of(scale).distance) for scale in scales]
+    return found[:1] if np.array_equal(*found) else found
 
 
-def _shared(row: Row, groups: Sequence[Group], resampling: Resampling) -> None:
-    def control(draws: int, task: Task, other: Task) -> Statistic:
-        return task.shape.rsa(other.shape, shuffles(len(task.numbers), draws, resampling.seed))
+def _ordered(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
+    """On uneven numbers a line may follow either spacing, so each draw too takes the better."""
 
-    against_shuffles(row, groups, resampling, control, CORRELATION)
+    def control(orders: np.ndarray, task: Task) -> Statistic:
+        spacings, ranks = _spacings(task.numbers.tobytes()), task.shape.ranks
+        null = np.max([shuffled_products(spacing, ranks, orders) for spacing in spacings], axis=0)
+        return Statistic(max(float(spacing @ ranks) for spacing in spacings), null, "greater")
+
+    against_shuffles(row, samples(row, groups), resampling, control, CORRELATION)
 
 
-def _parity(row: Row, groups: Sequence[Group], resampling: Resampling) -> None:
+def _shared(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
+    def control(orders: np.ndarray, task: Task, other: Task) -> Statistic:
+        return task.shape.rsa(other.shape, orders)
+
+    against_shuffles(row, samples(row, groups), resampling, control, CORRELATION)
+
+
+def _parity(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
     """Magnitude tasks only: the parity task's own sentences say "odd" and "even"."""
 
-    def control(draws: int, task: Task) -> Statistic:
-        whole = with_target(task, "parity").crossed
-        require_at_least(LEAST_NUMBERS, len(whole.numbers), "whole numbers")
-        if abs(unit(whole.numbers) @ unit(whole.numbers % 2)) > MOST_PARITY_CONFOUND:
-            raise Undefined("parity goes with magnitude among these numbers")
-        return probe(
-            whole, whole, "parity", shuffles(len(whole.numbers), draws, resampling.seed)
-        ).r2
+    def sample(group: Group) -> Group:
+        _require_parity(group[0].numbers, row.values["threshold"])
+        (whole,) = fair_sample(row, (with_target(group[0], "parity"),))
+        _require_parity(whole.numbers, row.values["threshold"])
+        return (whole,)
 
-    against_shuffles(row, [(task.crossed,) for (task,) in groups], resampling, control, R2)
+    def control(orders: np.ndarray, task: Task) -> Statistic:
+        if len(orders):
+            return probe(task, task, "parity", orders).r2
+        return Statistic(probe_r2("parity", task, task), np.empty(0), "greater")
+
+    against_shuffles(row, each(row, groups, sample), resampling, control, R2)
 
 
-def _compressed(row: Row, groups: Sequence[Group], resampling: Resampling) -> None:
-    def measure(task: Task) -> tuple[Estimate, float, Statistic]:
-        note_counts(row, task)
-        draws = resampling.draws(LIGHT, len(task.numbers), row)
-        found = task.derived(compression_of, draws, resampling.seed)
+def _require_parity(numbers: np.ndarray, threshold: float) -> None:
+    whole = numbers[numbers % 1 == 0]
+    odd = whole % 2
+    if min(odd.sum(), len(odd) - odd.sum()) < LEAST_IN_CLASS:
+        raise Inapplicable(f"needs at least {LEAST_IN_CLASS} odd and {LEAST_IN_CLASS} even numbers")
+    # With many numbers, a weaker correlation is enough for a plain line to pass.
+    if (
+        with_magnitude(whole, odd) > MOST_CONFOUND
+        or predicted_by_magnitude(whole, odd) > threshold / 2
+    ):
+        raise Inapplicable("parity goes with magnitude among these numbers")
+
+
+def _compressed(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
+    def measure(orders: np.ndarray, task: Task) -> tuple[Estimate, float, Statistic]:
+        found = compression_under(*similarity_pairs(task.cosines, task.numbers, least=4), orders)
         estimate = resampling.estimate(LIGHT, row, beta_size, task)
         return estimate, found.null_beta_size, found.partial_r
 
-    estimates, nulls, tests = each(row, groups, measure)
+    groups = samples(row, groups)
+    found = in_step(row, groups, resampling, measure)
+    estimates, nulls, tests = zip(*found, strict=True)
     row.put_estimate("control", mean_of(estimates), UNBOUNDED)
     row.put(null_control=fmean(nulls))
-    effect = difference_of(mean_of(estimates), constant(fmean(nulls)))
-    judge(row, effect, UNBOUNDED, pooled_test(row, tests, null=None))
+    effects = [difference_of(estimate, constant(null)) for estimate, null, _ in found]
+    judge(row, mean_of(effects), effects, UNBOUNDED, pooled_test(row, tests, null=None))
+    if row.values["verdict"] == NOT_SUPPORTED:
+        best = fmean(each(Row(), groups, lambda group: _of_log_line(group[0].numbers.tobytes())))
+        if best < 2 * row.values["threshold"]:
+            row.put(verdict=UNDETERMINED)
+            row.note(f"on these numbers even a pure log line would reach only {best:z.2f}")
 
 
-def _distinct(row: Row, groups: Sequence[Group], resampling: Resampling) -> None:
-    kept = share_of_ceiling(row, groups, resampling, heldout_overlap, SHARE)
+@lru_cache(maxsize=4)
+def _of_log_line(numbers: bytes) -> float:
+    """The effect size of a line that is as compressed as 1, 2, 3 are on a log scale."""
+    values = np.frombuffer(numbers)
+    places = np.log(values - values[0] + np.diff(values).min())
+    found = compression(-np.abs(places[:, None] - places), values)
+    return found.beta_size - found.null_beta_size
+
+
+def _distinct(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
+    groups = samples(row, groups)
+    kept, of_pairs = share_of_ceiling(row, groups, resampling, heldout_overlap, SHARE)
     k = max(heldout_rank(len(task.numbers)) for task, _ in groups)
     if k / groups[0][0].layer.vectors.shape[1] > MOST_CHANCE_OVERLAP * row.values["ceiling"]:
         raise Undefined("the ceiling is too near the overlap of random subspaces")
-    judge(row, difference_of(constant(1), kept), R2, None)
+    lost, *parts = (difference_of(constant(1), share) for share in (kept, *of_pairs))
+    judge(row, lost, parts, R2, None)
 
 
-def _linear_map(row: Row, groups: Sequence[Group], resampling: Resampling) -> None:
+def _linear_map(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
+    groups = samples(row, groups)
     with row.attempt():
-        judge(row, share_of_ceiling(row, groups, resampling, map_r2, R2), UNBOUNDED, None)
+        judge(row, *share_of_ceiling(row, groups, resampling, map_r2, R2), UNBOUNDED, None)
     # A shift is a linear map too, and it can work where no number is predictable from others.
     shifts = []
     for pair in groups:
@@ -104,17 +147,22 @@ def _linear_map(row: Row, groups: Sequence[Group], resampling: Resampling) -> No
             shifts.append(shift_r2(*item_centred(Row(), *pair)))
     if "control" not in row.values or not shifts:
         return
-    shift = fmean(shifts)
-    if shift >= max(row.values["control"], LEAST_CEILING):
-        row.note(f"a plain shift does as well as the map (shift_r2 {shift:.2f})")
-    elif max(row.values.get("control_high", row.values["control"]), shift) < LEAST_CEILING:
+    shift, mapped = fmean(shifts), row.values["control"]
+    if shift >= max(mapped, LEAST_CEILING):
+        how = (
+            "better than" if shift > row.values.get("control_high", mapped + 0.05) else "as well as"
+        )
+        row.note(f"a plain shift does {how} the map (shift_r2 {shift:.2f})")
+    elif max(row.values.get("control_high", mapped), shift) < LEAST_CEILING:
         row.put(verdict=NOT_SUPPORTED)
         row.note("neither a map nor a shift predicts held-out numbers")
 
 
 _TASKS = Evidence("a magnitude task", lambda tasks, _: [(task,) for task in tasks])
-_PAIRS = Evidence("two magnitude tasks", lambda tasks, _: combinations(tasks, 2))
-_ORDERED_PAIRS = Evidence("two magnitude tasks", lambda tasks, _: permutations(tasks, 2))
+_PAIRS = Evidence("two magnitude tasks that differ", lambda tasks, _: combinations(tasks, 2))
+_ORDERED_PAIRS = Evidence(
+    "two magnitude tasks that differ", lambda tasks, _: permutations(tasks, 2)
+)
 _FORMATS = Evidence(
     "a magnitude task in two formats",
     lambda tasks, others: [(a, b) for a, b in product(tasks, others) if a.name == b.name],
@@ -128,7 +176,7 @@ _CLAIMS = [
         statement="Numbers are ordered by distance",
         statistic="distance effect r",
         summary=("distance_r", MAGNITUDE),
-        control="rank correlation of vector distance with numerical distance",
+        control="rank correlation of vector distance with numerical or rank distance",
         baseline=_SHUFFLED,
         effect_size="rank correlation",
         threshold=0.3,
@@ -163,7 +211,7 @@ _CLAIMS = [
     Claim(
         "distinct_subspaces",
         statement="Tasks use distinct subspaces",
-        statistic="subspace overlap between tasks",
+        statistic="mean subspace overlap between magnitude tasks",
         summary=("overlap", MAGNITUDE),
         control="overlap between tasks on held-out sentences",
         baseline="within a task",
@@ -175,7 +223,7 @@ _CLAIMS = [
     Claim(
         "linear_map",
         statement="Task subspaces map linearly onto each other",
-        statistic="SVCCA between tasks",
+        statistic="mean SVCCA between magnitude tasks",
         summary=("svcca", MAGNITUDE),
         control="R² of a linear map between tasks on held-out numbers",
         baseline="within a task",

@@ -1,6 +1,6 @@
 """The table `claims`: each claim in each format, pooled over the magnitude tasks."""
 
-from collections.abc import Iterator
+import json
 
 import polars as pl
 from duckdb import DuckDBPyConnection
@@ -9,34 +9,56 @@ from ..declaration import (
     LAYER,
     Layer,
     Metric,
+    Record,
 )
 from ..inference.columns import TEST, real, text, with_interval
 from ..inference.outline import place_in
-from ..inference.resampling import Resampling
+from ..inference.resampling import RESAMPLING, Resampling
 from ..inference.rows import NOTE_SEPARATOR, Row
-from ..measures.checks import Undefined
-from .claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
+from ..measures.checks import Inapplicable, Undefined
+from ..settings import Settings
+from .claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim, Judgement
 from .figures import FIGURES
 from .paper import CLAIMS
+from .samples import distinct_tasks
 
 
-def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
+def judgements(layer: Layer, format: str, resampling: Resampling) -> list[Judgement]:
+    key = "claims", format, repr(resampling.inputs)
+    if key in layer.shared:
+        return layer.shared[key]
     magnitude = [task for task in layer.tasks if task.is_magnitude]
-    for format in layer.formats:
-        tasks = [task for task in magnitude if task.format == format]
-        others = [task for task in magnitude if task.format != format]
-        rows: dict[str, Row] = {}
-        for name, claim in CLAIMS.items():
-            row = Row(format=format, claim=name, threshold=claim.threshold, verdict=UNDETERMINED)
-            with row.attempt():
-                if not (groups := list(claim.evidence.groups(tasks, others))):
-                    raise Undefined(f"needs {claim.evidence.needs}")
-                claim.judge(row, groups, resampling)
-            if claim.rests_on:
-                _rest_on(row, CLAIMS[claim.rests_on], rows[claim.rests_on].values["verdict"])
-            rows[name] = row
-        yield from rows.values()
-        layer.tidy()
+    tasks = distinct_tasks([task for task in magnitude if task.format == format])
+    others = [task for task in magnitude if task.format != format]
+    rows: dict[str, Judgement] = {}
+    for name, claim in CLAIMS.items():
+        row = rows[name] = Judgement(format=format, claim=name, threshold=claim.threshold)
+        row.put(verdict=UNDETERMINED, applicable=True)
+        try:
+            if not (groups := list(claim.evidence.groups(tasks, others))):
+                raise Inapplicable(f"needs {claim.evidence.needs}")
+            claim.judge(row, groups, resampling)
+        except Undefined as reason:
+            row.put(applicable=not isinstance(reason, Inapplicable))
+            row.note(str(reason))
+        if claim.rests_on:
+            _rest_on(row, CLAIMS[claim.rests_on], rows[claim.rests_on].values["verdict"])
+    layer.tidy()
+    return layer.shared.setdefault(key, list(rows.values()))
+
+
+def _compute(_: Row, resampling: Resampling, layer: Layer) -> list[Judgement]:
+    return [row for format in layer.formats for row in judgements(layer, format, resampling)]
+
+
+def _effects(layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    """For contrasts: each effect size with each group of frames left out."""
+    rows = []
+    for row in _compute(Row(), resampling, layer):
+        found = row.effect and row.effect.replicates
+        replicates = json.dumps({k: v.tolist() for k, v in found.items()}) if found else None
+        rows.append((row.values["format"], row.values["claim"], replicates))
+    return pl.DataFrame(rows, text("format", "claim", "replicates"), orient="row")
 
 
 def _rest_on(row: Row, premise: Claim, verdict: str) -> None:
@@ -45,7 +67,7 @@ def _rest_on(row: Row, premise: Claim, verdict: str) -> None:
         row.note(f"the claim that numbers are {premise.name} is {verdict}")
 
 
-def _finish(con: DuckDBPyConnection, table: pl.DataFrame) -> pl.DataFrame:
+def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """The paper's statistics are means over tasks, and so come from `summaries`."""
     wanted = pl.DataFrame(
         [(name, *claim.summary) for name, claim in CLAIMS.items()],
@@ -75,5 +97,9 @@ TABLE = Metric(
     _compute,
     FIGURES,
     keys=text("format", "claim"),
+    added={"applicable": pl.Boolean()}
+    | real("effect_size_min", "effect_size_max")  # over tasks, or pairs of them
+    | {"tasks_disagree": pl.Boolean()},
     finish=_finish,
 )
+EFFECTS = Record("claim_effects", _effects, version=TABLE.version, settings=RESAMPLING)

@@ -1,18 +1,44 @@
 """One layer's sentences, as the view `task_matrices` assembles them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
+
+from ..measures.checks import normalized
+
+_IDENTICAL = 2e-5  # what other batches can do to a float32 vector of length 1
 
 
 @dataclass(frozen=True)
 class LayerRows:
     """One layer's sentences, ordered by format, task, number and item."""
 
-    rows: pl.DataFrame  # format, task, number, item, category, label, text, span_start, span_stop
+    rows: pl.DataFrame  # the stimuli's columns; with `compared`, also `seen_as`
     vectors: np.ndarray  # float64, one of length 1 for each row
+    contextual: bool = True  # layer 0 is not: there, sentences are expected to coincide
+
+    def compared(self) -> "LayerRows":
+        """With the column `seen_as`, which is equal where a number's vectors are identical."""
+        numbers = self.rows["number"].to_numpy()
+        # Identical vectors are neighbours along any direction.
+        along = self.vectors @ normalized(
+            np.random.default_rng(0).normal(size=self.vectors.shape[1])
+        )
+        order = np.lexsort([along, numbers])
+        same = (np.diff(numbers[order]) == 0) & (np.diff(along[order]) <= _IDENTICAL)
+        near = np.flatnonzero(same)
+        gaps = self.vectors[order[near]] - self.vectors[order[near + 1]]
+        same[near] = np.linalg.norm(gaps, axis=1) <= _IDENTICAL
+        seen_as = np.empty(len(order), np.int64)
+        seen_as[order] = np.cumsum(np.append(False, ~same))
+        return replace(self, rows=self.rows.with_columns(seen_as=seen_as))
+
+    def where(self, keep: pl.Series) -> "LayerRows":
+        if keep.all():
+            return self
+        return replace(self, rows=self.rows.filter(keep), vectors=self.vectors[keep.to_numpy()])
 
 
 def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
@@ -29,9 +55,9 @@ def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
     if not np.isfinite(vectors).all():
         raise ValueError(f"Layer {layer} of {model} holds a vector that is zero or not finite.")
     sentences = con.sql(
-        f"SELECT {', '.join(keys)}, category, label, text, span_start, span_stop "
-        f"FROM embeddings {here}",
+        f"SELECT {', '.join(keys)}, category, label, text, span_start, span_stop, position, "
+        f"len(tokens) AS n_tokens FROM embeddings {here}",
         params=[model, layer],
     ).pl()
     rows = names.select(keys).explode("number", "item")
-    return LayerRows(rows.join(sentences, keys, "left", maintain_order="left"), vectors)
+    return LayerRows(rows.join(sentences, keys, "left", maintain_order="left"), vectors, layer > 0)

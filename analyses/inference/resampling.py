@@ -1,8 +1,8 @@
 """How many permutations a layer gets, and whether its intervals are computed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from ..measures.permutation import shuffles
 from ..settings import Settings
 from .jackknife import Estimate
 from .rows import Row
-from .tasks import Task
 
 # The most numbers for which work is done unasked: (in any layer, in the paper layer).
 LIGHT = 200, 500  # a draw visits each pair of numbers
@@ -20,6 +19,17 @@ COSTLY = 20, 200  # a draw decomposes a matrix
 
 # "draws" stands for `draws_elsewhere` outside the paper layer.
 RESAMPLING = ("seed", "draws", "nulls_everywhere")
+
+
+class Sample(Protocol):
+    """What the jackknife needs of a task."""
+
+    @property
+    def numbers(self) -> np.ndarray: ...
+    @property
+    def frames_key(self) -> Hashable: ...
+    @property
+    def replicates(self) -> Sequence[Any]: ...
 
 
 class Resampling:
@@ -62,7 +72,7 @@ class Resampling:
         return shuffles(n_numbers, self.draws(cost, n_numbers, row), self.seed)
 
     def estimate(
-        self, cost: tuple[int, int], row: Row, measure: Callable[..., float], *tasks: Task
+        self, cost: tuple[int, int], row: Row, measure: Callable[..., float], *tasks: Sample
     ) -> Estimate:
         """`measure(*tasks)`, with an interval where that is possible and allowed."""
         value = measure(*tasks)
@@ -71,11 +81,18 @@ class Resampling:
         try:
             return Estimate(value, _leave_out(measure, tasks))
         except Undefined as reason:
-            row.note(f"no interval: with a frame left out, {reason}")
+            row.note(f"no interval: {reason}")
             return Estimate(value)
 
 
-def _leave_out(measure: Callable[..., float], tasks: tuple[Task, ...]) -> dict:
+class ValuesOnly(Resampling):
+    """No nulls and no intervals."""
+
+    def allows(self, cost: tuple[int, int], n_numbers: int, row: Row) -> bool:
+        return False
+
+
+def _leave_out(measure: Callable[..., float], tasks: tuple[Sample, ...]) -> dict:
     """Tasks with the same frames lose them together; the others stay whole meanwhile."""
     found = {}
     for key, leader in {task.frames_key: task for task in tasks}.items():

@@ -40,10 +40,11 @@ class Row:
             if null:
                 self.values[null] = statistic.null_mean
 
-    def note(self, text: str) -> None:
-        text = text.replace(NOTE_SEPARATOR, ", ")  # so that a stored note gives its parts back
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, *texts: str) -> None:
+        for text in texts:
+            text = text.replace(NOTE_SEPARATOR, ", ")  # so that a stored note gives its parts back
+            if text not in self.notes:
+                self.notes.append(text)
 
     @contextmanager
     def attempt(self, what: str = "") -> Iterator[None]:

@@ -1,5 +1,6 @@
 """One task's sentences in one layer, and the subsets of them that the tables need."""
 
+import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
@@ -9,9 +10,10 @@ import numpy as np
 import polars as pl
 import scipy
 
-from ..measures.checks import Undefined, require_at_least
+from ..measures.checks import Inapplicable, Undefined, require_at_least
 from ..measures.pairs import cosine_similarities
 from ..measures.shapes import Shape
+from .cautions import KINDS
 from .layer import LayerRows
 from .outline import is_corpus, is_magnitude
 from .rows import Row
@@ -35,7 +37,7 @@ class Task:
     items: np.ndarray
     groups: np.ndarray  # of frames, for intervals and halves
     n_groups: int
-    frames_key: Hashable  # equal where groups hold the same frames, as they do across formats
+    frames_key: str  # equal where groups hold the same frames, as they do across formats
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _subsets: dict[bytes, "Task"] = field(default_factory=dict, init=False)
 
@@ -50,6 +52,11 @@ class Task:
     @property
     def vectors(self) -> np.ndarray:
         return self.layer.vectors[self.places]
+
+    @cached_property
+    def seen_as(self) -> np.ndarray:
+        """For each sentence, a label that it shares with those whose vector is identical."""
+        return self.layer.rows["seen_as"].to_numpy()[self.places]
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -148,7 +155,9 @@ def make_task(layer: LayerRows, places: np.ndarray) -> Task:
         items=items,
         groups=groups,
         n_groups=n_groups,
-        frames_key=(name, frames.tobytes(), n_groups),
+        frames_key=hashlib.sha256(f"{name} {n_groups} ".encode() + frames.tobytes()).hexdigest()[
+            :16
+        ],
     )
 
 
@@ -169,6 +178,12 @@ def on_shared_numbers(first: Task, second: Task) -> tuple[Task, Task]:
     if not len(shared):
         raise Undefined("the two share no number")
     return first.on(shared), second.on(shared)
+
+
+def require_other_tokens(task: Task, other: Task) -> None:
+    """An uncased model reads `word` and `capitalized` alike, which shows nothing about numbers."""
+    if task.format != other.format and np.isin(task.seen_as, other.seen_as).all():
+        raise Inapplicable(KINDS["identical_formats"].note)
 
 
 def of_pair(compute: Callable[[Task, Task], T]) -> Callable[[Task, Task], T]:
@@ -214,8 +229,11 @@ def _shape(task: Task) -> Shape:
 
 def _replicates(task: Task) -> list[Task]:
     replicates = [task.where(task.groups != group) for group in range(task.n_groups)]
+    if task.counts.max() == 1:
+        raise Undefined("only one sentence a number")
     if any(len(replicate.numbers) < len(task.numbers) for replicate in replicates):
-        raise Undefined("a number has no sentence")
+        few = "only one sentence" if task.counts.min() == 1 else "too few frames"
+        raise Undefined(f"some numbers have {few}")
     return replicates
 
 

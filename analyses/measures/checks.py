@@ -13,6 +13,10 @@ class Undefined(ValueError):
     """The input is well formed, but the measure has no value for it."""
 
 
+class Inapplicable(Undefined):
+    """The question makes no sense for this design, so more data of its kind would not help."""
+
+
 def as_array(values: ArrayLike, name: str, dimensions: int) -> np.ndarray:
     try:
         array = np.asarray(values, dtype=np.float64)

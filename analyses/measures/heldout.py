@@ -1,5 +1,6 @@
 """What carries over between two tasks, on numbers or sentences that were held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -75,9 +76,17 @@ class NumberCode:
     def shift_r2(self, other: "NumberCode") -> float:
         return 1 - energy(other.deviations - self.deviations) / other.total
 
+    def read_out(self, target: np.ndarray) -> Callable[["NumberCode"], float]:
+        """The R² of `probe` alone, at a small part of its cost for each further task."""
+        _require_varied(target)
+        weights, errors = self._ridge
+        directions = (target - self.same_fold * (errors @ target)) @ weights
+        wanted = target - self.training_means(target)
+        total = energy(wanted)
+        return lambda other: 1 - energy(wanted - np.vecdot(other.deviations, directions)) / total
+
     def probe(self, other: "NumberCode", target: np.ndarray, orders: np.ndarray) -> Probe:
-        if np.unique(target, return_counts=True)[1].max() > len(target) - 2:
-            raise Undefined("the target needs at least 2 numbers that differ from the rest")
+        _require_varied(target)
         targets = np.column_stack([target, target[orders].T])
         weights, errors = self._ridge
         kernel, means = other.deviations @ weights.T, self.training_means(targets)
@@ -85,6 +94,11 @@ class NumberCode:
         predictions = means + kernel @ targets - (kernel * self.same_fold) @ (errors @ targets)
         r2 = 1 - ((targets - predictions) ** 2).sum(axis=0) / ((targets - means) ** 2).sum(axis=0)
         return Probe(Statistic(float(r2[0]), r2[1:], "greater"), predictions[:, 0])
+
+
+def _require_varied(target: np.ndarray) -> None:
+    if np.unique(target, return_counts=True)[1].max() > len(target) - 2:
+        raise Undefined("the target needs at least 2 numbers that differ from the rest")
 
 
 class Halves:

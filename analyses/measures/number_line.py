@@ -7,7 +7,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .checks import ROUNDING, Undefined, energy, unit
-from .pairs import similarity_pairs
+from .pairs import Pairs, similarity_pairs
 from .permutation import Seed, Statistic, shuffled_pairs, shuffles
 from .search import best_parameter
 
@@ -37,6 +37,10 @@ def compression(
     Lane's method), so its null is an even line, not the absence of any line.
     """
     matrix, pairs = similarity_pairs(similarities, numbers, least=4)
+    return compression_under(matrix, pairs, shuffles(len(matrix), draws, rng))
+
+
+def compression_under(matrix: np.ndarray, pairs: Pairs, orders: np.ndarray) -> Compression:
     target, distance = unit(matrix[pairs.cells]), unit(pairs.distance)
     size = unit(pairs.smaller + pairs.larger)
     shared = float(distance @ size)
@@ -56,10 +60,9 @@ def compression(
     def partial_r(values: np.ndarray) -> np.ndarray:
         return unit(values - (values @ curve) @ curve.T) @ size_left
 
-    orders = shuffles(len(matrix), draws, rng)
     null = (
         shuffled_pairs(partial_r, scipy.spatial.distance.squareform(residual), pairs.cells, orders)
-        if draws
+        if len(orders)
         else np.empty(0)
     )
     return Compression(

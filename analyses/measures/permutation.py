@@ -1,7 +1,7 @@
 """Permutation nulls."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
@@ -56,6 +56,28 @@ def shuffles(count: int, draws: int, rng: Seed) -> np.ndarray:
         raise ValueError("rng must be a seed or a numpy.random.Generator when draws is above 0.")
     draw = _draw if isinstance(rng, np.random.Generator) else _draw_once
     return draw(count, draws, rng)
+
+
+def shuffles_in_step(sets: Sequence[np.ndarray], draws: int, seed: int) -> list[np.ndarray]:
+    """For each ascending set of numbers, its orders under one shuffle of them all.
+
+    Tasks share their tokens, so a number must take the same place in each. That is possible only
+    among numbers that occur in the same sets.
+    """
+    distinct = list({numbers.tobytes(): numbers for numbers in sets}.values())
+    everything = np.unique(np.concatenate(distinct))
+    if len(distinct) == 1:
+        return [shuffles(len(everything), draws, seed)] * len(sets)
+    member = np.array([np.isin(everything, numbers) for numbers in distinct])
+    blocks = np.unique(member, axis=1, return_inverse=True)[1].ravel()
+    orders, rng = np.empty((draws, len(everything)), np.intp), np.random.default_rng(seed)
+    for places in (np.flatnonzero(blocks == block) for block in np.unique(blocks)):
+        orders[:, places] = places[shuffles(len(places), draws, rng)]
+    own = {
+        numbers.tobytes(): (np.cumsum(inside) - 1)[orders[:, inside]]
+        for numbers, inside in zip(distinct, member, strict=True)
+    }
+    return [own[numbers.tobytes()] for numbers in sets]
 
 
 def _draw(count: int, draws: int, rng: int | np.random.Generator) -> np.ndarray:

@@ -74,16 +74,20 @@ class Shape:
         return Statistic(min(1.0, float(self.ranks @ other.ranks)), null, "greater")
 
     def cka(self, other: "Shape", orders: np.ndarray) -> Statistic:
-        mine, theirs = normalized(self.gram()), normalized(other.gram())
-        cells = upper_pairs(len(self))
-        null = 2 * shuffled_products(mine[cells], theirs[cells], orders)
-        null += theirs.diagonal()[orders] @ mine.diagonal()
+        mine, theirs, null = normalized(self.gram()), normalized(other.gram()), np.empty(0)
+        if len(orders):
+            cells = upper_pairs(len(self))
+            null = 2 * shuffled_products(mine[cells], theirs[cells], orders)
+            null += theirs.diagonal()[orders] @ mine.diagonal()
         return Statistic(min(1.0, float(np.vdot(mine, theirs))), null, "greater")
 
 
 def unit_ranks(values: np.ndarray) -> np.ndarray:
     """Centred ranks of length 1 along the last axis."""
-    return unit(scipy.stats.rankdata(values, axis=-1))
+    if values.ndim > 1 or len(values) > 1000:
+        return unit(scipy.stats.rankdata(values, axis=-1))
+    ordered = np.sort(values)  # the same mean ranks, in a tenth of the time for short rows
+    return unit((ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2)
 
 
 def shuffled_products(fixed: np.ndarray, moved: np.ndarray, orders: np.ndarray) -> np.ndarray:

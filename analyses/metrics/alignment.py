@@ -1,7 +1,8 @@
 """One task's shape in two formats, or in two models."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -24,16 +25,18 @@ from ..declaration import (
 from ..inference.columns import NUMBERS, count, real, text
 from ..inference.outline import PSEUDO
 from ..inference.resampling import COSTLY, LIGHT, Resampling
-from ..inference.rows import Row
-from ..inference.tasks import Task
+from ..inference.rows import CORRELATION, SHARE, Row
+from ..inference.tasks import Task, require_other_tokens
 from ..measures.checks import Undefined, require_at_least
+from ..measures.permutation import Statistic
 from ..measures.shapes import Shape
 
 _MEASURES = {
-    "rsa": (Shape.rsa, LIGHT),
-    "cka": (Shape.cka, LIGHT),
-    "disparity": (Shape.procrustes, COSTLY),
+    "rsa": (Shape.rsa, LIGHT, CORRELATION),
+    "cka": (Shape.cka, LIGHT, SHARE),
+    "disparity": (Shape.procrustes, COSTLY, SHARE),
 }
+_NO_DRAWS = np.empty((0, 0), np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,64 +44,97 @@ class _Side:
     """What alignment needs of a task: far smaller than its vectors."""
 
     numbers: np.ndarray
-    shape: Shape | str  # or why there is none
+    frames_key: str
+    shapes: list[Shape]  # of the task, and then with each group of frames left out
+    why: str  # there are no shapes, or only the first
 
-    def on(self, numbers: np.ndarray) -> Shape:
-        if isinstance(self.shape, str):
-            raise Undefined(self.shape)
+    @property
+    def shape(self) -> Shape:
+        if not self.shapes:
+            raise Undefined(self.why)
+        return self.shapes[0]
+
+    @property
+    def replicates(self) -> list["_Side"]:
+        if len(self.shapes) < 2:
+            raise Undefined(self.why)
+        return [replace(self, shapes=[shape]) for shape in self.shapes[1:]]
+
+    def on(self, numbers: np.ndarray) -> "_Side":
         if len(numbers) == len(self.numbers):
-            return self.shape
-        return Shape(self.shape.coordinates[np.isin(self.numbers, numbers)])
+            return self
+        kept = np.isin(self.numbers, numbers)
+        shapes = [Shape(shape.coordinates[kept]) for shape in self.shapes]
+        return replace(self, numbers=numbers, shapes=shapes)
 
 
-def _side(task: Task) -> _Side:
-    try:
-        return _Side(task.numbers, task.shape)
-    except Undefined as reason:
-        return _Side(task.numbers, str(reason))
-
-
-def _compare(first: _Side, second: _Side, resampling: Resampling) -> Row:
-    """The values of a row, without its keys. They hold for both orders."""
-    numbers = np.intersect1d(first.numbers, second.numbers)
-    row = Row(n_numbers=len(numbers))
+def _side(task: Task, resampling: Resampling) -> _Side:
+    shapes, row = [], Row()
     with row.attempt():
-        require_at_least(3, len(numbers), "shared numbers")
-        shapes = first.on(numbers), second.on(numbers)
-        for name, (measure, cost) in _MEASURES.items():
-            with row.attempt(name):
-                found = measure(*shapes, resampling.orders(cost, len(numbers), row))
-                row.values[name] = found.value
-                row.put_test(found, f"null_{name}", f"{name}_p")
-    return row
+        shapes.append(task.shape)
+        # These shapes are stored for each layer, so they count as costly.
+        if resampling.allows(COSTLY, len(task.numbers), row):
+            shapes += [replicate.shape for replicate in task.replicates]
+    return _Side(task.numbers, task.frames_key, shapes, "".join(row.notes))
+
+
+def _compare(row: Row, first: _Side, second: _Side, resampling: Resampling) -> None:
+    """The values hold for both orders."""
+    numbers = np.intersect1d(first.numbers, second.numbers)
+    row.put(n_numbers=len(numbers))
+    require_at_least(3, len(numbers), "shared numbers")
+    first, second = first.on(numbers), second.on(numbers)
+    shapes = first.shape, second.shape
+    for name, (measure, cost, bounds) in _MEASURES.items():
+        with row.attempt(name):
+            estimate = resampling.estimate(COSTLY, row, partial(_value, measure), first, second)
+            row.put_estimate(name, estimate, bounds)
+            if len(orders := resampling.orders(cost, len(numbers), row)):
+                row.put_test(measure(*shapes, orders), f"null_{name}", f"{name}_p")
+
+
+def _value(measure: Callable[..., Statistic], first: _Side, second: _Side) -> float:
+    return measure(first.shape, second.shape, _NO_DRAWS).value
 
 
 def _between_formats(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
     for first, second in combinations(layer.tasks, 2):
         if first.name == second.name:
-            row = _compare(_side(first), _side(second), resampling).but(task=first.name)
+            row = Row(task=first.name)
+            with row.attempt():
+                require_other_tokens(first, second)
+                _compare(row, _side(first, resampling), _side(second, resampling), resampling)
             yield row.but(format=first.format, other_format=second.format)
             yield row.but(format=second.format, other_format=first.format)
             layer.tidy()
 
 
 def _shapes(layer: Layer, resampling: Resampling) -> pl.DataFrame:
-    def record(task: Task) -> dict:
-        shape, keys = _side(task).shape, {"format": task.format, "task": task.name}
-        why, points = (shape, np.empty(0)) if isinstance(shape, str) else ("", shape.coordinates)
-        return keys | {"numbers": task.numbers.tobytes(), "points": points.tobytes(), "why": why}
+    def record(task: Task) -> tuple:
+        side, keys = _side(task, resampling), {"format": task.format, "task": task.name}
+        points = [shape.coordinates.tobytes() for shape in side.shapes]
+        notes = layer.notes_on("alignment", keys)
+        return *keys.values(), notes, task.numbers.tobytes(), task.frames_key, points, side.why
 
-    return pl.DataFrame(map(record, layer.tasks))
+    schema = text("format", "task") | {"notes": pl.List(pl.String), "numbers": pl.Binary()}
+    schema |= text("frames") | {"points": pl.List(pl.Binary)} | text("why")
+    return pl.DataFrame(list(map(record, layer.tasks)), schema, orient="row")
 
 
 def _between_models(one: pl.DataFrame, two: pl.DataFrame, resampling: Resampling) -> Iterator[Row]:
-    def side(numbers: bytes, points: bytes, why: str) -> _Side:
+    def side(
+        row: Row, notes: list[str], numbers: bytes, frames: str, points: list, why: str
+    ) -> _Side:
+        row.note(*notes)
         values = np.frombuffer(numbers)
-        return _Side(values, why or Shape(np.frombuffer(points).reshape(len(values), -1)))
+        shapes = [Shape(np.frombuffer(each).reshape(len(values), -1)) for each in points]
+        return _Side(values, frames, shapes, why)
 
     for format, task, *sides in one.join(two, ["format", "task"], maintain_order="left").rows():
-        row = _compare(side(*sides[:3]), side(*sides[3:]), resampling)
-        yield row.but(format=format, other_format=format, task=task)
+        row = Row(format=format, other_format=format, task=task)
+        with row.attempt():
+            _compare(row, side(row, *sides[:5]), side(row, *sides[5:]), resampling)
+        yield row
 
 
 def _rows(subject: Subject) -> pl.DataFrame:
@@ -143,5 +179,8 @@ ALIGNMENT = Metric(
         )
     ],
     keys=text("format", "task", "other_model") | count("other_layer") | text("other_format"),
-    between_models=BetweenModels(Record("shapes", _shapes), _between_models),
+    added=real(*(f"{name}_{end}" for name in _MEASURES for end in ("low", "high"))),
+    between_models=BetweenModels(
+        Record("shapes", _shapes, settings=("nulls_everywhere",)), _between_models
+    ),
 )

@@ -1,6 +1,7 @@
 """Read-outs that are trained in one task and format, and scored on held-out numbers in another."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -20,9 +21,9 @@ from ..declaration import (
 )
 from ..inference.columns import NUMBERS, TEST, real, text
 from ..inference.resampling import LIGHT, Resampling
-from ..inference.rows import Row
-from ..inference.tasks import Task, item_centred
-from ..measures.heldout import Probe
+from ..inference.rows import R2, Row
+from ..inference.tasks import Task, item_centred, require_other_tokens
+from ..measures.heldout import NumberCode, Probe
 from .transfer import number_code
 
 _TARGETS = {"log_magnitude": "Log magnitude", "parity": "Parity"}
@@ -39,6 +40,7 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
             row = Row(format=task.format, task=task.name, target=target)
             row.put(other_format=other.format, other=other.name)
             with row.attempt():
+                require_other_tokens(task, other)
                 sides = item_centred(row, with_target(task, target), with_target(other, target))
                 _put_probe(row, resampling, *sides, target)
             yield row
@@ -48,7 +50,8 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
 def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target: str) -> None:
     row.put(n_numbers=len(task.numbers))
     found = probe(task, other, target, resampling.orders(LIGHT, len(task.numbers), row))
-    row.put(r2=found.r2.value)
+    estimate = resampling.estimate(LIGHT, row, partial(probe_r2, target), task, other)
+    row.put_estimate("r2", estimate, R2)
     row.put_test(found.r2, "null_r2")
     if target == "parity":
         row.put(accuracy=float(np.mean((found.predictions > 0.5) == task.numbers % 2)))
@@ -60,8 +63,21 @@ def with_target(task: Task, target: str) -> Task:
 
 
 def probe(task: Task, other: Task, target: str, orders: np.ndarray) -> Probe:
-    values = task.numbers % 2 if target == "parity" else np.log(task.numbers)
-    return task.derived(number_code).probe(other.derived(number_code), values, orders)
+    return task.derived(number_code).probe(
+        other.derived(number_code), _values(task, target), orders
+    )
+
+
+def probe_r2(target: str, task: Task, other: Task) -> float:
+    return task.derived(_read_out, target)(other.derived(number_code))
+
+
+def _read_out(task: Task, target: str) -> Callable[[NumberCode], float]:
+    return task.derived(number_code).read_out(_values(task, target))
+
+
+def _values(task: Task, target: str) -> np.ndarray:
+    return task.numbers % 2 if target == "parity" else np.log(task.numbers)
 
 
 def _rows(subject: Subject) -> pl.DataFrame:
@@ -101,4 +117,5 @@ PROBES = Metric(
         )
     ],
     keys=text("format", "task", "other", "other_format", "target"),
+    added=real("r2_low", "r2_high"),
 )

@@ -64,9 +64,7 @@ def number_code(task: Task) -> NumberCode:
 def _halves(task: Task) -> Halves:
     first, second = (task.where(task.groups % 2 == half) for half in (0, 1))
     if min(len(first.numbers), len(second.numbers)) < len(task.numbers):
-        raise Undefined(
-            "needs each number in both halves of the frames (2 frames, or 4 for an interval)"
-        )
+        raise Undefined("each number must be in 2 frames, or in 4 for an interval")
     return Halves(first.centroids, second.centroids)
 
 

@@ -3,9 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ..claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim
+from ..claims.claim import (
+    CANNOT_TELL,
+    DOES_NOT_APPLY,
+    NOT_SUPPORTED,
+    SUPPORTED,
+    Claim,
+    in_plain_words,
+)
 from ..claims.paper import CLAIMS
 from ..inference.outline import Model
 from ..measures.permutation import ALPHA
@@ -30,10 +38,30 @@ def findings(con: DuckDBPyConnection, model: Model, format: str) -> list[Finding
     return [_finding(claim, by_claim.get(key), key in untrained) for key, claim in CLAIMS.items()]
 
 
+def training_rows(training: pl.DataFrame, model: Model, format: str) -> list[list[str]]:
+    """The claim, the outcome, both effect sizes, and their difference with its interval."""
+    return [
+        [CLAIMS[row["claim"]].statement, row["outcome"]]
+        + [
+            "–" if row[column] is None else text(row, column)
+            for column, text in (
+                ("effect_size", _plain),
+                ("baseline_effect_size", _plain),
+                ("difference", _with_interval),
+            )
+        ]
+        for row in training.filter(model=model.name, format=format).to_dicts()
+    ]
+
+
+def _plain(row: dict[str, Any], column: str) -> str:
+    return _two_decimals(row[column])
+
+
 def tally(found: list[Finding]) -> str:
     """Such as "4 supported, 3 not supported"."""
     verdicts = [finding.verdict for finding in found]
-    kinds = (SUPPORTED, NOT_SUPPORTED, UNDETERMINED)
+    kinds = (SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY)
     return ", ".join(f"{verdicts.count(kind)} {kind}" for kind in kinds if kind in verdicts)
 
 
@@ -53,7 +81,7 @@ def _statistic(claim: Claim, value: float | None) -> str:
 
 def _finding(claim: Claim, row: dict[str, Any] | None, holds_in_twin: bool) -> Finding:
     if row is None:
-        return Finding(claim.statement, UNDETERMINED, "It was not judged for this design.", "")
+        return Finding(claim.statement, CANNOT_TELL, "It was not judged for this design.", "")
     sentences = []
     if row["control"] is not None:
         sentence = f"The {claim.control} is {_with_interval(row, 'control')}"
@@ -64,6 +92,9 @@ def _finding(claim: Claim, row: dict[str, Any] | None, holds_in_twin: bool) -> F
     if row["effect_size"] is not None:
         if row["effect_size"] != row["control"]:
             sentences.append(f"The {claim.effect_size} is {_with_interval(row, 'effect_size')}.")
+        if row["effect_size_min"] != row["effect_size_max"] and not row["tasks_disagree"]:
+            low, high = (_two_decimals(row[f"effect_size_{end}"]) for end in ("min", "max"))
+            sentences.append(f"Over tasks it runs from {low} to {high}.")
         test = "" if row["p"] is None else f", with p\u00a0≤\u00a0{ALPHA}"
         sentences.append(f"The claim needs {row['threshold']:g} or more{test}.")
     if row["note"]:
@@ -71,7 +102,12 @@ def _finding(claim: Claim, row: dict[str, Any] | None, holds_in_twin: bool) -> F
     if holds_in_twin and row["verdict"] == SUPPORTED:
         sentences.append("A twin with random weights passes too, so passing needs no training.")
     statistic = _statistic(claim, row["statistic"])
-    return Finding(claim.statement, row["verdict"], " ".join(sentences), statistic)
+    return Finding(
+        claim.statement,
+        in_plain_words(row["verdict"], row["applicable"]),
+        " ".join(sentences),
+        statistic,
+    )
 
 
 def _with_interval(row: dict[str, Any], column: str) -> str:

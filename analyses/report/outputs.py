@@ -1,7 +1,7 @@
 """A model's figure, worked out once for both the saved files and the report."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import Any
@@ -27,7 +27,10 @@ def figure_output(figure: Figure, subject: Subject) -> dict[str, Any]:
     model, rows = subject.model, figure_rows(figure, subject)
     layers = subject.layers if "layer" in figure.by and not figure.one_layer else [model.layer]
     formats = subject.outline.formats[: None if "format" in figure.by else 1]
-    drawings = [Drawing(figure, rows, model, *keys) for keys in product(layers, formats)]
+    drawings = [
+        Drawing(figure, rows, model, layer, format, subject.tables["cautions"])
+        for layer, format in product(layers, formats)
+    ]
     shown = [drawing for drawing in drawings if drawing.layer == model.layer]
     return {
         "record": figure_record(drawings),
@@ -49,11 +52,16 @@ def _encode(name: str) -> str:
     return re.sub(r"^\.|\.$", "%2E", quote(name, safe="@"))
 
 
-def not_drawn(name: str, obstacles: dict[str, str | None]) -> str:
-    cases = [caption for caption, reason in obstacles.items() if reason]
-    more = f" and {len(cases) - 1} more" if len(cases) > 1 else ""
-    which = "" if len(cases) == len(obstacles) else f" for {cases[0]}{more}"
-    return f"The {name} figure is not drawn{which}. {obstacles[cases[0]]}"
+def not_drawn(obstacles: Mapping[str, Mapping[str, str | None]]) -> list[str]:
+    """One line, from each figure's obstacle for each caption."""
+    names = [
+        name if all(reasons.values()) else f"{name} (in part)"
+        for name, reasons in obstacles.items()
+        if any(reasons.values())
+    ]
+    return [f"Figures not drawn for this design: {', '.join(names)}. The report says why."] * bool(
+        names
+    )
 
 
 def images(spec: str, kinds: Sequence[str]) -> list[bytes]:

@@ -10,10 +10,11 @@ import jinja2
 from duckdb import DuckDBPyConnection
 
 from ..charts.figure import Figure
+from ..claims.training import training_effects
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA
 from ..settings import Settings
-from .findings import findings, tally
+from .findings import findings, tally, training_rows
 from .packing import columns, pack
 from .published import comparisons
 from .sentences import MOST_LISTED, listed_stimuli
@@ -37,6 +38,7 @@ def page_text(
     def asset(name: str) -> str:
         return (_ASSETS / name).read_text(encoding="utf-8")
 
+    training = training_effects(con)
     templates = jinja2.Environment(
         loader=jinja2.FunctionLoader(asset),
         autoescape=True,
@@ -54,6 +56,10 @@ def page_text(
         figures=[figure for figure, _ in figures],
         findings={
             model.name: [findings(con, model, format) for format in outline.formats]
+            for model in models
+        },
+        training={
+            model.name: [training_rows(training, model, format) for format in outline.formats]
             for model in models
         },
         published={model.name: comparisons(con, model) for model in models},

@@ -12,8 +12,8 @@ PUBLISHED = {
     "google-bert/bert-base-uncased": {
         "Procrustes disparity": "0.0107",
         "Disparity, shuffled": "0.203",
-        "Mean overlap": "0.439",
-        "Mean SVCCA": "0.887",
+        "Mean overlap, non-corpus tasks": "0.439",
+        "Mean SVCCA, non-corpus tasks": "0.887",
         "Distance r": "−1.00 to −0.97",
         "Size r": "0.93 to 0.96",
         "Ratio r": "−0.98 to −0.93",
@@ -23,8 +23,8 @@ PUBLISHED = {
     "Qwen/Qwen2.5-Math-7B": {
         "Procrustes disparity": "0.0130",
         "Disparity, shuffled": "0.078",
-        "Mean overlap": "0.175",
-        "Mean SVCCA": "0.826",
+        "Mean overlap, non-corpus tasks": "0.175",
+        "Mean SVCCA, non-corpus tasks": "0.826",
         "Parity angle": "88.8°",
         "Primality angle": "68.8°",
         "Sparseness, digits": "0.137",
@@ -36,8 +36,8 @@ PUBLISHED = {
 _OURS = {
     "Procrustes disparity": ("{value:.4f}", "digit", "disparity", MAGNITUDE),
     "Disparity, shuffled": ("{null_value:.3f}", "digit", "disparity", MAGNITUDE),
-    "Mean overlap": ("{value:.3f} (k = {k})", "digit", "overlap", ALL_BUT_CORPUS),
-    "Mean SVCCA": ("{value:.3f} (k = {k})", "digit", "svcca", ALL_BUT_CORPUS),
+    "Mean overlap, non-corpus tasks": ("{value:.3f} (k = {k})", "digit", "overlap", ALL_BUT_CORPUS),
+    "Mean SVCCA, non-corpus tasks": ("{value:.3f} (k = {k})", "digit", "svcca", ALL_BUT_CORPUS),
     "Distance r": ("{lowest:.2f} to {highest:.2f}", "digit", "distance_r", MAGNITUDE),
     "Size r": ("{lowest:.2f} to {highest:.2f}", "digit", "size_r", MAGNITUDE),
     "Ratio r": ("{lowest:.2f} to {highest:.2f}", "digit", "ratio_r", MAGNITUDE),

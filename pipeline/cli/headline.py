@@ -1,28 +1,78 @@
-"""The short table with which `numgeom analyze` ends."""
+"""The short tables with which `numgeom analyze` ends."""
 
+from typing import Any
+
+import polars as pl
+
+from ...analyses.claims.claim import in_plain_words
 from ...analyses.claims.paper import CLAIMS
+from ...analyses.headline import Headline
 from ..messages import notice
 from ..runs.analyze import Analysis
 from ..tabular.writing import print_rows
 
 
+def _print_training(training: pl.DataFrame) -> None:
+    def cells(row: dict[str, Any]) -> list[Any]:
+        values = [row[name] for name in ("effect_size", "baseline_effect_size", "difference")]
+        low, high = row["difference_low"], row["difference_high"]
+        return [
+            *(row[key] for key in ("model", "format", "claim")),
+            *(None if value is None else f"{value:z.2f}" for value in values),
+            None if low is None else f"[{low:z.2f}, {high:z.2f}]",
+            row["outcome"],
+        ]
+
+    print("\nWhat training adds: each effect size against that of twins with random weights.\n")
+    columns = [
+        "model",
+        "format",
+        "claim",
+        "trained",
+        "twins",
+        "difference",
+        "95% interval",
+        "outcome",
+    ]
+    print_rows(columns, map(cells, training.to_dicts()), "table")
+    if (training["twins"] == 1).any():
+        print("With one twin, an interval leaves out how much twins differ. Give twin_seed a list.")
+
+
+def _print_tables(headline: Headline) -> None:
+    if len(headline.training):
+        _print_training(headline.training)
+    measures = headline.rows.drop(CLAIMS).with_columns(pl.col(pl.Float64).round(4))
+    print(
+        "\nMeans over magnitude tasks; overlap and svcca are over all pairs of non-corpus tasks.\n"
+    )
+    print_rows(measures.columns, measures.rows(), "table")
+    verdicts = [
+        [model, format]
+        + [
+            in_plain_words(verdict, (model, layer, format, claim) not in headline.inapplicable)
+            for claim, verdict in zip(CLAIMS, found, strict=True)
+        ]
+        for model, layer, format, *found in headline.rows[
+            "model", "layer", "format", *CLAIMS
+        ].rows()
+    ]
+    print()
+    print_rows(["model", "format", *CLAIMS], verdicts, "table")
+    print(flush=True)
+
+
 def print_headline(analysis: Analysis, output_format: str) -> None:
     headline = analysis.headline
     if output_format == "table":
-        claims = list(CLAIMS)
-        measures = [name for name in headline.columns if name not in claims]
-        rows = [
-            [round(value, 4) if isinstance(value, float) else value for value in row]
-            for row in headline.select(measures).rows()
-        ]
-        print()
-        print_rows(measures, rows, output_format)
-        print()
-        verdicts = headline.select("model", "format", *claims)
-        print_rows(verdicts.columns, verdicts.rows(), output_format)
-        print(flush=True)
+        _print_tables(headline)
     else:
-        print_rows(headline.columns, headline.rows(), output_format)
+        rows, keys = headline.rows, ["model", "layer", "format"]
+        for claim in CLAIMS if len(headline.training) else ():
+            gain = pl.col("difference").alias(f"{claim}_over_twins")
+            gains = headline.training.filter(claim=claim).select(*keys, gain)
+            rows = rows.join(gains, keys, "left", maintain_order="left")
+        print_rows(rows.columns, rows.rows(), output_format)
     notice(
         f"Report:  {analysis.folder / 'report.html'}\n"
         f"Figures: {analysis.folder / 'figures'}\n"

@@ -12,7 +12,6 @@ from ...analyses.registry import METRICS
 from ...analyses.report.outputs import IMAGE_FORMATS
 from ...analyses.settings import Settings
 from ..messages import FailedModelsError, InputError, bullets, notice, series, suggest
-from ..stimuli.frames import frame_warnings
 from ..store import analysis as stored
 from ..store.catalog import read_catalog
 from ..store.files import locked
@@ -93,6 +92,8 @@ def run_analysis(
             write_study(
                 root, replace(read_study(root) or catalog.study, analysis=settings.stored())
             )
+    for text in analysis.headline.cautions:
+        notice(text)
     return analysis
 
 
@@ -122,7 +123,6 @@ def _warnings(scene: Scene, study: Study | None) -> list[str]:
         if model.unfinished
     ]
     notices += replace(catalog, models=[]).warnings()
-    notices += frame_warnings(stimuli)
     notices += drift(study, catalog, stimuli) if study else []
     for text in notices:
         notice(f"Warning: {text}")

@@ -66,6 +66,13 @@ def table_files(root: Path) -> dict[str, str]:
     }
 
 
+def changed_inputs(catalog: Catalog) -> list[str]:
+    """Those that are not what the stored analysis was made from."""
+    before = read_manifest(catalog.root).get("inputs", {})
+    now = inputs_of(catalog, catalog.study.analysis)
+    return [key for key in now | before if now.get(key) != before.get(key)]
+
+
 def staleness(catalog: Catalog) -> str | None:
     """Why the stored metrics are stale; None if they are current or there are none."""
     manifest = read_manifest(catalog.root)
@@ -73,12 +80,10 @@ def staleness(catalog: Catalog) -> str | None:
         return None
     from ...analyses.registry import METRICS as BUILT_IN
 
-    now, versions = inputs_of(catalog, catalog.study.analysis), manifest.get("versions", {})
-    changed = [key for key in now if now[key] != manifest["inputs"].get(key)]
+    changed, versions = changed_inputs(catalog), manifest.get("versions", {})
     reasons = [f"the {' and the '.join(changed)} have changed since"] if changed else []
     tables = [BUILT_IN[name] for name in table_files(catalog.root) if name in BUILT_IN]
-    # Format 1 records no versions, and all of its metrics were at their first.
-    if corrected := [t.name for t in tables if versions.get(t.name, 1) != t.version]:
+    if corrected := [t.name for t in tables if versions.get(t.name) != t.full_version]:
         reasons.append(f"this release computes {series(corrected)} differently")
     if failed := manifest.get("failed"):
         reasons.append(f"{series(failed)} failed in the last analysis")

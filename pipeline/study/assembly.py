@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from ...analyses.inference.cautions import check_design, in_words
 from ..messages import InputError, notice, refuse_if_any, series
 from ..names import name_faults
 from ..stimuli.corpora import corpus_name, local_fingerprint, open_corpus
-from ..stimuli.frames import frame_warnings
 from ..stimuli.numerals import Format
 from ..stimuli.question_tables import read_question_table
 from ..stimuli.questions import Prompt, check_size, render_questions
@@ -79,8 +79,7 @@ def assemble(
     frame = to_frame(stimuli)
     check_set(frame, f"study {study.name}")
     if study.stimuli:  # a template is one item by construction
-        for text in frame_warnings(frame):
-            notice(f"Warning: {text}")
+        _note_mispaired(frame)
     return frame, provenance
 
 
@@ -119,8 +118,7 @@ def _table_prompts(study: StudySettings, files: Sequence[Path]) -> list[Prompt]:
     faults = name_faults("question", [question for question, _ in homes])
     refuse_if_any(f"The questions of study {study.name} cannot be used:", faults)
     sentences = [Stimulus(p.question, None, *p[1:4], None, p.text, *p.span) for p in prompts]
-    for text in frame_warnings(to_frame(sentences)):
-        notice(f"Warning: {text}")
+    _note_mispaired(to_frame(sentences))
     return prompts
 
 

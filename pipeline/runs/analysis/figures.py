@@ -84,11 +84,15 @@ class Gallery:
 
     def _rows_key(self, common: str, model: Model, figure: Figure) -> str:
         names = [model.name, *model.relatives]
-        digests = [self._digest(table, name) for table in figure.reads for name in names]
+        digests = [
+            self._digest(table, name) for table in (*figure.reads, "cautions") for name in names
+        ]
         return fingerprint([common, figure.name, asdict(model), digests])
 
     def _subject(self, outline: Outline, model: Model, figure: Figure) -> Subject:
-        tables = {t: self._slice(t, [model.name, *model.relatives]) for t in figure.reads}
+        tables = {
+            t: self._slice(t, [model.name, *model.relatives]) for t in (*figure.reads, "cautions")
+        }
         return Subject(outline, model, model.layers, tables)
 
     def _outputs(self, model: Model) -> Iterator[tuple[Figure, Any, dict[str, Any]]]:
@@ -125,9 +129,7 @@ class Gallery:
                 self.failures[path] = explain(errors[key])
             else:
                 save(path, self.cache[key])
-        return packed, [
-            outputs.not_drawn(n, why) for n, why in obstacles.items() if any(why.values())
-        ]
+        return packed, outputs.not_drawn(obstacles)
 
     def _image_job(
         self, model: Model, figure: Figure, spec: Any, path: str, kinds: list[str]

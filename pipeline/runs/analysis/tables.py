@@ -1,7 +1,6 @@
 """The metric tables and the figures' records: a step for each layer and each pair of layers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
@@ -9,9 +8,10 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ....analyses import schedule
-from ....analyses.declaration import Layer, Metric, Record
+from ....analyses.declaration import SHARED_VERSION, Layer, Metric, Record
 from ....analyses.inference.layer import load_layer
 from ....analyses.inference.outline import Model, Outline
+from ....analyses.inference.pairing import Comparison, comparisons
 from ....analyses.inference.resampling import Resampling
 from ....analyses.inference.rows import to_frame
 from ...messages import explain, refuse_if_any
@@ -58,7 +58,7 @@ def compute(scene: Scene, worker: Worker) -> Results:
         (metric, at, _pair_step(scene, costs, worker, keys, metric, at))
         for metric in scene.metrics
         if metric.between_models
-        for at in schedule.comparisons(scene.models, scene.settings.model_pairs)
+        for at in comparisons(scene.models, scene.settings.model_pairs)
     ]
     to_read = [place for place, step in layers.items() if worker.missing([step])]
     _check_files(scene.catalog, set(to_read))
@@ -101,13 +101,13 @@ def compute(scene: Scene, worker: Worker) -> Results:
     return results
 
 
-def finish(con: DuckDBPyConnection, metrics: Sequence[Metric], results: Results) -> None:
+def finish(con: DuckDBPyConnection, scene: Scene, results: Results) -> None:
     """Complete the tables that draw on others, and leave all of them as views of `con`."""
     schedule.register(con, results.tables | results.records)
-    for metric in metrics:
+    for metric in scene.metrics:
         if metric.finish:
             try:
-                table = metric.finish(con, results.tables[metric.name])
+                table = metric.finish(con, results.tables[metric.name], scene.settings)
             except Exception as error:
                 table = results.tables[metric.name].clear()
                 results.failures.setdefault(metric.name, explain(error))
@@ -150,7 +150,10 @@ def _layer_step(scene: Scene, costs: Costs, stored: StoredModel, model: Model, l
     for source in sources:
         resampling = Resampling(scene.settings, layer == model.paper_layer, source.settings)
         drawn = [outline, resampling.inputs] if _is_drawn(source) else resampling.inputs
-        parts[fingerprint([source.name, source.version, inputs, drawn])] = source, resampling
+        parts[fingerprint([source.name, SHARED_VERSION, source.version, inputs, drawn])] = (
+            source,
+            resampling,
+        )
 
     def job(wanted: list[tuple[Source, Resampling]]) -> Job:
         # Views of this layer alone, which cost no more for many models than for one.
@@ -185,7 +188,7 @@ def _pair_step(
     worker: Worker,
     keys: dict[tuple[str, int, str], str],
     metric: Metric,
-    at: schedule.Comparison,
+    at: Comparison,
 ) -> Step:
     """Both orders of a pair shuffle the same side, and so share one result."""
     assert metric.between_models

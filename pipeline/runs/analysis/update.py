@@ -10,7 +10,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ....analyses import schedule
-from ....analyses.headline import headline
+from ....analyses.headline import Headline, cautions_in_words, headline
 from ....analyses.inference.outline import read_models
 from ....analyses.own import own_figure
 from ....analyses.registry import METRICS, figures_with
@@ -29,7 +29,7 @@ from .tables import Results, compute, finish
 @dataclass(frozen=True)
 class Analysis:
     tables: dict[str, pl.DataFrame]
-    headline: pl.DataFrame
+    headline: Headline
     folder: Path
     failures: list[str]
 
@@ -55,7 +55,7 @@ def update(
     suffixes = {Path(path).suffix for path in files if (folder / path).exists()}
     kinds = [kind for kind in IMAGE_FORMATS if kind in ("svg", *images) or f".{kind}" in suffixes]
     inputs = stored.inputs_of(catalog, scene.settings.stored())
-    versions = {metric.name: metric.version for metric in scene.metrics}
+    versions = {metric.name: metric.full_version for metric in scene.metrics}
     own = {m.name: m.figures[0].reading for m in scene.metrics if m.name not in METRICS}
     kept = _earlier_own_tables(folder, before, own, keep_own and before.get("inputs") == inputs)
     own |= {name: before["own"][name] for name in kept}
@@ -89,7 +89,7 @@ def update(
         open_views(script_for(catalog, {}, whole_layers=True)) as con,
         stored.publishing(folder) as publication,
     ):
-        finish(con, scene.metrics, results)
+        finish(con, scene, results)
         _save(con, scene, worker, results, own, kinds, about, publication)
         summary, failures = headline(con), _failures(results)
         require_unchanged(catalog)
@@ -158,7 +158,7 @@ def _save(
     for text in [f"{m.name}: {m.stand_in}" for m in models if m.stand_in] + not_drawn:
         notice(text)
     failed = [f"This failed and is left out: {failure}" for failure in _failures(results)]
-    about = about | {"notices": about["notices"] + failed}
+    about = about | {"notices": about["notices"] + failed + cautions_in_words(con)}
     page = page_text(
         con, scene.outline, models, scene.settings, about, gallery.figures, gallery.bundle, packed
     )

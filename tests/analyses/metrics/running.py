@@ -20,8 +20,10 @@ def with_tables(warehouse, settings, metrics=()):
     scene = scene_of(read_catalog(warehouse.path), settings, own_metrics(metrics))
     with tempfile.TemporaryDirectory() as folder:
         worker = Worker(Cache(Path(folder)), warehouse.path, None)
-        results = compute(replace(scene, records=[]), worker)
-    finish(con := warehouse.connect(), scene.metrics, results)
+        results = compute(
+            replace(scene, records=[r for r in scene.records if not r.figures]), worker
+        )
+    finish(con := warehouse.connect(), scene, results)
     assert results.failures == results.lost_models == {}
     return con, results.tables
 

@@ -14,9 +14,9 @@ from numgeom.analyses import measures
 from numgeom.analyses.claims.paper import CLAIMS
 from numgeom.analyses.inference.layer import load_layer
 from numgeom.analyses.inference.outline import Model, figure_layer, task_categories
+from numgeom.analyses.inference.pairing import model_pairs
 from numgeom.analyses.inference.tasks import split_tasks
 from numgeom.analyses.registry import METRICS
-from numgeom.analyses.schedule import model_pairs
 from numgeom.analyses.settings import Settings
 from tests.analyses.metrics.running import imported_tables, only, tables_of, with_tables
 from tests.analyses.planted import as_frame, world

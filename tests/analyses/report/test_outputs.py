@@ -28,13 +28,13 @@ def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
     folder, notices = outputs("regular")
     for model in ("trained", "twin"):
         images = {file.stem: file for file in (folder / "figures" / model).glob("*.svg")}
-        assert len(images) == 3 + 2 * 12
+        assert len(images) == 3 + 2 * 13
         assert {"figure1-tsne", "figure2-effects-word", "claims-digit"} <= set(images)
         for name, file in images.items():
             assert marks_in(file.read_text(encoding="utf-8")) >= 5, name
             assert file.with_suffix(".vl.json").exists()
     assert [line for line in notices if not line.startswith(("Figures: ", "Images: "))] == [
-        "The periodicity figure is not drawn. It needs a task with 30 or more consecutive integers."
+        "Figures not drawn for this design: periodicity. The report says why."
     ]
 
 
@@ -82,13 +82,16 @@ def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
     ours = {row.measure: row.ours for row in comparisons(con, read_models(original)[0])}
     assert list(ours) == list(PUBLISHED[source])
     assert {measure for measure, value in ours.items() if value == "–"} <= {"Primality angle"}
-    if "Mean overlap" in ours:
+    if "Mean overlap, non-corpus tasks" in ours:
         rows = (
             con.table("overlap")
             .pl()
             .filter(pl.col("task") != pl.col("other"), model="trained", layer=2, format="digit")
         )
-        assert ours["Mean overlap"] == f"{rows['overlap'].mean():.3f} (k = {rows['k'][0]})"
+        assert (
+            ours["Mean overlap, non-corpus tasks"]
+            == f"{rows['overlap'].mean():.3f} (k = {rows['k'][0]})"
+        )
 
 
 def test_a_claim_that_a_random_twin_passes_too_is_flagged(tmp_path_factory):
@@ -103,7 +106,7 @@ def test_a_claim_that_a_random_twin_passes_too_is_flagged(tmp_path_factory):
 def test_a_claim_that_cannot_be_judged_says_why(tmp_path_factory):
     con = analysed("one_task", tmp_path_factory)
     found = {finding.statement: finding for finding in findings(con, read_models(con)[0], "digit")}
-    assert found["Tasks share a shape"].verdict == "undetermined"
+    assert found["Tasks share a shape"].verdict == "does not apply"
     assert "two magnitude tasks" in found["Tasks share a shape"].evidence
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from numgeom.analyses.inference.frames import mispaired_frames
 from numgeom.pipeline import Study
-from numgeom.pipeline.stimuli.frames import frame_warnings
 
 ROWS = [f"t,{n},{text}" for n in (1, 2, 3) for text in (f"After {n - 1} is [{n}]", f"I own [{n}]")]
 
@@ -27,4 +27,4 @@ def test_a_frame_whose_item_shifts_is_warned_of(rows, example, tmp_path, capsys)
 
 @pytest.mark.parametrize("name", ["default", "wide"])
 def test_the_built_in_studies_keep_their_frames(name):
-    assert frame_warnings(Study(name).stimuli()) == []
+    assert mispaired_frames(Study(name).stimuli()) == {}

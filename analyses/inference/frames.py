@@ -1,0 +1,55 @@
+"""Which sentence frames repeat others, and which seem to have lost their pairing."""
+
+import re
+
+import polars as pl
+
+TASK = ["format", "task"]
+
+
+def repeated_frames(rows: pl.DataFrame, contextual: bool) -> pl.Series:
+    """The rows of frames that give the model nothing that earlier frames of the task did not.
+
+    Chance repeats belong to a sample from a corpus, and to layer 0. There, frames count as
+    repeats only if the task has no two that differ.
+    """
+    is_new = pl.col("seen_as").is_first_distinct()
+    all_alike = pl.col("seen_as").n_unique() == pl.col("number").n_unique()
+    exempt = pl.col("category").eq_missing("corpus") | (not contextual)
+    flags = rows.with_columns(new=is_new.over(TASK), alike=all_alike.over(TASK))
+    repeats = ~pl.col("new").any().over(*TASK, "item") & (pl.col("alike") | ~exempt)
+    return flags.select(repeats).to_series()
+
+
+def mispaired_frames(rows: pl.DataFrame) -> dict[tuple[str, str], str]:
+    """By format and task, two sentences that differ only in their numbers, but also in item.
+
+    That happens to a table with no `item` column once it is sorted anew or loses a row.
+    """
+    text, start, stop = pl.col("text"), pl.col("span_start"), pl.col("span_stop")
+    rows = rows.filter(start.is_not_null(), pl.col("category").ne_missing("corpus"))
+    rows = rows.with_columns(
+        before=text.str.slice(0, start),
+        target=text.str.slice(start, stop - start),
+        after=text.str.slice(stop),
+    )
+    words = {word for word in rows["target"].unique() if re.fullmatch(r"[^\W\d_]{2,}", word)}
+    numbers = "|".join([r"\d+", *(rf"\b{word}\b" for word in sorted(words)[:1000])])
+    frame = [*TASK, "before", "after"]
+    mixed = (
+        rows.with_columns(
+            pl.col("before", "after").str.replace_all(numbers, "0"),
+            marked=pl.format("{}[{}]{}", "before", "target", "after"),
+        )
+        # Two frames of one number that differ only in their other numbers cannot be told apart.
+        .filter((pl.col("number").n_unique() == pl.len()).over(frame))
+        .filter(pl.col("item").n_unique().over(frame) > 1)
+    )
+    found = {}
+    for first in mixed.unique(TASK, keep="first", maintain_order=True).to_dicts():
+        others = mixed.filter(pl.col("item") != first["item"], **{key: first[key] for key in frame})
+        found[first["format"], first["task"]] = ", but ".join(
+            f"{row['marked']!r} is item {row['item']} of {row['number']:.15g}"
+            for row in (first, others.row(0, named=True))
+        )
+    return found
