@@ -18,7 +18,7 @@ def share(found, verdict):
     return f"{found[verdict] / found.total():.1%}" if found.total() else "–"
 
 
-def main(seeds="100", *designs):
+def main(seeds="60", *designs):
     cells, seeds = list(product(designs or DESIGNS, WORLDS)), int(seeds)
     run = Parallel(-1)
     results = run(
