@@ -14,7 +14,7 @@ inputs := $(study) $(warehouse) $(foreach m,$(MODEL),--model '$(m)') $(if $(STIM
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help extract ask intervene analyze test test-all lint bench
+.PHONY: help extract ask intervene analyze test test-all lint bench calibrate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-9s %s\n", $$1, $$2}'
@@ -45,6 +45,9 @@ lint: $(VENV)/.dev ## Check style and types
 
 bench: $(VENV)/.bench ## Measure speed and memory (BENCH= picks some of the benchmarks)
 	$(BIN)/python -m benchmarks $(BENCH)
+
+calibrate: $(VENV)/.dev ## Measure how often verdicts are wrong, on planted data
+	$(BIN)/python -m tests.calibration
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "numgeom needs Python 3.11 or later; name one with PYTHON=")'

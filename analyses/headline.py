@@ -1,6 +1,5 @@
 """The few numbers by which a model is quoted."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from ..sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
 from .claims.paper import CLAIMS
 from .claims.training import training_effects
-from .inference.cautions import Caution, few, in_words
+from .inference.cautions import Caution, for_models
 from .inference.outline import read_models, read_outline
 
 # Column -> its measure, its `among` and its column in `summaries`.
@@ -38,13 +37,12 @@ def headline(con: DuckDBPyConnection) -> Headline:
 
 
 def cautions_in_words(con: DuckDBPyConnection) -> list[str]:
-    """Those of the layer that each model is shown at, once for all the models that have them."""
-    rows, models = con.table("cautions").pl(), defaultdict(list)
-    for model in read_models(con):
-        own = rows.filter(model=model.name, layer=model.layer)
-        for text in in_words(map(Caution._make, own["format", "task", "caution", "detail"].rows())):
-            models[text].append(model.name)
-    return [f"Caution for {few(names)}: {text}" for text, names in models.items()]
+    """Those of the layer that each model is shown at."""
+    rows, columns = con.table("cautions").pl(), ["format", "task", "caution", "detail"]
+    return for_models(
+        (m.name, map(Caution._make, rows.filter(model=m.name, layer=m.layer)[columns].rows()))
+        for m in read_models(con)
+    )
 
 
 def _rows(con: DuckDBPyConnection) -> pl.DataFrame:

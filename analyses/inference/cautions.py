@@ -167,3 +167,12 @@ def in_words(cautions: Iterable[Caution]) -> list[str]:
         example = f"in {found[0].task}, " * (len(tasks) > 1) + found[0].detail
         texts.append(f"in {where}, {note} ({example}). {KINDS[kind].remedy}.")
     return texts
+
+
+def for_models(found: Iterable[tuple[str, Iterable[Caution]]]) -> list[str]:
+    """Each caution in words, once for all the models that have it."""
+    models = defaultdict(list)
+    for model, cautions in found:
+        for text in in_words(cautions):
+            models[text].append(model)
+    return [f"Caution for {few(names)}: {text}" for text, names in models.items()]

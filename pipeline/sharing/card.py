@@ -10,11 +10,16 @@ import polars as pl
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from ...analyses.declaration import Layer
+from ...analyses.inference.cautions import for_models
+from ...analyses.inference.layer import load_layer
+from ...analyses.inference.outline import read_models, read_outline
 from ...sql import VIEWS
 from ..messages import series
 from ..store.catalog import Catalog
 from ..store.datasets import DATASETS
 from ..store.layout import PART_FILES
+from ..store.views import open_views, script_at
 
 
 def _as_text(value: Any) -> str:
@@ -23,6 +28,16 @@ def _as_text(value: Any) -> str:
         return value
     text = " ".join(("" if value is None else str(value)).split())
     return re.sub(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
+
+
+def _cautions(catalog: Catalog) -> list[str]:
+    """Of just the exported rows, which need not have been analysed."""
+    with open_views(script_at(catalog.root, catalog, {}, whole_layers=False)) as con:
+        outline = read_outline(con)
+        return for_models(
+            (model.name, Layer(load_layer(con, model.name, model.layer), outline).cautions)
+            for model in read_models(con)
+        )
 
 
 def dataset_card(
@@ -57,5 +72,6 @@ def dataset_card(
         sources=sources.rows(),
         corpus=corpus if corpus and corpus["source"] in sources["source"].to_list() else None,
         warnings=list(catalog.warnings()),
-        views=[*VIEWS, *tables],
+        cautions=_cautions(catalog),
+        views=[*VIEWS, *(table for table in tables if "." not in table)],
     )

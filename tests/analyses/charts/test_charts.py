@@ -14,9 +14,9 @@ EVERY = set(chart_titles())
 OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
 # Design -> the figures that it cannot have.
 IMPOSSIBLE = {
-    "ragged": {"axes", "periodicity"},
-    "hundred": {"axes", "alignment"},
-    "one_task": {"axes", "periodicity"} | OF_PAIRS,
+    "ragged": {"axes", "periodicity", "contrasts"},
+    "hundred": {"axes", "alignment", "contrasts"},
+    "one_task": {"axes", "periodicity", "contrasts"} | OF_PAIRS,
     "one_vector": EVERY - {"profiles", "verdicts"},
     "constant": EVERY - {"profiles", "verdicts", "effects"},
 }

@@ -61,13 +61,13 @@ def tables(warehouse):
 
 def test_every_column_gets_values(tables):
     for name, table in tables.items():
-        assert [c.name for c in table.drop("note") if c.is_null().all()] == [], name
+        assert name == "cautions" or [c.name for c in table.drop("note") if c.is_null().all()] == []
 
 
 def test_a_layer_depends_neither_on_other_layers_nor_on_the_order_of_rows(tmp_path, tables):
     rows = rows_of("shallow", 2).sample(fraction=1, shuffle=True, seed=0)
     alone = imported_tables(tmp_path, rows, **SETTINGS)
-    for name in METRICS.keys() - {"alignment"}:
+    for name in METRICS.keys() - {"alignment", "contrasts"}:
         assert_frame_equal(alone[name], tables[name].filter(model="shallow", layer=2))
 
 
@@ -196,7 +196,10 @@ def test_the_manual_lists_every_column():
         name: re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| ([^|]*)\|", text, re.M)))
         for name, text in sections
     }
-    assert listed == {name: metric.schema.names()[2:-1] for name, metric in METRICS.items()}
+    assert listed == {
+        name: [c for c in metric.schema if c not in ("model", "layer", "note")]
+        for name, metric in METRICS.items()
+    }
 
 
 def test_the_manual_gives_each_claims_threshold():

@@ -134,6 +134,7 @@ def test_the_rule(effect, interval, p, expected):
     assert verdict(effect, interval, 0.5, p) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind, line, names",
     [

@@ -93,7 +93,10 @@ def test_every_chart_draws_marks_or_says_why_not(page):
         ({"model": "twin"}, set()),
         ({"layer": "0"}, AT_THE_PAPER_LAYER),
         ({"format": "word"}, AT_THE_PAPER_LAYER),
-        ({"task": "quantity"}, {"density", "profiles", "claims", "variance", "alignment"}),
+        (
+            {"task": "quantity"},
+            {"density", "profiles", "claims", "variance", "alignment", "contrasts"},
+        ),
     ],
     ids=["model", "layer", "format", "task"],
 )
@@ -109,7 +112,8 @@ def test_a_control_changes_the_charts_that_depend_on_it(page, choice, unchanged)
 
 def test_findings_follow_the_format_and_match_the_claims(page, tmp_path_factory):
     choose(page, format="word")
-    query = "SELECT verdict, control FROM claims WHERE layer = 2 AND format = 'word'"
+    query = "SELECT replace(verdict, 'undetermined', 'cannot tell'), control "
+    query += "FROM claims WHERE layer = 2 AND format = 'word'"
     claims = analysed("regular", tmp_path_factory).sql(query).fetchall()
     assert page.locator(".overview:visible .verdict").all_inner_texts() == [
         row[0] for row in claims
