@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Encoding
 
+from ...analyses.inference.cautions import KINDS
 from ..messages import counted, refuse_if_any
 from ..stimuli.questions import Prompt
-from .tokens import FIRST_TOKEN_CAUTION, Splitter, target_tokens
+from .tokens import Splitter, target_tokens
 
 Ids = tuple[int, ...]
 
@@ -171,7 +172,7 @@ def _causal(splitter: Splitter, prompt: Prompt, cautions: list[str]) -> Encoded:
                 "the token after the blank. Put a word after the blank."
             )
     if mark.start == 0:
-        cautions.append(FIRST_TOKEN_CAUTION)
+        cautions.append("{0.note}. {0.remedy}.".format(KINDS["first_token"]))
     sequences: list[Ids] = []
     homes: dict[Ids, tuple[int, int]] = {}  # for each beginning of a choice: where it is read
     for choice in sorted(choices, key=len, reverse=True):  # a long one serves its beginnings too

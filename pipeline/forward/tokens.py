@@ -112,7 +112,7 @@ def find_targets(
     """A target for each stimulus, and notices. Refuses with every row that cannot be read."""
     targets: list[Target] = []
     faults: list[str] = []
-    oddities: dict[str, list[str]] = {"wider": [], "first": [], "differs": []}
+    oddities: dict[str, list[str]] = {"wider": [], "differs": []}
     for index, (row, encoding, other) in enumerate(_encodings(splitter, stimuli)):
         try:
             start, stop = target_tokens((row["span_start"], row["span_stop"]), encoding, splitter)
@@ -130,7 +130,6 @@ def find_targets(
         covered = row["text"][encoding.offsets[start][0] : encoding.offsets[stop - 1][1]]
         found = {
             "wider": covered.strip() != row["text"][row["span_start"] : row["span_stop"]],
-            "first": causal and offset + start == 0,
             "differs": encoding.ids != other.ids,
         }
         for kind in filter(found.get, found):
@@ -148,13 +147,8 @@ def find_targets(
     ]
 
 
-FIRST_TOKEN_CAUTION = (
-    "the target is the first token, where causal models have outlying activations. "
-    "Put a word before it, or set start_token = true."
-)
 _EXPLANATIONS = {
     "wider": "a token of the target also holds neighbouring characters. `tokens` records it.",
-    "first": FIRST_TOKEN_CAUTION,
     "differs": "transformers splits the text otherwise than tokenizer.json, which is followed.",
 }
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import polars as pl
 from huggingface_hub import constants
 
-from ..forward.batches import split_chunks
+from ...analyses.inference.cautions import Caution, check_design, for_models
+from ..forward.batches import sequence_of, split_chunks
 from ..forward.tokens import Target, find_targets, load_splitter
 from ..messages import counted, duration_text, size_text
 from ..models.architecture import Architecture, read_architecture
@@ -37,7 +38,23 @@ def prepare(spec: ModelSpec, weights: str, stimuli: pl.DataFrame) -> Prepared:
     architecture = read_architecture(spec, folder)
     splitter = load_splitter(spec, folder, architecture)
     targets, notices = find_targets(spec, splitter, stimuli, causal=architecture.looks_causal)
-    return Prepared(folder, architecture, targets, notices)
+    cautions = _cautions(stimuli, targets, architecture.looks_causal)
+    return Prepared(folder, architecture, targets, notices + for_models([(spec.name, cautions)]))
+
+
+def _cautions(stimuli: pl.DataFrame, targets: list[Target], causal: bool) -> list[Caution]:
+    """Sentences give identical vectors where the model sees the same tokens."""
+    labels: dict[tuple, int] = {}
+    seen = (
+        (number, target.read, sequence_of(target, "prefix" if causal else "whole"))
+        for number, target in zip(stimuli["number"], targets, strict=True)
+    )
+    rows = stimuli.drop("text").with_columns(  # `assemble` has checked the texts
+        position=pl.Series([target.read.start for target in targets], dtype=pl.Int32),
+        n_tokens=pl.Series([len(target.read) for target in targets], dtype=pl.Int32),
+        seen_as=pl.Series([labels.setdefault(key, len(labels)) for key in seen], dtype=pl.Int64),
+    )
+    return check_design(rows.sort("format", "task", "number", "item"))
 
 
 def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None) -> Forecast:

@@ -122,6 +122,11 @@ def _table_prompts(study: StudySettings, files: Sequence[Path]) -> list[Prompt]:
     return prompts
 
 
+def _note_mispaired(sentences: pl.DataFrame) -> None:
+    for text in in_words(c for c in check_design(sentences) if c.kind == "mispaired_frames"):
+        notice(f"Caution: {text}")
+
+
 def _formats(study: StudySettings) -> list[Format]:
     return [Format.parse(name, study.language) for name in dict.fromkeys(study.formats)]
 
