@@ -22,7 +22,7 @@ from .settings import Settings
 
 # Part of every version. Raise it with a change of the sample, the intervals or the cautions.
 SHARED_VERSION = 2
-PLACE = text("model") | count("layer")  # every table begins with these
+PLACE = text("model") | count("layer")  # every table of vectors begins with these
 
 
 class Layer:
@@ -70,10 +70,12 @@ class Scope:
     keys: Columns
     groups: Callable[[list[Task]], Iterable[tuple]] | None  # of one format's tasks
     mirrored: bool = False  # a row holds for both orders of its pair
+    of_answers: bool = False
 
 
 _PAIR = text("format", "task", "other")
 LAYER = Scope({}, None)
+ANSWERS = Scope({}, None, of_answers=True)  # one model's answers and edits, in place of a layer
 FORMAT = Scope(text("format"), lambda tasks: [(tasks,)] if tasks else [])
 TASK = Scope(text("format", "task"), lambda tasks: [(task,) for task in tasks])
 PAIR = Scope(_PAIR, lambda tasks: combinations(tasks, 2), mirrored=True)
@@ -90,13 +92,14 @@ class Record:
     """Rows that a figure draws, or that a metric of two models needs. They are not public."""
 
     name: str
-    compute: Callable[[Layer, Resampling], pl.DataFrame]
+    compute: Callable[[Any, Resampling], pl.DataFrame]  # of a `Layer`
     figures: Sequence[Figure] = ()
     version: int | str = 1
     settings: Sequence[str] = ()
     every_layer: bool = True  # or only the one that the saved figures show
+    of_answers: bool = False  # of one model's answers and edits instead
 
-    def frame(self, layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    def frame(self, layer: Any, resampling: Resampling) -> pl.DataFrame:
         try:
             rows = self.compute(layer, resampling)
         except NothingToDraw as reason:
@@ -135,22 +138,32 @@ class Metric:
     finish: Callable[[DuckDBPyConnection, pl.DataFrame, Settings], pl.DataFrame] | None = None
 
     @property
+    def of_answers(self) -> bool:
+        return self.scope.of_answers
+
+    @property
+    def _place(self) -> Columns:
+        return text("model") if self.of_answers else PLACE
+
+    @property
     def full_version(self) -> str:
         return f"{SHARED_VERSION}.{self.version}"
 
     @cached_property
     def key_names(self) -> list[str]:
-        return [*PLACE, *self.scope.keys, *self.keys]
+        return [*self._place, *self.scope.keys, *self.keys]
 
     @cached_property
     def schema(self) -> pl.Schema:
         return pl.Schema(
-            PLACE | self.scope.keys | self.keys | self.columns | text("note") | self.added
+            self._place | self.scope.keys | self.keys | self.columns | text("note") | self.added
         )
 
-    def frame(self, layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    def frame(self, layer: Any, resampling: Resampling) -> pl.DataFrame:
         rows = list(self._rows(layer, resampling))
-        for row in rows if layer.cautions and self.name != "cautions" else ():
+        for row in (
+            rows if not self.of_answers and layer.cautions and self.name != "cautions" else ()
+        ):
             row.note(*layer.notes_on(self.name, row.values))
         return to_frame(self.schema, rows)
 

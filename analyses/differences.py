@@ -49,7 +49,9 @@ def contrast(
     is on both sides loses the same frames on both, so what its wording does to both cancels.
     """
     metric = METRICS.get(table) if isinstance(table, str) else table
-    tables = [name for name in METRICS if name not in ("cautions", "contrasts")]
+    tables = [
+        n for n, m in METRICS.items() if not m.of_answers and n not in ("cautions", "contrasts")
+    ]
     if not isinstance(metric, Metric) or metric.name in METRICS.keys() - set(tables):
         raise ValueError(f"table must be a metric of your own, or one of {tables}; got {table!r}.")
     values = [

@@ -6,10 +6,11 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
+from .causal.words import Account, accounts, unread_paper_layers
 from .claims.paper import CLAIMS
 from .claims.training import training_effects
 from .inference.cautions import Caution, for_models
-from .inference.outline import read_models, read_outline
+from .inference.outline import read_models
 
 # Column -> its measure, its `among` and its column in `summaries`.
 _MEANS = {
@@ -27,19 +28,22 @@ class Headline:
     rows: pl.DataFrame
     inapplicable: set[tuple[str, int, str, str]]  # model, layer, format, claim
     training: pl.DataFrame
+    accounts: list[Account]
     cautions: list[str]
 
 
 def headline(con: DuckDBPyConnection) -> Headline:
     query = "SELECT model, layer, format, claim FROM claims WHERE NOT applicable"
     inapplicable = set(con.execute(query).fetchall())
-    return Headline(_rows(con), inapplicable, training_effects(con), cautions_in_words(con))
+    return Headline(
+        _rows(con), inapplicable, training_effects(con), accounts(con), cautions_in_words(con)
+    )
 
 
 def cautions_in_words(con: DuckDBPyConnection) -> list[str]:
-    """Those of the layer that each model is shown at."""
+    """Of the edits, and of the design at the layer that each model is shown at."""
     rows, columns = con.table("cautions").pl(), ["format", "task", "caution", "detail"]
-    return for_models(
+    return unread_paper_layers(con) + for_models(
         (m.name, map(Caution._make, rows.filter(model=m.name, layer=m.layer)[columns].rows()))
         for m in read_models(con)
     )
@@ -47,7 +51,10 @@ def cautions_in_words(con: DuckDBPyConnection) -> list[str]:
 
 def _rows(con: DuckDBPyConnection) -> pl.DataFrame:
     """A row for each model and format, at the layer of its figures, with each claim's verdict."""
-    keys, formats = ["model", "layer", "format"], read_outline(con).formats
+    keys, formats = (
+        ["model", "layer", "format"],
+        con.table("stimuli").pl()["format"].unique(maintain_order=True),
+    )
     means, claims = con.table("summaries").pl(), con.table("claims").pl()
     parts = [
         means.filter(measure=measure, among=among).select(*keys, pl.col(column).alias(name))

@@ -77,16 +77,23 @@ def _drawing(
 ) -> tuple[Outline, Drawing]:
     figures = FIGURES if name in FIGURES else figures_with(_own_figures(con))
     figure = figures[_one_of("name", name, figures)]
-    outline, models = read_outline(con), {model.name: model for model in read_models(con)}
+    outline, models = (
+        read_outline(con),
+        {model.name: model for model in read_models(con, also_asked=True)},
+    )
     if model is None and len(models) == 1:
         (model,) = models
     chosen = models[_one_of("model", model, models)]
-    layer = _one_of("layer", chosen.layer if layer is None else layer, chosen.layers)
+    layer = _one_of(
+        "layer", chosen.layer if layer is None else layer, chosen.layers or [chosen.layer]
+    )
     format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
+    if not (chosen.layers or figure.of_answers):
+        raise NothingToDraw(f"Cannot draw {name} for {chosen.name}: it has no vectors.")
     tables = {
         table: _record(con, table, outline, chosen, layer, seed)
-        if table in RECORDS
-        else _table(con, table, chosen, layer)
+        if table in RECORDS and not figure.of_answers
+        else _table(con, table, chosen, None if figure.of_answers else layer)
         for table in figure.reads
     }
     subject = Subject(outline, chosen, [layer], tables)
@@ -102,12 +109,18 @@ def _own_figures(con: DuckDBPyConnection) -> list[Figure]:
     return [own.own_figure(name) for (name,) in con.execute(query, [list(own.COLUMNS)]).fetchall()]
 
 
-def _table(con: DuckDBPyConnection, name: str, model: Model, layer: int) -> pl.DataFrame:
-    """The rows of the model and its relatives."""
+def _table(con: DuckDBPyConnection, name: str, model: Model, layer: int | None) -> pl.DataFrame:
+    """The rows of the model and its relatives. `layer` is None for a figure of answers."""
     with suppress(CatalogException):
-        if con.execute("FROM claims WHERE model = ? AND layer = ?", [model.name, layer]).fetchall():
+        query = "FROM claims WHERE model = ? AND layer = ?"
+        if layer is None or con.execute(query, [model.name, layer]).fetchall():
+            view = f"figures.{name}" if name in RECORDS else name
             query = "FROM query_table(?) WHERE list_contains(?, model)"
-            return con.sql(query, params=[name, [model.name, *model.relatives]]).pl()
+            return con.sql(query, params=[view, [model.name, *model.relatives]]).pl()
+    if layer is None:
+        raise NothingToDraw(
+            f"Cannot draw this for {model.name}: run `numgeom intervene`, then `analyze`."
+        )
     raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
 
 

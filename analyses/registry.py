@@ -4,15 +4,18 @@ from collections.abc import Iterable
 from importlib import import_module
 from pkgutil import iter_modules
 
-from . import metrics
+from . import causal, claims, metrics
 from .charts.figure import Figure
 from .charts.profiles import PROFILES
-from .claims import contrasts, table
 from .declaration import Metric, Record
 
-_SECTIONS = ("paper", "layers", "controls")
-_MODULES = [import_module(f"{metrics.__name__}.{m.name}") for m in iter_modules(metrics.__path__)]
-_DECLARED = [value for module in (*_MODULES, table, contrasts) for value in vars(module).values()]
+_SECTIONS = ("paper", "layers", "controls", "causal")
+_DECLARED = [
+    value
+    for package in (metrics, claims, causal)
+    for module in iter_modules(package.__path__)
+    for value in vars(import_module(f"{package.__name__}.{module.name}")).values()
+]
 
 METRICS = {value.name: value for value in _DECLARED if isinstance(value, Metric)}
 RECORDS = {value.name: value for value in _DECLARED if isinstance(value, Record)}

@@ -15,9 +15,12 @@ from .inference.rows import NOTE_SEPARATOR
 _NOTABLE_DEPTH_GAP = 0.1
 
 
-def placed(source: Metric | Record, frame: pl.DataFrame, model: str, layer: int) -> pl.DataFrame:
+def placed(
+    source: Metric | Record, frame: pl.DataFrame, model: str, layer: int | None
+) -> pl.DataFrame:
     """A layer's rows with their keys. In those of a metric of models, it meets itself."""
-    keys = {"model": pl.lit(model), "layer": pl.lit(layer, pl.Int32)}
+    keys = {"model": pl.lit(model)}
+    keys |= {} if layer is None else {"layer": pl.lit(layer, pl.Int32)}
     if isinstance(source, Record):
         return frame.select(**keys, **{name: name for name in frame.columns})
     if source.between_models:

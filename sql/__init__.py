@@ -63,6 +63,11 @@ def view_script(
     return "\n".join(statements) + "\n"
 
 
+def query(name: str) -> str:
+    """One of the queries that the analyses run, such as "causal/prompts"."""
+    return (files(__name__) / f"{name}.sql").read_text("utf-8")
+
+
 def _scan(source: Source) -> str:
     if not source.files:
         nulls = (f"NULL::{kind} AS {identifier(name)}" for name, kind in source.columns.items())

@@ -16,6 +16,7 @@ ORDER = [
     "analyses.own",
     "analyses.metrics",
     "analyses.claims",
+    "analyses.causal",
     "analyses.*",
     "analyses.report",
     "pipeline.*",

@@ -51,7 +51,7 @@ class Drawing:
     @cached_property
     def cautions(self) -> dict[str, str]:
         """The note of each that affects this drawing, and its line."""
-        if self.every_caution is None:
+        if self.every_caution is None or self.figure.of_answers:
             return {}
         shown = {key: getattr(self, key) for key in self.figure.by}
         rows = self.every_caution.filter(model=self.model.name, **shown)
@@ -64,7 +64,9 @@ class Drawing:
     @cached_property
     def notes(self) -> list[str]:
         """Each distinct note once, after the tasks or claims that it is about, unless all."""
-        about = next((name for name in ("task", "claim") if name in self.rows.columns), "model")
+        about = next(
+            (name for name in ("question", "task", "claim") if name in self.rows.columns), "model"
+        )
         names, notes = self.rows[about].to_list(), self.rows["note"].to_list()
         everything = set(names) - {None}
         found: dict[str, dict[str, None]] = {}
@@ -84,6 +86,8 @@ class Drawing:
         """Why there is nothing to draw, if so."""
         if self.rows[self.figure.measure].is_not_null().any():
             return None
+        if not (self.model.layers or self.figure.of_answers):
+            return "It needs vectors, which `numgeom extract` stores."
         return " ".join(self.notes[len(self.cautions) :][:_MOST_NOTES]) or self.figure.needs
 
     @property

@@ -42,6 +42,10 @@ class Figure:
     one_layer: bool = False  # costly, so the report has it at the paper layer only
 
     @property
+    def of_answers(self) -> bool:
+        return self.section == "causal"
+
+    @property
     def number(self) -> int | None:
         """In the paper."""
         return self.place if self.section == "paper" else None

@@ -162,6 +162,12 @@ def key(title: str | None, **options: Any) -> alt.Legend:
     return alt.Legend(title=title, labelExpr=SHORT_LABEL, **options)
 
 
+def held(field: str, names: Iterable[str]) -> Any:
+    """An expression for those of these names that the rows hold, for a legend."""
+    found = [f"(indexof(pluck(data('{ROWS}'), '{field}'), '{n}') < 0 ? '' : '|{n}')" for n in names]
+    return alt.expr(f"split(slice({' + '.join(found)}, 1), '|')")
+
+
 def names_axis(**options: Any) -> alt.Axis:
     return alt.Axis(labelExpr=SHORT_LABEL, ticks=False, domain=False, labelPadding=6, **options)
 

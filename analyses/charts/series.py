@@ -16,7 +16,7 @@ from .figure import (
     TRAINED,
     TWIN,
 )
-from .parts import ROWS, alt, lookup
+from .parts import alt, held, lookup
 
 _BAR = "M-0.17,-1.7H0.17V1.7H-0.17Z"
 _SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
@@ -42,9 +42,6 @@ def series_scale(channel: str) -> alt.Scale:
 
 def series_legend(**options: Any) -> alt.Legend:
     """A legend of those series only that the rows hold."""
-    held = [
-        f"(indexof(pluck(data('{ROWS}'), 'series'), '{name}') < 0 ? '' : '|{name}')"
-        for name in _LOOKS
-    ]
-    values = alt.expr(f"split(slice({' + '.join(held)}, 1), '|')")
-    return alt.Legend(title=None, values=values, orient="top", columnPadding=16, **options)
+    return alt.Legend(
+        title=None, values=held("series", _LOOKS), orient="top", columnPadding=16, **options
+    )

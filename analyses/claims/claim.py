@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import polars as pl
+
+from ..inference.columns import TEST, Columns, real, text, with_interval
 from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import Row
@@ -12,6 +15,21 @@ from ..measures.permutation import ALPHA
 
 SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
 CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
+
+COLUMNS = (
+    real("statistic")  # the paper's
+    | with_interval("control")
+    | real("null_control", "ceiling")  # a claim has one or the other
+    | TEST
+    | with_interval("effect_size")
+    | real("threshold")  # the least effect size that counts
+    | text("verdict")
+)
+LATER_COLUMNS: Columns = (
+    {"applicable": pl.Boolean()}
+    | real("effect_size_min", "effect_size_max")  # over tasks, or pairs of them
+    | {"tasks_disagree": pl.Boolean()}
+)
 
 Group = tuple[Task, ...]
 

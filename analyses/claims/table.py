@@ -11,13 +11,13 @@ from ..declaration import (
     Metric,
     Record,
 )
-from ..inference.columns import TEST, real, text, with_interval
+from ..inference.columns import text
 from ..inference.outline import place_in
 from ..inference.resampling import RESAMPLING, Resampling
 from ..inference.rows import NOTE_SEPARATOR, Row
 from ..measures.checks import Inapplicable, Undefined
 from ..settings import Settings
-from .claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim, Judgement
+from .claim import COLUMNS, LATER_COLUMNS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim, Judgement
 from .figures import FIGURES
 from .paper import CLAIMS
 from .samples import distinct_tasks
@@ -87,19 +87,11 @@ def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) ->
 TABLE = Metric(
     "claims",
     LAYER,
-    real("statistic")  # the paper's
-    | with_interval("control")
-    | real("null_control", "ceiling")  # a claim has one or the other
-    | TEST
-    | with_interval("effect_size")
-    | real("threshold")  # the least effect size that counts
-    | text("verdict"),
+    COLUMNS,
     _compute,
     FIGURES,
     keys=text("format", "claim"),
-    added={"applicable": pl.Boolean()}
-    | real("effect_size_min", "effect_size_max")  # over tasks, or pairs of them
-    | {"tasks_disagree": pl.Boolean()},
+    added=LATER_COLUMNS,
     finish=_finish,
 )
 EFFECTS = Record("claim_effects", _effects, version=TABLE.version, settings=RESAMPLING)

@@ -83,7 +83,7 @@ class Model:
     @property
     def layer(self) -> int:
         """The layer that figures show unless they are asked for another."""
-        return figure_layer(self.layers, self.paper_layer)
+        return figure_layer(self.layers or [self.paper_layer or 0], self.paper_layer)
 
     @property
     def stand_in(self) -> str | None:
@@ -97,15 +97,21 @@ class Model:
 
 def read_outline(con: DuckDBPyConnection) -> Outline:
     stimuli = con.sql("SELECT format, number FROM stimuli").pl()
-    formats = stimuli["format"].unique(maintain_order=True).to_list()
+    asked = con.sql("SELECT DISTINCT format FROM answers ORDER BY ALL").pl()
+    formats = [*dict.fromkeys([*stimuli["format"].unique(maintain_order=True), *asked["format"]])]
     return Outline(task_categories(con), formats, stimuli["number"].unique().sort().to_list())
 
 
-def read_models(con: DuckDBPyConnection) -> list[Model]:
-    """The models that have a stored layer, by name, each followed by its twins."""
+def read_models(con: DuckDBPyConnection, *, also_asked: bool = False) -> list[Model]:
+    """The models that have a stored layer, by name, each followed by its twins.
+
+    `also_asked` adds those that have only answers.
+    """
     rows = con.execute(
         """SELECT model, list_sort(layers), n_layers, paper_layer, twin_of, twins FROM models
-           WHERE len(layers) > 0 ORDER BY coalesce(twin_of, model), twin_of IS NOT NULL, model"""
+           WHERE len(layers) > 0 OR ?
+           ORDER BY coalesce(twin_of, model), twin_of IS NOT NULL, model""",
+        [also_asked],
     ).fetchall()
     return [Model(*row) for row in rows]
 

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 from duckdb import DuckDBPyConnection
 
+from ..causal.words import accounts
 from ..charts.figure import Figure
 from ..claims.training import training_effects
 from ..inference.outline import Model, Outline, numeral
@@ -62,6 +63,7 @@ def page_text(
             model.name: [training_rows(training, model, format) for format in outline.formats]
             for model in models
         },
+        accounts=accounts(con),
         published={model.name: comparisons(con, model) for model in models},
         provenance=_provenance(con, models),
         sources=con.execute(
@@ -89,7 +91,7 @@ def _study(
         "models": [
             {
                 "name": model.name,
-                "layers": model.layers,
+                "layers": model.layers or [model.layer],
                 "layer": model.layer,
                 "standIn": model.stand_in,
             }
@@ -117,7 +119,7 @@ def _provenance(con: DuckDBPyConnection, models: Sequence[Model]) -> list[dict[s
         records.append(
             record
             | {
-                "layers": _runs(model.layers),
+                "layers": _runs(model.layers) or "none",
                 "shown": model.layer,
                 "ranks": ranks,
                 "libraries": libraries,

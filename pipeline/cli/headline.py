@@ -1,9 +1,11 @@
 """The short tables with which `numgeom analyze` ends."""
 
+import textwrap
 from typing import Any
 
 import polars as pl
 
+from ...analyses.causal.words import Account
 from ...analyses.claims.claim import in_plain_words
 from ...analyses.claims.paper import CLAIMS
 from ...analyses.headline import Headline
@@ -62,10 +64,24 @@ def _print_tables(headline: Headline) -> None:
     print(flush=True)
 
 
+def _print_accounts(accounts: list[Account]) -> None:
+    if accounts:
+        print("Does the model use the number?\n")
+    for account in accounts:
+        line = f"{account.model}, {account.question} ({account.format}). {account.text}"
+        printable = "".join(c if c.isprintable() else " " for c in line)
+        print(textwrap.fill(printable, 100, subsequent_indent="    "), flush=True)
+
+
 def print_headline(analysis: Analysis, output_format: str) -> None:
     headline = analysis.headline
     if output_format == "table":
-        _print_tables(headline)
+        if len(headline.rows):
+            _print_tables(headline)
+        _print_accounts(headline.accounts)
+    elif headline.rows.is_empty():  # a study of questions alone
+        behaviour = analysis.tables["behaviour"]
+        print_rows(behaviour.columns, behaviour.rows(), output_format)
     else:
         rows, keys = headline.rows, ["model", "layer", "format"]
         for claim in CLAIMS if len(headline.training) else ():

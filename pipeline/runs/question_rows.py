@@ -30,6 +30,8 @@ _ANSWER_COLUMNS = pl.Schema(
         "log_probability": pl.Float64,
         "is_correct": pl.Boolean,
         "choice_number": pl.Float64,
+        "donor": pl.Float64,
+        "position": pl.Int32,
     }
 )
 _EDIT_COLUMNS = pl.Schema(
@@ -73,13 +75,17 @@ class Examination:
             for prompt, own in zip(chunk, scores, strict=True):
                 self._check_finite(prompt, own)
             rows = [
-                (p.format, p.number, p.item, text, marked, own[i], i in p.correct, number)
+                (p.format, p.number, p.item, text, marked, own[i], i in p.correct, number, *facts)
                 for p, own in zip(chunk, scores, strict=True)
-                for marked in [p.marked]
+                for marked, *facts in [self._facts(p)]
                 for i, (text, number) in enumerate(p.choices)
             ]
             frames.append(pl.DataFrame(rows, _ANSWER_COLUMNS, orient="row"))
         return pl.concat(frames)
+
+    def _facts(self, prompt: Prompt) -> tuple[str, float | None, int]:
+        donor = self.donors.get(prompt)
+        return prompt.marked, donor and donor.number, self.encoded[prompt].marks[0].start
 
     def interventions(
         self, bases: Mapping[Unit, torch.Tensor | None], report: Report

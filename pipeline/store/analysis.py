@@ -10,6 +10,7 @@ from typing import Any
 
 from ..messages import InputError, series
 from .catalog import Catalog
+from .datasets import DATASETS, EMBEDDINGS
 from .files import checksum, fingerprint, flush, locked, read_json, remove_file, write_json
 from .layout import METRICS, STAGING, STUDY_FILE
 
@@ -26,7 +27,13 @@ def inputs_of(catalog: Catalog, settings: Mapping[str, Any]) -> dict[str, str]:
         for model in catalog.models
         if (files := sorted(part.sha256 for part in model.parts(whole_layers=True)))
     ]
-    return {"vectors": fingerprint(vectors), "settings": fingerprint(settings)}
+    inputs = {"vectors": fingerprint(vectors), "settings": fingerprint(settings)}
+    for dataset in DATASETS.keys() - {EMBEDDINGS}:
+        # The folder holds the model's and the question's names, which the file does not.
+        files = catalog.parts(dataset, whole_layers=True)
+        if found := sorted([part.path.rpartition("/")[0], part.sha256] for part in files):
+            inputs[dataset] = fingerprint(found)
+    return dict(sorted(inputs.items(), reverse=True))
 
 
 def read_manifest(root: Path) -> dict[str, Any]:

@@ -99,6 +99,8 @@ _DECLARED = (
             "log_probability": "DOUBLE",
             "is_correct": "BOOLEAN",
             "choice_number": "DOUBLE",
+            "donor": "DOUBLE",
+            "position": "INTEGER",
         },
         sort_by=("number", "item"),
     ),

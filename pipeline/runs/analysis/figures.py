@@ -93,7 +93,7 @@ class Gallery:
         tables = {
             t: self._slice(t, [model.name, *model.relatives]) for t in (*figure.reads, "cautions")
         }
-        return Subject(outline, model, model.layers, tables)
+        return Subject(outline, model, model.layers or [model.layer], tables)
 
     def _outputs(self, model: Model) -> Iterator[tuple[Figure, Any, dict[str, Any]]]:
         for figure, spec in self.figures:

@@ -89,7 +89,7 @@ def _slowness() -> float:
 def announce(scene: Scene, worker: Worker, layers: Sequence[Step], pairs: Sequence[Step]) -> None:
     layers, pairs = worker.missing(layers), worker.missing(pairs)
     of_layers, of_pairs = (sum(step.seconds for step in steps) for steps in (layers, pairs))
-    share = len(layers) / sum(len(model.layers) for model in scene.models)
+    share = len(layers) / max(1, sum(len(model.layers) for model in scene.models))
     figures = share * len(scene.models) * len(scene.outline.formats) * _FIGURE_SECONDS
     longest = max((step.seconds for step in layers), default=0)
     tables = max(longest, (of_layers + of_pairs) / worker.processes([*layers, *pairs]))

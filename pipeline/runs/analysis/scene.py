@@ -13,6 +13,7 @@ from ....analyses.settings import ALL_PAIRS, NEIGHBOURS, Settings
 from ...limits import MAX_NUMBERS_ANALYSED
 from ...messages import InputError, suggest
 from ...store.catalog import Catalog, read_catalog
+from ...store.datasets import ANSWERS
 from ...store.layout import STIMULI_FILE
 from ...store.stimulus_set import read_stimuli
 from ...store.views import open_views, script_for
@@ -23,7 +24,7 @@ class Scene:
     catalog: Catalog
     stimuli: pl.DataFrame
     outline: Outline
-    models: list[Model]
+    models: list[Model]  # also those that have only answers
     settings: Settings
     metrics: list[Metric]
     records: list[Record]
@@ -42,16 +43,16 @@ def scene_of(catalog: Catalog, settings: Settings, own: Sequence[Metric] = ()) -
             f"{MAX_NUMBERS_ANALYSED:,} for an analysis. Analyse a subset from `numgeom export`."
         )
     with open_views(script) as con:
-        outline, models = read_outline(con), read_models(con)
+        outline, models = read_outline(con), read_models(con, also_asked=True)
     choices = [ALL_PAIRS, NEIGHBOURS, *(model.name for model in models)]
     if settings.model_pairs not in choices:
         raise InputError(
             f"model_pairs: '{settings.model_pairs}' is not all, neighbours or a finished model. "
             f"{suggest(settings.model_pairs, choices)} --model-pairs changes the stored setting."
         )
-    return Scene(
-        catalog, stimuli, outline, models, settings, [*METRICS.values(), *own], [*RECORDS.values()]
-    )
+    asked = bool(catalog.parts(ANSWERS, whole_layers=True))
+    metrics = [metric for metric in METRICS.values() if asked or not metric.of_answers]
+    return Scene(catalog, stimuli, outline, models, settings, [*metrics, *own], [*RECORDS.values()])
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def noticing_changes(catalog: Catalog) -> Iterator[None]:
 def require_unchanged(before: Catalog) -> None:
     now = read_catalog(before.root)
     kept = {part for model in now.models for part in model.record.parts}
-    read = {part for model in before.models for part in model.parts(whole_layers=True)}
+    read = {part for model in before.models for part in model.parts(None, whole_layers=True)}
     if now.stimuli != before.stimuli or not read <= kept:
         raise InputError(
             f"{before.root} changed while it was being analysed. Once the other command has ended, "

@@ -149,10 +149,11 @@ def _save(
         frame.rechunk().write_parquet(content := io.BytesIO())
         publication.save(path, content.getvalue())
     notice("Drawing the figures and the report.")
-    models = read_models(con)
+    models = read_models(con, also_asked=True)
     figures = figures_with(replace(own_figure(name), reading=text) for name, text in own.items())
+    shown = [f for f in figures.values() if f.of_answers or any(model.layers for model in models)]
     tables = results.tables | results.records | {"summaries": con.table("summaries").pl()}
-    gallery = Gallery(worker, scene.outline, models, list(figures.values()), tables)
+    gallery = Gallery(worker, scene.outline, models, shown, tables)
     packed, not_drawn = gallery.save(con, kinds, publication.save)
     results.failures |= gallery.failures
     for text in [f"{m.name}: {m.stand_in}" for m in models if m.stand_in] + not_drawn:

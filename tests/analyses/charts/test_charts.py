@@ -8,9 +8,10 @@ import pytest
 import vl_convert
 
 from numgeom.analyses import chart, chart_data, chart_titles
+from numgeom.analyses.registry import FIGURES
 from tests.analyses.charts.studies import LONG, analysed, marks_in
 
-EVERY = set(chart_titles())
+EVERY = {name for name in chart_titles() if not FIGURES[name].of_answers}
 OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
 # Design -> the figures that it cannot have.
 IMPOSSIBLE = {
@@ -123,7 +124,7 @@ def test_a_wrong_choice_lists_the_right_ones(arguments, message, tmp_path_factor
 
 def test_a_warehouse_without_tables_says_to_analyse_it(tmp_path_factory):
     source, bare = analysed("one_task", tmp_path_factory), duckdb.connect()
-    for view in ("models", "stimuli"):
+    for view in ("models", "stimuli", "answers"):
         bare.register(view, source.table(view).pl())
     with pytest.raises(ValueError, match="run `numgeom analyze` first"):
         chart(bare, "compression")

@@ -126,9 +126,12 @@ def test_chance_repeats_stay_in_layer_0():
 
 
 def test_frames_that_two_tasks_share_cannot_make_them_alike():
-    grids = world("noise", tasks=2, frames=8)
-    grids["task1"][2:] = grids["task0"][2:]
-    assert claims(as_frame(grids))["shared_shape"]["effect_size"] < 0.3
+    sizes = []
+    for seed in range(12):
+        grids = world("noise", seed, tasks=2, frames=8, width=64)
+        grids["task1"][1:] = grids["task0"][1:]
+        sizes.append(claims(as_frame(grids), draws=19)["shared_shape"]["effect_size"])
+    assert np.mean(sizes) < 0.2  # with the shared frames left in, it is about 0.75
 
 
 def test_formats_with_identical_tokens_are_not_compared(tmp_path):

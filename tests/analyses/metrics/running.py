@@ -21,7 +21,8 @@ def with_tables(warehouse, settings, metrics=()):
     with tempfile.TemporaryDirectory() as folder:
         worker = Worker(Cache(Path(folder)), warehouse.path, None)
         results = compute(
-            replace(scene, records=[r for r in scene.records if not r.figures]), worker
+            replace(scene, records=[r for r in scene.records if not r.figures or r.of_answers]),
+            worker,
         )
     finish(con := warehouse.connect(), scene, results)
     assert results.failures == results.lost_models == {}

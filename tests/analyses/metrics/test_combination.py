@@ -67,7 +67,7 @@ def test_every_column_gets_values(tables):
 def test_a_layer_depends_neither_on_other_layers_nor_on_the_order_of_rows(tmp_path, tables):
     rows = rows_of("shallow", 2).sample(fraction=1, shuffle=True, seed=0)
     alone = imported_tables(tmp_path, rows, **SETTINGS)
-    for name in METRICS.keys() - {"alignment", "contrasts"}:
+    for name in tables.keys() - {"alignment", "contrasts"}:
         assert_frame_equal(alone[name], tables[name].filter(model="shallow", layer=2))
 
 
@@ -197,7 +197,11 @@ def test_the_manual_lists_every_column():
         for name, text in sections
     }
     assert listed == {
-        name: [c for c in metric.schema if c not in ("model", "layer", "note")]
+        name: [
+            c
+            for c in metric.schema
+            if c not in ("model", "note") and (c != "layer" or metric.of_answers)
+        ]
         for name, metric in METRICS.items()
     }
 

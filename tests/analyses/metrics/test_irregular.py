@@ -43,6 +43,11 @@ def analysed(folder, frame, **settings):
     return tables
 
 
+def reasons(table):
+    """The notes' first parts; the cautions follow them."""
+    return set(table["note"].str.split("; ").list.first())
+
+
 def unit_rows(frame):
     vectors = np.array(frame.sort("number", "item")["vector"].to_list())
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -155,14 +160,14 @@ def test_a_layer_that_ignores_context(tmp_path):
     frame = design().with_columns(pl.col("vector").first().over("number"))
     derived, fixed = analysed(tmp_path / "a", frame), analysed(tmp_path / "b", frame, rank=17)
     assert derived["svcca"]["svcca"].to_list() == pytest.approx([1, 1])
-    assert set(fixed["overlap"]["note"]) == {"the vectors have rank 8, below k = 17"}
+    assert reasons(fixed["overlap"]) == {"the vectors have rank 8, below k = 17"}
 
 
 def test_a_layer_whose_vectors_are_all_the_same(tmp_path):
     frame = design().with_columns(pl.col("vector").first(), label=(number % 2).cast(str))
     tables = analysed(tmp_path, frame)
     assert set(verdicts(tables).values()) == {UNDETERMINED}
-    assert set(tables["dimensionality"]["note"]) == {"the vectors do not vary"}
+    assert reasons(tables["dimensionality"]) == {"the vectors do not vary"}
 
 
 def test_narrow_vectors_cannot_show_distinct_subspaces(tmp_path):

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from numgeom.analyses import chart_data, chart_titles
+from numgeom.analyses import chart_data
+from numgeom.analyses.registry import FIGURES
+from numgeom.pipeline import analyze, intervene
 from numgeom.pipeline.tabular.guard import guard
 from tests.analyses.charts.studies import (
     FORMULA,
@@ -16,9 +18,10 @@ from tests.analyses.charts.studies import (
     analysed,
     marks_in,
 )
+from tests.support import asking_study
 
 AT_THE_PAPER_LAYER = {"tsne", "axes", "density"}
-DRAWN = set(chart_titles()) - {"periodicity"}
+DRAWN = {name for name, figure in FIGURES.items() if not figure.of_answers} - {"periodicity"}
 
 
 @contextmanager
@@ -227,3 +230,16 @@ def test_large_and_tiny_studies_open(browser, outputs, design, name, least):
         choose(page, model=page.locator("#model option").last.inner_text())
         assert marks_in(charts(page)[name]) >= least
         assert page.locator(".evidence").last.is_visible()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("alone", [False, True], ids=["with tasks", "questions alone"])
+def test_answers_and_edits_are_drawn_and_told(browser, qwen, tmp_path, alone):
+    study = asking_study(qwen, formats="digit", **({"tasks": {}} if alone else {}))
+    root = intervene(study, warehouse=tmp_path / "w").path
+    accuracy = analyze(warehouse=root)["behaviour"]["accuracy"][0]
+    with opened(browser, root) as page:
+        drawn = {name for name, svg in charts(page).items() if marks_in(svg) >= 5}
+        assert drawn >= {"answers", "recovery", "steering"}
+        assert ("task_edits" in drawn) == ("effects" in drawn) == (not alone)
+        assert f"{accuracy:.0%} right" in page.inner_text("#use .answers")

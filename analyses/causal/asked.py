@@ -1,0 +1,112 @@
+"""One model's answers and edits, a question at a time, and means of them with intervals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from duckdb import DuckDBPyConnection
+
+from ...sql import query
+from ..inference.cautions import KINDS
+from ..inference.jackknife import Estimate
+from ..inference.rows import Row
+from ..measures.checks import Undefined
+
+_MOST_GROUPS = 10
+_PROMPT = ["question", "format", "item", "number"]
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """In one format. A row's `group` is the frames that the jackknife leaves out together."""
+
+    name: str
+    format: str
+    prompts: pl.DataFrame  # from sql/causal/prompts.sql
+    edits: pl.DataFrame  # rows of `interventions`, each with what it changed
+
+    @cached_property
+    def n_groups(self) -> int:
+        return self.prompts["group"].n_unique()
+
+    def row(self, **keys: object) -> Row:
+        """With the cautions that hold for all of the question's rows."""
+        row = Row(question=self.name, format=self.format, **keys)
+        if (self.prompts["position"] == 0).any():
+            row.note(KINDS["first_token"].note)
+        if self.n_groups < min(_MOST_GROUPS, self.prompts["item"].n_unique()):
+            row.note("frames that give identical answers count once in the intervals")
+        return row
+
+    def mean(self, rows: pl.DataFrame, column: str, over: str | None = None) -> Estimate:
+        """The mean of a column or, with `over`, the ratio of two columns' means."""
+        rows = rows.drop_nulls(column)
+        groups = rows["group"].to_numpy()
+        top, bottom = (
+            np.bincount(groups, None if name is None else rows[name].to_numpy(), self.n_groups)
+            for name in (column, over)
+        )
+        if abs(bottom.sum()) <= 1e-4 * len(rows):
+            raise Undefined(
+                "the unedited answers do not depend on the number" if len(rows) else "no pairs"
+            )
+        value = float(top.sum() / bottom.sum())
+        if len(np.unique(groups)) < 2 or not (bottom.sum() - bottom).all():
+            return Estimate(value)
+        return Estimate(value, {"frames": (top.sum() - top) / (bottom.sum() - bottom)})
+
+
+def put_mean(row: Row, column: str, estimate: Estimate, bounds: tuple[float, float]) -> None:
+    row.put_estimate(column, estimate, bounds)
+    if estimate.replicates is None:
+        row.note("no interval: only one sentence frame")
+
+
+@dataclass(frozen=True)
+class Asked:
+    questions: list[Question]
+    answers: pl.DataFrame
+    magnitude_tasks: list[str]
+
+
+def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) -> Asked:
+    prompts = _grouped(con.sql(query("causal/prompts"), params={"model": model}).pl())
+    stored = con.sql("FROM interventions WHERE model = ? ORDER BY ALL", params=[model]).pl()
+    top, swapped = pl.col("top_choice"), pl.col("donor").is_not_null()
+    is_own, is_donors = (pl.col(side).list.contains(top) for side in ("correct", "donors_correct"))
+    unedited = prompts.drop("donor", "top_choice", "accuracy").rename({"expected": "before"})
+    edits = stored.join(unedited, _PROMPT, maintain_order="left").with_columns(
+        moved=pl.col("margin") - pl.col("base_margin"),
+        flipped=pl.when(swapped).then(is_donors & ~is_own).cast(pl.Float64),
+        accuracy=is_own.cast(pl.Float64),
+        shift=pl.col("expected") - pl.col("before"),
+    )
+    questions = [
+        Question(name, format, rows, edits.filter(question=name, format=format))
+        for (name, format), rows in prompts.partition_by(_PROMPT[:2], as_dict=True).items()
+    ]
+    answers = con.sql(
+        """SELECT question, format, item, number, choice, choice_number, log_probability, is_correct
+           FROM answers WHERE model = ? ORDER BY ALL""",
+        params=[model],
+    ).pl()
+    return Asked(questions, answers, magnitude_tasks)
+
+
+def _grouped(prompts: pl.DataFrame) -> pl.DataFrame:
+    """Frames that differ only after the blank are one frame to a causal model."""
+    parts = []
+    for rows in prompts.partition_by(_PROMPT[:2]):
+        distinct: dict[bytes, list[np.ndarray]] = {}
+        groups: dict[int, int] = {}
+        places: dict[int, int] = {}
+        for frame in rows.partition_by("item"):
+            scores = frame["log_probability"].to_numpy()
+            seen = distinct.setdefault(frame["number"].to_numpy().tobytes(), [])
+            same = next((other for other in seen if np.abs(other - scores).max() < 1e-4), None)
+            if same is None:
+                seen.append(same := scores)
+            groups[frame["item"][0]] = places.setdefault(id(same), len(places)) % _MOST_GROUPS
+        parts.append(rows.with_columns(group=pl.col("item").replace_strict(groups)))
+    return pl.concat(parts)

@@ -1,0 +1,139 @@
+"""The steps that give tables: of a layer, of a pair of layers, and of a model's answers."""
+
+from dataclasses import asdict, replace
+from functools import partial
+
+import polars as pl
+
+from ....analyses.causal.asked import load_asked
+from ....analyses.declaration import SHARED_VERSION, Layer, Metric, Record
+from ....analyses.inference.layer import load_layer
+from ....analyses.inference.outline import Model, Outline
+from ....analyses.inference.pairing import Comparison
+from ....analyses.inference.resampling import Resampling
+from ....analyses.inference.rows import to_frame
+from ...messages import InputError, explain
+from ...store.catalog import StoredModel
+from ...store.datasets import ANSWERS, EMBEDDINGS, INTERVENTIONS
+from ...store.files import fingerprint
+from ...store.views import open_views, script_for
+from ..executor import Job
+from .forecast import Costs
+from .scene import Scene
+from .steps import Step, Worker, frame_bytes
+
+Source = Metric | Record
+
+
+class MetricError(InputError):
+    """One metric's own failure, in words: its exception might not survive the way from a worker."""
+
+
+def layer_step(scene: Scene, costs: Costs, stored: StoredModel, model: Model, layer: int) -> Step:
+    sources: list[Source] = [metric for metric in scene.metrics if not metric.of_answers]
+    sources += [
+        r for r in scene.records if not r.of_answers and (r.every_layer or layer == model.layer)
+    ]
+    if sum(bool(other.layers) for other in scene.models) > 1:
+        sources += [m.between_models.record for m in scene.metrics if m.between_models]
+    files = {
+        u: p for u, p in stored.finished.items() if (u.dataset, u.layer) == (EMBEDDINGS, layer)
+    }
+    vectors = sorted(part.sha256 for parts in files.values() for part in parts)
+    inputs = fingerprint([model.name, layer, vectors])
+    outline, parts = fingerprint(asdict(scene.outline)), {}
+    for source in sources:
+        resampling = Resampling(scene.settings, layer == model.paper_layer, source.settings)
+        drawn = [outline, resampling.inputs] if _is_drawn(source) else resampling.inputs
+        parts[fingerprint([source.name, SHARED_VERSION, source.version, inputs, drawn])] = (
+            source,
+            resampling,
+        )
+
+    def job(wanted: list[tuple[Source, Resampling]]) -> Job:
+        # Views of this layer alone, which cost no more for many models than for one.
+        alone = replace(scene.catalog, models=[replace(stored, finished=files)])
+        script = script_for(alone, {}, whole_layers=True)
+        return _layer_job, script, model.name, layer, scene.outline, wanted
+
+    return Step(parts, job, costs.layer(stored.record.width, layer == model.paper_layer))
+
+
+def _is_drawn(source: Source) -> bool:
+    return isinstance(source, Record) and bool(source.figures)
+
+
+def _layer_job(
+    script: str, model: str, layer: int, outline: Outline, wanted: list[tuple[Source, Resampling]]
+) -> list[bytes | Exception]:
+    with open_views(script) as connection:
+        sample = Layer(load_layer(connection, model, layer), outline)
+    return _frames(sample, wanted)
+
+
+def answers_step(scene: Scene, stored: StoredModel) -> Step:
+    name, tasks = stored.record.name, scene.outline.magnitude_tasks
+    files = [
+        p for dataset in (ANSWERS, INTERVENTIONS) for p in stored.parts(dataset, whole_layers=True)
+    ]
+    inputs = fingerprint([name, sorted([part.unit.question, part.sha256] for part in files), tasks])
+    parts = {}
+    for source in (source for source in (*scene.metrics, *scene.records) if source.of_answers):
+        resampling = Resampling(scene.settings, True, source.settings)
+        key = fingerprint([source.name, SHARED_VERSION, source.version, inputs, resampling.inputs])
+        parts[key] = source, resampling
+
+    def job(wanted: list[tuple[Source, Resampling]]) -> Job:
+        script = script_for(replace(scene.catalog, models=[stored]), {}, whole_layers=True)
+        return _answers_job, script, name, tasks, wanted
+
+    return Step(parts, job, 0.5 + 2e-5 * sum(part.rows for part in files))
+
+
+def _answers_job(
+    script: str, model: str, tasks: list[str], wanted: list[tuple[Source, Resampling]]
+) -> list[bytes | Exception]:
+    with open_views(script) as connection:
+        return _frames(load_asked(connection, model, tasks), wanted)
+
+
+def _frames(sample: object, wanted: list[tuple[Source, Resampling]]) -> list[bytes | Exception]:
+    results: list[bytes | Exception] = []
+    for source, resampling in wanted:
+        try:
+            results.append(frame_bytes(source.frame(sample, resampling)))
+        except Exception as error:
+            results.append(MetricError(explain(error)))
+    return results
+
+
+def pair_step(
+    scene: Scene,
+    costs: Costs,
+    worker: Worker,
+    keys: dict[tuple[str, int | None, str], str],
+    metric: Metric,
+    at: Comparison,
+) -> Step:
+    """Both orders of a pair shuffle the same side, and so share one result."""
+    assert metric.between_models
+    places = sorted([(at.model.name, at.layer), (at.other.name, at.other_layer)])
+    sides = [keys[model, layer, metric.between_models.record.name] for model, layer in places]
+    resampling = Resampling(scene.settings, at.layer == at.model.paper_layer, metric.settings)
+    key = fingerprint([metric.name, metric.version, sides, resampling.inputs])
+    job = partial(_pair_arguments, worker, metric, resampling)
+    return Step({key: sides}, job, costs.pair(resampling.at_paper_layer))
+
+
+def _pair_arguments(
+    worker: Worker, metric: Metric, resampling: Resampling, parts: list[list[str]]
+) -> Job:
+    return _pair_job, metric, resampling, *map(worker.cache.frame, parts[0])
+
+
+def _pair_job(
+    metric: Metric, resampling: Resampling, first: pl.DataFrame, second: pl.DataFrame
+) -> list[bytes]:
+    assert metric.between_models
+    rows = metric.between_models.compute(first, second, resampling)
+    return [frame_bytes(to_frame(metric.schema, rows))]
