@@ -1,6 +1,7 @@
 """The table `behaviour`: whether a model can do each question."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import polars as pl
@@ -35,12 +36,12 @@ def behaviour_of(question: Question) -> Row:
         )
     if prompts["top_choice"].n_unique() == 1:
         row.note(f"the top choice is always {prompts['top_choice'][0]}")
-    # A model that ignores the number beats chance by always giving the commonest answer.
+    # A model that ignores the number can beat chance, by giving the commonest answer.
+    given = Counter(prompts["top_choice"])
+    right = sum(given[choice] for correct in prompts["correct"].to_list() for choice in correct)
+    row.put(null_accuracy=right / len(prompts) ** 2)
     if (low := row.values.get("accuracy_low")) is not None:
-        follows = row.values.get("separation_low", math.inf) > 0
-        row.put(can_do=low > row.values["chance"] + 1e-9 and follows)
-        if low > row.values["chance"] and not follows:
-            row.note("its answers do not follow the number")
+        row.put(can_do=low > max(row.values["chance"], row.values["null_accuracy"]) + 1e-9)
     return row
 
 
@@ -53,7 +54,7 @@ BEHAVIOUR = Metric(
     ANSWERS,
     count("n_prompts", "n_pairs")
     | with_interval("accuracy")
-    | real("chance")
+    | real("chance", "null_accuracy")
     | with_interval("log_probability")
     | with_interval("probability_difference")
     | with_interval("separation")

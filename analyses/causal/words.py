@@ -74,7 +74,8 @@ def _ability(row: dict[str, Any]) -> str:
         None: "One frame cannot show whether it can do this",
     }[row["can_do"]]
     note = f" Note: {row['note']}." if row["note"] else ""
-    return f"{opening}: {score}, where chance is {row['chance']:.0%}.{note}"
+    luck = max(row["chance"], row["null_accuracy"])
+    return f"{opening}: {score}, where {luck:.0%} needs no use of the number.{note}"
 
 
 def _by_layer(claims: pl.DataFrame) -> Iterable[str]:
@@ -100,11 +101,14 @@ def unread_paper_layers(con: DuckDBPyConnection) -> list[str]:
         rows = rows.filter(pl.col("layer") == pl.col("layer").max().over("question", "format"))
         if len(unread := rows.filter(verdict=NOT_SUPPORTED)):
             low, high = (f"{size:z.0%}" for size in unread["effect_size"].sort()[[0, -1]])
+            questions, formats = (
+                ", ".join(unread[key].unique().sort()) for key in ("question", "format")
+            )
+            layers = _layers(unread["layer"].unique().sort().to_list())
             texts.append(
                 f"Caution for {model.name}: by its paper layer, {model.paper_layer}, it has "
-                f"largely stopped reading the number in {', '.join(unread['question'].unique().sort())} "
-                f"({', '.join(unread['format'].unique().sort())}). Replacing the number's whole "
-                f"state at {_layers(unread['layer'].unique().sort().to_list())} moves the answer "
+                f"largely stopped reading the number in {questions} ({formats}). Replacing the "
+                f"number's whole state at {layers} moves the answer "
                 f"{low if low == high else f'{low} to {high}'} of the way, so the geometry there "
                 "need not be what the model uses."
             )

@@ -91,7 +91,7 @@ def staleness(catalog: Catalog) -> str | None:
     reasons = [f"the {' and the '.join(changed)} have changed since"] if changed else []
     tables = [BUILT_IN[name] for name in table_files(catalog.root) if name in BUILT_IN]
     if corrected := [t.name for t in tables if versions.get(t.name) != t.full_version]:
-        reasons.append(f"this release computes {series(corrected)} differently")
+        reasons.append(f"this release computes {series(corrected, 3)} differently")
     if failed := manifest.get("failed"):
         reasons.append(f"{series(failed)} failed in the last analysis")
     return ", and ".join(reasons) or None

@@ -13,12 +13,12 @@ prompts AS (
            arg_max(choice, (log_probability, choice)) AS top_choice,
            arg_max(is_correct, (log_probability, choice))::DOUBLE AS accuracy,
            avg(is_correct::INTEGER) AS chance,
-           ln(greatest(sum(mass ORDER BY choice) FILTER is_correct, 1e-300)) AS log_probability,
+           ln(greatest(sum(mass ORDER BY choice) FILTER (is_correct), 1e-300)) AS log_probability,
            sum(if(is_correct, mass, -mass) ORDER BY choice) AS probability_difference,
            CASE WHEN count(choice_number) = count(*) THEN
                sum(weight * choice_number ORDER BY choice) / sum(weight ORDER BY choice) END AS expected,
-           avg(log_probability ORDER BY choice) FILTER is_correct AS own_score,
-           list(choice ORDER BY choice) FILTER is_correct AS correct
+           avg(log_probability ORDER BY choice) FILTER (is_correct) AS own_score,
+           list(choice ORDER BY choice) FILTER (is_correct) AS correct
     FROM scores GROUP BY ALL
 ),
 pairs AS (

@@ -59,6 +59,9 @@ def test_behaviour(con, model, question):
             values[name][item, number] = float(value)
     for name, found in values.items():
         assert row[name] == pytest.approx(np.mean(list(found.values()))), name
+    tops = [rows["choice"][rows["log_probability"].arg_max()] for rows in prompts.values()]
+    hits = [top in rows.filter("is_correct")["choice"] for top in tops for rows in prompts.values()]
+    assert row["null_accuracy"] == pytest.approx(np.mean(hits))
     assert row["n_pairs"] == len(values["separation"]) < row["n_prompts"] == 18
     by_frame = [
         np.mean([v for (i, _), v in values["log_probability"].items() if i == f]) for f in range(3)
