@@ -6,11 +6,12 @@ from contextlib import redirect_stderr
 
 import transformers
 
-from . import analysis, commands, extraction, large_model, scaling
+from . import analysis, commands, edits, extraction, large_model, scaling
 
 BENCHMARKS = {
     "tools": extraction.against_other_tools,
     "limit": extraction.against_the_limit,
+    "edits": edits.against_nnsight_and_the_limit,
     "commands": commands.default_study,
     "stimuli": scaling.more_stimuli,
     "fifth": analysis.fifth_model,
@@ -22,6 +23,7 @@ BENCHMARKS = {
 USUAL = (
     "tools",
     "limit",
+    "edits",
     "commands",
     "fifth",
     "numbers",

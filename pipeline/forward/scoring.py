@@ -10,6 +10,15 @@ import torch
 from torch import nn
 
 from .batches import Batch, make_batches
+from .hooks import (
+    Stretch,
+    changing_input,
+    changing_last_layer,
+    computing_only,
+    narrowing_head,
+    picking,
+    skipping_blocks,
+)
 from .passes import Runner, model_inputs, retrying_smaller
 from .prompts import Encoded, Slot
 from .states import States
@@ -32,6 +41,8 @@ class Scorer:
     # What a block returns after its states, such as (None,). None: a block returns bare states.
     block_extras: tuple[None, ...] | None = None
     resumes: bool = False  # an edited pass skips the blocks before its layer
+    last_parts: list[Stretch] | None = None  # of the last block, run at the blank alone
+    narrows: bool = False  # where only differences count, the head scores the choices alone
 
 
 class Edits(NamedTuple):
@@ -47,8 +58,15 @@ def score(
     prompts: Sequence[Encoded],
     edits: Edits | None = None,
     report: Callable[[float], None] = lambda share: None,
+    *,
+    relative: bool = False,
 ) -> list[np.ndarray]:
-    """The log-probability of each choice of each prompt."""
+    """The log-probability of each choice of each prompt.
+
+    If `relative`, a prompt's scores may all be off by one constant: choices that are read at one
+    place share the sum over the vocabulary, which then need not be computed.
+    """
+    narrow = relative and scorer.narrows and all(len(prompt.slots) == 1 for prompt in prompts)
     sequences, table = _with_rows(scorer, prompts, edits)
     slots = [slot for prompt in prompts for slot in prompt.slots]
     targets = [
@@ -62,7 +80,9 @@ def score(
         found: dict[int, np.ndarray] = {}
         for done, batch in enumerate(batches, start=1):
             wanted = [slots[row] for row in batch.rows]
-            values = _read_batch(scorer, batch, wanted, edits.layer if edits else None, table)
+            values = _read_batch(
+                scorer, batch, wanted, edits.layer if edits else None, table, narrow
+            )
             found.update(zip(batch.rows, values, strict=True))
             report(done / len(batches))
         return found
@@ -107,83 +127,60 @@ def _with_rows(
 
 @torch.inference_mode()
 def _read_batch(
-    scorer: Scorer, batch: Batch, slots: Sequence[Slot], layer: int | None, table: torch.Tensor
+    scorer: Scorer,
+    batch: Batch,
+    slots: Sequence[Slot],
+    layer: int | None,
+    table: torch.Tensor,
+    narrow: bool,
 ) -> list[np.ndarray]:
-    """The log-probabilities of the tokens of each of the batch's slots."""
+    """For the tokens of each of the batch's slots, log-probabilities, or if `narrow` logits."""
     runner = scorer.runner
     rows = torch.from_numpy(batch.ids >> _TOKEN_BITS)
     inputs = model_inputs(runner, replace(batch, ids=batch.ids & (1 << _TOKEN_BITS) - 1))
     places, place_of_slot = np.unique(batch.places, return_inverse=True)
     read = torch.from_numpy(places).to(runner.device)
-
-    def edit(states: torch.Tensor) -> torch.Tensor:
-        given = table[rows].to(states)
-        return given if scorer.resumes else given.where(rows.to(read.device)[..., None] > 0, states)
+    columns = np.concatenate([slot.tokens for slot in slots])
 
     with ExitStack() as hooks:
         if layer is not None:
-            hooks.enter_context(_changing_layer(scorer, layer, edit))
-            if scorer.resumes:
-                hooks.enter_context(_skipping_blocks(scorer, layer))
+            hooks.enter_context(_editing(scorer, layer, table[rows], rows > 0))
+        if scorer.last_parts:
+            hooks.enter_context(computing_only(scorer.last_parts, read, rows.shape))
         if scorer.head_at_blank:
-            hooks.enter_context(_changing_output(scorer, lambda s: s.flatten(0, 1)[None, read]))
+            hooks.enter_context(changing_last_layer(scorer.trunk, picking(read)))
+        if narrow:
+            tokens, columns = np.unique(columns, return_inverse=True)
+            hooks.enter_context(
+                narrowing_head(scorer.model.get_output_embeddings(), tokens.tolist())
+            )
         logits = scorer.model(**inputs, return_dict=True).logits.flatten(0, 1)
     logits = logits if scorer.head_at_blank else logits[read]
-    totals = torch.cat([piece.float().logsumexp(-1) for piece in logits.split(_LOGIT_ROWS)])
     counts = [len(slot.tokens) for slot in slots]
     where = torch.from_numpy(np.repeat(place_of_slot, counts))
-    tokens = torch.from_numpy(np.concatenate([slot.tokens for slot in slots]))
-    values = logits[where, tokens].float() - totals[where]
+    values = logits[where, torch.from_numpy(columns)].float()
+    if not narrow:
+        values -= torch.cat([part.float().logsumexp(-1) for part in logits.split(_LOGIT_ROWS)])[
+            where
+        ]
     return np.split(values.cpu().numpy(), np.cumsum(counts)[:-1])
 
 
-Change = Callable[[torch.Tensor], torch.Tensor]
-
-
-def _changing_layer(scorer: Scorer, layer: int, change: Change) -> Any:
-    blocks = scorer.runner.blocks
-    assert blocks is not None
-    if layer == len(blocks):
-        return _changing_output(scorer, change)
-
-    def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if args:
-            return (change(args[0]), *args[1:]), kwargs
-        return args, {**kwargs, "hidden_states": change(kwargs["hidden_states"])}
-
-    return blocks[layer].register_forward_pre_hook(hook, with_kwargs=True)
-
-
-def _changing_output(scorer: Scorer, change: Change) -> Any:
-    def hook(_: nn.Module, __: Any, output: Any) -> None:
-        output.last_hidden_state = change(output.last_hidden_state)
-
-    return scorer.trunk.register_forward_hook(hook)
-
-
-class _Skipped(nn.Module):
-    """Keeps a block's place, since models choose masks and rotations by a block's index."""
-
-    def __init__(self, block: nn.Module, extras: tuple[None, ...] | None) -> None:
-        super().__init__()
-        self.__dict__.update(_block=block, _extras=extras)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__["_block"], name)
-
-    def forward(self, hidden_states: torch.Tensor, *_: Any, **__: Any) -> Any:
-        return hidden_states if self._extras is None else (hidden_states, *self._extras)
-
-
 @contextmanager
-def _skipping_blocks(scorer: Scorer, count: int) -> Iterator[None]:
+def _editing(
+    scorer: Scorer, layer: int, given: torch.Tensor, where: torch.Tensor
+) -> Iterator[None]:
+    """Put the given states in a layer: all of them if the pass starts there."""
     blocks = scorer.runner.blocks
     assert blocks is not None
-    skipped = list(blocks)[:count]
-    try:
-        for index, block in enumerate(skipped):
-            blocks[index] = _Skipped(block, scorer.block_extras)
+
+    def edit(states: torch.Tensor) -> torch.Tensor:
+        new = given.to(states)
+        return new if scorer.resumes else new.where(where.to(new.device)[..., None], states)
+
+    last = layer == len(blocks)
+    with (
+        changing_last_layer(scorer.trunk, edit) if last else changing_input(blocks[layer], edit),
+        skipping_blocks(blocks, layer if scorer.resumes else 0, scorer.block_extras),
+    ):
         yield
-    finally:
-        for index, block in enumerate(skipped):
-            blocks[index] = block

@@ -1,6 +1,6 @@
 """Trying each shortcut of scoring on the loaded model, and keeping those that change no score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ import transformers
 
 from ..messages import CannotAnswerError, InputError, first_line, notice
 from ..models.architecture import Architecture
+from .hooks import after_attention
 from .passes import Runner
 from .prompts import Encoded
 from .scoring import Edits, Scorer, score
@@ -51,21 +52,28 @@ def choose_scorer(
             plain = _plain_scores(scorer, sample, edits)
         except Exception as error:  # the model's own code
             raise InputError(f"{name} does not run on plain text ({first_line(error)}).") from None
-        shortcuts: dict[str, dict[str, Any]] = {
-            "running the head at the blank alone": {"head_at_blank": True}
-        }
-        if edits:
-            shortcuts["starting from stored states"] = {"resumes": True}
-        if runner.layout == "tree":
-            shortcuts["sharing prefixes"] = {"runner": runner}
-        for what, change in shortcuts.items():
+        for what, change in _shortcuts(runner, edits):
             if _matches(faster := replace(scorer, **change), sample, edits, plain):
                 scorer = faster
             else:
                 notice(f"{name}: {what} would change its answers, so that shortcut is dropped.")
+        scorer.narrows = bool(edits) and _narrow_head_matches(scorer, sample, edits)
+    if scorer.last_parts and runner.blocks:  # it was tried in the last of `depth` blocks
+        scorer.last_parts = after_attention(runner.blocks[-1], runner.width)
     if not scorer.head_at_blank:  # every token then has a row of logits
         scorer.runner.batch_tokens //= 8
     return scorer
+
+
+def _shortcuts(runner: Runner, edits: Edits | None) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each one's name, and the fields of the scorer that it sets."""
+    yield "running the head at the blank alone", {"head_at_blank": True}
+    if runner.blocks and (parts := after_attention(runner.blocks[-1], runner.width)):
+        yield "ending the last block at the blank alone", {"last_parts": parts}
+    if edits:
+        yield "starting from stored states", {"resumes": True}
+    if runner.layout == "tree":
+        yield "sharing prefixes", {"runner": runner}
 
 
 def _trunk(model: Any, runner: Runner) -> Any:
@@ -119,3 +127,19 @@ def _matches(
     except Exception:  # the model's own code, which may not allow the shortcut
         return False
     return np.allclose(ours, plain, rtol=0, atol=_TOLERANCES[scorer.runner.dtype], equal_nan=True)
+
+
+def _narrow_head_matches(scorer: Scorer, sample: Sequence[Encoded], edits: Edits | None) -> bool:
+    """On each prompt's slot with the most tokens, as if it were the only one."""
+    slots = [max(prompt.slots, key=lambda slot: len(slot.tokens)) for prompt in sample]
+    single = [replace(prompt, slots=[slot]) for prompt, slot in zip(sample, slots, strict=True)]
+    edits = edits and _probe_edits(scorer, single, edits.layer)
+    try:
+        ours = score(replace(scorer, narrows=True), single, edits, relative=True)
+    except Exception:  # a head that is no plain product
+        return False
+    errors = [
+        np.ptp((own - whole)[slot.choices])
+        for own, whole, slot in zip(ours, score(scorer, single, edits), slots, strict=True)
+    ]
+    return max(errors) <= _TOLERANCES[scorer.runner.dtype]

@@ -41,9 +41,11 @@ def _onednn_linear(x: torch.Tensor, weight: Any, bias: Any) -> torch.Tensor:
 def _onednn_serves() -> bool:
     """On AMD processors with AVX-512, oneDNN's product is up to twice as fast as torch's usual.
 
+    On Intel's it is the slower, by a third for GPT-2's transposed weights.
     torch does not promise to keep this operator, so it is tried before it is trusted.
     """
-    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+    on_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+    if on_intel or torch.backends.cpu.get_cpu_capability() != "AVX512":
         return False
     inputs, weight = torch.randn(2, 2, 64, 64, generator=torch.Generator().manual_seed(0))
     try:

@@ -47,7 +47,7 @@ def stream_model(
         head = model.get_output_embeddings()
         if type(head) is nn.Linear:
             name = next(name for name, module in model.named_modules() if module is head)
-            model.set_submodule(name, _StreamedHead(head, stored[id(head.weight)].where))
+            model.set_submodule(name, StreamedHead(head, stored[id(head.weight)].where))
 
     embedding = body.get_input_embeddings()
     _stream_rows(embedding, stored[id(embedding.weight)], dtype, device)
@@ -130,13 +130,18 @@ def _stream_block(
     block.register_forward_pre_hook(fill)
 
 
-class _StreamedHead(nn.Module):
+class StreamedHead(nn.Module):
     """The product with the whole vocabulary, whose rows are read a few thousand at a time."""
 
     def __init__(self, head: nn.Linear, where: Stored) -> None:
         super().__init__()
         self.where, self.bias = where, head.bias
         self.weight = torch.empty(0, dtype=head.weight.dtype)  # some models ask for its dtype
+
+    def rows(self, tokens: list[int]) -> torch.Tensor:
+        rows = self.weight.new_empty(len(tokens), self.where.shape[1])
+        read_rows(rows, self.where, tokens)
+        return rows
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         vocabulary, width = self.where.shape

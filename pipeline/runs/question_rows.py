@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
-from scipy.special import softmax
 
 from ..forward.edits import LONE_EDITS, PAIR_EDITS, Edit, Frame, choose_donors
 from ..forward.prompts import Encoded
@@ -66,12 +65,15 @@ class Examination:
         self.name, self.scorer, self.encoded = name, scorer, encoded
         self.layers, self.pooling, self.seed, self.max_states = layers, pooling, seed, max_states
         self.donors = choose_donors(encoded)
+        held = sum(tokens.held_states(0) for tokens in encoded.values())
+        self._all_fit = held * len({0, *layers}) <= max_states
         self._everything: States | None = None
 
     def answers(self, report: Report) -> pl.DataFrame:
         frames = []
         for chunk, report_chunk in self._chunks(1, report):
-            scores = score(self.scorer, [self.encoded[p] for p in chunk], None, report_chunk)
+            tokens = [self.encoded[prompt] for prompt in chunk]
+            scores = score(self.scorer, tokens, self._shortest_way(chunk), report_chunk)
             for prompt, own in zip(chunk, scores, strict=True):
                 self._check_finite(prompt, own)
             rows = [
@@ -86,6 +88,14 @@ class Examination:
     def _facts(self, prompt: Prompt) -> tuple[str, float | None, int]:
         donor = self.donors.get(prompt)
         return prompt.marked, donor and donor.number, self.encoded[prompt].marks[0].start
+
+    def _shortest_way(self, prompts: Sequence[Prompt]) -> Edits | None:
+        """Where the edits will need the states anyway, the answers begin at the deepest of them."""
+        if not (self.layers and self.scorer.resumes and self._all_fit):
+            return None
+        layer = max(self.layers)
+        states = self._states(prompts, [layer])
+        return Edits(layer, [states.of_mark(self.encoded[p], layer) for p in prompts], states)
 
     def interventions(
         self, bases: Mapping[Unit, torch.Tensor | None], report: Report
@@ -105,7 +115,7 @@ class Examination:
             unedited = self._states(chunk, [layer]) if self.scorer.resumes else marks
             prompts = [self.encoded[prompt] for prompt, _, _ in runs]
             edits = Edits(layer, edited, unedited)
-            scores = score(self.scorer, prompts, edits, report_chunk) if runs else []
+            scores = score(self.scorer, prompts, edits, report_chunk, relative=True) if runs else []
             rows: dict[Unit, list[dict[str, Any]]] = {unit: [] for unit in bases}
             for (prompt, unit, edit), own in zip(runs, scores, strict=True):
                 rows[unit].append(self._row(prompt, layer, edit, own))
@@ -130,8 +140,7 @@ class Examination:
     ) -> States:
         """At least those asked for: where all fit, one pass serves every layer and chunk."""
         runner, every = self.scorer.runner, sorted({0, *self.layers})
-        needed = len(every) * sum(tokens.held_states(0) for tokens in self.encoded.values())
-        if needed > self.max_states:
+        if not self._all_fit:
             sites = Sites([self.encoded[prompt] for prompt in prompts], marks_only=marks_only)
             return States(runner, sites, sorted(set(layers)))
         if self._everything is None:
@@ -191,6 +200,7 @@ class Examination:
         self._check_finite(prompt, scores)
         donor = self.donors[prompt] if edit.has_donor else None
         numbers = [choice.number for choice in prompt.choices]
+        weights = np.exp(scores - scores.max())
         return {
             "format": prompt.format,
             "layer": layer,
@@ -202,7 +212,7 @@ class Examination:
             "margin": donor and scores[[*donor.correct]].mean() - scores[[*prompt.correct]].mean(),
             "top_choice": prompt.choices[scores.argmax()].text,
             "dose": edit.dose,
-            "expected": None if None in numbers else softmax(scores) @ numbers,
+            "expected": None if None in numbers else weights @ numbers / weights.sum(),
         }
 
     def _check_finite(self, prompt: Prompt, values: np.ndarray) -> None:

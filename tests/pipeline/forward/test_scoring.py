@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from numgeom.pipeline import Study, ask
-from numgeom.pipeline.forward import scoring
+from numgeom.pipeline.forward import hooks, scoring
 from numgeom.pipeline.forward.scoring import Edits, score
 from numgeom.pipeline.forward.states import Sites, States
 from numgeom.pipeline.models.sources import resolve_weights
@@ -67,6 +67,7 @@ def test_the_fast_path_gives_the_scores_of_plain_hooks(kind, head, layout, tmp_p
     source = save_tiny(tmp_path / kind, kind, head=head)
     scorer, encoded = loaded(one_question(source, numbers=[2, 12], choices=[1, 12, 345]), [2])
     assert (scorer.resumes, scorer.head_at_blank, scorer.runner.layout) == (True, True, layout)
+    assert scorer.narrows and scorer.last_parts
     plain, tokens = PlainModel(source, head == "MaskedLM"), list(encoded.values())
     unedited = np.array([list(plain.scores(p.marked, texts(p)).values()) for p in encoded])
     assert score(scorer, tokens) == pytest.approx(unedited, abs=1e-4)
@@ -81,6 +82,15 @@ def test_the_fast_path_gives_the_scores_of_plain_hooks(kind, head, layout, tmp_p
     assert np.abs(expected - unedited).max() > 0.01
     ours = edited(scorer, tokens, 2, lambda _, state: state + state.flip(-1))
     assert ours == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("model", ["qwen", "tiny_bert"])
+def test_the_narrow_head_keeps_the_differences_between_choices(model, request):
+    study = one_question(request.getfixturevalue(model), choices=["we", "is", "and"])
+    scorer, encoded = loaded(study, [1])
+    tokens = list(encoded.values())
+    shifts = np.array(score(scorer, tokens, relative=True)) - score(scorer, tokens)
+    assert np.ptp(shifts, axis=1).max() < 1e-4 < 1 < shifts.min()
 
 
 def test_a_masked_model_may_have_its_mark_after_the_blank(tiny_bert):
@@ -125,8 +135,10 @@ def test_an_edited_row_never_changes_one_that_shares_its_tokens(model, resumes, 
 
 
 def test_a_shortcut_that_changes_the_scores_is_dropped(qwen, monkeypatch, capsys):
-    skipping = scoring._skipping_blocks
-    monkeypatch.setattr(scoring, "_skipping_blocks", lambda s, count: skipping(s, count + 1))
+    def one_too_many(blocks, count, extras):
+        return hooks.skipping_blocks(blocks, count and count + 1, extras)
+
+    monkeypatch.setattr(scoring, "skipping_blocks", one_too_many)
     scorer, encoded = loaded(one_question(qwen), [1])
     assert (scorer.resumes, scorer.head_at_blank, scorer.runner.layout) == (False, True, "tree")
     assert "starting from stored states would change" in capsys.readouterr().err

@@ -1,0 +1,119 @@
+"""Temporary changes to a loaded model. Each is a context manager, and lasts for one pass."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+from ..models.streaming import StreamedHead
+
+Change = Callable[[torch.Tensor], torch.Tensor]
+
+
+def changing_input(block: nn.Module, change: Change) -> Any:
+    def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if args:
+            return (change(args[0]), *args[1:]), kwargs
+        return args, {**kwargs, "hidden_states": change(kwargs["hidden_states"])}
+
+    return block.register_forward_pre_hook(hook, with_kwargs=True)
+
+
+def changing_last_layer(trunk: nn.Module, change: Change) -> Any:
+    def hook(_: nn.Module, __: Any, output: Any) -> None:
+        output.last_hidden_state = change(output.last_hidden_state)
+
+    return trunk.register_forward_hook(hook)
+
+
+class _Skipped(nn.Module):
+    """Keeps a block's place, since models choose masks and rotations by a block's index."""
+
+    def __init__(self, block: nn.Module, extras: tuple[None, ...] | None) -> None:
+        super().__init__()
+        self.__dict__.update(_block=block, _extras=extras)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__["_block"], name)
+
+    def forward(self, hidden_states: torch.Tensor, *_: Any, **__: Any) -> Any:
+        return hidden_states if self._extras is None else (hidden_states, *self._extras)
+
+
+@contextmanager
+def skipping_blocks(
+    blocks: nn.ModuleList, count: int, extras: tuple[None, ...] | None
+) -> Iterator[None]:
+    """`extras` is what a block returns after its states; None if it returns them bare."""
+    skipped = list(blocks)[:count]
+    try:
+        for index, block in enumerate(skipped):
+            blocks[index] = _Skipped(block, extras)
+        yield
+    finally:
+        for index, block in enumerate(skipped):
+            blocks[index] = block
+
+
+class Stretch(NamedTuple):
+    """A part of a block that takes each token on its own: its first products, and its last."""
+
+    firsts: list[nn.Module]
+    last: nn.Module
+
+
+def after_attention(block: nn.Module, width: int) -> list[Stretch]:
+    """The feed-forward part, and the attention's output. A guess from the shapes, to be tried."""
+    shapes = {  # outputs, inputs
+        module: module.weight.shape[:: -1 if isinstance(module, Conv1D) else 1]
+        for module in block.modules()
+        if isinstance(module, nn.Linear | Conv1D)
+    }
+    products: list[nn.Module] = list(shapes)
+    downs = [module for module, (out, into) in shapes.items() if out == width < into]
+    inner = shapes[downs[-1]][1] if downs else 0
+    ups = [m for m, (out, into) in shapes.items() if into == width and out in (inner, 2 * inner)]
+    if not ups:
+        return []
+    before = products[: products.index(ups[0])][-1:]
+    return [Stretch([*ups], downs[-1]), *(Stretch([module], module) for module in before)]
+
+
+@contextmanager
+def computing_only(parts: list[Stretch], places: torch.Tensor, shape: Any) -> Iterator[None]:
+    """Compute the parts at these places of the flattened batch, and give zeros at the others."""
+
+    def spread(_: nn.Module, __: Any, output: torch.Tensor) -> torch.Tensor:
+        whole = output.new_zeros(*shape, output.shape[-1])
+        whole.flatten(0, 1)[places] = output[0]
+        return whole
+
+    with ExitStack() as hooks:
+        for part in parts:
+            for first in part.firsts:
+                hooks.enter_context(changing_input(first, picking(places)))
+            hooks.enter_context(part.last.register_forward_hook(spread))
+        yield
+
+
+def picking(places: torch.Tensor) -> Change:
+    """From [sequences, length, width] to [1, places, width]."""
+    return lambda states: states.flatten(0, 1)[None, places]
+
+
+@contextmanager
+def narrowing_head(head: Any, tokens: list[int]) -> Iterator[None]:
+    """Give the logits of these tokens alone."""
+    weight = head.rows(tokens) if isinstance(head, StreamedHead) else head.weight[tokens]
+    bias = None if head.bias is None else head.bias[tokens]
+    forward = vars(head).get("forward")  # a faster kernel's
+    head.forward = lambda states: nn.functional.linear(states, weight.to(states), bias)
+    try:
+        yield
+    finally:
+        del head.forward
+        if forward:
+            head.forward = forward
