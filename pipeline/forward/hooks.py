@@ -88,8 +88,8 @@ def computing_only(parts: list[Stretch], places: torch.Tensor, shape: Any) -> It
 
     def spread(_: nn.Module, __: Any, output: torch.Tensor) -> torch.Tensor:
         whole = output.new_zeros(*shape, output.shape[-1])
-        whole.flatten(0, 1)[places] = output[0]
-        return whole
+        whole.flatten(0, 1)[places] = output.flatten(0, -2)
+        return whole if output.dim() == 3 else whole.flatten(0, 1)
 
     with ExitStack() as hooks:
         for part in parts:
@@ -100,8 +100,10 @@ def computing_only(parts: list[Stretch], places: torch.Tensor, shape: Any) -> It
 
 
 def picking(places: torch.Tensor) -> Change:
-    """From [sequences, length, width] to [1, places, width]."""
-    return lambda states: states.flatten(0, 1)[None, places]
+    """From [sequences, length, width] to [1, places, width]. Flattened states stay flat."""
+    return lambda states: (
+        states.flatten(0, 1)[None, places] if states.dim() == 3 else states[places]
+    )
 
 
 @contextmanager

@@ -142,4 +142,4 @@ def _narrow_head_matches(scorer: Scorer, sample: Sequence[Encoded], edits: Edits
         np.ptp((own - whole)[slot.choices])
         for own, whole, slot in zip(ours, score(scorer, single, edits), slots, strict=True)
     ]
-    return max(errors) <= _TOLERANCES[scorer.runner.dtype]
+    return float(max(errors)) <= _TOLERANCES[scorer.runner.dtype]

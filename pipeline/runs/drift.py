@@ -10,11 +10,13 @@ import polars as pl
 from ..messages import InputError, collecting_notices, first_line, series
 from ..stimuli.sampling import PSEUDO, REAL
 from ..store.catalog import Catalog, StoredModel
+from ..store.datasets import ANSWERS
 from ..store.records import Identity, ModelRecord, StudyRecord
 from ..store.stimulus_set import CONTENT
-from ..study.assembly import assemble
+from ..study.assembly import assemble, assemble_questions
 from ..study.models import ModelSpec
 from ..study.study import Study, analysis_settings, provenance
+from .question_units import Asked
 
 _STORED = "The results are those of the stored sentences."
 
@@ -25,6 +27,7 @@ def drift(study: Study, catalog: Catalog, stimuli: pl.DataFrame) -> list[str]:
     found = [
         _other_sentences(study, catalog.study, stimuli) if stimuli.height else None,
         unnamed_models(study.name, names, records),
+        _other_questions(study, records),
     ]
     return [text for text in found if text]
 
@@ -103,6 +106,25 @@ def _other_sentences(study: Study, record: StudyRecord, stored: pl.DataFrame) ->
     return (
         f"Study {study.name} has other sentences than the warehouse. {_STORED} "
         "To use the study's, run `numgeom extract` on it first."
+    )
+
+
+def _other_questions(study: Study, records: Sequence[ModelRecord]) -> str | None:
+    stored = [part for record in records for part in record.parts_of(ANSWERS)]
+    if not (stored and study._settings.questions):
+        return None
+    results = "The results are those of the stored ones."
+    try:
+        with collecting_notices():  # `ask` has given them
+            now = Asked(assemble_questions(study._settings), None).fingerprints
+    except InputError as error:
+        return f"The questions of study {study.name} are unusable ({first_line(error)}). {results}"
+    changed = {part.question for part in stored if now.get(part.unit, part.inputs) != part.inputs}
+    if not changed:
+        return None
+    return (
+        f"Study {study.name} has changed these questions: {series(sorted(changed))}. {results} "
+        "To use the study's, run `numgeom ask` or `numgeom intervene` on it with --replace."
     )
 
 

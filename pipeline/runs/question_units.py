@@ -69,7 +69,7 @@ class Asked:
         return {unit: sorted(own, key=lambda p: (p.item, p.number)) for unit, own in groups.items()}
 
     @cached_property
-    def _fingerprints(self) -> dict[Unit, str]:
+    def fingerprints(self) -> dict[Unit, str]:
         return {unit: fingerprint([_VERSION, own]) for unit, own in self.by_answers.items()}
 
     def units(
@@ -77,7 +77,7 @@ class Asked:
     ) -> dict[Unit, str]:
         """In the order of work, each with the fingerprint of its inputs."""
         wanted = {}
-        for answers, prompts in self._fingerprints.items():
+        for answers, prompts in self.fingerprints.items():
             if questions is None or answers.question in questions:
                 wanted[answers] = prompts
                 for layer in self.editing.layer_numbers(spec, n_layers) if self.editing else []:

@@ -1,23 +1,37 @@
 """Going through a study's models: check them all, then run each, here or on a cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..messages import CannotAnswerError, InputError, counted, notice, refuse_if_any
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from ..messages import (
+    CannotAnswerError,
+    FailedModelsError,
+    InputError,
+    bullets,
+    counted,
+    explain,
+    notice,
+    refuse_if_any,
+)
 from ..models.sources import resolve_weights
 from ..names import name_faults
-from ..store.contents import Contents, check_writable, stored_models
+from ..store.contents import Contents, check_writable, is_stored, store_contents, stored_models
+from ..store.files import locked
 from ..store.layout import default_folder, locate, record_path
 from ..store.records import ModelRecord, read_model
+from ..store.stimulus_set import read_stimuli
 from ..store.warehouse import Warehouse
+from ..store.writer import set_aside, stray_files
 from ..study.study import Study
 from .drift import unnamed_models
 from .executor import workers
-from .extract import _memory_size, _settle, _summary_of
-from .request import Request
+from .request import REPLACE_REMEDY, Request
 
 T = TypeVar("T")
 
@@ -101,6 +115,16 @@ def start_sweep(
     return Sweep(study, root, replace, limit, scheduler)
 
 
+def _memory_size(text: str) -> float:
+    size = str(text).strip().lower()
+    # The library would take a bare 6, or the 6 of 6,5GB, for bytes, and knows 6GiB but not 6Gi.
+    if size.replace(".", "", 1).lstrip("0123456789").strip().isalpha():
+        with suppress(ValidationError):
+            if limit := TypeAdapter(ByteSize).validate_python(size + "b" * size.endswith("i")):
+                return float(limit)
+    raise InputError(f"--max-memory: '{text}' is not a size such as 6GB or 900MB.")
+
+
 def stored_record(request: Request) -> ModelRecord | None:
     return read_model(record_path(request.root, request.spec.name))
 
@@ -126,3 +150,22 @@ def _here(
             raise
         except Exception as error:
             yield request.spec.name, error.with_traceback(None)  # whose frames hold the weights
+
+
+def _settle(root: Path, contents: Contents, replace: bool) -> None:
+    """Store the study, whose settings may be new though no vector is."""
+    if not is_stored(root, contents) or read_stimuli(root) is None:
+        store_contents(root, contents, replace=replace, remedy=REPLACE_REMEDY)
+    if replace:
+        with locked(root, "study"):
+            set_aside(root, stray_files(root))
+
+
+def _summary_of(failures: dict[str, Exception], models: int, stored_any: bool) -> Exception:
+    if not stored_any and all(isinstance(error, InputError) for error in failures.values()):
+        return InputError("\n".join(map(str, failures.values())))
+    reasons = [f"{name}: {explain(error)}" for name, error in failures.items()]
+    return FailedModelsError(
+        f"{len(failures)} of {counted(models, 'model')} failed:\n{bullets(reasons)}\n"
+        "What was stored is kept, and the same command carries on from there."
+    )

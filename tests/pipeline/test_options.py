@@ -1,7 +1,7 @@
 import pytest
 
 from numgeom.pipeline import InputError
-from numgeom.pipeline.runs.extract import _memory_size
+from numgeom.pipeline.runs.sweep import _memory_size
 
 SIZES = {"6GB": 6e9, "6G": 6e9, " 1.5 gb ": 1.5e9, "900m": 9e8, "2Gi": 2**31, "2 KiB": 2048}
 

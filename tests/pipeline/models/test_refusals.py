@@ -121,7 +121,7 @@ def test_a_layer_past_the_last(qwen, tmp_path):
 
 
 def test_all_tokenizers_are_checked_before_any_weights_load(qwen, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "load_runner", lambda *_: pytest.fail("weights were loaded"))
+    monkeypatch.setattr(job, "load_weights", lambda *_: pytest.fail("weights were loaded"))
     short = save_tiny(tmp_path / "short", "bert", max_position_embeddings=8)
     with pytest.raises(InputError, match="short cannot read"):
         extract(small_study(qwen, short), warehouse=tmp_path / "w")

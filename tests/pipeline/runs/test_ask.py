@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from polars.testing import assert_frame_equal
@@ -14,7 +15,9 @@ from polars.testing import assert_frame_equal
 from numgeom.pipeline import InputError, Study, Warehouse, ask, extract, intervene
 from numgeom.pipeline.models import resources, streaming
 from numgeom.pipeline.runs import question_job, question_preparation, vector_job
+from numgeom.pipeline.runs.drift import drift
 from numgeom.pipeline.runs.question_units import EDITS
+from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.verification import verify
 from tests.support import asking_study, snapshot
 from tests.tiny_models import save_tiny
@@ -80,6 +83,8 @@ def test_a_changed_question_needs_replace(intervened, qwen):
     with pytest.raises(InputError, match="--replace"):
         ask(study, warehouse=intervened)
     assert snapshot(intervened) == before
+    warnings = drift(study, read_catalog(intervened), pl.DataFrame())
+    assert "changed these questions: next." in warnings[-1]
     warehouse = ask(study, warehouse=intervened, replace=True)
     kept = warehouse.sql("SELECT DISTINCT model, question FROM interventions").rows()
     assert set(kept) == {("bert", "next"), ("bert", "parity"), ("qwen", "parity")}
