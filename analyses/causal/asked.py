@@ -102,7 +102,7 @@ def _grouped(prompts: pl.DataFrame) -> pl.DataFrame:
         groups: dict[int, int] = {}
         places: dict[int, int] = {}
         for frame in rows.partition_by("item"):
-            scores = frame["log_probability"].to_numpy()
+            scores = frame["mean_score"].to_numpy()
             seen = distinct.setdefault(frame["number"].to_numpy().tobytes(), [])
             same = next((other for other in seen if np.abs(other - scores).max() < 1e-4), None)
             if same is None:

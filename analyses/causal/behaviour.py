@@ -1,15 +1,16 @@
 """The table `behaviour`: whether a model can do each question."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from ..declaration import ANSWERS, Metric
 from ..inference.columns import count, real, text, with_interval
 from ..inference.resampling import Resampling
 from ..inference.rows import CORRELATION, SHARE, UNBOUNDED, Row
+from ..measures.permutation import ALPHA, Statistic, in_batches, shuffles
 from .asked import Asked, Question, put_mean
 
 _MEANS = {
@@ -20,7 +21,7 @@ _MEANS = {
 }
 
 
-def behaviour_of(question: Question) -> Row:
+def behaviour_of(question: Question, resampling: Resampling) -> Row:
     prompts, row = question.prompts, question.row()
     pairs = prompts["donor"].count()
     row.put(
@@ -36,17 +37,41 @@ def behaviour_of(question: Question) -> Row:
         )
     if prompts["top_choice"].n_unique() == 1:
         row.note(f"the top choice is always {prompts['top_choice'][0]}")
-    # A model that ignores the number can beat chance, by giving the commonest answer.
-    given = Counter(prompts["top_choice"])
-    right = sum(given[choice] for correct in prompts["correct"].to_list() for choice in correct)
-    row.put(null_accuracy=right / len(prompts) ** 2)
+    shuffled = _against_shuffled_numbers(prompts, resampling)
+    row.put_test(shuffled, "null_accuracy")
     if (low := row.values.get("accuracy_low")) is not None:
-        row.put(can_do=low > max(row.values["chance"], row.values["null_accuracy"]) + 1e-9)
+        if low <= max(row.values["chance"], shuffled.null_mean) + 1e-9:
+            row.put(can_do=False)
+        elif shuffled.p <= ALPHA:
+            row.put(can_do=True)
+        else:
+            row.note(f"with so few numbers, this accuracy may be luck (p = {shuffled.p:.2g})")
     return row
 
 
+def _against_shuffled_numbers(prompts: pl.DataFrame, resampling: Resampling) -> Statistic:
+    """The accuracy if each number got another's answers.
+
+    Frames cannot show luck with the numbers, as all of them hold the same ones. And a model that
+    ignores the number beats chance by always giving the commonest answer.
+    """
+    numbers, counts = np.unique(prompts["number"], return_inverse=True, return_counts=True)[1:]
+    choices = {choice: place for place, choice in enumerate(prompts["top_choice"].unique().sort())}
+    given, right = np.zeros((2, len(counts), len(choices)))
+    for number, top, correct in zip(
+        numbers, *prompts["top_choice", "correct"].to_dict(as_series=False).values(), strict=True
+    ):
+        given[number, choices[top]] += 1 / counts[number]
+        right[number, [choices[choice] for choice in correct if choice in choices]] += 1 / len(
+            prompts
+        )
+    orders = shuffles(len(counts), resampling.settings.draws, resampling.seed)
+    null = in_batches(lambda some: (given[some] * right).sum(axis=(1, 2)), orders, given.size)
+    return Statistic(float(np.vdot(given, right)), null, "greater")
+
+
 def _compute(_: Row, resampling: Resampling, asked: Asked) -> Iterator[Row]:
-    return map(behaviour_of, asked.questions)
+    return (behaviour_of(question, resampling) for question in asked.questions)
 
 
 BEHAVIOUR = Metric(
@@ -54,12 +79,13 @@ BEHAVIOUR = Metric(
     ANSWERS,
     count("n_prompts", "n_pairs")
     | with_interval("accuracy")
-    | real("chance", "null_accuracy")
+    | real("chance", "null_accuracy", "p")
+    | count("draws")
     | with_interval("log_probability")
     | with_interval("probability_difference")
     | with_interval("separation")
     | {"can_do": pl.Boolean()},
     _compute,
     keys=text("question", "format"),
-    settings=(),
+    settings=("seed", "draws"),
 )

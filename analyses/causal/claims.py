@@ -41,7 +41,7 @@ CLAIMS = {
 
 def _compute(_: Row, resampling: Resampling, asked: Asked) -> Iterator[Row]:
     for question in asked.questions:
-        can_do = behaviour_of(question).values.get("can_do")
+        can_do = behaviour_of(question, resampling).values.get("can_do")
         serves = pl.col("task").is_null() | pl.col("task").is_in(asked.magnitude_tasks)
         for layer in question.edits["layer"].unique().sort():
             edits = question.edits.filter(serves, pl.col("donor").is_not_null(), layer=layer)
@@ -81,7 +81,7 @@ def _judge(
     chance = [estimate.value for estimate in recoveries("random")]
     row.put(null_control=chance[0] if chance else None)
     if can_do is None:
-        raise Undefined("one frame cannot show whether the model can do this question")
+        raise Undefined("the data cannot tell whether the model can do this question")
     if ceiling.value < LEAST_CEILING:
         raise Inapplicable(f"the edit {claim.divisor} recovers less than {LEAST_CEILING}")
     shares = [ratio_of(part, ceiling) for part in parts] if claim.edit == "task" else []
@@ -105,6 +105,6 @@ TABLE = Metric(
     keys=text("question", "format") | count("layer") | text("claim"),
     added=LATER_COLUMNS,
     version=f"1.{BEHAVIOUR.version}",
-    settings=(),
+    settings=BEHAVIOUR.settings,
     finish=_in_order,
 )

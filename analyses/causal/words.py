@@ -71,7 +71,7 @@ def _ability(row: dict[str, Any]) -> str:
     opening = {
         True: "It can do this",
         False: "It cannot reliably do this",
-        None: "One frame cannot show whether it can do this",
+        None: "The data cannot tell whether it can do this",
     }[row["can_do"]]
     note = f" Note: {row['note']}." if row["note"] else ""
     luck = max(row["chance"], row["null_accuracy"])

@@ -8,7 +8,7 @@ import torch
 
 from ..stimuli.questions import Prompt
 from .prompts import Encoded
-from .spans import Centroids, as_long_as, project, random_basis
+from .spans import Centroids, project, random_basis
 
 DOSES = (-2, -1, 1, 2)  # in standard deviations
 RANDOM_DOSES = (-2, 2)
@@ -79,8 +79,8 @@ class Frame:
         yield self._control(f"{name}_random", difference, basis)
 
     def _control(self, name: str, difference: torch.Tensor, basis: torch.Tensor) -> Edit:
-        scattered = project(difference, self.random(name, basis))
-        return Edit(name, as_long_as(scattered, project(difference, basis)))
+        # Projecting the difference on the random subspace would still point towards the donor.
+        return Edit(name, difference @ basis.T @ self.random(name, basis))
 
     def without_donor(self, state: torch.Tensor) -> Iterator[Edit]:
         if self.own is None:

@@ -78,8 +78,3 @@ def random_basis(rank: int, width: int, *key: object) -> torch.Tensor:
 
 def project(vectors: torch.Tensor, basis: torch.Tensor) -> torch.Tensor:
     return vectors @ basis.T @ basis
-
-
-def as_long_as(vectors: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
-    lengths = vectors.norm(dim=-1, keepdim=True).clamp_min(1e-300)
-    return vectors / lengths * others.norm(dim=-1, keepdim=True)

@@ -12,7 +12,7 @@ prompts AS (
            any_value(position) AS position,
            arg_max(choice, (log_probability, choice)) AS top_choice,
            arg_max(is_correct, (log_probability, choice))::DOUBLE AS accuracy,
-           avg(is_correct::INTEGER) AS chance,
+           avg(is_correct::INTEGER) AS chance, avg(log_probability ORDER BY choice) AS mean_score,
            ln(greatest(sum(mass ORDER BY choice) FILTER (is_correct), 1e-300)) AS log_probability,
            sum(if(is_correct, mass, -mass) ORDER BY choice) AS probability_difference,
            CASE WHEN count(choice_number) = count(*) THEN

@@ -61,7 +61,7 @@ def judged(folder, code, task, frames=FRAMES, answer="n"):
         interventions={"layers": [1, 2]},
     )
     return with_tables(
-        intervene(study, warehouse=folder / "w"), Settings(draws=19, draws_elsewhere=19)
+        intervene(study, warehouse=folder / "w"), Settings(draws=199, draws_elsewhere=19)
     )
 
 
@@ -79,6 +79,7 @@ def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, shared):
     assert verdicts(tables, 2) == [NO, None, None, None, None]
     recovery = only(tables["causal_effects"], layer=1, edit="task")["recovery"]
     assert recovery == pytest.approx(shared == YES, abs=0.01)
+    assert abs(only(tables["causal_effects"], layer=1, edit="random")["recovery"]) < 0.2
     assert only(tables["causal_effects"], layer=1, edit="erase")["accuracy"] < 0.3
     text = accounts(con)[0].text
     assert (
@@ -99,7 +100,12 @@ def test_a_code_with_a_geometry_generalises(tmp_path):
 
 def test_a_fixed_answer_that_beats_chance_is_no_ability(tmp_path):
     row = only(
-        judged(tmp_path, np.zeros((9, 9)), "decoy", answer="9 if n > 2 else n")[1]["behaviour"]
+        judged(
+            tmp_path,
+            np.outer(np.arange(9.0), np.eye(9)[0]) + np.eye(9)[0],
+            "decoy",
+            answer="9 if n > 2 else n",
+        )[1]["behaviour"]
     )
     assert row["accuracy_low"] > row["chance"] and row["can_do"] is False
 

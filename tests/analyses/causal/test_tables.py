@@ -19,7 +19,7 @@ KEYS = {"model": "qwen", "question": "next", "format": "digit"}
 
 @pytest.fixture(scope="module")
 def con(intervened_original):
-    return with_tables(Warehouse(intervened_original), Settings(draws=19, draws_elsewhere=19))[0]
+    return with_tables(Warehouse(intervened_original), Settings(draws=999, draws_elsewhere=19))[0]
 
 
 def prompts_of(con, **keys):
@@ -61,7 +61,7 @@ def test_behaviour(con, model, question):
         assert row[name] == pytest.approx(np.mean(list(found.values()))), name
     tops = [rows["choice"][rows["log_probability"].arg_max()] for rows in prompts.values()]
     hits = [top in rows.filter("is_correct")["choice"] for top in tops for rows in prompts.values()]
-    assert row["null_accuracy"] == pytest.approx(np.mean(hits))
+    assert row["null_accuracy"] == pytest.approx(np.mean(hits), abs=0.02)
     assert row["n_pairs"] == len(values["separation"]) < row["n_prompts"] == 18
     by_frame = [
         np.mean([v for (i, _), v in values["log_probability"].items() if i == f]) for f in range(3)
@@ -110,11 +110,11 @@ def test_erasing_gives_an_accuracy_and_steering_a_shift(con):
     )
 
 
-def test_claims_do_not_apply_to_a_model_that_cannot_answer(con):
-    assert not con.table("behaviour").pl()["can_do"].any()
-    claims = con.table("causal_claims").pl()
-    assert len(claims) == 2 * 2 * 2 * 2 * 5 and not claims["applicable"].any()
-    assert set(claims["verdict"]) == {"undetermined"}
+def test_random_weights_get_no_verdict_however_lucky(con):
+    behaviour, claims = con.table("behaviour").pl(), con.table("causal_claims").pl()
+    assert not behaviour["can_do"].any()
+    assert len(claims) == 2 * 2 * 2 * 2 * 5 and set(claims["verdict"]) == {"undetermined"}
+    assert not claims.join(behaviour.filter(can_do=False), list(KEYS))["applicable"].any()
 
 
 def test_answers_make_an_analysis_stale_and_cost_only_their_own_tables(
@@ -157,5 +157,7 @@ def test_every_expected_value_is_reproduced_through_the_views(causal_reference_w
         found = rows.cast({"layer": pl.Int32}).join(view, keys, nulls_equal=True)
         assert len(found) == len(rows)
         assert (found[column] - found["value"]).abs().max() < 2e-3
+    random = causal_reference_warehouse.sql("FROM causal_effects WHERE edit = 'random'")
+    assert random["recovery"].abs().max() < 0.1
     assert "Caution for gpt2: by its paper layer, 10, it has largely stopped reading" in said.err
     assert "Caution for bert" not in said.err

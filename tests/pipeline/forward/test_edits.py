@@ -146,6 +146,11 @@ def test_the_random_controls_match_in_length_and_not_in_direction():
         a, b = found[real, dose], found[control, dose]
         assert torch.allclose(a.norm(dim=-1), b.norm(dim=-1))
         assert torch.cosine_similarity(a, b, dim=-1).abs().max() < 0.3
+    # It leans no way: a projection of the difference would give a cosine of 0.14.
+    leanings = [
+        torch.cosine_similarity(edits(s)["random", None], found["whole", None]) for s in range(50)
+    ]
+    assert torch.stack(leanings).mean().abs() < 0.02
     assert torch.equal(found["random", None], edits(0)["random", None])
     assert not torch.equal(found["random", None], edits(1)["random", None])
 
