@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from numgeom import analyses, pipeline
 from numgeom.analyses.claims.paper import CLAIMS
@@ -108,3 +110,11 @@ def test_the_readmes_results_are_the_default_studys(home):
     assert [float(size) for _, size in stated] == pytest.approx(
         list(rows["effect_size"]), abs=0.0051
     )
+
+
+@pytest.mark.slow
+def test_the_default_studys_verdicts_are_those_of_the_first_release(home):
+    then = pl.read_csv(ROOT / "tests/data/claims-0.1.0.csv")
+    now = Warehouse(home / "warehouse/default").sql("FROM claims").select(then.columns)
+    # Another processor's rounding can swap two ranks, which moves a mean of correlations by 1e-4.
+    assert_frame_equal(now, then, check_dtypes=False, abs_tol=1e-3)

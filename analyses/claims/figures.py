@@ -7,12 +7,7 @@ import polars as pl
 from ..charts.colours import BLUE, INK
 from ..charts.dot_rows import KEYS, OWN, dot_rows, stacked
 from ..charts.dots import IS_OWN, dots
-from ..charts.figure import (
-    THIS_LAYER,
-    THRESHOLD,
-    Figure,
-    Subject,
-)
+from ..charts.figure import THIS_LAYER, THRESHOLD, Figure, Subject
 from ..charts.parts import (
     Panels,
     alt,

@@ -5,12 +5,7 @@ import json
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ..declaration import (
-    LAYER,
-    Layer,
-    Metric,
-    Record,
-)
+from ..declaration import LAYER, Layer, Metric, Record
 from ..inference.columns import text
 from ..inference.outline import place_in
 from ..inference.resampling import RESAMPLING, Resampling

@@ -59,13 +59,18 @@ class Task:
         return self.layer.rows["seen_as"].to_numpy()[self.places]
 
     @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each number's sentences begin."""
+        return np.flatnonzero(np.diff(self.row_numbers, prepend=np.nan) != 0)
+
+    @cached_property
     def numbers(self) -> np.ndarray:
-        return np.unique(self.row_numbers)
+        return self.row_numbers[self.starts]
 
     @cached_property
     def counts(self) -> np.ndarray:
         """Sentences for each number."""
-        return np.unique(self.row_numbers, return_counts=True)[1]
+        return np.diff(self.starts, append=len(self.places))
 
     @cached_property
     def in_spanning_frame(self) -> np.ndarray:
@@ -213,8 +218,13 @@ def item_centred(row: Row, task: Task, other: Task) -> tuple[Task, Task]:
 
 
 def _centroids(task: Task) -> np.ndarray:
-    weights = np.repeat(1 / task.counts, task.counts)
-    starts = np.concatenate([[0], np.cumsum(task.counts)])
+    if len(task.places) <= 200 and not np.ptp(task.counts):
+        return task.vectors.reshape(len(task.numbers), task.counts[0], -1).mean(axis=1)
+    # Slower to set up, but it copies no vectors.
+    weights, starts = (
+        np.repeat(1 / task.counts, task.counts),
+        np.append(task.starts, len(task.places)),
+    )
     shape = len(task.numbers), len(task.layer.vectors)
     return scipy.sparse.csr_array((weights, task.places, starts), shape=shape) @ task.layer.vectors
 

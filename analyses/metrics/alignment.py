@@ -10,18 +10,8 @@ import polars as pl
 
 from ..charts.dot_rows import OWN, dot_rows, stacked
 from ..charts.dots import dot_panels
-from ..charts.figure import (
-    PSEUDO_SERIES,
-    Figure,
-    Subject,
-)
-from ..declaration import (
-    LAYER,
-    BetweenModels,
-    Layer,
-    Metric,
-    Record,
-)
+from ..charts.figure import PSEUDO_SERIES, Figure, Subject
+from ..declaration import LAYER, BetweenModels, Layer, Metric, Record
 from ..inference.columns import NUMBERS, count, real, text
 from ..inference.outline import PSEUDO
 from ..inference.resampling import COSTLY, LIGHT, Resampling

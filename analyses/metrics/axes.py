@@ -4,11 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from ..declaration import (
-    LAYER,
-    Layer,
-    Metric,
-)
+from ..declaration import LAYER, Layer, Metric
 from ..inference.columns import real, text, with_interval
 from ..inference.layer import LayerRows
 from ..inference.resampling import LIGHT, Resampling

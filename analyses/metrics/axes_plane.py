@@ -5,14 +5,8 @@ import polars as pl
 
 from ..charts import maps
 from ..charts.centroids import centroids_of, evenly, framed, marked_sentence, noted, path, placed
-from ..charts.figure import (
-    Figure,
-    NothingToDraw,
-)
-from ..declaration import (
-    Layer,
-    Record,
-)
+from ..charts.figure import Figure, NothingToDraw
+from ..declaration import Layer, Record
 from ..inference.resampling import Resampling
 from ..measures.axes import Axes
 from ..measures.checks import Undefined

@@ -4,14 +4,8 @@ import polars as pl
 
 from ..charts.dot_rows import dot_rows, stacked
 from ..charts.dots import dot_panels
-from ..charts.figure import (
-    Figure,
-    Subject,
-)
-from ..declaration import (
-    TASK,
-    Metric,
-)
+from ..charts.figure import Figure, Subject
+from ..declaration import TASK, Metric
 from ..inference.columns import NUMBERS, TEST, real, with_interval
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import UNBOUNDED, Row

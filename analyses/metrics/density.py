@@ -5,14 +5,8 @@ import polars as pl
 
 from ..charts import maps
 from ..charts.centroids import centroids_of, framed, noted, path, placed
-from ..charts.figure import (
-    Figure,
-    NothingToDraw,
-)
-from ..declaration import (
-    Layer,
-    Record,
-)
+from ..charts.figure import Figure, NothingToDraw
+from ..declaration import Layer, Record
 from ..inference.outline import PSEUDO
 from ..inference.resampling import Resampling
 from ..measures.planes import Array, density_region, principal_plane

@@ -4,10 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from statistics import mean, median_low
 
-from ..declaration import (
-    TASK,
-    Metric,
-)
+from ..declaration import TASK, Metric
 from ..inference.columns import count, real
 from ..inference.resampling import Resampling
 from ..inference.rows import Row

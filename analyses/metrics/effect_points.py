@@ -7,15 +7,8 @@ import polars as pl
 
 from ..charts.effects import EFFECTS, effect_tasks
 from ..charts.effects import effects as draw_effects
-from ..charts.figure import (
-    Figure,
-    Subject,
-)
-from ..declaration import (
-    PLACE,
-    Layer,
-    Record,
-)
+from ..charts.figure import Figure, Subject
+from ..declaration import PLACE, Layer, Record
 from ..inference.columns import real, text
 from ..inference.resampling import Resampling
 from ..inference.tasks import Task

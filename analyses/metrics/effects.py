@@ -4,10 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..declaration import (
-    TASK,
-    Metric,
-)
+from ..declaration import TASK, Metric
 from ..inference.columns import NUMBERS, Columns, count, real, with_interval
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import CORRELATION, Row

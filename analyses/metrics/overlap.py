@@ -5,11 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ..declaration import (
-    FORMAT,
-    Metric,
-    not_corpus,
-)
+from ..declaration import FORMAT, Metric, not_corpus
 from ..inference.columns import count, real, text, with_interval
 from ..inference.resampling import COSTLY, Resampling
 from ..inference.rows import SHARE, Row

@@ -9,10 +9,7 @@ import polars as pl
 from ..charts.colours import INK
 from ..charts.dot_rows import KEYS, OWN
 from ..charts.dots import WHOSE
-from ..charts.figure import (
-    Figure,
-    Subject,
-)
+from ..charts.figure import Figure, Subject
 from ..charts.parts import (
     Panels,
     alt,
@@ -24,10 +21,7 @@ from ..charts.parts import (
     task_dash,
     tooltip,
 )
-from ..declaration import (
-    TASK,
-    Metric,
-)
+from ..declaration import TASK, Metric
 from ..inference.columns import NUMBERS, TEST, real
 from ..inference.outline import Outline
 from ..inference.resampling import LIGHT, Resampling

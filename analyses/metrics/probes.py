@@ -9,16 +9,8 @@ import polars as pl
 
 from ..charts.dot_rows import SAME_TASK, dot_rows, stacked
 from ..charts.dots import dot_panels
-from ..charts.figure import (
-    Figure,
-    Subject,
-)
-from ..declaration import (
-    LAYER,
-    Layer,
-    Metric,
-    not_corpus,
-)
+from ..charts.figure import Figure, Subject
+from ..declaration import LAYER, Layer, Metric, not_corpus
 from ..inference.columns import NUMBERS, TEST, real, text
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row

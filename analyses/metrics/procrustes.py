@@ -5,11 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..declaration import (
-    FORMAT,
-    PAIR,
-    Metric,
-)
+from ..declaration import FORMAT, PAIR, Metric
 from ..inference.columns import NUMBERS, TEST, count, real, with_interval
 from ..inference.jackknife import mean_of
 from ..inference.resampling import COSTLY, LIGHT, Resampling

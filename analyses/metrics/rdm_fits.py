@@ -10,14 +10,8 @@ import scipy
 
 from ..charts.dot_rows import dot_rows, stacked
 from ..charts.dots import dot_panels
-from ..charts.figure import (
-    Figure,
-    Subject,
-)
-from ..declaration import (
-    TASK,
-    Metric,
-)
+from ..charts.figure import Figure, Subject
+from ..declaration import TASK, Metric
 from ..inference.columns import TEST, count, real, text
 from ..inference.resampling import LIGHT, RESAMPLING, Resampling
 from ..inference.rows import Row
@@ -70,7 +64,7 @@ def _pair_values(numbers: np.ndarray, table: Sequence[Sequence[float]]) -> np.nd
 
 def _written(task: Task) -> tuple[str, ...]:
     """Each number as its first sentence writes it."""
-    firsts = task.places[np.cumsum(task.counts) - task.counts]
+    firsts = task.places[task.starts]
     spans = task.layer.rows[firsts].select("text", "span_start", "span_stop").rows()
     if all(None not in span for span in spans):
         return tuple(text[start:stop] for text, start, stop in spans)

@@ -2,11 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..declaration import (
-    LAYER,
-    Layer,
-    Metric,
-)
+from ..declaration import LAYER, Layer, Metric
 from ..inference.columns import count, real, text
 from ..inference.resampling import Resampling
 from ..inference.rows import Row

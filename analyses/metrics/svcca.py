@@ -6,19 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ..charts.figure import (
-    NEEDS_TWO_TASKS,
-    Figure,
-)
+from ..charts.figure import NEEDS_TWO_TASKS, Figure
 from ..charts.heat_maps import heat_maps, pair_rows
-from ..charts.parts import (
-    Panels,
-)
-from ..declaration import (
-    FORMAT,
-    Metric,
-    not_corpus,
-)
+from ..charts.parts import Panels
+from ..declaration import FORMAT, Metric, not_corpus
 from ..inference.columns import TEST, count, real, text, with_interval
 from ..inference.outline import Outline
 from ..inference.resampling import COSTLY, RESAMPLING, Resampling

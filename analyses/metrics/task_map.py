@@ -5,14 +5,8 @@ import polars as pl
 
 from ..charts import maps
 from ..charts.centroids import centroids_of, evenly, framed, noted, placed
-from ..charts.figure import (
-    Figure,
-    NothingToDraw,
-)
-from ..declaration import (
-    Layer,
-    Record,
-)
+from ..charts.figure import Figure, NothingToDraw
+from ..declaration import Layer, Record
 from ..inference.resampling import Resampling
 from ..measures.planes import PERPLEXITY, nudged_apart, perplexity_for, tsne
 

@@ -6,21 +6,10 @@ import polars as pl
 
 from ..charts.dot_rows import OWN, SAME_TASK, dot_rows, stacked
 from ..charts.dots import dot_panels
-from ..charts.figure import (
-    CEILING,
-    NEEDS_TWO_TASKS,
-    Figure,
-    Subject,
-)
+from ..charts.figure import CEILING, NEEDS_TWO_TASKS, Figure, Subject
 from ..charts.heat_maps import heat_maps, pair_rows
-from ..charts.parts import (
-    Panels,
-)
-from ..declaration import (
-    PAIR_OR_SELF,
-    Metric,
-    not_corpus,
-)
+from ..charts.parts import Panels
+from ..declaration import PAIR_OR_SELF, Metric, not_corpus
 from ..inference.columns import NUMBERS, count, real, with_interval
 from ..inference.outline import Outline
 from ..inference.resampling import LIGHT, Resampling

@@ -11,10 +11,7 @@ import polars as pl
 
 from ..charts.dot_rows import KEYS, OWN
 from ..charts.dots import WHOSE
-from ..charts.figure import (
-    Figure,
-    Subject,
-)
+from ..charts.figure import Figure, Subject
 from ..charts.parts import (
     Panels,
     alt,
@@ -27,10 +24,7 @@ from ..charts.parts import (
     side_by_side,
     tooltip,
 )
-from ..declaration import (
-    FORMAT,
-    Metric,
-)
+from ..declaration import FORMAT, Metric
 from ..inference.columns import NUMBERS, count, real
 from ..inference.outline import Outline
 from ..inference.resampling import Resampling

@@ -61,6 +61,7 @@ def test_a_new_model_costs_only_its_own_layers_and_pairs(root, work, tmp_path):
     assert stored_files(root) == stored_files(tmp_path / "fresh")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting, layers, some, none",
     [

@@ -1,6 +1,9 @@
 """A user's own metric, from its function to the report."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -181,3 +184,19 @@ def test_what_is_no_metric_is_refused_by_name(tmp_path):
         metric()(lambda centroids, numbers: 0)
     with pytest.raises(ValueError, match="scope must be one of"):
         metric(scope="layer")
+
+
+@pytest.mark.slow
+def test_a_built_in_metric_is_one_new_file(tmp_path):
+    root = add_model(tmp_path, "m1", layers=[2])
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/reach.py").write_text(SOURCE)
+    script = (
+        "from numgeom.analyses import metrics; metrics.__path__.append('more')\n"
+        "from numgeom.pipeline import analyze; analyze(warehouse='warehouse')"
+    )
+    one_process = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=one_process, check=True)
+    assert Warehouse(root).sql("FROM reach WHERE q IS NOT NULL").height == 2
+    assert (root / "figures/m1/reach-digit.svg").is_file()
+    assert 'id="figure-reach"' in (root / "report.html").read_text()
