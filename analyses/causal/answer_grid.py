@@ -55,7 +55,9 @@ def _rows(subject: Subject) -> pl.DataFrame:
 
 def _draw(outline: Outline) -> Panels:
     legend = alt.Legend(title="Share", format="%", gradientLength=150, gradientThickness=10)
-    colour = alt.Color("value:Q", scale=alt.Scale(scheme="blues", domain=[0, 1]), legend=legend)
+    colour = alt.Color(
+        "value:Q", scale=alt.Scale(range=["#f7f9fc", "#16297a"], domain=[0, 1]), legend=legend
+    )
     cells = marks().encode(
         x=alt.X(
             "numeral:N",

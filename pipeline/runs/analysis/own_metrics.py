@@ -27,6 +27,7 @@ def own_metrics(entries: Iterable[Any]) -> list[OwnMetric]:
     found = [m for entry in entries for m in _declared(entry)]
     metrics = list({id(metric.function): metric for metric in found}.values())
     names, taken = [m.name for m in metrics], {*VIEWS, *METRICS, *RECORDS, *FIGURES, "summaries"}
+    taken |= {m.between_models.record.name for m in METRICS.values() if m.between_models}
     faults = [
         f"{name} is the name of a built-in table or figure" for name in names if name in taken
     ]

@@ -4,11 +4,12 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ...progress import progress
 from ..executor import Job, workers
@@ -123,7 +124,13 @@ class Worker:
         return errors
 
 
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes longer than a small step does."""
+    return ThreadpoolController()
+
+
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     # The matrices are small, so steps side by side beat threads within one product.
-    with threadpool_limits(1):
+    with _libraries().limit(limits=1):
         return function(*arguments)
