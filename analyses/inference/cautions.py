@@ -11,7 +11,7 @@ import polars as pl
 from ..measures.confounds import MOST_CONFOUND, with_magnitude
 from .frames import TASK, mispaired_frames, repeated_frames
 
-_OUTLYING_SHARE = 0.5  # of a vector's sum of squares, in its two largest dimensions
+_OUTLYING_SHARE = 0.75  # of a vector's sum of squares, in its two largest dimensions
 
 
 @dataclass(frozen=True)

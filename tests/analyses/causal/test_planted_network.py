@@ -78,7 +78,7 @@ def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, shared):
     assert verdicts(tables, 1) == [YES, YES, shared, NO, NO]
     assert verdicts(tables, 2) == [NO, None, None, None, None]
     recovery = only(tables["causal_effects"], layer=1, edit="task")["recovery"]
-    assert recovery == pytest.approx(shared == YES, abs=0.01)
+    assert recovery == pytest.approx(float(shared == YES), abs=0.01)
     assert abs(only(tables["causal_effects"], layer=1, edit="random")["recovery"]) < 0.2
     assert only(tables["causal_effects"], layer=1, edit="erase")["accuracy"] < 0.3
     text = accounts(con)[0].text
