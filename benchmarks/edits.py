@@ -110,7 +110,8 @@ def with_nnsight(source: str, architecture: Architecture, calls: list[Call]) -> 
 def needed_flops(architecture: Architecture, calls: list[Call]) -> float:
     """Of one unedited pass, and of the blocks from each edit on, for the tokens that it reaches.
 
-    What follows the last attention counts at the blank alone, and the head only when unedited.
+    The first queries, keys and values count at the mark alone, what follows the last attention at
+    the blank alone, and the head only when unedited.
     """
     block, depth = architecture.block_parameters / architecture.n_layers, architecture.n_layers
     after_attention = architecture.width * (2 * architecture.mlp_width + architecture.width)
@@ -121,6 +122,7 @@ def needed_flops(architecture: Architecture, calls: list[Call]) -> float:
         for prompt, layer in runs + unedited
         for tokens in [prompt.computed_tokens()]
     )
+    blocks -= sum(3 * architecture.width**2 * (prompt.computed_tokens() - 1) for prompt, _ in runs)
     return 2 * (blocks + len(unedited) * architecture.vocabulary * architecture.width)
 
 

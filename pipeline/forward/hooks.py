@@ -65,8 +65,13 @@ class Stretch(NamedTuple):
     last: nn.Module
 
 
-def after_attention(block: nn.Module, width: int) -> list[Stretch]:
-    """The feed-forward part, and the attention's output. A guess from the shapes, to be tried."""
+class BlockParts(NamedTuple):
+    before_attention: list[Stretch]  # queries, keys and values
+    after_attention: list[Stretch]  # the attention's output, and the feed-forward part
+
+
+def find_parts(block: nn.Module, width: int) -> BlockParts:
+    """A guess from the order and the shapes of the products, to be tried before it is trusted."""
     shapes = {  # outputs, inputs
         module: module.weight.shape[:: -1 if isinstance(module, Conv1D) else 1]
         for module in block.modules()
@@ -77,18 +82,22 @@ def after_attention(block: nn.Module, width: int) -> list[Stretch]:
     inner = shapes[downs[-1]][1] if downs else 0
     ups = [m for m, (out, into) in shapes.items() if into == width and out in (inner, 2 * inner)]
     if not ups:
-        return []
-    before = products[: products.index(ups[0])][-1:]
-    return [Stretch([*ups], downs[-1]), *(Stretch([module], module) for module in before)]
+        return BlockParts([], [])
+    attention = [Stretch([module], module) for module in products[: products.index(ups[0])]]
+    return BlockParts(attention[:-1], [*attention[-1:], Stretch([*ups], downs[-1])])
 
 
 @contextmanager
-def computing_only(parts: list[Stretch], places: torch.Tensor, shape: Any) -> Iterator[None]:
-    """Compute the parts at these places of the flattened batch, and give zeros at the others."""
+def computing_only(
+    parts: list[Stretch], places: torch.Tensor, sources: torch.Tensor
+) -> Iterator[None]:
+    """Compute the parts at these places of the flattened batch alone.
+
+    `sources`, shaped as the batch, says which of the results each token then gets.
+    """
 
     def spread(_: nn.Module, __: Any, output: torch.Tensor) -> torch.Tensor:
-        whole = output.new_zeros(*shape, output.shape[-1])
-        whole.flatten(0, 1)[places] = output.flatten(0, -2)
+        whole = nn.functional.embedding(sources, output.flatten(0, -2))
         return whole if output.dim() == 3 else whole.flatten(0, 1)
 
     with ExitStack() as hooks:

@@ -11,10 +11,10 @@ from torch import nn
 
 from .batches import Batch, make_batches
 from .hooks import (
-    Stretch,
     changing_input,
     changing_last_layer,
     computing_only,
+    find_parts,
     narrowing_head,
     picking,
     skipping_blocks,
@@ -41,7 +41,8 @@ class Scorer:
     # What a block returns after its states, such as (None,). None: a block returns bare states.
     block_extras: tuple[None, ...] | None = None
     resumes: bool = False  # an edited pass skips the blocks before its layer
-    last_parts: list[Stretch] | None = None  # of the last block, run at the blank alone
+    ends_at_blank: bool = False  # what follows the last block's attention runs only there
+    shares_first_products: bool = False  # equal states enter a resumed pass's attention once
     narrows: bool = False  # where only differences count, the head scores the choices alone
 
 
@@ -144,9 +145,9 @@ def _read_batch(
 
     with ExitStack() as hooks:
         if layer is not None:
-            hooks.enter_context(_editing(scorer, layer, table[rows], rows > 0))
-        if scorer.last_parts:
-            hooks.enter_context(computing_only(scorer.last_parts, read, rows.shape))
+            hooks.enter_context(_editing(scorer, layer, table, rows))
+        if scorer.ends_at_blank:
+            hooks.enter_context(_ending_at(scorer, read, rows.shape))
         if scorer.head_at_blank:
             hooks.enter_context(changing_last_layer(scorer.trunk, picking(read)))
         if narrow:
@@ -166,21 +167,35 @@ def _read_batch(
     return np.split(values.cpu().numpy(), np.cumsum(counts)[:-1])
 
 
+def _ending_at(scorer: Scorer, read: torch.Tensor, shape: torch.Size) -> Any:
+    """The other tokens get a stranger's result, which nothing reads."""
+    assert scorer.runner.blocks is not None
+    sources = read.new_zeros(shape)
+    sources.view(-1)[read] = torch.arange(len(read), device=read.device)
+    parts = find_parts(scorer.runner.blocks[-1], scorer.runner.width).after_attention
+    return computing_only(parts, read, sources)
+
+
 @contextmanager
-def _editing(
-    scorer: Scorer, layer: int, given: torch.Tensor, where: torch.Tensor
-) -> Iterator[None]:
-    """Put the given states in a layer: all of them if the pass starts there."""
-    blocks = scorer.runner.blocks
+def _editing(scorer: Scorer, layer: int, table: torch.Tensor, rows: torch.Tensor) -> Iterator[None]:
+    """Put the table's rows in a layer: for every token, if the pass starts there."""
+    blocks, device = scorer.runner.blocks, scorer.runner.device
     assert blocks is not None
 
     def edit(states: torch.Tensor) -> torch.Tensor:
-        new = given.to(states)
-        return new if scorer.resumes else new.where(where.to(new.device)[..., None], states)
+        given = table[rows].to(states)
+        return given if scorer.resumes else given.where(rows.to(device)[..., None] > 0, states)
 
-    last = layer == len(blocks)
-    with (
-        changing_last_layer(scorer.trunk, edit) if last else changing_input(blocks[layer], edit),
-        skipping_blocks(blocks, layer if scorer.resumes else 0, scorer.block_extras),
-    ):
+    with ExitStack() as hooks:
+        if layer == len(blocks):
+            hooks.enter_context(changing_last_layer(scorer.trunk, edit))
+        else:
+            hooks.enter_context(changing_input(blocks[layer], edit))
+        if scorer.resumes:
+            hooks.enter_context(skipping_blocks(blocks, layer, scorer.block_extras))
+        if scorer.resumes and scorer.shares_first_products and layer < len(blocks):
+            _, *indices = np.unique(rows.numpy(), return_index=True, return_inverse=True)
+            firsts, sources = (torch.from_numpy(index).to(device) for index in indices)
+            parts = find_parts(blocks[layer], scorer.runner.width).before_attention
+            hooks.enter_context(computing_only(parts, firsts, sources.view(rows.shape)))
         yield

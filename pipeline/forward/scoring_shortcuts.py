@@ -11,7 +11,6 @@ import transformers
 
 from ..messages import CannotAnswerError, InputError, first_line, notice
 from ..models.architecture import Architecture
-from .hooks import after_attention
 from .passes import Runner
 from .prompts import Encoded
 from .scoring import Edits, Scorer, score
@@ -58,8 +57,6 @@ def choose_scorer(
             else:
                 notice(f"{name}: {what} would change its answers, so that shortcut is dropped.")
         scorer.narrows = bool(edits) and _narrow_head_matches(scorer, sample, edits)
-    if scorer.last_parts and runner.blocks:  # it was tried in the last of `depth` blocks
-        scorer.last_parts = after_attention(runner.blocks[-1], runner.width)
     if not scorer.head_at_blank:  # every token then has a row of logits
         scorer.runner.batch_tokens //= 8
     return scorer
@@ -68,10 +65,11 @@ def choose_scorer(
 def _shortcuts(runner: Runner, edits: Edits | None) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each one's name, and the fields of the scorer that it sets."""
     yield "running the head at the blank alone", {"head_at_blank": True}
-    if runner.blocks and (parts := after_attention(runner.blocks[-1], runner.width)):
-        yield "ending the last block at the blank alone", {"last_parts": parts}
+    if runner.blocks:
+        yield "ending the last block at the blank alone", {"ends_at_blank": True}
     if edits:
         yield "starting from stored states", {"resumes": True}
+        yield "sharing the products of equal states", {"shares_first_products": True}
     if runner.layout == "tree":
         yield "sharing prefixes", {"runner": runner}
 

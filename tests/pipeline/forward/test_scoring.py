@@ -67,7 +67,7 @@ def test_the_fast_path_gives_the_scores_of_plain_hooks(kind, head, layout, tmp_p
     source = save_tiny(tmp_path / kind, kind, head=head)
     scorer, encoded = loaded(one_question(source, numbers=[2, 12], choices=[1, 12, 345]), [2])
     assert (scorer.resumes, scorer.head_at_blank, scorer.runner.layout) == (True, True, layout)
-    assert scorer.narrows and scorer.last_parts
+    assert scorer.narrows and scorer.ends_at_blank and scorer.shares_first_products
     plain, tokens = PlainModel(source, head == "MaskedLM"), list(encoded.values())
     unedited = np.array([list(plain.scores(p.marked, texts(p)).values()) for p in encoded])
     assert score(scorer, tokens) == pytest.approx(unedited, abs=1e-4)
