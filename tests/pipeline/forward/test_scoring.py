@@ -178,6 +178,7 @@ def test_scores_equal_those_of_minicons(source, tmp_path):
     options = {"reduction": lambda scores: scores.sum().item()}
     if "bert" in source:
         theirs = scorer.MaskedLMScorer(source, "cpu", PLL_metric="within_word_l2r")
+        theirs.tokenizer.batch_encode_plus = theirs.tokenizer  # its name before transformers 5
         options["suffix"] = ["more."] * rows.height
     else:
         theirs = scorer.IncrementalLMScorer(source, "cpu", dtype=torch.float32)
@@ -189,6 +190,7 @@ def test_scores_equal_those_of_minicons(source, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", REAL)
+@pytest.mark.filterwarnings("ignore:Module .* has a submodule named")
 def test_edits_equal_those_of_nnsight(source):
     from nnsight import NNsight
 
