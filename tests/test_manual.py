@@ -97,19 +97,40 @@ def test_the_examples_run(path, home, monkeypatch):
             assert done.returncode == 0, code + done.stderr
 
 
+def stated_under(heading):
+    """The verdicts and the effect sizes in a table of the README, row by row."""
+    section = (ROOT / "README.md").read_text("utf-8").split(f"### {heading}")[1].split("###")[0]
+    cells = re.findall(r"\| ([a-z ]+) \((-?[\d.]+)\)", section)
+    verdicts = [verdict.replace("cannot tell", "undetermined") for verdict, _ in cells]
+    return verdicts, [float(size) for _, size in cells]
+
+
 @pytest.mark.slow
 def test_the_readmes_results_are_the_default_studys(home):
     rows = Warehouse(home / "warehouse/default").sql(
         "FROM claims WHERE layer = 10 AND format = 'digit' ORDER BY list_position(?, claim), model",
         [list(CLAIMS)],
     )
-    readme = (ROOT / "README.md").read_text("utf-8")
-    stated = re.findall(r"\| ([a-z ]+) \((-?[\d.]+)\)", readme)
-    assert [verdict for verdict, _ in stated] == rows["verdict"].to_list()
+    verdicts, sizes = stated_under("The geometry")
+    assert verdicts == rows["verdict"].to_list()
     # Two decimals, of a value that may lie right between two.
-    assert [float(size) for _, size in stated] == pytest.approx(
-        list(rows["effect_size"]), abs=0.0051
+    assert sizes == pytest.approx(list(rows["effect_size"]), abs=0.0051)
+
+
+@pytest.mark.slow
+def test_the_readmes_causal_verdicts_are_the_models(causal_reference_warehouse):
+    analyze(warehouse=causal_reference_warehouse.path)
+    rows = causal_reference_warehouse.sql(
+        """FROM causal_claims WHERE question = 'next' AND format = 'digit' AND layer IN (7, 10)
+        ORDER BY list_position(?, claim), model, layer""",
+        [re.findall(r"(?m)^\| `(\w+)` \|", page("causal.md").split("## Verdicts")[1])],
     )
+    verdicts, sizes = stated_under("Whether the models use it")
+    # That claim is a mean over tasks, of which this warehouse has only two.
+    rows = rows.with_columns(said=pl.Series(verdicts), size=pl.Series(sizes))
+    rows = rows.filter(pl.col("claim") != "tasks_share_it")
+    assert rows["said"].to_list() == rows["verdict"].to_list()
+    assert list(rows["size"]) == pytest.approx(list(rows["effect_size"]), abs=0.0051)
 
 
 @pytest.mark.slow
