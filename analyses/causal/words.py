@@ -55,7 +55,7 @@ def accounts(con: DuckDBPyConnection) -> list[Account]:
         ]
         text = " ".join([_ability(row), *(_by_layer(claims) if row["can_do"] else ())])
         layers = claims["layer"].unique().sort().to_list() if row["can_do"] else []
-        found.append(Account(*place, text, layers, grid))
+        found.append(Account(row["model"], row["question"], row["format"], text, layers, grid))
     return found
 
 

@@ -88,8 +88,11 @@ def side_by_side(panels: Sequence[Any], width: int, columns: int) -> alt.ConcatC
     return _finished(alt.concat(*panels, data=alt.NamedData(ROWS), columns=columns), width)
 
 
-def panel_for_each(field: str, panel: alt.LayerChart, width: int, columns: int) -> alt.FacetChart:
+def panel_for_each(
+    field: str, panel: alt.LayerChart | alt.FacetChart, width: int, columns: int
+) -> alt.FacetChart:
     """The same panel for each value of a column, in the order of the rows."""
+    assert isinstance(panel, alt.LayerChart)  # Altair types a sum of layers as either
     shortened = f"truncate(datum.label, {round(width / 6.4)}, 'center')"
     header = alt.Header(title=None, labelExpr=shortened)
     facet = alt.Facet(f"{field}:N", header=header, sort=alt.EncodingSortField("place", op="min"))

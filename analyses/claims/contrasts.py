@@ -50,7 +50,7 @@ def _sides(con: DuckDBPyConnection) -> dict[tuple[str, int], dict[tuple[str, str
         replicates = stored and {key: np.array(v) for key, v in json.loads(stored).items()}
         effect = None if value is None else Estimate(value, replicates)
         if effect and not stored and layer == 0 and KINDS["identical_frames"].note in cautions:
-            effect = constant(value)  # an embedding that no wording can change
+            effect = constant(effect.value)  # an embedding that no wording can change
         sides.setdefault((model, layer), {})[format, claim] = Side(effect, cautions)
     return sides
 

@@ -46,7 +46,7 @@ def _spacings(numbers: bytes) -> list[np.ndarray]:
     values = np.frombuffer(numbers)
     scales = values, np.arange(len(values), dtype=float)
     found = [unit_ranks(pairs_of(scale).distance) for scale in scales]
-    return found[:1] if np.array_equal(*found) else found
+    return found[:1] if np.array_equal(found[0], found[1]) else found
 
 
 def _ordered(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:

@@ -1,6 +1,6 @@
 """How many permutations a layer gets, and whether its intervals are computed."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -22,14 +22,14 @@ RESAMPLING = ("seed", "draws", "nulls_everywhere")
 
 
 class Sample(Protocol):
-    """What the jackknife needs of a task."""
+    """What the jackknife needs of a task. Only `Any` lets a cached property match."""
 
     @property
-    def numbers(self) -> np.ndarray: ...
+    def numbers(self) -> Any: ...
     @property
-    def frames_key(self) -> Hashable: ...
+    def frames_key(self) -> Any: ...
     @property
-    def replicates(self) -> Sequence[Any]: ...
+    def replicates(self) -> Any: ...
 
 
 class Resampling:

@@ -62,7 +62,9 @@ def tally(found: list[Finding]) -> str:
     """Such as "4 supported, 3 not supported"."""
     verdicts = [finding.verdict for finding in found]
     kinds = (SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY)
-    return ", ".join(f"{verdicts.count(kind)} {kind}" for kind in kinds if kind in verdicts)
+    counts = [f"{verdicts.count(kind)} {kind}" for kind in kinds if kind in verdicts]
+    said = ", ".join(counts)
+    return said.replace("does not", "do not") if verdicts.count(DOES_NOT_APPLY) > 1 else said
 
 
 def _two_decimals(value: float) -> str:
