@@ -12,7 +12,7 @@ from ..measures.checks import require_at_least
 
 def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
     groups = layer.sentences.rows.with_row_index("place").group_by("format", "number").agg("place")
-    for number_format, number, places in groups.rows():
+    for number_format, number, places in groups.sort("format", "number").rows():
         row = Row(format=number_format, number=number, n_sentences=len(places))
         vectors = layer.sentences.vectors[places]
         for column, rectified in (("sparseness", False), ("sparseness_rectified", True)):

@@ -158,6 +158,9 @@ def test_every_expected_value_is_reproduced_through_the_views(causal_reference_w
         assert len(found) == len(rows)
         assert (found[column] - found["value"]).abs().max() < 2e-3
     random = causal_reference_warehouse.sql("FROM causal_effects WHERE edit = 'random'")
-    assert random["recovery"].abs().max() < 0.1
+    # The manual reports the one place where a random push is not near 0.
+    fragile = (pl.col("model") == "bert-base-uncased") & (pl.col("layer") == 10)
+    assert random.filter(~fragile)["recovery"].abs().max() < 0.1
+    assert random.filter(fragile)["recovery"].item() == pytest.approx(0.10, abs=0.0051)
     assert "Caution for gpt2: by its paper layer, 10, it has largely stopped reading" in said.err
     assert "Caution for bert" not in said.err

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from numgeom.analyses import chart_data
 from numgeom.analyses.registry import FIGURES, METRICS
 from numgeom.pipeline import InputError, Study, Warehouse, analyze
-from numgeom.pipeline.runs.analysis import forecast, tables
+from numgeom.pipeline.runs.analysis import forecast, table_steps, tables
 from numgeom.pipeline.runs.analysis.steps import CACHE
 from numgeom.pipeline.store.analysis import stored_files
 from tests.pipeline.analysis.changing import add_model, assert_same_tables, computed, watch_work
@@ -161,14 +161,14 @@ def test_a_long_analysis_is_announced_with_the_setting_that_cuts_it(root, capsys
 
 
 def test_a_warehouse_that_changes_meanwhile_says_so(root, numgeom, monkeypatch):
-    real = tables.load_layer
+    real = table_steps.load_layer
 
     def after_a_removal(*arguments):
-        monkeypatch.setattr(tables, "load_layer", real)
+        monkeypatch.setattr(table_steps, "load_layer", real)
         assert numgeom("remove", "m2", "--yes", "--warehouse", root).code == 0
         return real(*arguments)
 
-    monkeypatch.setattr(tables, "load_layer", after_a_removal)
+    monkeypatch.setattr(table_steps, "load_layer", after_a_removal)
     before = stored_files(root)
     with pytest.raises(InputError, match="changed while it was being analysed"):
         analyze(Study(seed=1), warehouse=root)

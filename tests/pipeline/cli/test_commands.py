@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import InputError, Warehouse, analyze, extract
-from numgeom.pipeline.runs.analysis import tables
+from numgeom.pipeline.runs.analysis import table_steps
 from tests.support import small_study, snapshot
 
 
@@ -109,9 +109,11 @@ def test_a_model_that_fails_in_analysis_is_left_out_and_reported(
     other_qwen, small, numgeom, monkeypatch
 ):
     extract(small_study(other_qwen), warehouse=small)
-    real = tables.load_layer
+    real = table_steps.load_layer
     monkeypatch.setattr(
-        tables, "load_layer", lambda con, *key: real(con, *key) if key != ("qwen", 2) else 1 / 0
+        table_steps,
+        "load_layer",
+        lambda con, *key: real(con, *key) if key != ("qwen", 2) else 1 / 0,
     )
     result = numgeom("analyze", "--warehouse", small)
     assert result.code == 1 and "qwen: layer 2: ZeroDivisionError" in result.err
