@@ -139,7 +139,7 @@ def _identical(rows: pl.DataFrame, contextual: bool) -> Iterator[Caution]:
         shared = (
             among.with_columns(others=pl.col(other).unique().implode().over(same, "seen_as"))
             .filter(pl.col("others").list.len() > 1)
-            .group_by(TASK)
+            .group_by(TASK, maintain_order=True)
             .agg(pl.len(), pl.col("others").explode().unique().sort())
         )
         for row in shared.to_dicts():
