@@ -38,10 +38,7 @@ def main(seeds="60", *designs):
             elif truth(world)[claim] == "+":
                 planted.append(counts[claim])
                 judgeable = Counter({v: n for v, n in counts[claim].items() if v is not None})
-                demanded = DESIGNS[design].full_power and claim not in rates.ABSTAINS.get(
-                    design, ()
-                )
-                powered += [judgeable] * (demanded and judgeable.total() >= 10)
+                powered += [judgeable] * (DESIGNS[design].full_power and judgeable.total() >= 10)
 
         def rate(found):
             return found[SUPPORTED] / found.total()

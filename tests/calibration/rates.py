@@ -17,7 +17,11 @@ from tests.calibration.worlds import CLAIMS, codes, layer_of, planted_layer, tru
 
 MOST_FALSE, LEAST_POWER, LEAST_COVERAGE = 0.05, 0.8, 0.9
 # Where a rule cannot reach the power, and must abstain. The manual lists these.
-ABSTAINS = {}
+ABSTAINS = {
+    "1 to 200": {"distinct_subspaces"},
+    "two clusters": {"compressed"},
+    "nested ranges": {"compressed"},
+}
 
 
 def judged(layer, seed, draws=199):
@@ -58,7 +62,8 @@ def coverage(design, twins, seeds):
     """Claim -> how often the interval of a contrast covered its mean over seeds, and of how many.
 
     The model keeps its code, and each seed draws its sentences anew. The baseline is a second
-    such model or, with `twins`, so many whose codes are drawn anew too.
+    such model or, with `twins`, so many whose codes are drawn anew too. Tasks get no random
+    offset: that is part of a model, and a new one would move the truth from seed to seed.
     """
     design, first = DESIGNS[design], np.random.default_rng(0)
     numbers = design.numbers(first) if callable(design.numbers) else design.numbers
@@ -68,7 +73,7 @@ def coverage(design, twins, seeds):
         rng = np.random.default_rng([1, seed])
         baselines = [codes(rng, "one random code", numbers) for _ in range(twins)] or [other]
         model, *rest = (
-            judged(layer_of(rng, design, numbers, c), seed, 19) for c in (own, *baselines)
+            judged(layer_of(rng, design, numbers, c, offset=0), seed, 19) for c in (own, *baselines)
         )
         for claim in CLAIMS:
             effects = [side[claim].effect for side in rest]

@@ -60,10 +60,11 @@ def codes(rng, world, numbers):
     return [made.get(world, lambda: line)() for _ in range(TASKS + 1)]
 
 
-def sentences(rng, design, code):
+def sentences(rng, design, code, offset):
     """[frames, numbers, width]. A frame's wording and a sentence's noise are as in `planted`."""
     shape = design.frames, len(code) if design.natural else 1
-    nuisance = noise(rng, 1) + noise(rng, *shape) + 0.3 * noise(rng, design.frames, len(code))
+    nuisance = offset * noise(rng, 1) + noise(rng, *shape)
+    nuisance = nuisance + 0.3 * noise(rng, design.frames, len(code))
     common = np.full(WIDTH, 8 / np.sqrt(WIDTH))
     if design.outliers:
         nuisance[..., :3] *= 8
@@ -71,10 +72,10 @@ def sentences(rng, design, code):
     return common + code + nuisance
 
 
-def layer_of(rng, design, numbers, task_codes):
+def layer_of(rng, design, numbers, task_codes, offset=1):
     present = design.present(rng, design.frames, numbers)
     parts = design.parts(rng, numbers) if design.parts else [numbers == numbers] * TASKS
-    grids = [sentences(rng, design, code) for code in task_codes]
+    grids = [sentences(rng, design, code, offset) for code in task_codes]
     if design.twin_tasks:
         grids[1][2:] = grids[0][2:]
     places = [("digit", f"task{i}", parts[i]) for i in range(TASKS)] + [("word", "task0", parts[0])]
