@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import Study, Warehouse
+from numgeom.pipeline.runs.analysis.steps import CACHE
 from numgeom.pipeline.sharing.merging import import_vectors
 from numgeom.sql import escape_glob
 
@@ -90,6 +91,11 @@ def snapshot(folder):
     """The bytes of every file but the locks."""
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {str(p.relative_to(folder)): p.read_bytes() for p in files if p.suffix != ".lock"}
+
+
+def outputs_of(folder):
+    """The snapshot without the cache, where Arrow may lay out equal rows in different bytes."""
+    return {name: content for name, content in snapshot(folder).items() if CACHE not in name}
 
 
 def draw_few_figures(patch):

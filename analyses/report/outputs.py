@@ -68,13 +68,23 @@ def images(spec: str, kinds: Sequence[str]) -> list[bytes]:
     """A Vega-Lite specification, drawn in each of these formats."""
     import vl_convert
 
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    svg = _steady_ids(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
     convert = {
         "svg": str.encode,
         "pdf": vl_convert.svg_to_pdf,
         "png": lambda svg: vl_convert.svg_to_png(svg, scale=_PNG_SCALE),
     }
     return [convert[kind](svg) for kind in kinds]
+
+
+def _steady_ids(svg: str) -> str:
+    """Vega counts gradients across a process, so the bytes would depend on what it drew before."""
+    seen: dict[str, int] = {}
+    return re.sub(
+        r'( id="|="url\(#)gradient_(\d+)',
+        lambda found: f"{found[1]}gradient_{seen.setdefault(found[2], len(seen))}",
+        svg,
+    )
 
 
 @cache

@@ -16,6 +16,7 @@ from numgeom.analyses.report.packing import columns
 from numgeom.analyses.report.published import PUBLISHED, comparisons
 from numgeom.pipeline import InputError, analyze
 from tests.analyses.charts.studies import ODD_MODEL, SETTINGS, analysed, marks_in, stored
+from tests.support import outputs_of
 
 
 def words_of(folder):
@@ -133,11 +134,7 @@ def test_pdf_and_png_come_on_request(tmp_path, tmp_path_factory):
 @pytest.mark.slow
 def test_two_runs_write_the_same_bytes(outputs, tmp_path, tmp_path_factory):
     analyze(warehouse=stored("regular", tmp_path_factory), output=tmp_path)
-
-    def contents(folder):
-        return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.*")}
-
-    first, second = contents(outputs("regular")[0]), contents(tmp_path)
+    first, second = outputs_of(outputs("regular")[0]), outputs_of(tmp_path)
     assert [name for name in first | second if first.get(name) != second.get(name)] == []
 
 

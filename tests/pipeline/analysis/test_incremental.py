@@ -14,7 +14,7 @@ from numgeom.pipeline.runs.analysis import forecast, table_steps, tables
 from numgeom.pipeline.runs.analysis.steps import CACHE
 from numgeom.pipeline.store.analysis import stored_files
 from tests.pipeline.analysis.changing import add_model, assert_same_tables, computed, watch_work
-from tests.support import snapshot
+from tests.support import outputs_of, snapshot
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +92,13 @@ def test_a_corrected_measure_is_stale_and_is_redone_alone(root, work, numgeom, m
 
 
 def test_a_damaged_cache_or_result_is_made_again(root):
-    before = snapshot(root)
-    for file in sorted((root / CACHE).iterdir())[::7]:
-        file.write_bytes(file.read_bytes()[:-1] + b"\1")
+    before, damaged = outputs_of(root), sorted((root / CACHE).iterdir())[::7]
+    for file in damaged:
+        file.write_bytes(file.read_bytes()[:-3] + b"cut")
     (root / "metrics/effects.parquet").write_bytes(b"cut")
     analyze(warehouse=root)
-    assert snapshot(root) == before
+    assert outputs_of(root) == before
+    assert not any(file.read_bytes().endswith(b"cut") for file in damaged)
 
 
 def test_a_failing_metric_costs_only_itself(root, numgeom, monkeypatch):
