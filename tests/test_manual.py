@@ -44,7 +44,8 @@ def test_the_column_lists_are_those_of_the_views(small_original):
     ],
 )
 def test_every_setting_is_documented(heading, section):
-    table = re.search(rf"(?s)### {heading}\n.*?\| Setting .*?\n(.*?)\n\n", page("studies.md"))[1]
+    pages = "\n".join(map(page, ["studies.md", "models.md", "inputs.md"]))
+    table = re.search(rf"(?s)# {heading}\n.*?\| Setting .*?\n(.*?)\n\n", pages)[1]
     first_cells = "".join(line.split("|")[1] for line in table.splitlines())
     assert set(re.findall(r"`(\w+)`", first_cells)) - {"extends"} == set(section.model_fields)
 
