@@ -14,6 +14,7 @@ from ..forward.spans import Centroids, project
 from ..forward.states import Sites, States
 from ..messages import InputError
 from ..stimuli.questions import Prompt
+from ..stimuli.schema import SCHEMA
 from ..store.datasets import Unit
 from .question_units import OWN, TASK
 
@@ -45,6 +46,15 @@ _EDIT_COLUMNS = pl.Schema(
 def edit_count(unit: Unit) -> int:
     """The most passes that a prompt needs for a unit."""
     return {"": 1, OWN: PAIR_EDITS + LONE_EDITS, TASK: 1}.get(unit.group, 2)
+
+
+def _descriptors(prompts: Sequence[Prompt]) -> pl.DataFrame:
+    """A row for each choice."""
+    columns = [
+        pl.Series("variables", [dict(p.variables) or None for p in prompts], SCHEMA["variables"]),
+        pl.Series("number_name", [p.number_name for p in prompts], pl.String),
+    ]
+    return pl.DataFrame(columns)[np.repeat(range(len(prompts)), [len(p.choices) for p in prompts])]
 
 
 class Examination:
@@ -82,7 +92,9 @@ class Examination:
                 for marked, *facts in [self._facts(p)]
                 for i, (text, number) in enumerate(p.choices)
             ]
-            frames.append(pl.DataFrame(rows, _ANSWER_COLUMNS, orient="row"))
+            frames.append(
+                pl.DataFrame(rows, _ANSWER_COLUMNS, orient="row").hstack(_descriptors(chunk))
+            )
         return pl.concat(frames)
 
     def _facts(self, prompt: Prompt) -> tuple[str, float | None, int]:

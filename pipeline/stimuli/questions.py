@@ -42,6 +42,8 @@ class Prompt(NamedTuple):
     blank: tuple[int, int]
     choices: tuple[Choice, ...]  # the same throughout a frame
     correct: tuple[int, ...]  # places among the choices
+    variables: tuple[tuple[str, str], ...] = ()
+    number_name: str | None = None
 
     @property
     def marked(self) -> str:
@@ -67,7 +69,8 @@ def make_prompt(sentence: Stimulus, choices: tuple[Choice, ...], correct: Iterab
     if blanks[0][0] < stop and start < blanks[0][1]:
         raise ValueError(f"{quoted} has its blank in brackets; mark the number instead")
     keys = (sentence.task, sentence.format, sentence.number, sentence.item)
-    return Prompt(*keys, text, (start, stop), blanks[0], choices, tuple(correct))
+    descriptors = tuple((sentence.variables or {}).items()), sentence.number_name
+    return Prompt(*keys, text, (start, stop), blanks[0], choices, tuple(correct), *descriptors)
 
 
 def check_choices(choices: Sequence[Choice]) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -28,8 +28,13 @@ SCHEMA = pl.Schema(
         "source": pl.String,
         "document": pl.String,
         "stimulus_id": pl.String,
+        "variables": pl.Map(pl.String, pl.String),
+        "number_name": pl.String,
+        "cycle": pl.Int32,
     }
 )
+# No vector depends on these, and format 1 lacks them.
+DESCRIPTORS = ["variables", "number_name", "cycle"]
 
 
 class Stimulus(NamedTuple):
@@ -44,11 +49,17 @@ class Stimulus(NamedTuple):
     span_stop: int | None = None
     source: str | None = None
     document: str | None = None
+    variables: Mapping[str, str] | None = None
+    number_name: str | None = None  # what figures show in place of the number
+    cycle: int | None = None  # after how many numbers the format comes round
 
 
 def to_frame(stimuli: Sequence[Stimulus]) -> pl.DataFrame:
-    rows = [(*stimulus, _stimulus_id(stimulus)) for stimulus in stimuli]
-    return pl.DataFrame(rows, schema=SCHEMA, orient="row")
+    columns = {name: [s[place] for s in stimuli] for place, name in enumerate(Stimulus._fields)}
+    columns["stimulus_id"] = list(map(_stimulus_id, stimuli))
+    columns["variables"] = [stimulus.variables or None for stimulus in stimuli]
+    # Column by column: from rows, Polars turns every map into a null.
+    return pl.DataFrame([pl.Series(name, columns[name], dtype) for name, dtype in SCHEMA.items()])
 
 
 def _stimulus_id(s: Stimulus) -> str:

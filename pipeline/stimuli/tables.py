@@ -40,6 +40,9 @@ OPTIONAL = (
     "source",
     "document",
     "stimulus_id",  # ignored, so that a warehouse's stimuli.parquet reads without a notice
+    "variables",
+    "number_name",
+    "cycle",
 )
 _AUTHORS_TASKS = {"real_insert": PSEUDO, "real_sample": REAL}
 

@@ -101,6 +101,8 @@ _DECLARED = (
             "choice_number": "DOUBLE",
             "donor": "DOUBLE",
             "position": "INTEGER",
+            "variables": "MAP(VARCHAR, VARCHAR)",
+            "number_name": "VARCHAR",
         },
         sort_by=("number", "item"),
     ),

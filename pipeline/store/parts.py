@@ -22,6 +22,7 @@ _TYPES = {
     "BIGINT": pa.int64(),
     "DOUBLE": pa.float64(),
     "VARCHAR[]": pa.list_(pa.string()),
+    "MAP(VARCHAR, VARCHAR)": pa.map_(pa.string(), pa.string()),
     "FLOAT[]": pa.list_(pa.float32()),
 }
 _VECTOR_ENCODING: dict[str, Any] = {

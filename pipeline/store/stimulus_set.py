@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from ..stimuli.marks import mark_row
-from ..stimuli.schema import KEY, SCHEMA, describe
+from ..stimuli.schema import DESCRIPTORS, KEY, SCHEMA, describe
 from .files import fingerprint, replacing
 from .layout import STIMULI_FILE
 
@@ -47,7 +47,10 @@ def _row_hash(row: tuple[str | None, ...]) -> int:
 def summarise(stimuli: pl.DataFrame, corpus: dict[str, Any] | None) -> Summary:
     by_task = stimuli.partition_by("task", maintain_order=True)
     tasks = {rows["task"][0]: [rows.height, digest(rows)] for rows in by_task}
-    return Summary(tasks, corpus, fingerprint([stimuli.select(SCHEMA.names()).rows(), corpus]))
+    # Without descriptors, the checksum is that of format 1.
+    described = any(stimuli[name].count() for name in DESCRIPTORS)
+    columns = [name for name in SCHEMA if described or name not in DESCRIPTORS]
+    return Summary(tasks, corpus, fingerprint([stimuli.select(columns).rows(), corpus]))
 
 
 def write_stimuli(root: Path, stimuli: pl.DataFrame, corpus: dict[str, Any] | None) -> None:
@@ -71,6 +74,9 @@ def read_stimuli(root: Path) -> pl.DataFrame | None:
         content = (root / STIMULI_FILE).read_bytes()  # once, as a writer may replace it
         summary = Summary(**json.loads(pl.read_parquet_metadata(content)[_METADATA_KEY]))
         stimuli = pl.read_parquet(content)
+        stimuli = stimuli.with_columns(
+            pl.lit(None, SCHEMA[name]).alias(name) for name in DESCRIPTORS if name not in stimuli
+        )
         return stimuli if summarise(stimuli, summary.corpus) == summary else None
     except (
         FileNotFoundError,
