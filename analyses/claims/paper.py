@@ -16,7 +16,7 @@ from ..inference.tasks import Task, item_centred
 from ..measures.checks import Inapplicable, Undefined
 from ..measures.confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
 from ..measures.heldout import heldout_rank
-from ..measures.number_line import compression, compression_under
+from ..measures.line_shape import compression, compression_under
 from ..measures.pairs import pairs_of, similarity_pairs
 from ..measures.permutation import Statistic
 from ..measures.shapes import shuffled_products, unit_ranks

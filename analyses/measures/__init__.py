@@ -8,7 +8,7 @@ from .activity import sparseness
 from .axes import category_axes
 from .effects import distance_effect, ratio_curve, ratio_effect, size_effect
 from .heldout import heldout_overlap, probe, transfer
-from .number_line import compression, line_exponent
+from .line_shape import compression, line_exponent
 from .pairs import cosine_similarities
 from .periods import periodicity
 from .permutation import Statistic

@@ -10,11 +10,11 @@ from ..inference.columns import NUMBERS, TEST, real, with_interval
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import UNBOUNDED, Row
 from ..inference.tasks import Task, note_counts
-from ..measures import number_line
+from ..measures import line_shape
 
 
-def compression_of(task: Task, draws: int = 0, seed: int = 0) -> number_line.Compression:
-    return number_line.compression(task.cosines, task.numbers, draws=draws, rng=seed)
+def compression_of(task: Task, draws: int = 0, seed: int = 0) -> line_shape.Compression:
+    return line_shape.compression(task.cosines, task.numbers, draws=draws, rng=seed)
 
 
 def beta_size(task: Task) -> float:
@@ -31,9 +31,9 @@ def _compute(row: Row, resampling: Resampling, task: Task) -> None:
         row.put_estimate("beta_size", resampling.estimate(LIGHT, row, beta_size, task), UNBOUNDED)
         row.put_test(found.partial_r, null=None)
     with row.attempt("exponent"):
-        line = number_line.line_exponent(task.cosines, task.numbers)
+        line = line_shape.line_exponent(task.cosines, task.numbers)
         row.put(exponent=line.exponent, exponent_r2=line.r2)
-        if line.exponent in number_line.EXPONENT_RANGE:
+        if line.exponent in line_shape.EXPONENT_RANGE:
             row.note("exponent: at the end of the range that is searched")
 
 
