@@ -41,6 +41,11 @@ class LayerRows:
         return replace(self, rows=self.rows.filter(keep), vectors=self.vectors[keep.to_numpy()])
 
 
+def cycle_of(rows: pl.DataFrame) -> int | None:
+    """The length of the cycle that all these rows' numbers go round, if there is one."""
+    return rows["cycle"][0] if "cycle" in rows and rows["cycle"].n_unique() == 1 else None
+
+
 def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
     here, keys = "WHERE model = ? AND layer = ?", ["format", "task", "number", "item"]
     tasks = con.sql(
@@ -59,5 +64,8 @@ def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
         f"len(tokens) AS n_tokens FROM embeddings {here}",
         params=[model, layer],
     ).pl()
+    design = con.sql(f"SELECT {', '.join(keys)}, variables, number_name, cycle FROM stimuli").pl()
     rows = names.select(keys).explode("number", "item")
-    return LayerRows(rows.join(sentences, keys, "left", maintain_order="left"), vectors, layer > 0)
+    for columns in (sentences, design):
+        rows = rows.join(columns, keys, "left", maintain_order="left")
+    return LayerRows(rows, vectors, layer > 0)

@@ -14,7 +14,7 @@ from ..measures.checks import Inapplicable, Undefined, require_at_least
 from ..measures.pairs import cosine_similarities
 from ..measures.shapes import Shape
 from .cautions import KINDS
-from .layer import LayerRows
+from .layer import LayerRows, cycle_of
 from .outline import is_corpus, is_magnitude
 from .rows import Row
 
@@ -38,6 +38,7 @@ class Task:
     groups: np.ndarray  # of frames, for intervals and halves
     n_groups: int
     frames_key: str  # equal where groups hold the same frames, as they do across formats
+    cycle: int | None = None  # after this many, the numbers come round again, as months do
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _subsets: dict[bytes, "Task"] = field(default_factory=dict, init=False)
 
@@ -163,6 +164,7 @@ def make_task(layer: LayerRows, places: np.ndarray) -> Task:
         frames_key=hashlib.sha256(f"{name} {n_groups} ".encode() + frames.tobytes()).hexdigest()[
             :16
         ],
+        cycle=cycle_of(rows),
     )
 
 
@@ -183,6 +185,12 @@ def on_shared_numbers(first: Task, second: Task) -> tuple[Task, Task]:
     if not len(shared):
         raise Undefined("the two share no number")
     return first.on(shared), second.on(shared)
+
+
+def require_line(task: Task, what: str) -> None:
+    """Months have an order, but December is neither even nor twice June."""
+    if task.cycle:
+        raise Inapplicable(f"{what} does not apply to numbers that go round a cycle")
 
 
 def require_other_tokens(task: Task, other: Task) -> None:
