@@ -21,7 +21,7 @@ from .inference.tasks import Task, split_tasks
 from .settings import Settings
 
 # Part of every version. Raise it with a change of the sample, the intervals or the cautions.
-SHARED_VERSION = 2
+SHARED_VERSION = 3
 PLACE = text("model") | count("layer")  # every table of vectors begins with these
 
 

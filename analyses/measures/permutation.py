@@ -18,7 +18,7 @@ ALPHA = 0.05
 # A draw that equals the observed value but for rounding is as extreme as it.
 _TIE = 1e-7
 _BATCH_VALUES = 2**18
-LEAST_BOUNDED = 48  # columns; see `shuffled_singular_sums`
+LEAST_BOUNDED = 24  # columns; see `shuffled_singular_sums`
 _LEAST_DECOMPOSED = 24
 
 
@@ -127,11 +127,12 @@ def shuffled_singular_sums(first: np.ndarray, second: np.ndarray, orders: np.nda
     # The bound is tightest along the principal axes. float32 halves its cost.
     axes = (first @ np.linalg.eigh(first.T @ first)[1]).T.astype(np.float32)
     rough = second.astype(np.float32)
-    bounds = in_batches(
-        lambda some: np.linalg.norm(axes @ rough[some], axis=2).sum(axis=1, dtype=np.float64),
-        orders,
-        second.size,
-    )
+
+    def bound(some: np.ndarray) -> np.ndarray:
+        products = axes @ rough.take(some, axis=0)
+        return np.sqrt(np.einsum("dij,dij->di", products, products)).sum(axis=1, dtype=np.float64)
+
+    bounds = in_batches(bound, orders, second.size)
     sample = _singular_sums(first, second, orders[:_LEAST_DECOMPOSED])
     spread = np.std(sample / np.maximum(bounds[:_LEAST_DECOMPOSED], 1e-30), ddof=1)
     more = orders[_LEAST_DECOMPOSED : math.ceil((spread / 5e-4) ** 2)]
@@ -146,7 +147,7 @@ def shuffled_singular_sums(first: np.ndarray, second: np.ndarray, orders: np.nda
 
 def _singular_sums(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> np.ndarray:
     def batch(some: np.ndarray) -> np.ndarray:
-        products = first.T @ second[some]
+        products = first.T @ second.take(some, axis=0)
         # Faster than an SVD, and exact to about 1e-8.
         squares = np.linalg.eigvalsh(products.mT @ products)
         return np.sqrt(np.where(squares > 1e-15 * squares[:, -1:], squares, 0)).sum(axis=1)
