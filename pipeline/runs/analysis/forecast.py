@@ -92,8 +92,7 @@ def announce(scene: Scene, worker: Worker, layers: Sequence[Step], pairs: Sequen
     share = len(layers) / max(1, sum(len(model.layers) for model in scene.models))
     figures = share * len(scene.models) * len(scene.outline.formats) * _FIGURE_SECONDS
     longest = max((step.seconds for step in layers), default=0)
-    tables = max(longest, (of_layers + of_pairs) / worker.processes([*layers, *pairs]))
-    seconds = _slowness() * (tables + figures / worker.processes([*layers, *pairs]))
+    seconds = _slowness() * (of_layers + of_pairs + figures) / worker.processes([*layers, *pairs])
     if seconds < _LONG:
         return
     settings = scene.settings

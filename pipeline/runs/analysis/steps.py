@@ -1,6 +1,7 @@
 """Steps whose results are kept under a hash of all that they depend on."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -70,6 +71,16 @@ class Step:
     job: Callable[[list[Any]], Job]
     seconds: float  # roughly, for all parts
 
+    def only(self, keys: Sequence[str]) -> "Step":
+        parts = {key: self.parts[key] for key in keys}
+        return Step(parts, self.job, self.seconds * len(keys) / len(self.parts))
+
+    def pieces(self, most_seconds: float) -> list["Step"]:
+        """For several workers. Neighbours stay together, as they may share their work."""
+        keys = list(self.parts)
+        size = math.ceil(len(keys) / max(1, math.ceil(self.seconds / most_seconds)))
+        return [self.only(keys[start : start + size]) for start in range(0, len(keys), size)]
+
 
 @dataclass(frozen=True)
 class Worker:
@@ -81,14 +92,10 @@ class Worker:
         """The steps that are left to do, each cut to the parts that the cache lacks."""
         left, seen = [], set()
         for step in steps:
-            parts = {
-                key: part
-                for key, part in step.parts.items()
-                if key not in seen and self.cache.get(key) is None
-            }
-            seen.update(parts)
-            if parts:
-                left.append(Step(parts, step.job, step.seconds * len(parts) / len(step.parts)))
+            keys = [key for key in step.parts if key not in seen and self.cache.get(key) is None]
+            seen.update(keys)
+            if keys:
+                left.append(step.only(keys))
         return left
 
     def processes(self, steps: Sequence[Step]) -> int:
@@ -96,21 +103,21 @@ class Worker:
             return 1
         import joblib
 
-        return min(joblib.cpu_count(), _MOST_PROCESSES) if len(steps) > 1 else 1
+        return min(joblib.cpu_count(), _MOST_PROCESSES, sum(len(step.parts) for step in steps))
 
     def complete(self, title: str, steps: Sequence[Step]) -> dict[str, Exception]:
         """Put every result in the cache as it comes. Gives the errors of those that failed."""
-        # The longest first, so that none is left to run alone at the end.
-        steps = sorted(self.missing(steps), key=lambda step: -step.seconds)
         errors: dict[str, Exception] = {}
-        if not steps:
+        if not (steps := self.missing(steps)):
             return errors
+        done, total, processes = 0.0, sum(step.seconds for step in steps), self.processes(steps)
+        if processes > 1:
+            most = max(total / processes / 2, _LEAST_SECONDS_FOR_PROCESSES)
+            steps = [piece for step in steps for piece in step.pieces(most)]
+        # The longest first, so that none is left to run alone at the end.
+        steps = sorted(steps, key=lambda step: -step.seconds)
         jobs = (step.job(list(step.parts.values())) for step in steps)
-        done, total = 0.0, sum(step.seconds for step in steps)
-        with (
-            workers(self.scheduler, self.root, self.processes(steps)) as run,
-            progress(title) as report,
-        ):
+        with workers(self.scheduler, self.root, processes) as run, progress(title) as report:
             for index, outcome in run(_call, jobs):
                 keys = steps[index].parts
                 results = [outcome] * len(keys) if isinstance(outcome, Exception) else outcome

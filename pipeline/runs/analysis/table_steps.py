@@ -42,7 +42,7 @@ def layer_step(scene: Scene, costs: Costs, stored: StoredModel, model: Model, la
     vectors = sorted(part.sha256 for parts in files.values() for part in parts)
     inputs = fingerprint([model.name, layer, vectors])
     outline, parts = fingerprint(asdict(scene.outline)), {}
-    for source in sources:
+    for source in sorted(sources, key=lambda source: source.name):
         resampling = Resampling(scene.settings, layer == model.paper_layer, source.settings)
         drawn = [outline, resampling.inputs] if _is_drawn(source) else resampling.inputs
         parts[fingerprint([source.name, SHARED_VERSION, source.version, inputs, drawn])] = (
