@@ -59,7 +59,7 @@ def _run_here(
         return_as="generator_unordered",
         batch_size=1,  # pyright: ignore[reportArgumentType]
         max_nbytes=None,
-        initializer=_end_with,
+        initializer=_start_worker,
         initargs=(os.getpid(),),
     )
     try:
@@ -78,10 +78,15 @@ def _outcome(index: int, function: Callable[..., Any], job: Job) -> tuple[int, A
         return index, error
 
 
-def _end_with(parent: int) -> None:
-    """Keep a worker from computing on for a parent that was killed."""
+def _start_worker(parent: int) -> None:
+    from joblib.externals.loky import process_executor
+
+    # joblib takes 0.3 GB of growth for a leak. Libraries that load late use more than that, and a
+    # new worker spends seconds on loading them again.
+    process_executor._MAX_MEMORY_LEAK_SIZE = 10**9
 
     def watch() -> None:
+        """Keep a worker from computing on for a parent that was killed."""
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
