@@ -11,8 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ..measures.checks import energy
-
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -25,16 +23,19 @@ class Estimate:
         """95%, with Welch and Satterthwaite's degrees of freedom; NaN without replicates."""
         if self.replicates is None:
             return math.nan, math.nan
-        parts = [
-            ((len(r) - 1) * energy(r - r.sum() / len(r)) / len(r), len(r) - 1)
-            for r in self.replicates.values()
-        ]
+        parts = [(_variance(r.tolist()), len(r) - 1) for r in self.replicates.values()]
         variance = sum(part for part, _ in parts)
         if variance == 0:
             return self.value, self.value
         freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
         margin = float(scipy.special.stdtrit(freedom, 0.975)) * math.sqrt(variance)
         return self.value - margin, self.value + margin
+
+
+def _variance(replicates: list[float]) -> float:
+    """Of the estimate. On ten values or fewer, lists are several times as fast as arrays."""
+    mean = sum(replicates) / len(replicates)
+    return sum([(value - mean) ** 2 for value in replicates]) * (1 - 1 / len(replicates))
 
 
 def _propagated(value: float, terms: Sequence[tuple[float, Estimate]]) -> Estimate:

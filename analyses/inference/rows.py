@@ -63,7 +63,7 @@ class Row:
 
 def to_frame(schema: pl.Schema, rows: Iterable[Row]) -> pl.DataFrame:
     records = [row.values | {"note": NOTE_SEPARATOR.join(row.notes) or None} for row in rows]
-    if unknown := {column for record in records for column in record} - set(schema):
+    if unknown := set().union(*records) - set(schema):
         raise KeyError(f"the table has no column {sorted(unknown)}")
     columns = {column: [record.get(column) for record in records] for column in schema}
     real = pl.col(pl.Float64)

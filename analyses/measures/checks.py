@@ -68,8 +68,8 @@ def energy(array: np.ndarray) -> float:
 
 def centred(rows: np.ndarray) -> np.ndarray:
     """Rows less their mean. Refused where nothing but rounding would be left."""
-    deviations = rows - rows.mean(axis=0)
-    if energy(deviations) <= ROUNDING**2 * energy(rows):
+    deviations = rows - (mean := rows.sum(axis=0) / len(rows))
+    if (left := energy(deviations)) <= ROUNDING**2 * (left + len(rows) * energy(mean)):
         raise Undefined("the vectors do not vary")
     return deviations
 

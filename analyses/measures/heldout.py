@@ -85,15 +85,24 @@ class NumberCode:
         total = energy(wanted)
         return lambda other: 1 - energy(wanted - np.vecdot(other.deviations, directions)) / total
 
-    def probe(self, other: "NumberCode", target: np.ndarray, orders: np.ndarray) -> Probe:
+    def probes(self, target: np.ndarray, orders: np.ndarray) -> Callable[["NumberCode"], Probe]:
+        """Read-outs of the target and of its shuffles, to be scored on any task."""
         _require_varied(target)
         targets = np.column_stack([target, target[orders].T])
         weights, errors = self._ridge
-        kernel, means = other.deviations @ weights.T, self.training_means(targets)
-        # Leaving a fold out takes its held-out errors' part out of the fit on all rows.
-        predictions = means + kernel @ targets - (kernel * self.same_fold) @ (errors @ targets)
-        r2 = 1 - ((targets - predictions) ** 2).sum(axis=0) / ((targets - means) ** 2).sum(axis=0)
-        return Probe(Statistic(float(r2[0]), r2[1:], "greater"), predictions[:, 0])
+        means, held_out = self.training_means(targets), errors @ targets
+        wanted = targets - means
+        totals = np.einsum("ij,ij->j", wanted, wanted)
+
+        def scored(other: NumberCode) -> Probe:
+            kernel = other.deviations @ weights.T
+            # Leaving a fold out takes its held-out errors' part out of the fit on all rows.
+            found = kernel @ targets - (kernel * self.same_fold) @ held_out
+            misses = wanted - found
+            r2 = 1 - np.einsum("ij,ij->j", misses, misses) / totals
+            return Probe(Statistic(float(r2[0]), r2[1:], "greater"), means[:, 0] + found[:, 0])
+
+        return scored
 
 
 def _require_varied(target: np.ndarray) -> None:
@@ -142,7 +151,7 @@ def probe(
     """
     first, second = _codes(x, y)
     values = as_column(target, "target", len(first.points))
-    return first.probe(second, values, shuffles(len(values), draws, rng))
+    return first.probes(values, shuffles(len(values), draws, rng))(second)
 
 
 def heldout_overlap(x: ArrayLike, y: ArrayLike) -> float:

@@ -37,7 +37,11 @@ def dimensionality(rows: ArrayLike) -> Dimensionality:
     """
     values = as_array(rows, "rows", 2)
     require_at_least(2, len(values), "sentences")
-    raw, scaled = _variance_shares(centred(values)), _variance_shares(standardized(values))
+    deviations = centred(values)
+    gram, scales = _smaller_gram(deviations), _inverse_spreads(values, deviations)
+    wide = len(values) < values.shape[1]
+    of_scaled = _smaller_gram(deviations * scales) if wide else gram * np.outer(scales, scales)
+    raw, scaled = _variance_shares(gram), _variance_shares(of_scaled)
     return Dimensionality(_k95(raw), _k95(scaled), 1 / energy(raw))
 
 
@@ -103,10 +107,14 @@ def number_shuffles(numbers: np.ndarray, frames: np.ndarray, draws: int, rng: Se
 def standardized(rows: np.ndarray) -> np.ndarray:
     """Z-score each column. One that varies only by rounding becomes zeros."""
     deviations = centred(rows)
+    deviations *= _inverse_spreads(rows, deviations)
+    return deviations
+
+
+def _inverse_spreads(rows: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     squares = np.einsum("ij,ij->j", deviations, deviations)
     varies = squares > ROUNDING**2 * np.einsum("ij,ij->j", rows, rows)
-    deviations *= np.sqrt(len(rows) / np.where(varies, squares, np.inf))
-    return deviations
+    return np.sqrt(len(rows) / np.where(varies, squares, np.inf))
 
 
 def top_directions(deviations: np.ndarray, k: int) -> np.ndarray:
@@ -139,8 +147,8 @@ def _smaller_gram(rows: np.ndarray) -> np.ndarray:
     return rows.T @ rows if rows.shape[1] <= len(rows) else rows @ rows.T
 
 
-def _variance_shares(deviations: np.ndarray) -> np.ndarray:
-    variances = np.linalg.eigvalsh(_smaller_gram(deviations))[::-1]
+def _variance_shares(gram: np.ndarray) -> np.ndarray:
+    variances = np.linalg.eigvalsh(gram)[::-1]
     return variances / variances.sum()
 
 

@@ -16,6 +16,7 @@ from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, item_centred, require_other_tokens
 from ..measures.heldout import NumberCode, Probe
+from ..measures.permutation import shuffles
 from .transfer import number_code
 
 _TARGETS = {"log_magnitude": "Log magnitude", "parity": "Parity"}
@@ -41,7 +42,8 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
 
 def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target: str) -> None:
     row.put(n_numbers=len(task.numbers))
-    found = probe(task, other, target, resampling.orders(LIGHT, len(task.numbers), row))
+    draws = resampling.draws(LIGHT, len(task.numbers), row)
+    found = task.derived(_seeded_probes, target, draws, resampling.seed)(other.derived(number_code))
     estimate = resampling.estimate(LIGHT, row, partial(probe_r2, target), task, other)
     row.put_estimate("r2", estimate, R2)
     row.put_test(found.r2, "null_r2")
@@ -51,13 +53,21 @@ def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target
 
 def with_target(task: Task, target: str) -> Task:
     """The task on the numbers that have a logarithm, or a parity."""
-    return task.on(task.numbers[task.numbers % 1 == 0 if target == "parity" else task.numbers > 0])
+    return task.on(task.derived(_numbers_with, target))
+
+
+def _numbers_with(task: Task, target: str) -> np.ndarray:
+    return task.numbers[task.numbers % 1 == 0 if target == "parity" else task.numbers > 0]
 
 
 def probe(task: Task, other: Task, target: str, orders: np.ndarray) -> Probe:
-    return task.derived(number_code).probe(
-        other.derived(number_code), _values(task, target), orders
-    )
+    trained = task.derived(number_code).probes(_values(task, target), orders)
+    return trained(other.derived(number_code))
+
+
+def _seeded_probes(task: Task, target: str, draws: int, seed: int) -> Callable[[NumberCode], Probe]:
+    orders = shuffles(len(task.numbers), draws, seed)
+    return task.derived(number_code).probes(_values(task, target), orders)
 
 
 def probe_r2(target: str, task: Task, other: Task) -> float:
