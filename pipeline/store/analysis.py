@@ -28,6 +28,8 @@ def inputs_of(catalog: Catalog, settings: Mapping[str, Any]) -> dict[str, str]:
         if (files := sorted(part.sha256 for part in model.parts(whole_layers=True)))
     ]
     inputs = {"vectors": fingerprint(vectors), "settings": fingerprint(settings)}
+    if descriptors := catalog.stimuli.descriptors:
+        inputs["variables"] = descriptors
     for dataset in DATASETS.keys() - {EMBEDDINGS}:
         # The folder holds the model's and the question's names, which the file does not.
         files = catalog.parts(dataset, whole_layers=True)

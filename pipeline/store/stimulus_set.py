@@ -1,6 +1,7 @@
 """The one stimulus set of a warehouse: storing it, and comparing it with another."""
 
 import hashlib
+import io
 import json
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,9 @@ from .layout import STIMULI_FILE
 CONTENT = ["stimulus_id", "category", "label"]
 DIGEST_MODULUS = 2**52  # stays exact in any JSON reader
 _METADATA_KEY = "numgeom"
+# The file's own SHA-256, taken with a blank in its place. It covers the footer, by whose statistics
+# readers skip rows. Format 1 has none.
+_SEAL_KEY, _BLANK_SEAL = "numgeom.sha256", "?" * 64
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Summary:
     tasks: dict[str, list[int]]  # task -> [rows, digest], in the order of the study
     corpus: dict[str, Any] | None  # where the corpus frames came from
     checksum: str
+    descriptors: str | None = None  # their fingerprint: analyses depend on them, vectors do not
 
 
 def digest(stimuli: pl.DataFrame) -> int:
@@ -47,16 +52,23 @@ def _row_hash(row: tuple[str | None, ...]) -> int:
 def summarise(stimuli: pl.DataFrame, corpus: dict[str, Any] | None) -> Summary:
     by_task = stimuli.partition_by("task", maintain_order=True)
     tasks = {rows["task"][0]: [rows.height, digest(rows)] for rows in by_task}
-    # Without descriptors, the checksum is that of format 1.
-    described = any(stimuli[name].count() for name in DESCRIPTORS)
-    columns = [name for name in SCHEMA if described or name not in DESCRIPTORS]
-    return Summary(tasks, corpus, fingerprint([stimuli.select(columns).rows(), corpus]))
+    checksum = fingerprint([stimuli.select(SCHEMA.names()).drop(DESCRIPTORS).rows(), corpus])
+    described = stimuli.filter(pl.any_horizontal(pl.col(DESCRIPTORS).is_not_null()))
+    rows = described.select(*KEY, *DESCRIPTORS).sort(KEY).rows()
+    return Summary(tasks, corpus, checksum, fingerprint(rows) if rows else None)
 
 
 def write_stimuli(root: Path, stimuli: pl.DataFrame, corpus: dict[str, Any] | None) -> None:
     summary = json.dumps(vars(summarise(stimuli, corpus)))
-    with replacing(root / STIMULI_FILE) as temporary, temporary.open("wb") as file:
-        stimuli.select(SCHEMA.names()).write_parquet(file, metadata={_METADATA_KEY: summary})
+    metadata = {_METADATA_KEY: summary, _SEAL_KEY: _BLANK_SEAL}
+    stimuli.select(SCHEMA.names()).write_parquet(file := io.BytesIO(), metadata=metadata)
+    seal = hashlib.sha256(file.getvalue()).hexdigest()
+    with replacing(root / STIMULI_FILE) as temporary:
+        temporary.write_bytes(_with_seal(file.getvalue(), _BLANK_SEAL, seal))
+
+
+def _with_seal(content: bytes, old: str, new: str) -> bytes:
+    return new.encode().join(content.rsplit(old.encode(), 1))
 
 
 def read_summary(root: Path) -> Summary | None:
@@ -72,7 +84,11 @@ def read_stimuli(root: Path) -> pl.DataFrame | None:
     """None if the file is missing, broken or altered."""
     try:
         content = (root / STIMULI_FILE).read_bytes()  # once, as a writer may replace it
-        summary = Summary(**json.loads(pl.read_parquet_metadata(content)[_METADATA_KEY]))
+        metadata = pl.read_parquet_metadata(content)
+        seal = metadata.get(_SEAL_KEY)
+        if seal and seal != hashlib.sha256(_with_seal(content, seal, _BLANK_SEAL)).hexdigest():
+            return None
+        summary = Summary(**json.loads(metadata[_METADATA_KEY]))
         stimuli = pl.read_parquet(content)
         stimuli = stimuli.with_columns(
             pl.lit(None, SCHEMA[name]).alias(name) for name in DESCRIPTORS if name not in stimuli

@@ -40,7 +40,7 @@ def layer_step(scene: Scene, costs: Costs, stored: StoredModel, model: Model, la
         u: p for u, p in stored.finished.items() if (u.dataset, u.layer) == (EMBEDDINGS, layer)
     }
     vectors = sorted(part.sha256 for parts in files.values() for part in parts)
-    inputs = fingerprint([model.name, layer, vectors])
+    inputs = fingerprint([model.name, layer, vectors, scene.catalog.stimuli.descriptors])
     outline, parts = fingerprint(asdict(scene.outline)), {}
     for source in sorted(sources, key=lambda source: source.name):
         resampling = Resampling(scene.settings, layer == model.paper_layer, source.settings)

@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -11,8 +12,9 @@ from numgeom.analyses import chart_data
 from numgeom.analyses.registry import FIGURES, METRICS
 from numgeom.pipeline import InputError, Study, Warehouse, analyze
 from numgeom.pipeline.runs.analysis import forecast, table_steps, tables
-from numgeom.pipeline.runs.analysis.steps import CACHE
+from numgeom.pipeline.runs.analysis.steps import CACHE, Step
 from numgeom.pipeline.store.analysis import stored_files
+from numgeom.pipeline.store.stimulus_set import read_stimuli, write_stimuli
 from tests.pipeline.analysis.changing import add_model, assert_same_tables, computed, watch_work
 from tests.support import outputs_of, snapshot
 
@@ -202,3 +204,19 @@ def test_the_output_folder_may_be_reused_but_is_no_other_warehouse(root, tmp_pat
     assert set(analyze(Study(rank=2), warehouse=root, output=tmp_path / "out")["svcca"]["k"]) == {2}
     with pytest.raises(InputError, match="is another warehouse"):
         analyze(warehouse=root, output=add_model(tmp_path / "other", "m1"))
+
+
+def test_changed_variables_make_the_tables_stale_and_are_analysed(numgeom, root, work):
+    write_stimuli(root, read_stimuli(root).with_columns(cycle=pl.lit(12, pl.Int32)), None)
+    metrics, warning = state(numgeom, root)
+    assert metrics == "stale" and "the variables have changed" in warning
+    analyze(warehouse=root)
+    assert {model for model, _, _ in computed(work)} == {"m1", "m2"}
+
+
+def test_a_long_step_is_cut_into_pieces_that_keep_its_order():
+    step = Step(dict(zip("abcde", range(5), strict=True)), tuple, 50)
+    pieces = step.pieces(20)
+    assert ["".join(piece.parts) for piece in pieces] == ["ab", "cd", "e"]
+    assert [piece.seconds for piece in pieces] == [20, 20, 10]
+    assert step.pieces(50) == [step]
