@@ -8,3 +8,12 @@ MAX_NUMBERS_ANALYSED = 2_000
 MAX_FRAMES_PER_NUMBER = 10_000
 MAX_SENTENCE_LENGTH = 100_000  # characters
 MAX_MAGNITUDE = 10**15  # a DOUBLE holds every integer below it exactly
+MAX_CHARACTERS = 200_000_000  # of all the sentences that templates give
+MAX_STUDY_BYTES = 2_000_000
+MAX_DIGITS = 1_000  # of a number within a calculation
+MAX_TEMPLATE_PARTS = 10_000
+MAX_VARIED_TEMPLATES = 900  # their items keep to the 15 digits of a spreadsheet
+# The work of templates; see stimuli/costs.py.
+MAX_STEPS = 200_000  # in one run
+MAX_MEAN_STEPS = 1_000
+MAX_STEPS_IN_ALL = 100_000_000

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ...sql import query
 from ..inference.cautions import KINDS
+from ..inference.frames import wordings
 from ..inference.jackknife import Estimate
 from ..inference.rows import Row
 from ..measures.checks import Undefined
@@ -35,7 +36,7 @@ class Question:
         row = Row(question=self.name, format=self.format, **keys)
         if (self.prompts["position"] == 0).any():
             row.note(KINDS["first_token"].note)
-        if self.n_groups < min(_MOST_GROUPS, self.prompts["item"].n_unique()):
+        if self.n_groups < min(_MOST_GROUPS, self.prompts["wording"].n_unique()):
             row.note("frames that give identical answers count once in the intervals")
         return row
 
@@ -98,15 +99,16 @@ def _grouped(prompts: pl.DataFrame) -> pl.DataFrame:
     """Frames that differ only after the blank are one frame to a causal model."""
     parts = []
     for rows in prompts.partition_by(_PROMPT[:2]):
+        rows = rows.with_columns(wording=pl.Series(wordings(rows["item"].to_numpy())))
         distinct: dict[bytes, list[np.ndarray]] = {}
         groups: dict[int, int] = {}
         places: dict[int, int] = {}
-        for frame in rows.partition_by("item"):
+        for frame in rows.partition_by("wording"):
             scores = frame["mean_score"].to_numpy()
             seen = distinct.setdefault(frame["number"].to_numpy().tobytes(), [])
             same = next((other for other in seen if np.abs(other - scores).max() < 1e-4), None)
             if same is None:
                 seen.append(same := scores)
-            groups[frame["item"][0]] = places.setdefault(id(same), len(places)) % _MOST_GROUPS
-        parts.append(rows.with_columns(group=pl.col("item").replace_strict(groups)))
+            groups[frame["wording"][0]] = places.setdefault(id(same), len(places)) % _MOST_GROUPS
+        parts.append(rows.with_columns(group=pl.col("wording").replace_strict(groups)))
     return pl.concat(parts)

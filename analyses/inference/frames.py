@@ -2,9 +2,21 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 TASK = ["format", "task"]
+# A template with variables gives many frames. Each item is (template + 1) * this + a code.
+TEMPLATE_STRIDE = 10**12
+
+
+def wordings(items: np.ndarray) -> np.ndarray:
+    """What an interval leaves out as one: a template's frames, or each frame of a lone template.
+
+    Frames of one template are no independent samples of wording, and would make it too narrow.
+    """
+    templates = np.where(items >= TEMPLATE_STRIDE, items // TEMPLATE_STRIDE - 1, items)
+    return templates if len(np.unique(templates)) > 1 else items
 
 
 def repeated_frames(rows: pl.DataFrame, contextual: bool) -> pl.Series:
@@ -28,6 +40,7 @@ def mispaired_frames(rows: pl.DataFrame) -> dict[tuple[str, str], str]:
     """
     text, start, stop = pl.col("text"), pl.col("span_start"), pl.col("span_stop")
     rows = rows.filter(start.is_not_null(), pl.col("category").ne_missing("corpus"))
+    rows = rows.filter(pl.col("item") < TEMPLATE_STRIDE)  # the others are paired by construction
     rows = rows.with_columns(
         before=text.str.slice(0, start),
         target=text.str.slice(start, stop - start),

@@ -14,6 +14,7 @@ from ..measures.checks import Inapplicable, Undefined, require_at_least
 from ..measures.pairs import cosine_similarities
 from ..measures.shapes import Shape
 from .cautions import KINDS
+from .frames import wordings
 from .layer import LayerRows, cycle_of
 from .outline import is_corpus, is_magnitude
 from .rows import Row
@@ -144,7 +145,7 @@ class Task:
 def make_task(layer: LayerRows, places: np.ndarray) -> Task:
     rows = layer.rows[places]
     numbers, items = rows["number"].to_numpy(), rows["item"].to_numpy()
-    frames, ranks = np.unique(items, return_inverse=True)
+    frames, ranks = np.unique(items), np.unique(wordings(items), return_inverse=True)[1]
     if rows.select("number", "item").n_unique() == len(frames):
         # Each frame belongs to one number, as in a corpus: deal them out number by number.
         ranks = rows.select(pl.col("item").rank("dense").over("number") - 1).to_series().to_numpy()

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -12,6 +13,7 @@ from unicode_rbnf.engine import RbnfError
 
 from ..limits import MAX_MAGNITUDE
 from ..messages import suggest
+from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
 
 STYLES = ("digit", "word", "capitalized", "roman")
 _ROMAN_VALUES = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
@@ -22,10 +24,6 @@ _DENOMINATORS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
 _READABLE = range(-20, 1001)
 
 
-class UnwritableError(Exception):
-    """The format has no way to write the number."""
-
-
 @dataclass(frozen=True)
 class Format:
     """A way of writing numbers. Its name is a style, with a language if not the study's own."""
@@ -33,6 +31,8 @@ class Format:
     name: str
     style: str
     language: str
+    names: tuple[str, ...] = ()  # of the numbers from 1, in a format that has only those
+    cyclic: bool = False
 
     @staticmethod
     def parse(name: str, language: str) -> "Format":
@@ -43,10 +43,26 @@ class Format:
             raise ValueError(f"'{name}': only word and capitalized take a language.")
         return Format(name, style, check_language(own_language) if own_language else language)
 
+    @property
+    def cycle(self) -> int | None:
+        return len(self.names) if self.cyclic else None
+
+    def wrap(self, number: Fraction) -> Fraction:
+        """The month after December is January."""
+        return (number - 1) % len(self.names) + 1 if self.cyclic else number
+
+    def name_of(self, number: Fraction) -> str | None:
+        named = number.denominator == 1 and 1 <= number <= len(self.names)
+        return self.names[int(number) - 1] if named else None
+
     def write(self, number: Fraction, as_fraction: bool = False) -> str:
         """`as_fraction` writes 1/2 where 0.5 would do."""
         if abs(number) >= MAX_MAGNITUDE:
-            raise UnwritableError
+            raise TooLargeError(PAST_MAGNITUDE)
+        if self.names:
+            if (name := self.name_of(number)) is None:
+                raise UnwritableError
+            return name
         if self.style == "digit":
             decimal = None if as_fraction else _decimal(number)
             return str(number) if decimal is None else decimal
@@ -54,6 +70,23 @@ class Format:
             return _roman(number)
         words = _words(number, self.language, as_fraction)
         return words[0].upper() + words[1:] if self.style == "capitalized" else words
+
+
+class Formats:
+    """Those that a study lists, and any other that its templates name."""
+
+    def __init__(self, listed: Iterable[str], language: str, own: Mapping[str, Format]) -> None:
+        self._language, self._known = language, dict(own)
+        self.listed = [self.named(name) for name in dict.fromkeys(listed)]
+
+    def named(self, name: str) -> Format:
+        """Raises ValueError."""
+        if name not in self._known:
+            if name.partition(":")[0] not in STYLES:
+                known = dict.fromkeys([*STYLES, *self._known])
+                raise ValueError(f"'{name}' is not a format. {suggest(name, known)}")
+            self._known[name] = Format.parse(name, self._language)
+        return self._known[name]
 
 
 def check_language(language: str) -> str:
@@ -100,6 +133,8 @@ def _engine(language: str) -> RbnfEngine:
 
 
 def _decimal(number: Fraction) -> str | None:
+    if number.denominator == 1:
+        return str(number)
     decimal = Decimal(number.numerator) / Decimal(number.denominator)
     return f"{decimal:f}" if Fraction(decimal) == number else None
 

@@ -8,17 +8,9 @@ from pathlib import Path
 
 from ..messages import refuse_if_any, series
 from ..tabular.reading import Row, read_table
+from .choices import Choice, check_choices, stated_choices, usual_choices, written_choices
 from .numerals import Format
-from .questions import (
-    Choice,
-    Prompt,
-    check_choices,
-    check_size,
-    make_prompt,
-    stated_choices,
-    usual_choices,
-    written_choices,
-)
+from .questions import Prompt, check_size, make_prompt
 from .schema import Stimulus
 from .tables import table_sentences
 from .targets import readings

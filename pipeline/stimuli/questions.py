@@ -1,35 +1,35 @@
 """Questions: sentences with a marked number to use, a blank to answer at, and choices."""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from jinja2 import TemplateError
-
-from ..limits import MAX_ANSWERS, MAX_CHOICES
+from ..limits import MAX_ANSWERS
 from ..messages import InputError, counted, notice, number_text, refuse_if_any, series
 from ..names import name_faults
-from ..tabular.numbers import parse_number
+from .choices import (
+    Choice,
+    Stated,
+    Value,
+    check_choices,
+    stated_choices,
+    usual_choices,
+    written_choices,
+)
+from .costs import Budget
 from .marks import mark
-from .numbers import count_numbers, expand_numbers
-from .numerals import Format, UnwritableError
+from .numerals import Format, Formats
+from .sandbox import compile_expression, exact
 from .schema import Stimulus, check_count
-from .settings import QuestionSettings, TaskSettings
-from .templates import evaluate, holds, render_sentences
+from .settings import QuestionSettings
+from .templates import Renderer, Sentence, count_sentences, naming_limits, writer_for
+from .unwritable import UnwritableError
+from .variables import Case
 
 _BLANK = re.compile(r"_{3,}")
-_NUMBER_OR_RANGE = re.compile(r"[+−-]?(?!0\d)\d+([./]\d+)?(e-?\d+)?(\s*\.\..*)?")  # 007 is a text
-
-Value = Fraction | str  # of a choice, before it is written in a format
-
-
-class Choice(NamedTuple):
-    text: str
-    number: float | None
+_LONGEST_ANSWER = 200
+_ORIGIN = "The study's `questions`"
 
 
 class Prompt(NamedTuple):
@@ -73,16 +73,6 @@ def make_prompt(sentence: Stimulus, choices: tuple[Choice, ...], correct: Iterab
     return Prompt(*keys, text, (start, stop), blanks[0], choices, tuple(correct), *descriptors)
 
 
-def check_choices(choices: Sequence[Choice]) -> None:
-    """Raises ValueError."""
-    texts = [choice.text for choice in choices]
-    if len(set(texts)) < len(texts):
-        twice = next(text for text in texts if texts.count(text) > 1)
-        raise ValueError(f"has the choice '{twice}' twice; keep one")
-    if len(texts) < 2:
-        raise ValueError(f"needs two choices or more, and has only: {series(texts) or 'none'}")
-
-
 def check_size(answers: int, origin: str) -> None:
     if answers > MAX_ANSWERS:
         raise InputError(
@@ -91,174 +81,165 @@ def check_size(answers: int, origin: str) -> None:
         )
 
 
-def usual_choices(numbers: Sequence[Fraction], answers: Iterable[Value]) -> list[Value]:
-    """The numbers, their answers, and the integer on each side of each run of integers.
-
-    Where the answers are texts, they are the only choices.
-    """
-    answers = list(dict.fromkeys(answers))
-    texts = [answer for answer in answers if isinstance(answer, str)]
-    values = {answer for answer in answers if isinstance(answer, Fraction)}
-    if values or not texts:
-        whole = {number for number in numbers if number.denominator == 1}
-        values |= {*numbers, *(n + step for n in whole for step in (-1, 1) if n - step in whole)}
-    return [*sorted(values), *texts]
-
-
-def stated_choices(entries: Iterable[str]) -> dict[Value, bool]:
-    """Each choice, and whether it is written as a fraction. Raises ValueError."""
-    choices: dict[Value, bool] = {}
-    for entry in entries:
-        text = unicodedata.normalize("NFC", entry.strip())
-        if not text:
-            raise ValueError("has an empty choice")
-        numeric = _NUMBER_OR_RANGE.fullmatch(text)
-        if len(choices) + (count_numbers(text) if numeric else 1) > MAX_CHOICES:
-            raise ValueError(f"has choices past the limit of {MAX_CHOICES:,}; use fewer")
-        for written in expand_numbers(text) if numeric else [text]:
-            value = _number(written) if numeric else written
-            if value in choices:
-                raise ValueError(f"has the choice '{written}' twice; keep one")
-            choices[value] = "/" in written
-    return choices
-
-
-def written_choices(values: Mapping[Value, bool], format: Format) -> dict[Value, Choice]:
-    """Those that the format can write."""
-    written = {}
-    for value, as_fraction in values.items():
-        with suppress(UnwritableError):
-            written[value] = (
-                Choice(value, None)
-                if isinstance(value, str)
-                else Choice(format.write(value, as_fraction), float(value))
-            )
-    return written
-
-
 def render_questions(
-    questions: Mapping[str, QuestionSettings], numbers: Sequence[str], formats: Sequence[Format]
+    questions: Mapping[str, QuestionSettings], numbers: Sequence[str], formats: Formats
 ) -> list[Prompt]:
-    frames = sum(len(question.templates) for question in questions.values())
-    check_count(frames * len(numbers) * len(formats), "The study's `questions`")
+    counts = {name: count_sentences(q, numbers, formats) for name, q in questions.items()}
+    check_count(sum(counts.values()), _ORIGIN)
     faults = name_faults("question", questions)
     keys: dict[str, _Key] = {}
-    size = 0
+    widths: dict[str, int] = {}  # the count of each question's choices, as far as it is known
     for name, question in questions.items():
         try:
-            keys[name] = _answer_key(name, question, numbers, formats)
-            size += len(question.templates) * len(numbers) * len(formats) * len(keys[name].choices)
+            keys[name] = _Key(name, question, formats)
+            widths[name] = len(keys[name].stated or ())
+            check_size(sum(counts[name] * widths[name] for name in widths), _ORIGIN)
         except InputError:
             raise
-        except (TemplateError, ValueError, TypeError, ArithmeticError) as error:
+        except ValueError as error:
             faults.append(f"questions.{name}: {error}")
-    check_size(size, "The study's `questions`")
-    as_tasks = {
-        name: TaskSettings(templates=question.templates, where=question.where)
-        for name, question in questions.items()
-    }
-    sentences: dict[tuple[str, str], list[Stimulus]] = defaultdict(list)
-    rendered, unusable = render_sentences(as_tasks, numbers, formats, "questions")
-    faults += unusable
-    for sentence in rendered:
-        sentences[sentence.task, sentence.format].append(sentence)
-    prompts = [
-        prompt
-        for name, key in keys.items()
-        for format in formats
-        for prompt in _prompts(name, key, format, sentences[name, format.name], faults)
-    ]
+    renderer = Renderer("questions", questions, numbers, formats)
+    budget = Budget(sum(counts.values()))
+    prompts: list[Prompt] = []
+    for name, key in keys.items():
+        others = sum(counts[other] * widths[other] for other in widths if other != name)
+        try:
+            for format in renderer.formats_of(name):
+                rows: list[_Row] = []
+                seen: set[Value] = set()
+                for row in key.answered(renderer.sentences(name, format), format, budget):
+                    rows.append(row)
+                    if key.stated is None:  # refuse as the choices come, not after all of them
+                        seen.add(row.sentence.number if row.answer is None else row.answer)
+                        check_size(others + counts[name] * len(seen), _ORIGIN)
+                choices = key.stated or _implied_choices(rows, format)
+                widths[name] = max(widths[name], len(choices))
+                check_size(others + counts[name] * len(choices), _ORIGIN)
+                prompts += key.prompts(rows, choices, format, faults)
+        except InputError:
+            raise
+        except ValueError as error:
+            faults.append(f"questions.{name}: {error}")
+    faults += renderer.finish()
     refuse_if_any("Some questions cannot be asked:", list(dict.fromkeys(faults)))
     return prompts
 
 
-class _Key(NamedTuple):
-    choices: dict[Value, bool]  # as `stated_choices` gives them
-    correct: dict[float, list[Value]]  # for each number
+class _Row(NamedTuple):
+    sentence: Sentence
+    answer: Value | None  # None where the question has `correct`
 
 
-def _answer_key(
-    name: str, question: QuestionSettings, numbers: Sequence[str], formats: Sequence[Format]
-) -> _Key:
-    asked = {_number(text): text for text in numbers if holds(question.where, n=_number(text))}
-    answers = {n: _answer(question.answer, n) for n in asked} if question.answer else {}
-    if question.choices is None:
-        fractions = {
-            value for n, text in asked.items() if "/" in text for value in (n, answers.get(n))
-        }
-        values = usual_choices(list(asked), answers.values())
-        choices = {value: value in fractions for value in values}
-    else:
-        choices = stated_choices(question.choices)
-    check_size(
-        len(question.templates) * len(asked) * len(formats) * len(choices), f"Question {name}"
-    )
-    correct: dict[float, list[Value]] = {}
-    for n, text in asked.items():
-        if n in answers:
-            if answers[n] not in choices:
-                raise ValueError(
-                    f"for n = {text} the answer, {answers[n]}, is not among the choices "
-                    f"({series(choices)}); add it to them, or leave the number out with `where`"
-                )
-            correct[float(n)] = [answers[n]]
-        else:
-            correct[float(n)] = [c for c in choices if holds(question.correct, n=n, choice=c)]
-            if not correct[float(n)]:
-                raise ValueError(
-                    f"for n = {text} no choice is correct; add one, or leave the number out "
-                    "with `where`"
-                )
-    return _Key(choices, correct)
+def _implied_choices(rows: Sequence[_Row], format: Format) -> Stated:
+    answers = [row.answer for row in rows if row.answer is not None]
+    values = usual_choices(list({row.sentence.number for row in rows}), answers)
+    if answers:  # so that December is among the choices for January
+        values = [value if isinstance(value, str) else format.wrap(value) for value in values]
+        values.sort(key=lambda value: (1, 0) if isinstance(value, str) else (0, value))
+    fractions = {
+        v for r in rows if r.sentence.case.as_fraction for v in (r.sentence.number, r.answer)
+    }
+    return {value: value in fractions for value in values}
 
 
-def _answer(expression: str, n: Fraction) -> Value:
-    value = evaluate(expression, n=n)
-    if isinstance(value, bool) or not isinstance(value, str | int | Fraction):
-        raise ValueError(
-            f"`answer` gives {value!r} for n = {n}, and not a number or a text. Write such as "
-            "\"n + 1\" or \"'even' if n is even else 'odd'\"; a condition goes in `correct`"
-        )
-    if isinstance(value, str):  # as it would be read among the choices
-        return next(iter(stated_choices([value])))
-    return Fraction(value)
+class _Key:
+    """Which choices of a question are correct. Its methods raise ValueError."""
 
+    def __init__(self, name: str, question: QuestionSettings, formats: Formats) -> None:
+        self._name, self._question, self._formats = name, question, formats
+        self.stated = None if question.choices is None else stated_choices(question.choices)
+        self._padded = {how: v for v, how in (self.stated or {}).items() if isinstance(how, str)}
+        self._source = question.answer or question.correct or ""
+        self._rule = compile_expression(self._source)
+        self._faulty: set[int] = set()  # templates
 
-def _prompts(
-    name: str, key: _Key, format: Format, sentences: Sequence[Stimulus], faults: list[str]
-) -> list[Prompt]:
-    written = written_choices(key.choices, format)
-    choices, places = tuple(written.values()), {value: i for i, value in enumerate(written)}
-    prompts, unanswerable, by_item = [], [], {}
-    for sentence in sentences:
-        correct = [places[value] for value in key.correct[sentence.number] if value in places]
+    def _evaluate(self, case: Case, format: Format, budget: Budget, **more: Any) -> Any:
+        writer = writer_for(format, self._formats, case)
         try:
-            prompt = make_prompt(sentence, choices, correct)
-            (prompts if correct else unanswerable).append(prompt)
+            with naming_limits(f"questions.{self._name}", case):
+                return self._rule.evaluate(case.values | more, budget, writer)
+        except InputError:
+            raise
+        except UnwritableError as error:
+            reason = str(error).replace("in them", "in it") or "`spell` cannot write its number"
+            raise ValueError(f"`{self._source}`, for {case}: {reason}") from None
         except ValueError as error:
-            by_item.setdefault(
-                sentence.item, f"questions.{name}.templates[{sentence.item}]: {error}"
+            choice = "".join(f", choice = {value!r}" for value in more.values())
+            raise ValueError(f"`{self._source}`, for {case}{choice}: {error}") from None
+
+    def answered(
+        self, sentences: Iterable[Sentence], format: Format, budget: Budget
+    ) -> Iterator[_Row]:
+        case, answer = None, None
+        for sentence in sentences:
+            budget.advance()
+            if self._question.answer and sentence.case is not case:
+                case = sentence.case
+                answer = self._answer(self._evaluate(case, format, budget), case, format)
+            yield _Row(sentence, answer)
+
+    def _answer(self, value: Any, case: Case, format: Format) -> Value:
+        if isinstance(value, bool) or not isinstance(value, str | int | Fraction):
+            raise ValueError(
+                f"`answer` gives {repr(value)[:100]} for {case}, and not a number or a text. Write "
+                "such as \"n + 1\" or \"'even' if n is even else 'odd'\"; a condition goes in "
+                "`correct`"
             )
-    faults += [text for text in by_item.values() if not any(_same_place(text, f) for f in faults)]
-    if prompts:
-        try:
-            check_choices(choices)
-        except ValueError as error:
-            faults.append(f"questions.{name}, in format {format.name}: {error}")
-    if unanswerable:
-        notice(
-            f"Left out {counted(len(unanswerable), 'prompt')} of question {name} because format "
-            f"{format.name} cannot write the answer "
-            f"(n = {series(dict.fromkeys(prompt.number for prompt in unanswerable))})."
-        )
-    return prompts
+        if isinstance(value, str):  # as it would be read among the choices
+            if len(value) > _LONGEST_ANSWER or (".." in value and value[0].isdigit()):
+                raise ValueError(
+                    f"`answer` gives {value[:40]!r} for {case}: a range, or a text past the limit "
+                    f"of {_LONGEST_ANSWER} characters"
+                )
+            return self._padded.get(value, next(iter(stated_choices([value]))))
+        return Fraction(value) if self._padded else format.wrap(Fraction(value))
 
+    def _correct(self, row: _Row, choices: Stated, format: Format, budget: Budget) -> list[Value]:
+        case = row.sentence.case
+        if row.answer is None:
+            correct = [c for c in choices if self._evaluate(case, format, budget, choice=exact(c))]
+            if not correct:
+                raise ValueError(
+                    f"for {case} no choice is correct; add one, or leave it out with `where`"
+                )
+            return correct
+        if row.answer not in choices:
+            raise ValueError(
+                f"for {case} the answer, {row.answer}, is not among the choices "
+                f"({series(choices)}); add it to them, or leave the number out with `where`"
+            )
+        return [row.answer]
 
-def _same_place(fault: str, other: str) -> bool:
-    return fault.partition("]: ")[0] == other.partition("]: ")[0]
-
-
-def _number(text: str) -> Fraction:
-    value = parse_number(text)
-    assert value is not None  # `expand_numbers` wrote it
-    return value
+    def prompts(
+        self, rows: Sequence[_Row], stated: Stated, format: Format, faults: list[str]
+    ) -> list[Prompt]:
+        written = written_choices(stated, format)
+        choices, places = tuple(written.values()), {value: i for i, value in enumerate(written)}
+        budget, used = Budget(len(rows) * len(stated)), sorted(self._rule.names - {"choice"})
+        known: dict[tuple[str, ...], tuple[int, ...]] = {}  # by the variables that decide
+        prompts, unanswerable = [], []
+        for row in rows:
+            budget.advance(len(stated))
+            stimulus, case, template, _ = row.sentence
+            if (deciding := tuple(case.texts[name] for name in used)) not in known:
+                correct = self._correct(row, stated, format, budget)
+                known[deciding] = tuple(places[value] for value in correct if value in places)
+            try:
+                prompt = make_prompt(stimulus, choices, known[deciding])
+                (prompts if prompt.correct else unanswerable).append(prompt)
+            except ValueError as error:
+                if template not in self._faulty:
+                    self._faulty.add(template)
+                    faults.append(f"questions.{self._name}.templates[{template}]: {error}")
+        if prompts:
+            try:
+                check_choices(choices)
+            except ValueError as error:
+                faults.append(f"questions.{self._name}, in format {format.name}: {error}")
+        if unanswerable:
+            notice(
+                f"Left out {counted(len(unanswerable), 'prompt')} of question {self._name} because "
+                f"format {format.name} cannot write the answer "
+                f"(n = {series(dict.fromkeys(prompt.number for prompt in unanswerable))})."
+            )
+        return prompts

@@ -1,198 +1,286 @@
-"""Rendering a task's templates for each number and format."""
+"""Rendering templates for each format and each combination of their variables."""
 
 import math
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
-
-from jinja2 import StrictUndefined, Template, TemplateError, Undefined, meta, pass_context
-from jinja2.runtime import Context
-from jinja2.sandbox import SandboxedEnvironment
+from typing import NamedTuple
 
 from ..limits import MAX_MAGNITUDE, MAX_SENTENCE_LENGTH
-from ..messages import counted, notice, refuse_if_any, series, suggest
-from ..tabular.numbers import parse_number
+from ..messages import InputError, counted, notice, refuse_if_any, series
+from .costs import Budget, CostError
 from .marks import unmark
-from .numerals import Format, UnwritableError
+from .numerals import Format, Formats
+from .sandbox import Writer, compile_expression, compile_template
 from .schema import Stimulus
+from .settings import TaskSettings, Templated, condition_template
 from .targets import check_target, check_whole
-
-if TYPE_CHECKING:
-    from .settings import TaskSettings
-
-
-def plural(number: Any, one: str, many: str | None = None) -> str:
-    return one if abs(number) == 1 else many or one + "s"
+from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
+from .variables import Case, Frames, combine, count_values, expand_values, item_of, number_values
 
 
-@lru_cache(maxsize=4096)
-def is_prime(number: Any) -> bool:
-    if number < 2 or number != int(number):
-        return False
-    return all(number % divisor for divisor in range(2, math.isqrt(int(number)) + 1))
-
-
-def _exact(value: Any) -> Any:
-    """Floats become the decimals they were written as, and whole numbers plain integers."""
-    if isinstance(value, float):
-        value = Fraction(repr(value))
-    return int(value) if isinstance(value, Fraction) and value.denominator == 1 else value
-
-
-@pass_context
-def _write_numbers(context: Context, value: Any) -> Any:
-    if isinstance(value, bool) or not isinstance(value, int | float | Fraction):
-        return value
-    return context["_format"].write(Fraction(_exact(value)), context["_as_fraction"])
-
-
-class _Sandbox(SandboxedEnvironment):
-    """Exact arithmetic, so that 0.1 + 0.2 is written 0.3, and nothing of boundless size."""
-
-    intercepted_binops = frozenset(["+", "-", "*", "/", "//", "%", "**"])
-
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator in ("*", "**") and not all(
-            isinstance(side, int | float | Fraction) for side in (left, right)
-        ):
-            raise TypeError(f"{operator} takes numbers")
-        left, right = _exact(left), _exact(right)
-        if operator == "**" and (abs(right) > 64 or abs(left) >= MAX_MAGNITUDE):
-            raise UnwritableError
-        if operator in ("/", "**"):
-            left = Fraction(left)
-        return _exact(super().call_binop(context, operator, left, right))
-
-
-_SANDBOX = _Sandbox(undefined=StrictUndefined, finalize=_write_numbers)
-_SANDBOX.globals = {"plural": plural}
-_SANDBOX.tests["prime"] = is_prime
-
-
-@cache
-def compile_template(source: str) -> Template:
-    """Raises ValueError for a template that cannot work for any number."""
-    try:
-        tree = _SANDBOX.parse(source)
-        unknown = sorted(meta.find_undeclared_variables(tree) - {"n"})
-        if unknown:
-            raise ValueError(f"'{unknown[0]}' is unknown. {suggest(unknown[0], ['n', 'plural'])}")
-        return _SANDBOX.from_string(tree)
-    except TemplateError as error:
-        raise ValueError(f"{error.message or error}") from None
-
-
-@cache
-def compile_expression(source: str, *variables: str) -> Callable[..., Any]:
-    """Raises ValueError for an expression that cannot work for any number."""
-    try:
-        expression = _SANDBOX.compile_expression(source, undefined_to_none=False)
-        used = meta.find_undeclared_variables(_SANDBOX.parse(f"{{{{ {source} }}}}"))
-    except TemplateError as error:
-        raise ValueError(f"{error.message or error}; write it bare, as in n + 1.") from None
-    if unknown := sorted(used - set(variables)):
-        raise ValueError(f"'{unknown[0]}' is unknown. Use {series(variables)}, and quote a text.")
-    return expression
-
-
-def evaluate(source: str, **variables: Any) -> Any:
-    try:
-        value = compile_expression(source, *variables)({k: _exact(v) for k, v in variables.items()})
-    except UnwritableError:
-        raise ValueError(f"`{source}` gives too large a number") from None
-    if isinstance(value, Undefined):
-        raise ValueError(f"`{source}` gives no value")
-    return _exact(value)
-
-
-def holds(condition: str | None, **variables: Any) -> bool:
-    return condition is None or bool(evaluate(condition, **variables))
-
-
-def condition_template(where: str) -> str:
-    return f"{{% if {where} %}}yes{{% endif %}}"
+class Sentence(NamedTuple):
+    stimulus: Stimulus
+    case: Case
+    template: int
+    number: Fraction
 
 
 def render_tasks(
-    tasks: Mapping[str, "TaskSettings"], numbers: Sequence[str], formats: Sequence[Format]
+    tasks: Mapping[str, TaskSettings], numbers: Sequence[str], formats: Formats
 ) -> list[Stimulus]:
-    stimuli, faults = render_sentences(tasks, numbers, formats, "tasks")
-    refuse_if_any("Some templates do not give a usable sentence:", faults)
+    renderer = Renderer("tasks", tasks, numbers, formats)
+    stimuli = [
+        sentence.stimulus
+        for name in tasks
+        for format in renderer.formats_of(name)
+        for sentence in renderer.sentences(name, format)
+    ]
+    refuse_if_any("Some templates do not give a usable sentence:", renderer.finish())
     return stimuli
 
 
-def render_sentences(
-    tasks: Mapping[str, "TaskSettings"],
-    numbers: Sequence[str],
-    formats: Sequence[Format],
-    section: str,
-) -> tuple[list[Stimulus], list[str]]:
-    """The sentences of a section of the study, and its faults."""
-    stimuli: list[Stimulus] = []
-    faults: dict[str, str] = {}  # the first of each template
-    left_out: dict[str, list[tuple[str, str]]] = defaultdict(list)  # reason -> (task, number)
-    for name, task in tasks.items():
-        for format in formats:
-            for number in numbers:
-                for item in range(len(task.templates)):
-                    try:
-                        stimulus = _render(name, task, item, format, number)
-                    except UnwritableError:
-                        reason = f"format {format.name} cannot write a number in them"
-                        left_out[reason].append((name, number))
-                    except (TemplateError, ValueError, TypeError, ArithmeticError) as error:
-                        place = f"{section}.{name}.templates[{item}]"
-                        faults.setdefault(place, f"{place}, for n = {number}: {error}")
-                    else:
-                        if stimulus is None:
-                            left_out[f"`{task.where}` does not hold"].append((name, number))
-                        else:
-                            stimuli.append(stimulus)
-    for reason, places in () if faults else left_out.items():
-        names, values = (dict.fromkeys(column) for column in zip(*places, strict=True))
-        notice(
-            f"Left out {counted(len(places), 'sentence')} because {reason} "
-            f"({section} {series(names)}; n = {series(values)})."
-        )
-    return stimuli, list(faults.values())
+def count_sentences(task: Templated, numbers: Sequence[str], formats: Formats) -> int:
+    """At most, and without expanding anything."""
+    count = len(task.templates) * len(chosen_formats(task, formats))
+    count *= len(numbers) if _runs_on_numbers(task) else 1
+    return count * math.prod(map(count_values, task.variables.values()))
 
 
-def _render(
-    name: str, task: "TaskSettings", item: int, format: Format, number: str
-) -> Stimulus | None:
-    value = parse_number(number)
-    assert value is not None  # the study has checked it
-    variables = {"n": _exact(value), "_format": format, "_as_fraction": "/" in number}
-    if task.where and not compile_template(condition_template(task.where)).render(variables):
-        return None
-    marked = compile_template(task.templates[item]).render(variables)
-    marked = unicodedata.normalize("NFC", marked.strip())  # as a table would give it
-    if len(marked) > MAX_SENTENCE_LENGTH:
-        raise ValueError(f"the sentence is longer than {MAX_SENTENCE_LENGTH:,} characters")
-    try:
-        text, span = unmark(marked)
-        if span is None:
-            raise ValueError("has no target; put it in square brackets, as in [{{ n }}]")
-        check_whole(text, span)
-        # A template may inflect its target, but not mark another number.
-        if text[slice(*span)] != format.write(value, "/" in number):
-            check_target(text, span, value, format.language)
-    except ValueError as error:
-        raise ValueError(f"{marked!r} {error}") from None
-    # A label names a class of numbers, and so is the same in every format.
-    digits = {**variables, "_format": Format("digit", "digit", format.language)}
-    label = compile_template(task.label).render(digits).strip() if task.label else None
-    return Stimulus(
-        name,
-        task.category,
-        format.name,
-        float(value),
-        item,
-        label or None,
-        text,
-        *span,
-        task.source,
+def chosen_formats(task: Templated, formats: Formats) -> list[Format]:
+    """`month` chooses `month:de` too."""
+    wanted = task.formats
+    return [f for f in formats.listed if wanted is None or f.name in wanted or f.style in wanted]
+
+
+def _runs_on_numbers(task: Templated) -> bool:
+    return "n" not in task.variables and task.uses("n")
+
+
+def cases_of(task: Templated, numbers: Sequence[str]) -> Iterator[Case]:
+    """Raises ValueError."""
+    domains = {name: expand_values(entries) for name, entries in task.variables.items()}
+    return combine(domains | ({"n": number_values(numbers)} if _runs_on_numbers(task) else {}))
+
+
+def writer_for(format: Format, formats: Formats, case: Case) -> Writer:
+    def write(number: Fraction, name: str | None) -> str:
+        own = format if name is None else formats.named(name)
+        written = own.write(own.wrap(number), case.as_fraction)
+        return written.replace("[", r"\[").replace("]", r"\]")
+
+    return write
+
+
+def holds(where: str | None, case: Case, budget: Budget, writer: Writer) -> bool:
+    return not where or bool(
+        compile_template(condition_template(where)).render(case.values, budget, writer)
     )
+
+
+@contextmanager
+def naming_limits(place: str, case: Case) -> Iterator[None]:
+    try:
+        yield
+    except CostError as error:
+        raise InputError(f"{place} costs too much, for {case}: {error}.") from None
+
+
+class Renderer:
+    """The sentences of one section of a study. It gathers their faults, and what is left out."""
+
+    def __init__(
+        self, section: str, tasks: Mapping[str, Templated], numbers: Sequence[str], formats: Formats
+    ) -> None:
+        self._section, self._tasks, self._numbers, self._formats = section, tasks, numbers, formats
+        self._budget = Budget(sum(count_sentences(t, numbers, formats) for t in tasks.values()))
+        self._faults: dict[str, str] = {}  # the first of each place
+        self._left_out: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)  # task, n
+        self._too_large: dict[str, str] = {}
+        self._usable: set[str] = set()
+        self._notices: dict[str, str] = {}
+
+    def formats_of(self, name: str) -> list[Format]:
+        task, place = self._tasks[name], f"{self._section}.{name}"
+        for wanted in task.formats or []:
+            try:
+                self._formats.named(wanted)
+            except ValueError as error:
+                self._faults.setdefault(f"{place}.formats", f"{place}.formats: {error}")
+        if not (chosen := chosen_formats(task, self._formats)):
+            self._notices[place] = f"Left out {place}: none of its formats is among the study's."
+        return chosen
+
+    def sentences(self, name: str, format: Format) -> Iterator[Sentence]:
+        task, place = self._tasks[name], f"{self._section}.{name}"
+        needed = compile_expression(task.number or "n").names
+        frames = Frames("n" if "n" in needed else min(needed, default=None))
+        try:
+            cases = cases_of(task, self._numbers)
+        except ValueError as error:
+            self._faults.setdefault(place, f"{place}.variables: {error}")
+            return
+        templates = {f"{place}.templates[{index}]": index for index in range(len(task.templates))}
+        for case in cases:
+            if place in self._faults or all(own in self._faults for own in templates):
+                return
+            self._budget.advance(len(templates))
+            writer, filed = writer_for(format, self._formats, case), None
+            with self._attempt(place, name, format, case, len(templates)):
+                if holds(task.where, case, self._budget, writer):
+                    filed = self._filed(name, format, case, writer)
+                else:
+                    self._leave_out(f"`{task.where}` does not hold", name, case, len(templates))
+                self._usable.add(place)
+            if filed is None:
+                continue
+            number, blank = filed
+            code = frames.code(case, number)
+            for own, index in templates.items():
+                if own not in self._faults:
+                    with self._attempt(own, name, format, case):
+                        text, span = self._text(own, task, index, format, case, number, writer)
+                        self._usable.add(own)
+                        stimulus = blank._replace(
+                            item=item_of(index, code),
+                            text=text,
+                            span_start=span[0],
+                            span_stop=span[1],
+                        )
+                        yield Sentence(stimulus, case, index, number)
+
+    @contextmanager
+    def _attempt(
+        self, place: str, name: str, format: Format, case: Case, count: int = 1
+    ) -> Iterator[None]:
+        try:
+            with naming_limits(place, case):
+                yield
+        except TooLargeError as error:
+            self._too_large[place] = f"{place} gives no sentences, as {error}"
+            self._leave_out(str(error), name, case, count)
+        except UnwritableError:
+            reason = f"format {format.name} cannot write a number in them"
+            self._leave_out(reason, name, case, count)
+        except InputError:
+            raise
+        except ValueError as error:
+            self._faults[place] = f"{place}, for {case}: {error}"
+
+    def _leave_out(self, reason: str, name: str, case: Case, count: int) -> None:
+        self._left_out[reason][name, case.texts.get("n", "")] += count
+
+    def _filed(
+        self, name: str, format: Format, case: Case, writer: Writer
+    ) -> tuple[Fraction, Stimulus]:
+        """The number, and all of a stimulus that its templates share."""
+        task, source = self._tasks[name], (self._tasks[name].number or "n").strip()
+        number = case.values.get(source)
+        if number is None:
+            number = compile_expression(source).evaluate(case.values, self._budget, writer)
+        if type(number) not in (int, Fraction):
+            raise ValueError(
+                f"`{source}` gives {str(number)[:40]!r}, which is no number to file under"
+            )
+        if abs(number := Fraction(number)) >= MAX_MAGNITUDE:
+            raise TooLargeError(PAST_MAGNITUDE)
+        if source not in case.values:
+            number = format.wrap(number)
+        if task.number is None or format.names:  # or it would be filed where it has no spelling
+            format.write(number, case.as_fraction)
+        for template in task.templates if format.cyclic else ():
+            for value in map(case.values.__getitem__, compile_template(template).printed):
+                if not isinstance(value, str):  # only what is computed goes round
+                    format.write(Fraction(value))
+        stimulus = Stimulus(
+            name,
+            None,
+            format.name,
+            float(number),
+            0,
+            variables=case.texts if task.variables or task.number else None,
+            number_name=format.name_of(number),
+            cycle=format.cycle,
+        )
+        if isinstance(task, TaskSettings):
+            # A label names a class of numbers, and so is the same in every format.
+            digits = writer_for(self._formats.named("digit"), self._formats, case)
+            label = task.label and compile_template(task.label).render(
+                case.values, self._budget, digits
+            )
+            self._budget.keep(len(label or ""))
+            stimulus = stimulus._replace(
+                category=task.category, label=(label or "").strip() or None, source=task.source
+            )
+        return number, stimulus
+
+    def _text(
+        self,
+        place: str,
+        task: Templated,
+        index: int,
+        format: Format,
+        case: Case,
+        number: Fraction,
+        writer: Writer,
+    ) -> tuple[str, tuple[int, int]]:
+        template = compile_template(task.templates[index])
+        marked = template.render(case.values, self._budget, writer).strip()
+        if len(marked) > MAX_SENTENCE_LENGTH:
+            raise CostError(f"the sentence is past the limit of {MAX_SENTENCE_LENGTH:,} characters")
+        self._budget.keep(len(marked))
+        marked = unicodedata.normalize("NFC", marked)  # as a table would give it
+        try:
+            text, span = unmark(marked)
+            if span is None:
+                raise ValueError("has no target; put it in square brackets, as in [{{ n }}]")
+            if task.number is None:
+                self._check_mark(place, task, text, span, format, case, number)
+        except ValueError as error:
+            raise ValueError(f"{marked[:300]!r} {error}") from None
+        return text, span
+
+    def _check_mark(
+        self,
+        place: str,
+        task: Templated,
+        text: str,
+        span: tuple[int, int],
+        format: Format,
+        case: Case,
+        number: Fraction,
+    ) -> None:
+        """A template may inflect its target or mark another word. Another number may be a slip."""
+        target = text[slice(*span)]
+        try:
+            check_whole(text, span)
+            if target != format.write(number, case.as_fraction) and place not in self._notices:
+                check_target(text, span, number, format.language)
+        except ValueError as error:
+            if "{" in target:
+                raise
+            if not task.variables:
+                raise ValueError(f'{error}, or set number = "n" if that is meant') from None
+            self._notices[place] = (
+                f"{place} marks '{target}' for {case}, and is filed under n. "
+                'Set `number` to what it should be filed under, or to "n".'
+            )
+
+    def finish(self) -> list[str]:
+        """The faults. Where there are none, say what was left out."""
+        faults = list(self._faults.values())
+        faults += [text for place, text in self._too_large.items() if place not in self._usable]
+        if faults:
+            return faults
+        for reason, places in self._left_out.items():
+            names, values = (dict.fromkeys(column) for column in zip(*places, strict=True))
+            numbers = f"; n = {series(filter(None, values))}" * any(values)
+            notice(
+                f"Left out {counted(places.total(), 'sentence')} because {reason} "
+                f"({self._section} {series(names)}{numbers})."
+            )
+        for text in self._notices.values():
+            notice(text)
+        return []

@@ -10,14 +10,14 @@ from ...analyses.inference.cautions import check_design, in_words
 from ..messages import InputError, notice, refuse_if_any, series
 from ..names import name_faults
 from ..stimuli.corpora import corpus_name, local_fingerprint, open_corpus
-from ..stimuli.numerals import Format
+from ..stimuli.numerals import Format, Formats
 from ..stimuli.question_tables import read_question_table
 from ..stimuli.questions import Prompt, check_size, render_questions
 from ..stimuli.sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
 from ..stimuli.schema import Stimulus, check_count, check_set, to_frame
 from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings
 from ..stimuli.tables import read_stimulus_table, table_files
-from ..stimuli.templates import render_tasks
+from ..stimuli.templates import count_sentences, render_tasks
 from .loading import builtin
 from .settings import StudySettings
 
@@ -45,9 +45,9 @@ def assemble(
     corpus file has changed.
     """
     formats = _formats(study)
-    sentences = sum(len(task.templates) for task in study.tasks.values())
-    sentences += study.corpus.pseudo + study.corpus.real if study.corpus else 0
-    check_count(sentences * len(study.numbers) * len(formats), f"Study {study.name}")
+    count = sum(count_sentences(task, study.numbers, formats) for task in study.tasks.values())
+    frames = study.corpus.pseudo + study.corpus.real if study.corpus else 0
+    check_count(count + frames * len(study.numbers) * len(formats.listed), f"Study {study.name}")
     builtin_corpus = study.corpus and study.corpus.source == BUILTIN_CORPUS
     _note_english(
         study, _builtin_names("tasks", study.tasks) + ["the corpus"] * bool(builtin_corpus)
@@ -62,7 +62,7 @@ def assemble(
     provenance = None
     if study.corpus and study.corpus.pseudo + study.corpus.real:
         sampled, provenance = _corpus_stimuli(
-            study, study.corpus, formats, stored, stored_corpus, resample
+            study, study.corpus, formats.listed, stored, stored_corpus, resample
         )
         stimuli += sampled
     for path in study.stimuli:
@@ -127,8 +127,8 @@ def _note_mispaired(sentences: pl.DataFrame) -> None:
         notice(f"Caution: {text}")
 
 
-def _formats(study: StudySettings) -> list[Format]:
-    return [Format.parse(name, study.language) for name in dict.fromkeys(study.formats)]
+def _formats(study: StudySettings) -> Formats:
+    return Formats(study.formats, study.language, {})
 
 
 def _builtin_names(section: str, entries: Mapping[str, Any]) -> list[str]:
