@@ -97,10 +97,10 @@ def _drawing(
         for table in figure.reads
     }
     subject = Subject(outline, chosen, [layer], tables)
-    cautions = None
+    found = None  # DuckDB would take a variable named like the missing table for it
     with suppress(CatalogException):
-        cautions = con.table("cautions").pl()
-    return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format, cautions)
+        found = con.table("cautions").pl()
+    return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format, found)
 
 
 def _own_figures(con: DuckDBPyConnection) -> list[Figure]:
