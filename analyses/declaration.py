@@ -29,10 +29,8 @@ class Layer:
     """What the metrics of one layer share: its tasks, which remember what was derived of them."""
 
     def __init__(self, sentences: LayerRows, outline: Outline) -> None:
-        self.outline, self._stored = outline, sentences.compared()
-        self.sentences = self._stored.where(
-            ~repeated_frames(self._stored.rows, sentences.contextual)
-        )
+        self.outline, self.stored = outline, sentences.compared()
+        self.sentences = self.stored.where(~repeated_frames(self.stored.rows, sentences.contextual))
         self.formats = split_tasks(self.sentences)
         self.shared: dict[Hashable, Any] = {}  # what a metric leaves for a record
         self.tasks = [task for tasks in self.formats.values() for task in tasks]
@@ -40,7 +38,7 @@ class Layer:
 
     @cached_property
     def cautions(self) -> list[Caution]:
-        return check_design(self._stored.rows, self._stored.vectors, self._stored.contextual)
+        return check_design(self.stored.rows, self.stored.vectors, self.stored.contextual)
 
     def notes_on(self, table: str, keys: Mapping[str, Any]) -> list[str]:
         """The notes of the cautions that affect a row with these keys."""

@@ -9,7 +9,7 @@ from .charts.figure import Figure
 from .charts.profiles import PROFILES
 from .declaration import Metric, Record
 
-_SECTIONS = ("paper", "layers", "controls", "causal")
+_SECTIONS = ("paper", "layers", "codes", "controls", "causal")
 _DECLARED = [
     value
     for package in (metrics, claims, causal)

@@ -19,10 +19,11 @@ def dot_panels(
     floor: int | None = None,
     step: int = 19,
     scales: Literal["shared", "independent"] = "shared",
+    domain: tuple[float, float] | None = None,
 ) -> Panels:
     """A panel for each measure that has a value. The notes say why the others have none."""
     width = 820 // columns
-    panel = dots(by, names_axis(title=None, grid=True), floor)
+    panel = dots(by, names_axis(title=None, grid=True), floor, domain=domain)
     panel = panel.properties(width=width, height=alt.Step(step))
     return (
         panel_for_each("measure", panel, width, columns)
@@ -33,7 +34,13 @@ def dot_panels(
     )
 
 
-def dots(by: str, names: alt.Axis, floor: int | None = None, legend: bool = True) -> alt.LayerChart:
+def dots(
+    by: str,
+    names: alt.Axis,
+    floor: int | None = None,
+    legend: bool = True,
+    domain: tuple[float, float] | None = None,
+) -> alt.LayerChart:
     """A row of marks for each value of `by`: one for each series, and the model's interval.
 
     An R² has no lower bound, and one far below 0 would flatten the rest. Hence `floor`.
@@ -55,7 +62,11 @@ def dots(by: str, names: alt.Axis, floor: int | None = None, legend: bool = True
     )
     key = series_legend(symbolSize=80) if legend else None
     points = rows.mark_point(filled=True).encode(
-        x=alt.X("value_drawn:Q", scale=alt.Scale(padding=8, nice=False), axis=axis),
+        x=alt.X(
+            "value_drawn:Q",
+            scale=alt.Scale(padding=8, nice=False, domain=domain or alt.Undefined),
+            axis=axis,
+        ),
         color=alt.Color("series:N", scale=series_scale("color"), legend=key),
         shape=alt.Shape("series:N", scale=series_scale("shape"), legend=key),
         size=alt.when(IS_OWN).then(alt.value(58)).otherwise(alt.value(76)),

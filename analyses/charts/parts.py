@@ -142,6 +142,11 @@ def tooltip(*fields: str) -> list[alt.Tooltip]:
     ]
 
 
+def named(outline: Outline) -> list[str]:
+    """The column of the numbers' names, for a tooltip, in a study that has any."""
+    return ["number_name"] if outline.names else []
+
+
 def lookup(values: Mapping[str, Any]) -> alt.Scale:
     return alt.Scale(domain=list(values), range=list(values.values()))
 

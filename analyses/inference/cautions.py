@@ -10,6 +10,8 @@ import polars as pl
 
 from ..measures.confounds import MOST_CONFOUND, with_magnitude
 from .frames import TASK, mispaired_frames, repeated_frames
+from .layer import cycle_of
+from .variables import MIXED, is_mixed
 
 _OUTLYING_SHARE = 0.75  # of a vector's sum of squares, in its two largest dimensions
 
@@ -30,6 +32,7 @@ KINDS = {
     "identical_frames": Kind(
         "frames that give identical vectors count once",
         "A causal model sees only the words before the target, so vary those",
+        concerns=lambda row: "variable" not in row,  # there, they show that it has no effect
     ),
     "identical_tasks": Kind(
         "tasks that give identical vectors count once in the claims",
@@ -55,6 +58,11 @@ KINDS = {
         "the labels go with magnitude, so their axis may be that of magnitude",
         "Give both labels to numbers throughout the range",
         ("axes", "axes_plane"),
+    ),
+    "mixed_number": Kind(
+        MIXED,
+        "See what the number adds to them: unique_r2 in variable_effects",
+        concerns=lambda row: "variable" not in row,
     ),
     "mispaired_frames": Kind(
         "one sentence frame seems to have several items, which misleads controls and intervals",
@@ -115,8 +123,10 @@ def _of_task(rows: pl.DataFrame) -> Iterator[tuple[str, str]]:
         if column in rows and (count := rows.select(flag.sum()).item()):
             yield kind, f"{count:,} of {len(rows):,} sentences"
     numbers = rows["number"].to_numpy()
+    if is_mixed(rows):
+        yield "mixed_number", "no one variable gives the number"
     whole = np.unique(numbers[numbers % 1 == 0])
-    classes = {"confounded_parity": (whole, whole % 2)}
+    classes = {} if cycle_of(rows) else {"confounded_parity": (whole, whole % 2)}
     if "n_tokens" in rows and not rows["n_tokens"].has_nulls():
         classes["token_counts"] = numbers, rows["n_tokens"].to_numpy()
     if "label" in rows and (labelled := rows.drop_nulls("label"))["label"].n_unique() == 2:

@@ -1,7 +1,7 @@
 """What a study holds, as far as its tables and figures depend on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 from duckdb import DuckDBPyConnection
@@ -44,6 +44,7 @@ class Outline:
     categories: dict[str, str | None]  # task -> category, in the order in which charts list tasks
     formats: list[str]
     numbers: list[float]
+    names: dict[str, list[str]] = field(default_factory=dict)  # of the formats that name numbers
 
     @property
     def tasks(self) -> list[str]:
@@ -57,6 +58,11 @@ class Outline:
     def crowding(self) -> float:
         """How much wider than one digit a mark must be to hold the longest numeral."""
         return max(len(numeral(number)) for number in self.numbers) ** 0.4
+
+    @property
+    def longest_label(self) -> int:
+        names = [name for names in self.names.values() for name in names]
+        return max(map(len, [*names, *map(numeral, self.numbers)]), default=1)
 
     def place(self, column: str = "task") -> pl.Expr:
         """A sort key that puts a column of tasks in order."""
@@ -96,10 +102,14 @@ class Model:
 
 
 def read_outline(con: DuckDBPyConnection) -> Outline:
-    stimuli = con.sql("SELECT format, number FROM stimuli").pl()
+    stimuli = con.sql("SELECT format, number, number_name FROM stimuli").pl()
     asked = con.sql("SELECT DISTINCT format FROM answers ORDER BY ALL").pl()
     formats = [*dict.fromkeys([*stimuli["format"].unique(maintain_order=True), *asked["format"]])]
-    return Outline(task_categories(con), formats, stimuli["number"].unique().sort().to_list())
+    named = stimuli.drop_nulls().unique().sort("format", "number", "number_name")
+    names = dict(named.group_by("format", maintain_order=True).agg("number_name").rows())
+    return Outline(
+        task_categories(con), formats, stimuli["number"].unique().sort().to_list(), names
+    )
 
 
 def read_models(con: DuckDBPyConnection, *, also_asked: bool = False) -> list[Model]:

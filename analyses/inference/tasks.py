@@ -11,6 +11,7 @@ import polars as pl
 import scipy
 
 from ..measures.checks import Inapplicable, Undefined, require_at_least
+from ..measures.gram import gram_of
 from ..measures.pairs import cosine_similarities
 from ..measures.shapes import Shape
 from .cautions import KINDS
@@ -18,6 +19,7 @@ from .frames import wordings
 from .layer import LayerRows, cycle_of
 from .outline import is_corpus, is_magnitude
 from .rows import Row
+from .variables import is_mixed
 
 T = TypeVar("T")
 
@@ -61,6 +63,18 @@ class Task:
         return self.layer.rows["seen_as"].to_numpy()[self.places]
 
     @cached_property
+    def is_mixed(self) -> bool:
+        """Whether its number is made of several variables, as a sum is."""
+        return is_mixed(self.columns("number", "variables"))
+
+    @cached_property
+    def names(self) -> list[str | None]:
+        """What each number is called, in a format that names its numbers."""
+        if "number_name" not in self.layer.rows:
+            return [None] * len(self.numbers)
+        return self.layer.rows["number_name"][self.places[self.starts]].to_list()
+
+    @cached_property
     def starts(self) -> np.ndarray:
         """Where each number's sentences begin."""
         return np.flatnonzero(np.diff(self.row_numbers, prepend=np.nan) != 0)
@@ -80,6 +94,10 @@ class Task:
         _, frames, spans = np.unique(self.items, return_inverse=True, return_counts=True)
         return spans[frames] == len(self.numbers)
 
+    def columns(self, *names: str) -> pl.DataFrame:
+        """Of its sentences, as far as the layer has them."""
+        return self.layer.rows[[name for name in names if name in self.layer.rows]][self.places]
+
     def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(self, *arguments)`, worked out once."""
         key = compute, arguments
@@ -98,6 +116,10 @@ class Task:
     @property
     def cosines(self) -> np.ndarray:
         return self.derived(_cosines)
+
+    @property
+    def gram(self) -> np.ndarray:
+        return self.derived(_gram)
 
     @property
     def shape(self) -> Shape:
@@ -240,6 +262,10 @@ def _centroids(task: Task) -> np.ndarray:
 
 def _cosines(task: Task) -> np.ndarray:
     return cosine_similarities(task.centroids)
+
+
+def _gram(task: Task) -> np.ndarray:
+    return gram_of(task.centroids)
 
 
 def _shape(task: Task) -> Shape:

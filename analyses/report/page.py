@@ -15,6 +15,7 @@ from ..claims.training import training_effects
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA
 from ..settings import Settings
+from .contests import contests
 from .findings import findings, tally, training_rows
 from .packing import columns, pack
 from .published import comparisons
@@ -64,6 +65,7 @@ def page_text(
             for model in models
         },
         accounts=accounts(con),
+        contests=contests(con),
         published={model.name: comparisons(con, model) for model in models},
         provenance=_provenance(con, models),
         sources=con.execute(

@@ -21,6 +21,29 @@ def line_code(rng, numbers=NUMBERS, line="log", token_noise=0.5, width=WIDTH):
     return places[:, None] * direction + token_noise * noise(rng, len(numbers), width=width)
 
 
+def features(code, numbers):
+    """Written apart from the product's, to serve as an oracle too."""
+    line = (numbers - numbers.mean()) / numbers.std()
+    log = np.log(numbers if numbers.min() > 0 else numbers - numbers.min() + 1)
+    if code == "digits":
+        texts = np.array([list(f"{number:+012.2f}") for number in numbers])
+        return np.column_stack([place == d for place in texts.T for d in sorted(set(place))]) * 1.0
+    periods = {"helix": (2, 5, 10, 100), "circle": (len(numbers),)}.get(code, ())
+    waves = [f(2 * np.pi * numbers / p).round(11) for p in periods for f in (np.cos, np.sin)]
+    trends = {"log": [log], "smooth": [line, line**2, line**3, log], "circle": []}
+    return np.column_stack(trends.get(code, [line]) + waves)
+
+
+def planted_code(rng, code, numbers, token_noise=0.4, width=WIDTH):
+    """Each feature along a direction of its own, with a variance of 1 in all."""
+    columns = features(code, numbers)
+    columns = columns[:, columns.std(axis=0) > 0]
+    points = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    points = points @ noise(rng, columns.shape[1], width=width)
+    spread = np.sqrt(points.var(axis=0).sum())
+    return points / spread + token_noise * noise(rng, len(numbers), width=width)
+
+
 def sentences(rng, code, frames=5, sentence_noise=0.3):
     """A number code as one task writes it: shifted by task and by frame, and blurred."""
     count, width = code.shape

@@ -28,6 +28,7 @@ class Data:
         self.x, self.y = self.gx.mean(axis=0), self.gy.mean(axis=0)
         self.rx, self.ry = (grid.reshape(-1, grid.shape[2]) for grid in (self.gx, self.gy))
         self.row_numbers = np.tile(self.numbers, len(self.gx))
+        self.frames = np.repeat(np.arange(len(self.gx)), len(self.numbers))
         self.labels = [str(number % 2) for number in self.row_numbers]
 
     @property
@@ -74,6 +75,13 @@ MEASURES = {
     "heldout_overlap": (lambda d: m.heldout_overlap(d.gx, d.gy), SHARED_SPACE),
     "rdm_fits": (lambda d: m.rdm_fits(d.x, d.predictors)["parity"].unique_r2, ALL),
     "periodicity": (lambda d: m.periodicity(d.x, d.numbers)[5].value, ALL),
+    "codes": (lambda d: m.codes(d.x, d.numbers).lead_low, ALL),
+    "residues": (lambda d: m.residues(d.x, d.numbers, 3, draws=9, rng=0).null, ALL),
+    "number_line": (lambda d: m.number_line(d.x, d.numbers).shares, ALL),
+    "variable_effects": (
+        lambda d: m.variable_effects(d.rx, d.row_numbers, {"b": d.frames})["number"].unique_r2,
+        ALL,
+    ),
 }
 
 TESTS = {
@@ -89,11 +97,12 @@ TESTS = {
     "probe parity": lambda d, **k: m.probe(d.x, d.x, d.numbers % 2, **k).r2,
     "rdm_fits": lambda d, **k: m.rdm_fits(d.x, {"d": d.predictors["distance"]}, **k)["d"].rho,
     "periodicity": lambda d, **k: m.periodicity(d.x, d.numbers, **k)[10],
+    "residues": lambda d, **k: m.residues(d.x, d.numbers, 3, **k),
 }
 
 
 def numbers_for(name):
-    return N if name == "periodicity" else NUMBERS
+    return N if name in ("periodicity", "residues") else NUMBERS
 
 
 def planted(name, seed=0):

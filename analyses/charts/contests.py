@@ -1,0 +1,188 @@
+"""The contest of codes: every code's score in one layer, and the winner in every layer."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from ..inference.outline import Outline
+from ..inference.rows import NOTE_SEPARATOR
+from ..measures.code_features import CODES
+from ..measures.contest import NO_CODE, OF_VARIABLES, TIED, TOO_FEW, WINS
+from .colours import BLUE, INK, MUTED, ORANGE, RED
+from .figure import Figure, Subject
+from .parts import (
+    ROWS,
+    Panels,
+    alt,
+    highlight,
+    key,
+    lookup,
+    marks,
+    names_axis,
+    readable_on,
+    side_by_side,
+    tooltip,
+)
+
+NO_GAIN = "gain: too few numbers for a fit together with smooth"
+
+_LEAD = ("outcome", "rival", "lead", "lead_low", "lead_high")
+_CELL, _ROW = 62, 28
+_COLOURS = dict(
+    zip(CODES, ["#abd1fe", BLUE, "#16297a", RED, "#f5a623", "#068949", "#7c1d56"], strict=True)
+) | {TIED: "#dfe2e6", NO_CODE: "#f6f7f8", OF_VARIABLES: "#efe3d0", TOO_FEW: "#f6f7f8"}
+
+
+def _scores(subject: Subject) -> pl.DataFrame:
+    rows = subject.own("codes").sort(
+        "layer", "format", subject.outline.place(), maintain_order=True
+    )
+    # A code that no task allows has no column. If none is left, one gives the reason.
+    scored = pl.col("r2").is_not_null().any().over("format", "code")
+    rows = rows.filter(scored | (pl.col("code") == CODES[0]))
+    keys = "model", "layer", "format", "task", "code"
+    notes = pl.col("note").str.split(NOTE_SEPARATOR).list.filter(pl.element() != NO_GAIN)
+    note = notes.list.join(NOTE_SEPARATOR).replace("", None)
+    return rows.select(*keys, "gain", *_LEAD, value="r2", low="r2_low", high="r2_high", note=note)
+
+
+def _draw_scores(outline: Outline) -> Panels:
+    legend = alt.Legend(
+        title="Held-out R²",
+        orient="bottom",
+        gradientLength=150,
+        gradientThickness=10,
+        format=".1f",
+        labelExpr="datum.value ? datum.label : '≤ 0'",
+    )
+    scale = alt.Scale(
+        range=["#f6f8fb", "#8db8f2", "#16297a"], interpolate="lab", domain=[0, 1], clamp=True
+    )
+    x = alt.X(
+        "code:N",
+        sort=list(CODES),
+        scale=alt.Scale(paddingInner=0.06),
+        axis=names_axis(title=None, orient="top", labelAngle=0, labelFontWeight="bold"),
+    )
+    rows = marks().encode(opacity=highlight())
+    cells = rows.encode(
+        x=x,
+        tooltip=tooltip("task", "code", "value:Q", "low:Q", "high:Q", "gain:Q", "note"),
+    )
+    shown = "datum.value > -0.995 ? format(datum.value, '.2f') : '≤ −1'"
+    ink = readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')")
+    interval = "' [' + format(datum.lead_low, '.2f') + ', ' + format(datum.lead_high, '.2f') + ']'"
+    rival = "(datum.rival === 'mean' ? 'the mean' : datum.rival)"
+    said = (
+        f"datum.outcome === '{WINS}' ? datum.code + ' leads ' + {rival} + ' by '"
+        f" + format(datum.lead, '.2f') + {interval}"
+        f" : datum.outcome === '{TIED}' ? datum.code + ' or ' + {rival} + ': {TIED}'"
+        f" : datum.outcome === '{OF_VARIABLES}' ? datum.code + ', but {OF_VARIABLES}'"
+        " : datum.outcome"
+    )
+    layers = [
+        cells.mark_rect().encode(color=alt.Color("value:Q", scale=scale, legend=legend)),
+        cells.transform_filter(alt.datum.outcome == WINS).mark_rect(
+            filled=False, stroke=ORANGE, strokeWidth=2.5
+        ),
+        cells.transform_calculate(text=f"isValid(datum.value) ? ({shown}) : '–'")
+        .mark_text(fontSize=12, color=alt.expr(ink))
+        .encode(text="text:N"),
+        rows.transform_filter("isValid(datum.outcome)")
+        .transform_calculate(said=said)
+        .mark_text(
+            align="left",
+            x="width",
+            dx=12,
+            fontSize=12,
+            color=alt.expr(f"datum.outcome === '{WINS}' ? '{INK}' : '{MUTED}'"),
+        )
+        .encode(text="said:N"),
+    ]
+    panel = alt.layer(*layers).encode(y=_tasks())
+    return side_by_side([panel.properties(width=alt.Step(_CELL), height=alt.Step(_ROW))], 560, 1)
+
+
+def _tasks() -> alt.Y:
+    scale = alt.Scale(paddingInner=0.1)
+    return alt.Y("task:N", sort=None, scale=scale, axis=names_axis(title=None))
+
+
+def _leaders(subject: Subject) -> pl.DataFrame:
+    rows = subject.tables["codes"].filter(model=subject.model.name)
+    # Where there was no contest, one row keeps the task's place and the reason.
+    unscored = pl.col("r2").is_null().all().over("layer", "format", "task")
+    rows = rows.filter(pl.col("outcome").is_not_null() | (unscored & (pl.col("code") == CODES[0])))
+    rows = rows.sort("format", subject.outline.place(), "layer")
+    code, note = pl.when(pl.col("r2").is_not_null()).then("code"), pl.when(pl.col("r2").is_null())
+    winner, keys = pl.when(outcome=WINS).then("code"), ["model", "layer", "format", "task"]
+    return rows.select(*keys, *_LEAD, code=code, winner=winner, value="r2", note=note.then("note"))
+
+
+def _draw_leaders(outline: Outline) -> Panels:
+    found = [
+        f"(indexof(pluck(data('{ROWS}'), '{'winner' if name in CODES else 'outcome'}'), '{name}')"
+        f" < 0 ? '' : '|{name}')"
+        for name in _COLOURS
+    ]
+    legend = key(
+        "Best code",
+        values=alt.expr(f"split(slice({' + '.join(found)}, 1), '|')"),
+        symbolType="square",
+        symbolSize=170,
+        symbolStrokeColor=MUTED,
+        symbolStrokeWidth=0.4,
+    )
+    cells = (
+        marks()
+        .transform_filter("isValid(datum.outcome)")
+        .transform_calculate(best="datum.winner || datum.outcome")
+        .encode(
+            opacity=highlight(),
+            tooltip=tooltip(
+                "task", "layer", "code", "value:Q", *_LEAD[:2], *(f"{c}:Q" for c in _LEAD[2:])
+            ),
+        )
+    )
+    ink = alt.expr(readable_on("scale('color', datum.best)"))
+    won = cells.transform_filter("isValid(datum.winner)")
+    layers = [
+        cells.mark_rect().encode(color=alt.Color("best:N", scale=lookup(_COLOURS), legend=legend)),
+        won.mark_text(color=ink, dy=-6, fontSize=10.5).encode(text="winner:N"),
+        won.mark_text(color=ink, dy=7, fontSize=10.5).encode(
+            text=alt.Text("lead:Q", format="+.2f")
+        ),
+    ]
+    x = alt.X(
+        "layer:O", scale=alt.Scale(paddingInner=0.06), axis=names_axis(title="Layer", labelAngle=0)
+    )
+    panel = alt.layer(*layers).encode(x=x, y=_tasks())
+    return side_by_side([panel.properties(width=alt.Step(46), height=alt.Step(34))], 640, 1)
+
+
+CODES_FIGURE = Figure(
+    "codes",
+    title="Which code predicts held-out numbers",
+    reading="Each code's features predict the centroids of numbers that were left out of the fit; "
+    "an R² of 0 is no better than the mean. A frame marks a clear winner, and a code that holds a "
+    "simpler one, as smooth holds log, wins only by beating it.",
+    reads=("codes",),
+    rows=_scores,
+    draw=_draw_scores,
+    section="codes",
+    place=20,
+    key="A frame marks a clear winner. Square brackets hold the 95% interval of its lead.",
+)
+WINNERS_FIGURE = Figure(
+    "code_winners",
+    title="The best code in each layer",
+    reading="A cell names the code that clearly predicts held-out numbers best, with its lead in "
+    "R² over the nearest rival. Grey cells have no winner; point at one for the leading code.",
+    reads=("codes",),
+    rows=_leaders,
+    draw=_draw_leaders,
+    section="codes",
+    place=30,
+    by=("format",),
+    key="Under each winner is its lead in held-out R² over the nearest rival.",
+)

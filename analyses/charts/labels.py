@@ -1,0 +1,43 @@
+"""Where to write the numbers beside points, so that none hides another."""
+
+import numpy as np
+
+from ..measures.planes import Array
+
+# The eight sides of a point, anticlockwise from its right. A chart has the same list.
+SIDES = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
+_LETTER = 0.56  # a mean width, in font sizes
+_FEW = 31  # points, among which a label also keeps clear of the dots
+
+
+def by_importance(numbers: Array) -> np.ndarray:
+    """The places of ascending numbers: the ends first, and then the rounder the earlier."""
+    ends = np.isin(numbers, numbers[[0, -1]])
+    return np.lexsort([numbers, *(numbers % step != 0 for step in (5, 10, 50, 100)), ~ends])
+
+
+def label_sides(
+    pixels: Array, labels: list[str], order: np.ndarray, font: float
+) -> list[int | None]:
+    """For each point, the place in `SIDES` of its label, or None where there is no room."""
+    count, gap, sides = len(pixels), 0.45 * font, np.array(SIDES)
+    halves = np.array([(_LETTER * font * len(label) / 2 + 1, font / 2) for label in labels])
+    reach = np.where(abs(sides).sum(axis=1) == 2, 0.6 * gap, gap)[:, None]
+    centres = pixels[:, None] + sides * (halves[:, None] + reach)
+    # Labels go outwards where they can, which keeps them off a circle or a horseshoe.
+    outwards = (pixels - pixels.mean(axis=0)) @ (sides / np.linalg.norm(sides, axis=1)[:, None]).T
+    preferred = np.argsort(-outwards, axis=1, kind="stable")
+    taken = np.zeros((2 * count, 4))  # boxes, as their centres and half sizes
+    used = count if count <= _FEW else 0
+    taken[:used] = np.column_stack([pixels, np.full((count, 2), 0.2 * font)])[:used]
+    chosen: list[int | None] = [None] * count
+    for point in order:
+        tried = preferred[point, : 8 if count <= _FEW else 3]
+        apart = (
+            abs(centres[point, tried, None] - taken[:used, :2]) >= halves[point] + taken[:used, 2:]
+        )
+        if (free := np.all(np.any(apart, axis=2), axis=1)).any():
+            chosen[point] = side = int(tried[free.argmax()])
+            taken[used] = *centres[point, side], *halves[point]
+            used += 1
+    return chosen

@@ -1,0 +1,140 @@
+"""Each task's numbers where they lie, joined in order: a line, an arc, a circle or a coil."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..inference.outline import Outline, numeral
+from ..inference.rows import NOTE_SEPARATOR
+from .centroids import evenly
+from .colours import FAINT, INK, MUTED
+from .figure import Figure, Subject
+from .labels import SIDES, by_importance, label_sides
+from .parts import Panels, alt, highlight, marks, named, panel_for_each, tooltip
+
+MOST_DRAWN = 200  # numbers of one task
+_MOST_LABELS = 40
+
+
+def _layout(outline: Outline) -> tuple[int, int, float]:
+    """A panel's side, the panels in a row and the size of the font. Fewer tasks get more room."""
+    if len(outline.tasks) <= 2 or (len(outline.tasks) == 4 and len(outline.numbers) > 12):
+        return 420, 2, 13
+    return (280, 3, 11) if len(outline.tasks) <= 6 or len(outline.numbers) > 12 else (200, 4, 11)
+
+
+def _reach(outline: Outline) -> float:
+    """How far a panel reaches, if its points reach to 1. The rest is room for the labels."""
+    side, _, font = _layout(outline)
+    return 1 / max(0.6, 1 - 2 * (0.56 * font * outline.longest_label + 8) / side)
+
+
+def _rows(subject: Subject) -> pl.DataFrame:
+    outline = subject.outline
+    rows = subject.own("number_line").sort("layer", "format", outline.place(), "number")
+    (side, _, font), reach = _layout(outline), _reach(outline)
+    runs = rows.select(pl.struct("layer", "format", "task").rle_id()).to_series().to_numpy()
+    numbers, points = rows["number"].to_numpy(), rows.select("axis_1", "axis_2").to_numpy()
+    labels = [name or numeral(n) for n, name in rows.select("number", "number_name").rows()]
+    kept, sides, thinned = [], [], []
+    for whole in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(runs)) + 1):
+        places = whole[evenly(len(whole), MOST_DRAWN)]
+        kept += places.tolist()
+        thinned += [len(places) < len(whole)] * len(places)
+        if not len(places) or np.isnan(points[places]).any():
+            sides += [None] * len(places)
+            continue
+        pixels = points[places] * side / (np.ptp(points[places], axis=0).max() * reach)
+        order = by_importance(numbers[places])[:_MOST_LABELS]
+        sides += label_sides(pixels, [labels[place] for place in places], order, font)
+    thinning = f"{MOST_DRAWN} evenly spread numbers are drawn, which can hide a short period"
+    notes = "note", pl.when(pl.Series(thinned, dtype=pl.Boolean)).then(pl.lit(thinning))
+    written = [None if s is None else labels[place] for place, s in zip(kept, sides, strict=True)]
+    rows = rows[kept].with_columns(
+        numeral=pl.Series(written, dtype=pl.String),
+        side=pl.Series(sides, dtype=pl.Int32),
+        note=pl.concat_str(*notes, separator=NOTE_SEPARATOR, ignore_nulls=True).replace("", None),
+    )
+    return rows if outline.names else rows.drop("number_name")
+
+
+def _draw(outline: Outline) -> Panels:
+    (side, columns, font), reach = _layout(outline), _reach(outline)
+    scale = alt.Scale(domain=[-reach, reach], nice=False)
+    drawn = marks().encode(opacity=highlight())
+    crowded = len(outline.numbers) > 31
+    colour = alt.Color(
+        "progress:Q",
+        scale=alt.Scale(scheme={"name": "viridis", "extent": [0, 0.9]}, domain=[0, 1]),
+        legend=None,
+    )
+    shares = "format(datum.share_1, '.0%') + ' across, ' + format(datum.share_2, '.0%') + ' up'"
+    layers = [
+        drawn.mark_line(color=FAINT, strokeWidth=1 if crowded else 1.6).encode(order="number:Q"),
+        drawn.mark_circle(
+            size=side / (9 if crowded else 3.6), stroke="white", strokeWidth=0.5
+        ).encode(
+            color=colour,
+            tooltip=tooltip("task", "number", *named(outline), "axis_1:Q", "axis_2:Q"),
+        ),
+        drawn.transform_filter("isValid(datum.numeral)")
+        .mark_text(fontSize=font, color=INK, **_beside(font))
+        .encode(text="numeral:N"),
+    ]
+    points = alt.layer(*layers).encode(
+        x=alt.X("x:Q", scale=scale, axis=None), y=alt.Y("y:Q", scale=scale, axis=None)
+    )
+    caption = (
+        marks()
+        .transform_filter("datum.progress === 0")
+        .transform_calculate(shares=f"'Variance: ' + {shares}")
+        .mark_text(x=0, y=side + 4, align="left", baseline="top", color=MUTED)
+        .encode(text="shares:N")
+    )
+    panel = alt.LayerChart(layer=[points, caption]).properties(width=side, height=side)
+    ends = {f"{end}_{k}": f"{end}(axis_{k})" for end in ("min", "max") for k in (1, 2)}
+    half = "max(datum.max_1 - datum.min_1, datum.max_2 - datum.min_2) / 2"
+    chart = (
+        panel_for_each("task", panel, side, columns)
+        .transform_filter("isValid(datum.axis_1)")
+        .transform_joinaggregate(groupby=["task"], **ends)  # type: ignore[arg-type]
+        .transform_window(progress="percent_rank()", groupby=["task"], sort=[{"field": "number"}])
+        .transform_calculate(
+            # One scale for both axes, so that a circle is round.
+            x=f"(datum.axis_1 - (datum.min_1 + datum.max_1) / 2) / ({half})",
+            y=f"(datum.axis_2 - (datum.min_2 + datum.max_2) / 2) / ({half})",
+        )
+    )
+    chart.config = {**chart["config"], "view": {"stroke": "#e3e5e9"}}
+    return chart
+
+
+def _beside(font: float) -> dict[str, Any]:
+    """The properties of a text that stands on the side that `label_sides` chose."""
+    across, up = (f"{[side[axis] for side in SIDES]}[datum.side]" for axis in (0, 1))
+    gap = f"(datum.side % 2 ? {0.27 * font:.1f} : {0.45 * font:.1f})"
+    return {
+        "align": alt.expr(f"['right', 'center', 'left'][{across} + 1]"),
+        "baseline": "middle",
+        "dx": alt.expr(f"{across} * ({gap} + 1)"),
+        "dy": alt.expr(f"-{up} * ({gap} + {font / 2})"),
+    }
+
+
+NUMBER_LINE_FIGURE = Figure(
+    "number_line",
+    title="The number line",
+    reading="Each panel joins one task's centroids in numerical order, on the two directions in "
+    "which they vary most, drawn to one scale. Any code in which only near numbers are alike "
+    "bends into a horseshoe here, so take the shape from the contest of codes, not from the arc.",
+    reads=("number_line",),
+    rows=_rows,
+    draw=_draw,
+    section="codes",
+    place=10,
+    measure="axis_1",
+    key="Centroids on their first two classical MDS axes, joined in numerical order.",
+)
