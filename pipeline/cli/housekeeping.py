@@ -28,6 +28,7 @@ def status(
     """Show what is stored, what is unfinished, and whether the metrics are current."""
     from ..store.analysis import staleness, table_files
     from ..store.catalog import read_catalog
+    from ..store.misread import misread
     from ..store.stimulus_set import read_stimuli
 
     chosen = None
@@ -40,6 +41,8 @@ def status(
     _print_design(catalog, stimuli)
     metrics = "stale" if stale else "current" if table_files(catalog.root) else "none"
     _print_models(catalog, metrics, output_format)
+    for warning in misread(catalog.root, catalog.study, catalog.stimuli.corpus):
+        notice(f"Warning: {warning}")
     if stale:
         notice(f"The metrics, figures and report are stale: {stale}. Run `numgeom analyze`.")
     if chosen and stimuli is not None:

@@ -68,8 +68,8 @@ def import_(
     source: Annotated[
         Path,
         typer.Argument(
-            help="An export (folder or .zip), a Parquet table of vectors, or a "
-            "spatial_analysis_<model>.pkl from the paper's code."
+            help="An export (folder or .zip), vectors in Parquet (a file or a folder) "
+            "or .npz, or a spatial_analysis_<model>.pkl from the paper's code."
         ),
     ],
     warehouse: WarehouseOption = None,

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from ..messages import InputError, refuse_if_any, size_text
 from ..store.layout import STUDY_FILE
+from ..tabular.sizes import unpacked_size
 
 EXPORT = "export"
 _SCRATCH, _LOCK = ".numgeom-", "lock"
@@ -39,7 +40,14 @@ def unpack(archive: Path, folder: Path) -> Path:
                 unsafe,
                 "`numgeom export` writes no such thing. Ask for a new export.",
             )
-            size = sum(member.file_size for member in source.infolist())
+            size = unpacked_size(archive, source)
+            # A folder that was zipped by hand lies one level down.
+            paths = (PurePosixPath(name) for name in source.namelist())
+            found = [path for path in paths if path.name == STUDY_FILE and len(path.parts) <= 2]
+            if len(found) != 1:
+                raise InputError(
+                    f"{archive} does not hold one numgeom export: look for its {STUDY_FILE}."
+                )
             if size > shutil.disk_usage(folder).free:
                 raise InputError(
                     f"{archive} unpacks to {size_text(size)}, more than is free in "
@@ -49,11 +57,7 @@ def unpack(archive: Path, folder: Path) -> Path:
             source.extractall(folder)
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{archive} is damaged ({error}). Copy it again.") from None
-    # A folder that was zipped by hand lies one level down.
-    found = [*folder.glob(STUDY_FILE), *folder.glob(f"*/{STUDY_FILE}")]
-    if len(found) != 1:
-        raise InputError(f"{archive} does not hold one numgeom export: look for its {STUDY_FILE}.")
-    return found[0].parent
+    return folder / found[0].parent
 
 
 def _escapes(name: str) -> bool:

@@ -65,6 +65,7 @@ def dataset_card(
             if (parts := catalog.parts(name, whole_layers=False))
         ],
         on_hub=on_hub,
+        stimulus_types={n: str(t).lower() for n, t in stimuli.drop("variables").schema.items()},
         part_files=Markup(PART_FILES),
         stimuli=f"{stimuli.height:,}",
         numbers=stimuli["number"].unique().sort().to_list(),

@@ -178,7 +178,9 @@ def _describe(folder: Path, stimuli: pl.DataFrame, hub_copy: bool) -> None:
     catalog, tables = read_catalog(folder), table_files(folder)
     files = {table: Path(path) for table, path in tables.items()}
     script = script_at(Path(), catalog, files, whole_layers=False)
-    card = dataset_card(catalog, stimuli, tables, write_hub_copy(catalog) if hub_copy else [])
+    card = dataset_card(
+        catalog, stimuli, tables, write_hub_copy(catalog, stimuli) if hub_copy else []
+    )
     heading = "-- The views of this dataset. In this folder, run: duckdb -init views.sql\n"
     (folder / "views.sql").write_text(heading + script, "utf-8", newline="\n")
     (folder / "README.md").write_text(card, "utf-8", newline="\n")

@@ -1,39 +1,87 @@
 """Reading vectors that were made elsewhere, as a long table."""
 
+import json
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
 from ..limits import MAX_MAGNITUDE
 from ..messages import InputError, first_line, refuse_if_any, series
 from ..stimuli.marks import unmark
-from ..stimuli.schema import KEY, SCHEMA, Stimulus, check_count, describe, to_frame
+from ..stimuli.schema import KEY, SCHEMA, Stimulus, check_count, describe, in_order, to_frame
+from ..store.layout import STIMULI_FILE, STUDY_FILE
 from ..store.records import Identity, ModelRecord, StudyRecord
 from ..study.assembly import builtin_categories
 from ..study.study import Study, analysis_settings
+from ..tabular.records import as_text
 from .incoming import VECTOR_COLUMNS, Incoming, IncomingModel
 
+PARQUET_SUFFIXES = (".parquet", ".pq")
 _REQUIRED = ("model", "layer", *KEY, "vector")
-_TYPES: dict[str, Any] = {
-    "model": pl.String,
-    "layer": pl.Int32,
-    "n_layers": pl.Int32,
+_TYPES: dict[str, pl.DataType] = {
+    "model": pl.String(),
+    "layer": pl.Int32(),
+    "n_layers": pl.Int32(),
     **{name: SCHEMA[name] for name in Stimulus._fields},
+    "variables": pl.String(),  # until the stimuli are made
     "tokens": pl.List(pl.String),
-    "position": pl.Int32,
+    "position": pl.Int32(),
     "vector": pl.List(pl.Float32),
 }
+# Those with one plain value a row.
+KEY_COLUMNS = [name for name in _TYPES if name not in ("variables", "tokens", "vector")]
 
 
-def read_vector_file(path: Path) -> Incoming:
+def read_vector_files(path: Path) -> Incoming:
+    """One file, or a folder of parts whose subfolders may name keys, as in layer=3."""
     try:
-        return read_vectors(pl.scan_parquet(path, glob=False, hive_partitioning=False), path)
-    except pl.exceptions.PolarsError as error:
+        files = _parts(path) if path.is_dir() else [path]
+        parts = [_scan(file, file.relative_to(path).parent.parts) for file in files]
+        return read_vectors(pl.concat(parts, how="diagonal_relaxed"), path)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"{path} cannot be read as a table of vectors ({first_line(error)})."
         ) from None
+
+
+def _parts(folder: Path) -> list[Path]:
+    # Spark and Dask keep their own files under names such as _SUCCESS and _temporary.
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in PARQUET_SUFFIXES
+        and path.is_file()
+        and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
+    ]
+    if not files or (folder / STIMULI_FILE).exists():
+        nor = "" if files else " Nor does it hold a .parquet file of vectors."
+        raise InputError(f"{folder} is no numgeom export: it has no {STUDY_FILE}.{nor}")
+    return files
+
+
+def _scan(file: Path, folders: Sequence[str]) -> pl.LazyFrame:
+    """Keys from folder names stay text, so that the task 007 is not taken for 7."""
+    table = plain_types(pl.scan_parquet(file, glob=False, hive_partitioning=False))
+    keys = dict(map(unquote, name.split("=", 1)) for name in folders if "=" in name)
+    own = table.collect_schema()
+    return table.with_columns(
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)
+        for key, value in keys.items()
+        if key not in own
+    )
+
+
+def plain_types(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Through text, a category gives its value and not its code, and a float32 0.1 stays 0.1."""
+    schema = table.collect_schema()
+    return table.with_columns(
+        pl.col(name).cast(pl.String)
+        for name, dtype in schema.items()
+        if name in _TYPES and dtype in (pl.Categorical, pl.Enum, pl.Float32, pl.Binary)
+    )
 
 
 def read_vectors(table: pl.LazyFrame, path: Path) -> Incoming:
@@ -55,7 +103,7 @@ def read_vectors(table: pl.LazyFrame, path: Path) -> Incoming:
         depth = depths[0] if depths else None
         record = ModelRecord(name, path.name, Identity(None), depth, width or 0, layers, tasks)
         models.append(IncomingModel(record, partial(_read_layer, rows, path)))
-    study = StudyRecord(path.stem, analysis_settings(Study()))
+    study = StudyRecord(path.resolve().stem, analysis_settings(Study()))
     return Incoming(study, stimuli, None, models, exported=False)
 
 
@@ -70,16 +118,30 @@ def _typed(table: pl.LazyFrame, path: Path) -> pl.LazyFrame:
         )
     if not isinstance(schema["vector"], pl.List | pl.Array):
         raise InputError(f"{path}: vector must be a list of numbers, and is {schema['vector']}.")
-    if schema["number"] == pl.Float32:  # through text, 0.1 stays 0.1
-        table = table.cast({"number": pl.String})
-    number = pl.col("number").cast(pl.Float64)
     faulty = {f"has no {name}": pl.col(name).is_null() for name in _REQUIRED[:-1]}
-    faulty["has a number that is not finite and below 1e15"] = ~(number.abs() < MAX_MAGNITUDE)
-    for name in ("layer", "item"):
-        value = pl.col(name).cast(pl.Float64)
-        faulty[f"has a {name} that is not a whole number from 0 up"] = (value % 1 != 0) | (
-            value < 0
+    columns = {name: pl.col(name) for name in _TYPES if name in schema}
+    for name in (name for name in columns if _TYPES[name].is_numeric()):
+        # pandas turns a column of integers into floats once a value is missing.
+        value = pl.col(name).cast(pl.Float64, strict=False)
+        if name == "number":
+            kind, sound = (
+                "a finite number below 1e15, such as 3 or -0.5",
+                value.abs() < MAX_MAGNITUDE,
+            )
+        else:
+            most = 2**53 if name == "item" else 2**31
+            kind, sound = (
+                "a whole number from 0 up",
+                (value % 1 == 0) & (value >= 0) & (value < most),
+            )
+            if name not in _REQUIRED:
+                sound, value = sound | value.is_nan(), value.fill_nan(None)
+        faulty[f"has a {name} that is not {kind}"] = columns[name].is_not_null() & ~sound.fill_null(
+            False
         )
+        columns[name] = value
+    if "variables" in schema:
+        columns["variables"] = _variables(schema["variables"], path)
     firsts = (
         table.select(
             rows=pl.len(), **{fault: rows.arg_true().first() for fault, rows in faulty.items()}
@@ -92,9 +154,18 @@ def _typed(table: pl.LazyFrame, path: Path) -> pl.LazyFrame:
     faults = [f"row {index + 1}: {fault}" for fault, index in firsts.items() if index is not None]
     refuse_if_any(f"{path} cannot be used:", faults)
     return table.select(
-        (pl.col(name) if name in schema else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in _TYPES.items()
+        columns.get(name, pl.lit(None)).cast(dtype).alias(name) for name, dtype in _TYPES.items()
     )
+
+
+def _variables(dtype: pl.DataType, path: Path) -> pl.Expr:
+    """As JSON, which can be compared from row to row."""
+    column = pl.col("variables")
+    if isinstance(dtype, pl.Map):
+        column = column.cast(pl.List(pl.Struct({"key": dtype.key, "value": dtype.value})))
+    elif dtype not in (pl.Struct, pl.Null):
+        raise InputError(f"{path}: variables must be a map or a struct, and is {dtype}.")
+    return pl.struct(column).struct.json_encode()
 
 
 def _stimuli(table: pl.LazyFrame, path: Path) -> pl.DataFrame:
@@ -102,8 +173,8 @@ def _stimuli(table: pl.LazyFrame, path: Path) -> pl.DataFrame:
     distinct = table.select(Stimulus._fields).unique(maintain_order=True).collect()
     categories = builtin_categories()
     stimuli, faults = [], []
-    for row in distinct.iter_rows():
-        stimulus = Stimulus(*row)
+    for row in distinct.iter_rows(named=True):
+        stimulus = Stimulus(**row)._replace(variables=_unpacked(row["variables"]))
         try:
             stimulus = _with_span(stimulus)
         except ValueError as error:
@@ -113,6 +184,12 @@ def _stimuli(table: pl.LazyFrame, path: Path) -> pl.DataFrame:
         )
     refuse_if_any(f"{path} cannot be used:", faults)
     return to_frame(stimuli)
+
+
+def _unpacked(packed: str | None) -> dict[str, str]:
+    found = json.loads(packed)["variables"] if packed else None
+    pairs = found.items() if isinstance(found, dict) else (e.values() for e in found or ())
+    return in_order({str(name): text for name, value in pairs if (text := as_text(value))})
 
 
 def _with_span(stimulus: Stimulus) -> Stimulus:

@@ -4,13 +4,15 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from ..messages import InputError, counted, notice, refuse_if_any
+from ..messages import InputError, counted, notice, refuse_if_any, series
 from ..names import name_faults
-from ..stimuli.schema import KEY, check_set
+from ..stimuli.schema import DESCRIPTORS, KEY, check_set, in_order
 from ..store.catalog import damage, units_text
 from ..store.contents import Contents, check_writable, store_contents, stored_models
 from ..store.datasets import DATASETS, EMBEDDINGS, Unit
@@ -31,7 +33,8 @@ from ..store.writer import Addition, commit, foreign_files, writing_model
 from .archives import unpack
 from .comparison import check_vectors, compare_layer
 from .from_export import read_export
-from .from_parquet import read_vector_file
+from .from_npz import read_npz
+from .from_parquet import PARQUET_SUFFIXES, read_vector_files
 from .from_pickle import read_authors_pickle
 from .incoming import Incoming, IncomingModel
 
@@ -68,22 +71,22 @@ def import_vectors(source: Path, warehouse: Path | None) -> Path:
 @contextmanager
 def _opened(source: Path) -> Iterator[Incoming]:
     suffix = source.suffix.lower()
-    if source.is_dir():
-        if not (source / STUDY_FILE).is_file():
-            raise InputError(f"{source} is no numgeom export: it has no {STUDY_FILE}.")
-        yield read_export(source.resolve(), source)
-    elif not source.is_file():
+    if not source.exists():
         raise InputError(f"{source} does not exist.")
+    if (source / STUDY_FILE).is_file():
+        yield read_export(source.resolve(), source)
+    elif source.is_dir() or suffix in PARQUET_SUFFIXES:
+        yield read_vector_files(source)
     elif suffix == ".zip":
         with tempfile.TemporaryDirectory(prefix="numgeom-") as folder:
             yield read_export(unpack(source, Path(folder)), source)
     elif suffix in (".pkl", ".pickle"):
         yield read_authors_pickle(source)
-    elif suffix in (".parquet", ".pq"):
-        yield read_vector_file(source)
+    elif suffix == ".npz":
+        yield read_npz(source)
     else:
         raise InputError(
-            f"{source} is not an export (a folder or .zip), a .parquet or a .pkl file."
+            f"{source} is not an export (a folder or .zip), or a .parquet, .npz or .pkl file."
         )
 
 
@@ -114,7 +117,8 @@ def _merged_contents(root: Path, source: Path, incoming: Incoming) -> Contents:
         refuse_if_any(
             f"{source} has other stimuli than {root}:", changes(stored, new, removals=False), remedy
         )
-        new = pl.concat([stored, new.join(stored, on=KEY, how="anti", maintain_order="left")])
+        added = new.join(stored, on=KEY, how="anti", maintain_order="left")
+        new = pl.concat([_with_descriptors(stored, incoming.stimuli, source), added])
         check_set(new, f"{root} and {source} together")
         corpus = (summary.corpus if (summary := read_summary(root)) else None) or corpus
     elif (root / STIMULI_FILE).exists():
@@ -123,6 +127,37 @@ def _merged_contents(root: Path, source: Path, incoming: Incoming) -> Contents:
         notice(f"{source} has other analysis settings than the warehouse, which keeps its own.")
     study = study or replace(incoming.study, models=[m.record.name for m in incoming.models])
     return Contents(replace(study, format_version=FORMAT_VERSION), new, summarise(new, corpus))
+
+
+def _with_descriptors(stored: pl.DataFrame, new: pl.DataFrame, source: Path) -> pl.DataFrame:
+    """The stored stimuli, which gain the variables, names and cycles that only `new` gives."""
+    if not any(new[name].count() for name in DESCRIPTORS):
+        return stored
+    theirs = stored.select(KEY).join(new, on=KEY, how="left", maintain_order="left")
+    differing = set()
+
+    def merged(name: str, own: Any, other: Any) -> Any:
+        if own is None or other is None:
+            return other if own is None else own
+        both = in_order(other | own) if name == "variables" else own
+        if (both | other if name == "variables" else other) != both:
+            differing.add(name)
+        return both
+
+    columns = [
+        pl.Series(
+            name,
+            list(map(partial(merged, name), stored[name].to_list(), theirs[name].to_list())),
+            stored[name].dtype,
+        )
+        for name in DESCRIPTORS
+    ]
+    if differing:
+        notice(
+            f"{source} differs from the warehouse, which keeps its own, in: "
+            f"{series(sorted(differing))}."
+        )
+    return stored.with_columns(columns)
 
 
 def _without_known_sentences(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:

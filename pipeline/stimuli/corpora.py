@@ -4,20 +4,33 @@ import gzip
 import hashlib
 import io
 import json
+import re
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from ..limits import MAX_DOCUMENT_LENGTH
 from ..messages import InputError, series
 from ..tabular.encoding import detect_encoding, undecodable
 from ..tabular.reading import JSON_SUFFIXES
+from ..tabular.records import JSON, TOO_DEEP
 from .settings import BUILTIN_CORPUS, CorpusSettings
 
+BUILTIN_NAME = "built-in sentences (model-written)"
 _BUILTIN_FILE = Path(__file__).parent / "data" / "sentences.txt"
 _TEXT_COLUMNS = ("text", "body", "content", "sentence")
 _NAME_COLUMNS = ("url", "title", "id")
 _SAMPLE_BYTES = 1 << 18
+_HALF = re.compile("[\ud800-\udfff]")
+_PACKED = (
+    b"PK\3\4",
+    b"\x1f\x8b",
+    b"BZh9",
+    b"\xfd7zXZ",
+    b"(\xb5/\xfd",
+)  # zip, gzip, bzip2, xz, zstd
 
 
 class Document(NamedTuple):
@@ -27,7 +40,7 @@ class Document(NamedTuple):
 
 def corpus_name(corpus: CorpusSettings) -> str:
     if corpus.source == BUILTIN_CORPUS:
-        return "built-in sentences (model-written)"
+        return BUILTIN_NAME
     return Path(corpus.source).name if Path(corpus.source).is_absolute() else corpus.source
 
 
@@ -84,14 +97,20 @@ def _documents(
                 io.BufferedReader(gzip.GzipFile(fileobj=file), _SAMPLE_BYTES),
                 suffixes[:-1],
             )
-        lines = io.TextIOWrapper(file, encoding=detect_encoding(_beginning(file), name, encoding))
+        beginning = _beginning(file)
+        if beginning.startswith(_PACKED):
+            raise InputError(
+                f"The corpus {name} is an archive. Unpack it, or gzip its text as .gz."
+            )
+        text = io.TextIOWrapper(file, encoding=detect_encoding(beginning, name, encoding))
+        lines = _lines(text, name)
         if suffixes and suffixes[-1] in JSON_SUFFIXES:
             yield from _json_documents(lines, name, column)
         else:
             yield from _text_documents(lines)
     except UnicodeError as error:
         raise undecodable(f"The corpus {name}", error) from None
-    except (gzip.BadGzipFile, EOFError) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"The corpus {name} is not a whole gzip file ({error}).") from None
 
 
@@ -104,11 +123,21 @@ def _beginning(file: io.BufferedReader) -> bytes:
     return sample[: next((end for end in ends if sample[end - 2 : end].isascii()), 0)]
 
 
-def _text_documents(lines: IO[str]) -> Iterator[Document]:
+def _lines(text: IO[str], name: str) -> Iterator[str]:
+    while line := text.readline(MAX_DOCUMENT_LENGTH + 2):
+        if len(line) > MAX_DOCUMENT_LENGTH + 1:
+            raise InputError(
+                f"The corpus {name} has a line past the limit of {MAX_DOCUMENT_LENGTH:,} "
+                "characters. Give each document a line of its own."
+            )
+        yield line
+
+
+def _text_documents(lines: Iterator[str]) -> Iterator[Document]:
     """A line is a document, unless it carries on a sentence that was wrapped."""
     first, pieces = 0, []
     for place, line in enumerate(map(str.strip, lines), start=1):
-        wrapped = pieces and line and pieces[-1][-1] not in ".!?" and not line[0].isupper()
+        wrapped = pieces and line and pieces[-1][-1] not in ".!?。！？" and not line[0].isupper()
         if pieces and (not wrapped or len(pieces) >= 1000):
             yield Document(f"line {first}", " ".join(pieces))
             pieces = []
@@ -119,14 +148,16 @@ def _text_documents(lines: IO[str]) -> Iterator[Document]:
         yield Document(f"line {first}", " ".join(pieces))
 
 
-def _json_documents(lines: IO[str], name: str, column: str | None) -> Iterator[Document]:
+def _json_documents(lines: Iterator[str], name: str, column: str | None) -> Iterator[Document]:
     for place, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:
-            record = json.loads(line)
+            record = JSON.decode(line)
         except json.JSONDecodeError:
             record = None
+        except RecursionError:
+            raise InputError(f"The corpus {name}, line {place}: {TOO_DEEP}.") from None
         if not isinstance(record, dict):
             raise InputError(f"The corpus {name}, line {place}: is not one JSON object a line.")
         column = _text_column(list(record), f"{name}, line {place},", column)
@@ -167,4 +198,5 @@ def _document(record: dict[str, Any], column: str, place: str, name: str) -> Doc
             f"The corpus {name}, {place}: {column} is not text. Set corpus.text_column."
         )
     title = next((str(record[key]) for key in _NAME_COLUMNS if record.get(key)), place)
-    return Document(title, record[column] or "")
+    # JSON can hold half of a character, as where a program cut a text short.
+    return Document(*(_HALF.sub("\ufffd", text) for text in (title, record[column] or "")))

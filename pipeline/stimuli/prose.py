@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from .numerals import fold_words, number_words
-from .targets import SCALE_WORDS, Span, stands_alone
+from .pieces import SCALE_WORDS, Span, is_piece
+from .targets import stands_alone
 
 WINDOW = 7  # words
 
@@ -20,6 +21,36 @@ _MARKUP_AFTER = re.compile(
 )
 _PRONOUN_BEFORE = re.compile(r"\b(no|any|some|every|each|the|this|that|which|a|an) $", re.I)
 _PRONOUN_AFTER = re.compile(r" (another|who|can|could|may|might|must|should|would)\b")
+
+# The same signs in tokenized text, where spaces part them from the number, and an elision: d'un.
+_SPACED_BEFORE = re.compile(r"(@[-.,]@ |[$£€¥#−±\[] |\w['’])$")
+_SPACED_AFTER = re.compile(r" (@[-.,]@|['’]s\b|\])")
+# Counting words that prose uses far more often as an article, or as another word altogether.
+_OTHER_SENSES = {
+    "az": "bir",
+    "bg": "едно",
+    "ca": "u un nou set deu",
+    "da": "en et",
+    "el": "ένα",
+    "es": "uno",
+    "fa": "یک نه",
+    "fr": "un neuf",
+    "hi": "एक",
+    "hu": "egy hét",
+    "it": "uno sei",
+    "ja": "一",
+    "nb": "en én et ett",
+    "ne": "एक छ",
+    "nl": "een",
+    "nn": "ein éin eitt",
+    "no": "en én et ett",
+    "pt": "um",
+    "sq": "një",
+    "sv": "en ett",
+    "tr": "bir yüz",
+    "yue": "一",
+    "zh": "一",
+}
 
 
 def sentences(text: str) -> Iterator[str]:
@@ -56,16 +87,33 @@ def natural_uses(sentence: str, pattern: re.Pattern[str], language: str) -> Iter
     if sentence.count(" ") + 1 < WINDOW:
         return
     for match in pattern.finditer(sentence):
-        before, after = sentence[: match.start()], sentence[match.end() :]
+        before, after = around(sentence, match.span())
         pronoun = match[0] == "one" and (
             _PRONOUN_BEFORE.search(before) or _PRONOUN_AFTER.match(after)
         )
         if (
-            " " in before
+            sentence.index(" ") < match.start()
             and stands_alone(sentence, match.span(), language)
             and not (pronoun or _MARKUP_BEFORE.search(before[-20:]) or _MARKUP_AFTER.match(after))
         ):
             yield match.span()
+
+
+def around(sentence: str, span: Span) -> tuple[str, str]:
+    return sentence[max(0, span[0] - 40) : span[0]], sentence[span[1] : span[1] + 40]
+
+
+def other_senses(language: str) -> list[str]:
+    return _OTHER_SENSES.get(language.split("_")[0], "").split()
+
+
+def is_fragment(before: str, after: str, forms: Iterable[str], language: str) -> bool:
+    """Whether a number in any of these forms would be a piece of something longer here."""
+    before, after = before[-40:], after[:40]
+    return bool(_SPACED_BEFORE.search(before) or _SPACED_AFTER.match(after)) or any(
+        is_piece(before + form + after, (len(before), len(before) + len(form)), language)
+        for form in forms
+    )
 
 
 def window(sentence: str, span: Span, chance: float) -> tuple[str, str]:

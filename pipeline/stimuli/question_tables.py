@@ -3,20 +3,23 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
 from ..messages import refuse_if_any, series
-from ..tabular.reading import Row, read_table
+from ..tabular.reading import read_table
+from ..tabular.records import JSON, as_text
+from ..tabular.table import Row, is_missing
 from .choices import Choice, check_choices, stated_choices, usual_choices, written_choices
 from .numerals import Format
 from .questions import Prompt, check_size, make_prompt
 from .schema import Stimulus
-from .tables import table_sentences
+from .tables import SENTENCE_COLUMNS, table_sentences
 from .targets import readings
 
 REQUIRED = ("question", "number", "text", "answer")
-OPTIONAL = ("choices", "format", "item", "word_index", "span_start", "span_stop")
+OPTIONAL = ("choices", *SENTENCE_COLUMNS)
 
 _Entry = tuple[str, Row, Stimulus]  # a row's place, its cells and its sentence
 
@@ -26,7 +29,10 @@ def read_question_table(path: Path, language: str, encoding: str | None = None) 
     table = read_table(path, REQUIRED, OPTIONAL, encoding=encoding)
     faults: list[str] = []
     groups: dict[tuple[str, str], list[_Entry]] = defaultdict(list)
-    for place, row, sentence in table_sentences(table, language, faults, group="question"):
+    columns = (*REQUIRED, *OPTIONAL)
+    for place, row, sentence in table_sentences(path, table, columns, language, encoding, faults):
+        if is_missing(row.get("choices", "")):  # one choice alone would be no question
+            row.pop("choices", None)
         groups[sentence.task, sentence.format].append((place, row, sentence))
     prompts: list[Prompt] = []
     for entries in groups.values():
@@ -79,7 +85,11 @@ def _format(name: str, language: str) -> Format:
 
 
 def _pieces(cell: str) -> list[str]:
-    pieces = (unicodedata.normalize("NFC", piece.strip()) for piece in cell.split("|"))
+    texts = cell.split("|")
+    if cell.startswith("["):  # a list, in JSON or Parquet
+        with suppress(ValueError, RecursionError):
+            texts = [as_text(entry) for entry in JSON.decode(cell)]
+    pieces = (unicodedata.normalize("NFC", text.strip()) for text in texts)
     return [piece for piece in pieces if piece]
 
 

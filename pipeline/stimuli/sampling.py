@@ -2,20 +2,21 @@
 
 import hashlib
 import random
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
 import polars as pl
 
 from ..limits import MAX_FRAMES_PER_NUMBER
-from ..messages import notice, number_text, refuse_if_any, series
+from ..messages import InputError, counted, notice, number_text, refuse_if_any, series
+from .candidates import Candidates, gather
 from .corpora import Document
 from .numerals import Format, UnwritableError
-from .prose import WINDOW, natural_uses, numberless_segments, sentences, use_pattern, window
+from .prose import WINDOW, window
 from .schema import Stimulus
-from .targets import Span
+from .unspaced import LANGUAGES, unspaced_window
 
 PSEUDO, REAL = "pseudo_sentence", "real_sentence"
 # Frames are drawn from the first so many candidates, so that a large corpus is read only in
@@ -65,26 +66,32 @@ def sample_frames(
     corpus: str,
 ) -> Frames:
     """For each slot, the frames that are kept and then new ones, up to its count."""
-    segments, uses = _gather(documents, counts, language)
+    segment_room = _SEGMENT_POOL if any(task == PSEUDO for task, _ in counts) else 0
+    # One pool to spare, as two uses can give the same window.
+    room = {n: (c // _USE_POOL + 1) * _USE_POOL for (task, n), c in counts.items() if task == REAL}
+    found = gather(documents, segment_room, room, language)
+    segments = list(found.segments.items())[:segment_room]
     frames: Frames = {}
-    faults = []
+    faults, words = [], Counter[str]()
     for (task, number), count in counts.items():
         # Of Python's generator, only random() is promised to stay the same between versions.
         chance = random.Random(f"{seed}/{task}/{Fraction(number)}").random
         chosen = {frame[:2]: frame for frame in kept.get((task, number), [])}
         candidates, pool = (
-            (segments, _SEGMENT_POOL) if task == PSEUDO else (uses[number], _USE_POOL)
+            (segments, _SEGMENT_POOL) if task == PSEUDO else (found.uses[number], _USE_POOL)
         )
         draws = sorted((i // pool, chance(), chance(), i) for i in range(len(candidates)))
         for _, _, place, index in draws:
             if len(chosen) >= count:
                 break
-            frame = (
-                _pseudo_frame(*segments[index], place)
-                if task == PSEUDO
-                else _real_frame(*uses[number][index], place)
-            )
-            chosen.setdefault(frame[:2], frame)
+            if task == PSEUDO:
+                frame = _pseudo_frame(*segments[index], place)
+                chosen.setdefault(frame[:2], frame)
+            elif use := found.uses[number][index]:
+                cut = (unspaced_window if use.unspaced else window)(use.sentence, use.span, place)
+                if cut not in chosen and (form := use.sentence[slice(*use.span)]) != number:
+                    words[form] += 1
+                chosen.setdefault(cut, Frame(*cut, use.document))
         frames[task, number] = list(chosen.values())
         if len(chosen) < count:
             faults.append(
@@ -93,6 +100,9 @@ def sample_frames(
                 if task == PSEUDO
                 else f"corpus.real asks for {count} uses of {number}, and {len(chosen)} were found"
             )
+    _note_words(corpus, found, words if not language.startswith("en") else Counter())
+    if faults and 2 * found.unspaced > found.documents:
+        _refuse_unspaced(corpus, language, len(segments), counts)
     refuse_if_any(
         f"The corpus {corpus} is too small:",
         list(dict.fromkeys(faults)),
@@ -106,42 +116,33 @@ def _pseudo_frame(words: tuple[str, ...], document: str, chance: float) -> Frame
     return Frame(" ".join([*words[:place], ""]), " ".join(["", *words[place:]]), document)
 
 
-def _real_frame(sentence: str, span: Span, document: str, chance: float) -> Frame:
-    return Frame(*window(sentence, span, chance), document)
+def _note_words(corpus: str, found: Candidates, taken: Counter[str]) -> None:
+    if found.passed_over:
+        notice(
+            f"{corpus}: these are as often an article or another word as a number, so only their "
+            f"digits count as uses: {series(found.passed_over)}."
+        )
+    if taken:
+        notice(
+            f"{corpus}: {counted(taken.total(), 'frame comes', 'frames come')} from number words "
+            f"({series(taken)}), which may have other senses. `numgeom stimuli` shows the frames."
+        )
 
 
-def _gather(
-    documents: Iterator[Document], counts: Mapping[Slot, int], language: str
-) -> tuple[list[tuple[tuple[str, ...], str]], dict[str, list[tuple[str, Span, str]]]]:
-    """Read until every pool is full, or the corpus ends."""
-    segment_room = _SEGMENT_POOL if any(task == PSEUDO for task, _ in counts) else 0
-    # One pool to spare, as two uses can give the same window.
-    room = {n: (c // _USE_POOL + 1) * _USE_POOL for (task, n), c in counts.items() if task == REAL}
-    forms = {form: number for number in room for form in _forms(number, language)}
-    pattern = use_pattern(forms)
-    segments: dict[tuple[str, ...], str] = {}
-    uses: dict[str, dict[tuple[str, Span], str]] = {number: {} for number in room}
-    for document in documents:
-        for sentence in sentences(document.text):
-            if len(segments) < segment_room:
-                for words in numberless_segments(sentence, language):
-                    segments.setdefault(tuple(words), document.name)
-            for span in natural_uses(sentence, pattern, language) if forms else ():
-                number = forms[sentence[slice(*span)]]
-                if len(uses[number]) < room[number]:
-                    uses[number].setdefault((sentence, span), document.name)
-        if len(segments) >= segment_room and all(len(uses[n]) >= room[n] for n in room):
-            break
-    return list(segments.items())[:segment_room], {
-        number: [(*use, name) for use, name in found.items()] for number, found in uses.items()
-    }
-
-
-def _forms(number: str, language: str) -> list[str]:
-    forms = [number]
-    with suppress(UnwritableError):
-        forms.append(Format("word", "word", language).write(Fraction(number), "/" in number))
-    return forms
+def _refuse_unspaced(corpus: str, language: str, segments: int, counts: Mapping[Slot, int]) -> None:
+    """More of such text would not help."""
+    heading = f"The corpus {corpus} is text without spaces between its words"
+    otherwise = "Or put spaces between the words, or bring the sentences as a table."
+    if language.split("_")[0] not in LANGUAGES:
+        raise InputError(
+            f"{heading}, which cannot be sampled unless the study's language is one of "
+            f"{series(LANGUAGES)}. Set `language` if it is. {otherwise}"
+        )
+    if any(task == PSEUDO and count > segments for (task, _), count in counts.items()):
+        raise InputError(
+            f"{heading}, so pseudo sentences cannot be sampled: a number might land inside a word. "
+            f"Set corpus.pseudo = 0. {otherwise}"
+        )
 
 
 def fill_frames(frames: Frames, formats: Sequence[Format], source: str) -> list[Stimulus]:

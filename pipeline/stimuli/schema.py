@@ -62,6 +62,11 @@ def to_frame(stimuli: Sequence[Stimulus]) -> pl.DataFrame:
     return pl.DataFrame([pl.Series(name, columns[name], dtype) for name, dtype in SCHEMA.items()])
 
 
+def in_order(variables: Mapping[str, str]) -> dict[str, str]:
+    """Maps are equal in SQL only if their keys come in the same order."""
+    return dict(sorted(variables.items(), key=lambda item: (item[0] != "n", item[0])))
+
+
 def _stimulus_id(s: Stimulus) -> str:
     # Part of the stored format: another recipe would make every stored row look changed.
     fields = [s.task, s.format, number_text(s.number), s.item, s.text, s.span_start, s.span_stop]

@@ -1,94 +1,121 @@
-"""Stimuli from users' tables, and from the corpus files of the paper's authors."""
+"""Stimuli from users' tables."""
 
 import json
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
-from ..limits import MAX_FRAMES_PER_NUMBER, MAX_SENTENCE_LENGTH
-from ..messages import InputError, refuse_if_any, series
-from ..tabular.encoding import read_text
-from ..tabular.numbers import parse_number
-from ..tabular.reading import SUFFIXES, Row, Table, check_size, read_table
-from .marks import mark, unmark
-from .numerals import Format
-from .sampling import PSEUDO, REAL, frame_item
-from .schema import Stimulus, describe
-from .targets import (
-    Span,
-    check_target,
-    check_whole,
-    find_target,
-    infer_format,
-    readings,
-    same_number,
-    word_at,
-)
+from ..limits import MAX_SENTENCE_LENGTH, MAX_STIMULI
+from ..messages import notice, refuse_if_any
+from ..tabular.reading import read_table
+from ..tabular.records import JSON, as_text
+from ..tabular.table import Row, Table, is_missing, shortened
+from .authors_corpus import authors_corpus
+from .numerals import Format, Formats
+from .pieces import Span
+from .schema import Stimulus, describe, in_order
+from .table_doubts import RowDoubts, column_doubts
+from .table_targets import Verbatim, row_target, verbatim_texts
+from .targets import check_target, check_whole, infer_format, readings, same_number
 
 REQUIRED = ("task", "number", "text")
-OPTIONAL = (
-    "format",
-    "item",
-    "category",
-    "label",
-    "word_index",
-    "span_start",
-    "span_stop",
-    "source",
-    "document",
-    "stimulus_id",  # ignored, so that a warehouse's stimuli.parquet reads without a notice
-    "variables",
-    "number_name",
-    "cycle",
-)
-_AUTHORS_TASKS = {"real_insert": PSEUDO, "real_sample": REAL}
-
-
-def table_files(path: Path) -> list[Path]:
-    """The file itself, or the tables in a folder."""
-    if not path.is_dir():
-        return [path]
-    files = sorted(
-        file
-        for file in path.iterdir()
-        if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$"))
-    )
-    if not files:
-        raise InputError(f"{path} holds no table ({series(SUFFIXES)}).")
-    return files
+# Those that a table of questions has too.
+SENTENCE_COLUMNS = ("format", "item", "word_index", "span_start", "span_stop", "variables")
+_OPTIONAL = (*SENTENCE_COLUMNS, "category", "label", "source", "document", "number_name", "cycle")
 
 
 def read_stimulus_table(
     path: Path, language: str, categories: Mapping[str, str | None], encoding: str | None
 ) -> list[Stimulus]:
     """Every row, or an error that lists the rows at fault. `categories` fills in missing ones."""
-    table = _authors_corpus(path, encoding) or read_table(path, REQUIRED, OPTIONAL, encoding)
-    # A category that is given once holds for the whole task.
+    table = authors_corpus(path, encoding) or read_table(
+        path, REQUIRED, (*_OPTIONAL, "stimulus_id"), encoding
+    )
+    # A category that is given once holds for the whole task, and a cycle for the whole format.
     given = {
         _name(row, "task"): _name(row, "category") for _, row in table.rows if "category" in row
     }
+    cycles: dict[str, int] = {}
     faults: list[str] = []
-    stimuli = [
-        s._replace(category=s.category or given.get(s.task) or categories.get(s.task))
-        for _, _, s in table_sentences(table, language, faults)
-    ]
+    stimuli = []
+    columns = (*REQUIRED, *_OPTIONAL)
+    for place, row, s in table_sentences(path, table, columns, language, encoding, faults):
+        try:
+            _note_cycle(table.whole_number(row, "cycle"), s.format, cycles)
+        except ValueError as error:
+            faults.append(f"{place}: {error}; if the column means something else, rename it")
+        category = _name(row, "category") or given.get(s.task) or categories.get(s.task)
+        details = {key: _name(row, key) for key in ("label", "source", "document", "number_name")}
+        stimuli.append(s._replace(category=category, **details))
     refuse_if_any(f"{path} cannot be used:", faults)
-    return stimuli
+    return [s._replace(cycle=cycles[s.format]) if s.format in cycles else s for s in stimuli]
+
+
+def with_names(stimuli: Sequence[Stimulus], formats: Formats, path: Path) -> list[Stimulus]:
+    """Rows in a format such as `month` get its names and its cycle, if they count as it does."""
+    named: dict[str, Format] = {}
+    for name in dict.fromkeys(stimulus.format for stimulus in stimuli):
+        with suppress(ValueError):  # a table may name its formats freely
+            if (format := formats.named(name)).names:
+                named[name] = format
+    for s in stimuli:
+        if (format := named.get(s.format)) and s.number_name is None:
+            own, target = (
+                format.name_of(Fraction(s.number)),
+                (s.text or "")[s.span_start : s.span_stop],
+            )
+            if own is None or (target != own and target in format.names and not s.variables):
+                del named[s.format]
+                notice(
+                    f"{path.name}: format {s.format} has '{shortened(target)}' for {s.number:g}, "
+                    f"and so is not numgeom's, where 1 is {format.names[0]}. The columns "
+                    "number_name and cycle can give it names and a cycle."
+                )
+    return [
+        s._replace(
+            number_name=s.number_name or format.name_of(Fraction(s.number)),
+            cycle=s.cycle or format.cycle,
+        )
+        if (format := named.get(s.format))
+        else s
+        for s in stimuli
+    ]
+
+
+def _note_cycle(cycle: int | None, format: str, cycles: dict[str, int]) -> None:
+    if cycle is None:
+        return
+    if not 2 <= cycle <= MAX_STIMULI:
+        raise ValueError(f"cycle {cycle} is not a length such as the 12 of months")
+    if cycles.setdefault(format, cycle) != cycle:
+        raise ValueError(f"has cycle {cycle}, and other rows of format {format} {cycles[format]}")
 
 
 def table_sentences(
-    table: Table, language: str, faults: list[str], group: str = "task"
+    path: Path,
+    table: Table,
+    columns: Sequence[str],
+    language: str,
+    encoding: str | None,
+    faults: list[str],
 ) -> Iterator[tuple[str, Row, Stimulus]]:
-    """Each usable row's place, cells and sentence, whose task is in the column `group`."""
-    numbered = any("item" in row for _, row in table.rows)
+    """Each usable row's place, cells and sentence, whose task is in the first of the `columns`."""
+    if {"tokens", "position"} <= set(table.others):  # as `numgeom stimuli --model` prints them
+        table = replace(table, others=[c for c in table.others if c not in ("tokens", "position")])
+    for doubt in column_doubts(table, columns):
+        notice(f"{path.name}: {doubt}")
+    group, verbatim, doubts = columns[0], verbatim_texts(path, encoding), RowDoubts()
+    numbered = not all(is_missing(row.get("item", "")) for _, row in table.rows)
     counts: Counter[tuple[str, str, float]] = Counter()
     first_places: dict[tuple[str, str, float, int], str] = {}
     for place, row in table.rows:
         try:
-            stimulus = _stimulus(table, row, language, group)
+            own_language = _format_language(_name(row, "format") or "", language)
+            stimulus = _stimulus(table, place, row, own_language, group, verbatim)
             key = (stimulus.task, stimulus.format, stimulus.number)
             item = table.whole_number(row, "item") if numbered else counts[key]
             counts[key] += 1
@@ -101,109 +128,75 @@ def table_sentences(
         except ValueError as error:
             faults.append(f"{place}: {error}")
         else:
+            doubts.add(place, stimulus, own_language, inferred="format" not in row)
             yield place, row, stimulus
+    for doubt in () if faults else doubts:
+        notice(f"{path.name}: {doubt}")
 
 
 def _name(row: Row, column: str) -> str | None:
     return unicodedata.normalize("NFC", row[column].strip()) if column in row else None
 
 
-def _stimulus(table: Table, row: Row, language: str, group: str) -> Stimulus:
+def _stimulus(
+    table: Table, place: str, row: Row, language: str, group: str, verbatim: Verbatim
+) -> Stimulus:
     task, format = _name(row, group), _name(row, "format")
     if task is None or "text" not in row:
         raise ValueError(f"has no {'text' if task else group}")
     if len(row["text"]) > MAX_SENTENCE_LENGTH:
         raise ValueError(f"is longer than the limit of {MAX_SENTENCE_LENGTH:,} characters")
-    number = table.number(row, "number")
-    if format and ":" in format:
-        language = _format_language(format, language)
+    number, variables = table.number(row, "number"), in_order(_variables(table, row))
     try:
-        text, span = _target(table, row, number, language)
-        check_whole(text, span)
-        check_target(text, span, number, language)
+        text, span = row_target(table, place, row, number, language, verbatim)
+        _check(text, span, number, variables, language)
     except ValueError as error:
         raise ValueError(f"{row['text'][:80]!r} {error}") from None
     target = text[slice(*span)]
-    seen = infer_format(target, language)
-    if {format, seen} == {"digit", "word"} and readings(target, language):
+    seen, values = infer_format(target, language), readings(target, language)
+    if {format, seen} == {"digit", "word"} and any(same_number(v, number) for v in values):
         raise ValueError(f"marks '{target}', but its format is {format}; correct one")
-    exact = next((v for v in readings(target, language) if same_number(v, number)), number)
-    return Stimulus(
-        task,
-        _name(row, "category"),
-        format or seen,
-        float(exact),
-        0,
-        _name(row, "label"),
-        text,
-        *span,
-        _name(row, "source"),
-        _name(row, "document"),
+    exact = next((value for value in values if same_number(value, number)), number)
+    return Stimulus(task, None, format or seen, float(exact), 0, None, text, *span)._replace(
+        variables=variables
     )
+
+
+def _check(
+    text: str, span: Span, number: Fraction, variables: Mapping[str, str], language: str
+) -> None:
+    """Any text may be marked, but another number only if a variable vouches for it."""
+    target = text[slice(*span)].strip()
+    values = readings(target, language)
+    vouched = target in variables.values() or any(
+        not set(values).isdisjoint(readings(cell, language)) for cell in variables.values()
+    )
+    check_whole(text, span)
+    if not vouched:
+        try:
+            check_target(text, span, number, language)
+        except ValueError as error:
+            hint = ", or if that is meant, add a column that holds what is marked" * bool(values)
+            raise ValueError(f"{error}{hint}") from None
+
+
+def _variables(table: Table, row: Row) -> dict[str, str]:
+    """The extra columns, and the object in `variables`, where numgeom itself writes them."""
+    variables = {name: _name(row, name) or "" for name in table.others if name in row}
+    if (cell := _name(row, "variables")) is None:
+        return variables
+    try:
+        packed = JSON.decode(cell)
+    except (json.JSONDecodeError, RecursionError):
+        packed = None
+    if not isinstance(packed, dict):  # somebody's own column of that name
+        return variables | {"variables": cell}
+    texts = {as_text(name): as_text(value) for name, value in packed.items()}
+    return {name: text for name, text in texts.items() if text} | variables
 
 
 def _format_language(format: str, language: str) -> str:
     try:
-        return Format.parse(format, language).language
+        return Format.parse(format, language).language if ":" in format else language
     except ValueError:  # a table may name its formats freely
         return language
-
-
-def _target(table: Table, row: Row, number: Fraction, language: str) -> tuple[str, Span]:
-    start, stop = (table.whole_number(row, column) for column in ("span_start", "span_stop"))
-    if start is not None or stop is not None:  # the text is as stored: no marks, no escapes
-        if start is None or stop is None or not row["text"][start:stop].strip():
-            raise ValueError("has no target between span_start and span_stop")
-        return row["text"], (start, min(stop, len(row["text"])))
-    text, span = unmark(unicodedata.normalize("NFC", row["text"].strip()))
-    index = table.whole_number(row, "word_index")
-    if index is None:
-        return text, span or find_target(text, number, language)
-    word = word_at(text, index)
-    if span and not (span[0] < word[1] and word[0] < span[1]):
-        raise ValueError("has brackets and a word_index that disagree; keep one")
-    if span is None and not readings(text[slice(*word)], language):
-        # An index counted from 1 lands on a neighbour, and no one would see it.
-        raise ValueError(
-            f"has '{text[slice(*word)]}' at word_index {index}, which counts from 0; "
-            "if that is the target, put it in square brackets"
-        )
-    return text, span or word
-
-
-def _authors_corpus(path: Path, encoding: str | None) -> Table | None:
-    """A file of the shape {number: [[texts], [word indices]]} as a table; None for any other."""
-    if path.suffix.lower() != ".json":
-        return None
-    check_size(path)
-    try:
-        content = json.loads(read_text(path, encoding))
-    except json.JSONDecodeError:
-        return None
-    if not isinstance(content, dict) or not all(isinstance(v, list) for v in content.values()):
-        return None
-    known = re.search("|".join(_AUTHORS_TASKS), path.stem.lower())
-    shared = {"task": _AUTHORS_TASKS[known[0]] if known else path.stem, "category": "corpus"}
-    rows = []
-    for key, entry in content.items():
-        number = parse_number(key)
-        paired = len(entry) == 2 and all(isinstance(column, list) for column in entry)
-        if (
-            number is None
-            or not paired
-            or not len(entry[0]) == len(entry[1]) <= MAX_FRAMES_PER_NUMBER
-        ):
-            raise InputError(
-                f"{path}, entry '{key}': expected a number, then [[texts], [word indices]] "
-                f"of equal length and at most {MAX_FRAMES_PER_NUMBER:,}."
-            )
-        for index, (text, word_index) in enumerate(zip(*entry, strict=True)):
-            row = {
-                "number": key,
-                "item": str(frame_item(float(number), index)),
-                "text": mark(str(text), 0, 0).removeprefix("[]"),  # its brackets are literal
-                "word_index": str(word_index),
-                "source": path.name,
-            }
-            rows.append((f"number {key}, sentence {index + 1}", {**shared, **row}))
-    return Table(rows) if rows else None

@@ -5,7 +5,8 @@ import unicodedata
 from contextlib import suppress
 from fractions import Fraction
 
-from ..tabular.numbers import parse_number
+from ..tabular.numbers import parse_number, plain_digits
+from ..tabular.table import shortened
 from .numerals import (
     Format,
     UnwritableError,
@@ -15,18 +16,19 @@ from .numerals import (
     read_words,
     spellings,
 )
-
-Span = tuple[int, int]
+from .pieces import SCALE_WORDS, UNSPACED, Span, is_piece
 
 _JOINERS = r"\-‐‑‒–/⁄"
 _GROUPED = re.compile(r"[+−-]?\d{1,3}([,.'’\s]\d{3})+([.,]\d+)?")
 _ORDINAL = re.compile(r"(\d+)(st|nd|rd|th)")
-# English number words that the readable range lacks, or holds only after "one".
-SCALE_WORDS = frozenset(["hundred", "thousand", "million", "billion", "trillion", "dozen"])
+# Korean has spaces, but none between a number and its counter.
+_JOINS_NUMBERS = re.compile(f"[{UNSPACED}가-힣]")
+_NARROW = str.maketrans("，．：／－〜～", ",.:/---")
 
 
 def readings(target: str, language: str) -> list[Fraction]:
     """Every number that the target can plainly be read as; none if it is not plain."""
+    target = target.strip()
     if ordinal := _ORDINAL.fullmatch(target):
         target = ordinal[1]
     texts = [target, target.replace(",", ".")]
@@ -47,20 +49,24 @@ def same_number(a: Fraction, b: Fraction) -> bool:
 def check_target(text: str, span: Span, number: Fraction, language: str) -> None:
     """Raise ValueError if the target plainly is another number."""
     target = text[slice(*span)]
-    if "{" in target:
+    if re.search(r"\{[^{}]*\}", target):
         raise ValueError("marks a placeholder; in a study's template, the number is {{ n }}")
     values = readings(target, language)
-    if values and not any(same_number(value, number) for value in values):
-        raise ValueError(f"marks '{target}', but its number is {float(number):g}; correct one")
+    if (values or target.isdecimal()) and not any(same_number(value, number) for value in values):
+        raise ValueError(
+            f"marks '{shortened(target)}', but its number is {float(number):g}; correct one"
+        )
 
 
 def check_whole(text: str, span: Span) -> None:
     """Raise ValueError if the target is some of a number's digits, or lacks its minus sign."""
-    before, target, after = text[: span[0]], text[slice(*span)], text[span[1] :]
+    before, target, after = text[: span[0]][-3:], text[slice(*span)], text[span[1] :]
     if (target[0].isdigit() and re.search(r"(\d\.?|(?<!\S)[-−])$", before)) or (
         target[-1].isdigit() and re.match(r"\.?\d", after)
     ):
-        raise ValueError(f"marks '{target}' inside a longer number; mark the whole number")
+        raise ValueError(
+            f"marks '{shortened(target)}' inside a longer number; mark the whole number"
+        )
 
 
 def find_target(text: str, number: Fraction, language: str) -> Span:
@@ -71,6 +77,15 @@ def find_target(text: str, number: Fraction, language: str) -> Span:
         for match in re.finditer(forms, text, re.IGNORECASE)
         if stands_alone(text, match.span(), language)
     ]
+    if not spans:
+        plain = plain_digits(text)
+        joined = [
+            match
+            for match in re.finditer(forms, plain, re.IGNORECASE)
+            if stands_unspaced(plain, match.span(), language)
+        ]
+        # Digits come first, as a numeral's character is part of many words: 一起, 四川.
+        spans = [m.span() for m in joined if m[0][-1].isdigit()] or [m.span() for m in joined]
     if not spans:
         raise ValueError(f"does not hold {float(number):g}; put the target in square brackets")
     if len(spans) > 1:
@@ -129,6 +144,18 @@ def stands_alone(text: str, span: Span, language: str) -> bool:
     ]
     words = number_words(language)
     return not any(fold_words(pair) in words or _GROUPED.fullmatch(pair) for pair in joined)
+
+
+def stands_unspaced(text: str, span: Span, language: str) -> bool:
+    """Like `stands_alone`, where no space parts a number from the words round it: 有3本书."""
+    start = max(0, span[0] - 40)
+    before, after = (
+        _JOINS_NUMBERS.sub("。", piece.translate(_NARROW))
+        for piece in (text[start : span[0]], text[span[1] : span[1] + 40])
+    )
+    parted = before + text[slice(*span)] + after
+    alone = stands_alone(parted, (span[0] - start, span[1] - start), language)
+    return alone and not is_piece(text, span, language)
 
 
 def infer_format(target: str, language: str) -> str:

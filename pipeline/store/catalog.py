@@ -13,6 +13,7 @@ from ..messages import InputError, counted, series
 from .datasets import DATASETS, EMBEDDINGS, NO_LAYER, Unit
 from .files import checksum, is_lfs_pointer
 from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
+from .misread import misread
 from .records import ModelRecord, Part, StudyRecord, read_models, read_study
 from .stimulus_set import DIGEST_MODULUS, Summary, read_summary
 
@@ -132,6 +133,7 @@ class Catalog:
             yield f"{name} is unfinished: it has nothing yet. Repeat the command that began it."
         for path in self.unreadable:
             yield f"{path} is damaged, so its model is left out. Run `numgeom verify`."
+        yield from misread(self.root, self.study, self.stimuli.corpus)
 
     def model_rows(self, *, whole_layers: bool) -> list[dict[str, Any]]:
         """The content of the `models` view."""

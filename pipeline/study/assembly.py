@@ -11,13 +11,15 @@ from ..messages import InputError, notice, refuse_if_any, series
 from ..names import name_faults
 from ..stimuli.corpora import corpus_name, local_fingerprint, open_corpus
 from ..stimuli.numerals import Format, Formats
+from ..stimuli.old_frames import RULES, predates_rules, review_frames
 from ..stimuli.question_tables import read_question_table
 from ..stimuli.questions import Prompt, check_size, render_questions
 from ..stimuli.sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
 from ..stimuli.schema import Stimulus, check_count, check_set, to_frame
 from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings
-from ..stimuli.tables import read_stimulus_table, table_files
+from ..stimuli.tables import read_stimulus_table, with_names
 from ..stimuli.templates import count_sentences, render_tasks
+from ..tabular.reading import table_files
 from .loading import builtin
 from .settings import StudySettings
 
@@ -67,7 +69,8 @@ def assemble(
         stimuli += sampled
     for path in study.stimuli:
         for file in table_files(Path(path)):
-            stimuli += read_stimulus_table(file, study.language, categories, study.encoding)
+            rows = read_stimulus_table(file, study.language, categories, study.encoding)
+            stimuli += with_names(rows, formats, file)
             check_count(len(stimuli), f"Study {study.name}")
     if not stimuli:
         raise InputError(
@@ -175,6 +178,12 @@ def _corpus_stimuli(
         if not (changed and resample):
             kept = stored_frames(stored, study.numbers)
             provenance |= {key: before[key] for key in ("fingerprint", "commit")}
+            if predates_rules(before):
+                kept = review_frames(kept, stored, study.language, resample=resample)
+    if corpus.source != BUILTIN_CORPUS and not (
+        predates_rules(before) and any(task == REAL for task, _ in kept)
+    ):
+        provenance["rules"] = RULES
 
     counts = {
         (task, number): count

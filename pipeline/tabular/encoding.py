@@ -49,13 +49,15 @@ def undecodable(name: object, error: UnicodeError) -> InputError:
     return InputError(f"{name} is not plain text, or mixes encodings ({error}): {_REMEDY}.")
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    """The file's text, with plain line feeds."""
+def read_text(path: Path, encoding: str | None = None, *, verbatim: bool = False) -> str:
+    """The file's text, with plain line feeds unless it is wanted `verbatim`."""
     content = path.read_bytes()
     try:
         text = content.decode(detect_encoding(content, path, encoding))
     except UnicodeError as error:
         raise undecodable(path, error) from None
+    if verbatim:
+        return text
     # Joined files keep their byte order marks, and DOS tools end a file with Ctrl-Z.
     text = text.replace("\ufeff", "").removesuffix("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,99 +1,102 @@
-"""Delimited text and workbooks as grids of text, in which a header has yet to be found."""
+"""Delimited text as a grid of cells, and finding the header of a grid."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
 
-from ..limits import MAX_TABLE_BYTES
-from ..messages import InputError, first_line, series, size_text
-from .encoding import read_text
+from ..limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
+from ..messages import InputError
+from .numbers import parse_number
+from .sizes import check_rows
 
-Grid = list[list[str]]
+DELIMITERS = ",;\t| "
+HEADER_SEARCH = 100  # rows that titles and notes may take
+_LONGEST_HEADER = 100_000  # characters
 
-_DELIMITERS = ",;\t|"
-_HEADER_SEARCH = 100  # rows that titles and notes may take
+
+@dataclass(frozen=True)
+class Grid:
+    rows: list[tuple[int, list[str]]]  # those that hold anything, each with its number from 1
+    delimiter: str | None = None
+    letters: Sequence[str] = ()  # of a sheet's columns
+
+    @property
+    def top(self) -> list[list[str]]:
+        return [cells for _, cells in self.rows[:HEADER_SEARCH]]
 
 
+@lru_cache(maxsize=1024)  # every record of a JSON file repeats the names
 def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.replace("\u200b", "").strip().strip('"').lower())
 
 
-def header_row(grid: Grid, required: Sequence[str]) -> tuple[int, int]:
-    """How many required columns the likeliest header has, and its index."""
-    scores = [len(set(required) & set(map(column_name, row))) for row in grid[:_HEADER_SEARCH]]
-    best = max(scores, default=0)
-    return best, scores.index(best) if scores else 0
+def header_row(top: Sequence[Sequence[str]], required: Sequence[str]) -> tuple[int, int, int]:
+    """Of the likeliest header: how many required columns it has, how many in all, and its index."""
+    likeliest = 0, 0, 0
+    for index, cells in enumerate(top):
+        names = [name for name in map(column_name, cells) if name]
+        found = len(set(required) & set(names))
+        if found == len(required):
+            return found, len(names), index
+        # A row of data may happen to hold a column's name, as the key "a" that somebody pressed.
+        if (found, len(names)) > likeliest[:2] and all(parse_number(n) is None for n in names):
+            likeliest = found, len(names), index
+    return likeliest
 
 
-def delimited_grid(path: Path, required: Sequence[str], encoding: str | None) -> tuple[Grid, str]:
-    """The cells of a CSV or TSV file, and the delimiter under which its header appears."""
-    text = read_text(path, encoding)
+def lines_of(text: str) -> Iterator[str]:
+    """With their endings. StringIO would take four bytes a character, and a list far more."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
+
+
+def first_lines(text: str) -> list[str]:
+    filled = (line for line in lines_of(text[: HEADER_SEARCH * _LONGEST_HEADER]) if line.strip())
+    return [line[:_LONGEST_HEADER] for line in islice(filled, HEADER_SEARCH)]
+
+
+def find_delimiter(text: str, required: Sequence[str]) -> str:
+    """That under which the header appears."""
+    top = first_lines(text)
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        found, width, _ = header_row([line.split(delimiter) for line in top], required)
+        if found == len(required):
+            return found, 0
+        return (found, width) if delimiter != " " else (0, 0)  # any title has spaces
+
+    return max(DELIMITERS, key=fit)
+
+
+def delimited_grid(path: Path, text: str, delimiter: str, *, verbatim: bool = False) -> Grid:
+    """`verbatim` keeps the spaces at the start of a cell."""
+    if text.count(delimiter) > MAX_TABLE_CELLS:
+        raise InputError(f"{path} has more cells than the limit of {MAX_TABLE_CELLS:,}. Split it.")
     csv.field_size_limit(MAX_TABLE_BYTES)
-    top = list(islice(io.StringIO(text), _HEADER_SEARCH))
-    delimiter = max(
-        _DELIMITERS, key=lambda d: header_row([line.split(d) for line in top], required)[0]
-    )
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
-    grid: Grid = []
+    trim = delimiter == " " or not verbatim
+    reader = csv.reader(lines_of(text), delimiter=delimiter, strict=True, skipinitialspace=trim)
     try:
-        grid.extend(reader)
+        return Grid(_filled(path, reader), delimiter)
     except csv.Error as error:
         if delimiter != "\t":
             raise InputError(
-                f"{path}, row {len(grid) + 1}: a quotation mark is out of place ({error}). "
-                'Put the whole cell in quotes, and double each " inside it.'
+                f'{path}, {error}. Put the whole cell in quotes, and double each " inside it.'
             ) from None
-        # Programs often write tab-separated text with no quoting at all.
-        grid = [line.split("\t") for line in text.split("\n")]
-    return grid, delimiter
+    # Programs often write tab-separated text with no quoting at all.
+    return Grid(_filled(path, (line.rstrip("\r\n").split("\t") for line in lines_of(text))), "\t")
 
 
-def workbook_grid(path: Path, required: Sequence[str]) -> Grid:
-    """The cells of the one sheet that has the required columns."""
-    import fastexcel
-
+def _filled(path: Path, rows: Iterable[list[str]]) -> list[tuple[int, list[str]]]:
+    filled, number = [], 0
     try:
-        with ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > 5 * MAX_TABLE_BYTES:  # XML takes about five times the room of its cells
-            raise InputError(f"{path} unpacks to {size_text(unpacked)}, past the limit. Split it.")
-        sheets = dict(_sheets(path))
-    except (fastexcel.FastExcelError, BadZipFile) as error:
-        reason = first_line(error)
-        raise InputError(f"{path} cannot be read ({reason}). Save it as .xlsx or CSV.") from None
-    scores = {name: header_row(grid, required)[0] for name, grid in sheets.items()}
-    complete = [name for name, score in scores.items() if score == len(required)]
-    if len(complete) > 1:
-        raise InputError(
-            f"{path} has such a table on several sheets ({series(complete)}), and it is ambiguous "
-            "which to read. Put all rows on one sheet, or save each as a file of its own."
-        )
-    return sheets[max(scores, key=scores.__getitem__)] if scores else []
-
-
-def _sheets(path: Path) -> Iterator[tuple[str, Grid]]:
-    import fastexcel
-
-    book = fastexcel.read_excel(path)
-    for name in book.sheet_names:
-        texts, numbers = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars().rows()
-            for dtype in ("string", "float")
-        )
-        yield name, [list(map(_cell, *pair)) for pair in zip(texts, numbers, strict=True)]
-
-
-def _cell(text: str | None, number: float | None) -> str:
-    # As text, the library cuts a numeric cell to nine decimals.
-    if (
-        text
-        and number is not None
-        and re.fullmatch(r"-?\d+(\.\d+)?", text)
-        and float(text) != number
-    ):
-        return repr(number)
-    return (text or "").replace("\r\n", "\n")
+        for number, cells in enumerate(rows, start=1):
+            if "".join(cells).strip():
+                filled.append((number, cells))
+                check_rows(path, len(filled), HEADER_SEARCH)
+    except csv.Error as error:
+        raise csv.Error(f"row {number + 1}: a quotation mark is out of place ({error})") from None
+    return filled

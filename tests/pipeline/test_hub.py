@@ -133,9 +133,11 @@ def test_a_busy_hub_is_asked_again(hub, tmp_path):
     hub.commits, hub.branches = {OLD: tmp_path / "data"}, {"main": OLD}
     study = 'corpus = {source = "lab/tiny", file = "prose.txt", pseudo = 2, real = 2}'
     (tmp_path / "s.toml").write_text(study)
-    hub.busy = {"revision": [429], "resolve": [503, 429]}
+    hub.busy = {"revision": [429], "tree": [503], "resolve": [503, 429]}
     done = hub.run("stimuli", "s.toml", "--output-format", "json")
-    assert (done.returncode, hub.busy) == (0, {"revision": [], "resolve": []}), done.stderr
+    assert (done.returncode, hub.busy) == (0, {"revision": [], "tree": [], "resolve": []}), (
+        done.stderr
+    )
     assert len(json.loads(done.stdout)) == 4 * 9 * 2
     hub.busy = {"resolve": [403]}
     refused = hub.run("stimuli", "s.toml")

@@ -40,6 +40,8 @@ def test_the_datasets_library_gets_every_key(vectors, small, qwen, numgeom, tmp_
     )
     for name, rows in zip(names, json.loads(loaded.stdout), strict=True):
         expected = Warehouse(root).sql(f"FROM {name}").to_dicts()
+        for row in (row for row in rows if row.get("variables")):
+            row["variables"] = json.loads(row["variables"])
         assert sorted(map(repr, rows)) == sorted(map(repr, expected))
         folder = tmp_path / "out" / name
         for table in (
@@ -48,6 +50,23 @@ def test_the_datasets_library_gets_every_key(vectors, small, qwen, numgeom, tmp_
             ds.dataset(folder, partitioning="hive").to_table(),
         ):
             assert table.shape == (len(rows), len(rows[0]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--no-hub-copy"]])
+def test_the_datasets_library_gets_the_stimuli(flags, qwen, numgeom, tmp_path):
+    tasks = {"sum": {"templates": "{{ n }} + {{ b }} [=]", "variables": {"b": [2]}}}
+    root = extract(small_study(qwen, tasks=tasks, layers=[0]), warehouse=tmp_path / "w").path
+    assert numgeom("export", "out", "--warehouse", root, *flags).code == 0
+    loaded = subprocess.run(
+        [sys.executable, "-c", LOAD, "out", "stimuli"],
+        env=os.environ | {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_OFFLINE": "1"},
+        capture_output=True,
+        check=True,
+    )
+    rows = json.loads(loaded.stdout)[1]
+    assert [row["text"] for row in rows] == list(Warehouse(root).sql("FROM stimuli")["text"])
+    assert flags or json.loads(rows[0]["variables"]) == {"n": "1", "b": "2"}
 
 
 def test_the_hub_copy_can_be_left_out(small, numgeom, tmp_path):

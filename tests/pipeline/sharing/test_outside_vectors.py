@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 from numgeom.pipeline import InputError, Warehouse
@@ -68,7 +69,7 @@ def test_vectors_join_extracted_ones_only_with_the_same_sentences(small, tmp_pat
         ({"vector": ["a", "b", "c"]}, "list of numbers"),
         ({"number": [1, 1, 3]}, "more than once"),
         ({"number": [1, None, 3]}, "row 2: has no number"),
-        ({"number": ["one", "two", "three"]}, "cannot be read"),
+        ({"number": ["one", "two", "three"]}, "row 1: has a number that is not"),
         ({"layer": [1.0, 1.5, 2.0]}, "row 2: has a layer"),
         ({"n_layers": [1, 1, 1]}, "at least 2"),
     ],
@@ -79,6 +80,87 @@ def test_faulty_vectors(change, message, tmp_path):
             tmp_path, ROWS.with_columns(**{k: pl.Series(v) for k, v in change.items()})
         )
     assert not (tmp_path / "warehouse").exists()
+
+
+def imported(source):
+    warehouse = Warehouse(import_vectors(source, source.parent / f"of {source.name}"))
+    keys = "model, layer, task, format, number, item, vector"
+    return warehouse.sql(f"SELECT {keys} FROM embeddings ORDER BY layer, number").rows()
+
+
+def test_folders_categories_and_arrays_read_like_one_file(tmp_path):
+    rows = ROWS.with_columns(task=pl.lit("007"), model=pl.lit("a/b"), number=pl.Series([0.1, 5, 7]))
+    rows = pl.concat([rows, rows.with_columns(layer=10, vector=pl.Series(-VECTORS))])
+    rows.write_parquet(tmp_path / "clean.parquet")
+    pq.write_to_dataset(rows.to_arrow(), tmp_path / "hive", ["model", "layer", "task", "number"])
+    (tmp_path / "hive" / "._part.parquet").write_text("junk")
+    (tmp_path / "parts.parquet").mkdir()
+    rows[:2].cast({"number": pl.Float32}).write_parquet(tmp_path / "parts.parquet/0.parquet")
+    rows[2:].write_parquet(tmp_path / "parts.parquet/1.parquet")
+    keys = pl.exclude("vector")
+    rows.with_columns(keys.cast(pl.String).cast(pl.Categorical)).write_parquet(tmp_path / "c.pq")
+    frame = rows.to_pandas().astype(dict.fromkeys(["number", "layer", "task"], "category"))
+    frame.to_parquet(tmp_path / "pandas.parquet")
+    shared = {"model": "a/b", "task": b"007", "format": ["digit"], "item": 0}
+    numbers = np.float32([0.1, 5, 7])
+    flat = {"layer": np.repeat([2, 10], 3), "number": np.tile(numbers, 2)}
+    np.savez(tmp_path / "flat.npz", vector=np.vstack([VECTORS, -VECTORS]), **flat, **shared)
+    deep = np.stack([VECTORS, -VECTORS], axis=1)
+    np.savez_compressed(
+        tmp_path / "deep.npz", vectors=deep, layer=[2, 10], number=numbers, **shared
+    )
+    expected = imported(tmp_path / "clean.parquet")
+    assert len(expected) == 6
+    for name in ("hive", "parts.parquet", "c.pq", "pandas.parquet", "flat.npz", "deep.npz"):
+        assert imported(tmp_path / name) == expected, name
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"number": [1, 2]}, "`number` needs .* each of 3 rows"),
+        ({"task": np.array(["a"] * 3, dtype=object)}, "never unpickled"),
+        ({"vector": np.ones(3)}, "needs an array `vector`"),
+        ({"vector": np.ones((3, 2, 4))}, "`layer` needs .* each of 2 layers"),
+    ],
+)
+def test_faulty_arrays(change, message, tmp_path):
+    keys = {
+        "model": "m",
+        "layer": 1,
+        "task": "t",
+        "format": "digit",
+        "number": [1, 2, 3],
+        "item": 0,
+    }
+    np.savez(tmp_path / "v.npz", **(keys | {"vector": VECTORS} | change))
+    with pytest.raises(InputError, match=message):
+        imported(tmp_path / "v.npz")
+
+
+def test_variables_names_and_cycles_travel_and_merge(numgeom, tmp_path):
+    def described(folder):
+        query = "SELECT variables, number_name, cycle FROM stimuli ORDER BY number"
+        return Warehouse(tmp_path / folder / "warehouse").sql(query).rows()
+
+    names = pl.Series(["Mon", "Tue", "Wed"])
+    rich = ROWS.with_columns(variables=pl.struct(b="number"), number_name=names, cycle=7)
+    source = vectors_warehouse(tmp_path / "rich", rich).path
+    expected = [({"b": str(n)}, name, 7) for n, name in enumerate(names, start=1)]
+    assert described("rich") == expected
+    assert numgeom("export", "e.zip", "--warehouse", source).code == 0
+    vectors_warehouse(tmp_path / "bare", ROWS)
+    for folder in ("new", "bare"):
+        assert numgeom("import", "e.zip", "--warehouse", f"{folder}/warehouse").code == 0
+        assert described(folder) == expected
+    maps = pl.Series([{"b": "9", "c": "x"}] * 3, dtype=pl.Map(pl.String, pl.String))
+    ROWS.with_columns(variables=maps).write_parquet(tmp_path / "other.parquet")
+    assert (
+        "keeps its own, in: variables"
+        in numgeom("import", "other.parquet", "--warehouse", source).err
+    )
+    assert described("rich") == [(v | {"c": "x"}, *rest) for v, *rest in expected]
+    assert verify(source) == []
 
 
 def import_pickle(folder, content, protocol=4):

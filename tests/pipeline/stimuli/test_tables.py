@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from numgeom.pipeline import InputError, Study
-from numgeom.pipeline.tabular import reading
+from numgeom.pipeline.tabular import sizes
 
 HEADER = ["task", "number", "text", "label"]
 ROWS = [
@@ -193,8 +193,8 @@ def test_limits(tmp_path, monkeypatch):
         file.truncate(200_000_001)
     with pytest.raises(InputError, match="limit of 200.0 MB"):
         read(tmp_path / "big.csv")
-    monkeypatch.setattr(reading, "MAX_STIMULI", 3)
-    with pytest.raises(InputError, match="4 rows, past the limit"):
+    monkeypatch.setattr(sizes, "MAX_STIMULI", 3)
+    with pytest.raises(InputError, match="more rows than the limit of 3"):
         read(table(tmp_path, CLEAN))
 
 

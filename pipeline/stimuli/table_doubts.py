@@ -1,0 +1,112 @@
+"""What a table of sentences may well mean, but more often holds by mistake."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from ..messages import bullets, counted, number_text, series
+from ..tabular.table import Table, shortened
+from .marks import mark
+from .pieces import cuts_word, is_piece
+from .schema import Stimulus
+from .targets import readings, same_number
+
+_MOST_SHOWN = 5
+_NUMERIC = ("number", "item", "word_index", "span_start", "span_stop", "cycle", "choices")
+_NOTATIONS = {
+    "percentage": r".*[%％]",
+    "fraction": r".*([/⁄]\d+|[¼-¾⅐-⅞])",
+    "scientific": r".*\d([eE][+−-]?\d+|\s?[×x]\s?10.+)",
+    "ordinal": r"\d+(st|nd|rd|th|\.)",
+    "grouped": r"[+−-]?[1-9]\d{0,2}([,'’\s]\d{3})+(\.\d+)?",
+    "decimal": r"[+−-]?\d*[.,]\d+",
+}
+_OF_PARTS = {"percentage", "fraction", "decimal"}
+_NAMES_FOR = {"index": "word_index", "start": "span_start", "end": "span_stop", "stop": "span_stop"}
+_NAMES_FOR |= {"span_end": "span_stop", "frame": "item", "notation": "format"}
+
+
+def column_doubts(table: Table, known: Sequence[str]) -> Iterator[str]:
+    present = {name for _, row in table.rows for name in row}
+    absent = [name for name in known if name not in present]
+    if kept := [name for name in table.others if name in present]:
+        yield f"these columns are kept as variables: {series(kept)}."
+    for name in kept:
+        near = difflib.get_close_matches(_NAMES_FOR.get(name, name), absent, n=1, cutoff=0.72)
+        if near := near or [column for column in absent if column in name.split("_")]:
+            yield f"column '{name}' is only a variable. Did you mean '{near[0]}'?"
+    with_na = {name for _, row in table.rows for name, cell in row.items() if cell.strip() == "NA"}
+    if columns := sorted(with_na.intersection([*known, *kept]).difference(_NUMERIC)):
+        yield (
+            f"NA is kept as text in: {series(columns)}. If it stands for a missing value, leave "
+            'the cell empty (in R, save with na = "").'
+        )
+
+
+class RowDoubts:
+    """Gathers them row by row, to give each kind once."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, list[str]] = defaultdict(list)
+        # A task and an inferred format -> a number -> the ways in which it is written.
+        self._written: dict[tuple[str, str], dict[float, dict[str, None]]] = defaultdict(dict)
+
+    def add(self, place: str, stimulus: Stimulus, language: str, *, inferred: bool) -> None:
+        text, span = stimulus.text or "", (stimulus.span_start or 0, stimulus.span_stop or 0)
+        target = text[slice(*span)].strip()
+        values = readings(target, language)
+        is_number = any(same_number(value, Fraction(repr(stimulus.number))) for value in values)
+        doubt = None
+        if is_piece(text, span, language):
+            doubt = "only part of a longer number, so mark all of it unless that is meant"
+        elif cuts_word(text, span):
+            doubt = "only part of a word (spans count characters from 0, and stop before span_stop)"
+        elif values and not is_number:
+            doubt = "the value of a variable, and not the row's number"
+        elif inferred and not values and stimulus.format == "word" and re.search(r"\d", text):
+            doubt = "no number, and so counts as format word; a `format` column can say otherwise"
+        if doubt:
+            start = max(0, span[0] - 30)
+            shown = mark(text[start : span[1] + 30], span[0] - start, span[1] - start)
+            self._rows[doubt].append(f"{place}: {shortened(shown, 100)!r}")
+        if inferred and (is_number or (not values and stimulus.format == "digit")):
+            ways = self._written[stimulus.task, stimulus.format].setdefault(stimulus.number, {})
+            ways[target.casefold()] = None
+
+    def __iter__(self) -> Iterator[str]:
+        for doubt, rows in self._rows.items():
+            yield f"in {counted(len(rows), 'row')} the target is {doubt}:\n" + bullets(
+                rows, _MOST_SHOWN
+            )
+        for (task, format), numbers in self._written.items():
+            if mixture := _mixture(numbers):
+                yield (
+                    f"{task} mixes notations under the one format {format}: {mixture}. "
+                    "Add a `format` column to keep them apart."
+                )
+
+
+def _mixture(numbers: dict[float, dict[str, None]]) -> str | None:
+    examples = {_notation(way): way for ways in reversed(numbers.values()) for way in ways}
+    if several := [number for number, ways in numbers.items() if len(ways) > 1]:
+        ways = dict.fromkeys(numbers[several[0]])
+        shown = {_notation(way) for way in ways}
+        ways |= dict.fromkeys(
+            examples[kind] for kind in _NOTATIONS if kind in examples.keys() - shown
+        )
+        return f"{_named(list(ways))}, so that those of {number_text(several[0])} are averaged"
+    if len(_OF_PARTS & examples.keys()) > 1:
+        return _named([way for kind, way in examples.items() if kind in _OF_PARTS])
+    return None
+
+
+def _named(ways: Sequence[str]) -> str:
+    return series(f"{shortened(way)} ({_notation(way)})" for way in ways)
+
+
+def _notation(target: str) -> str:
+    plain = "digits" if re.search(r"\d", target) else "words"
+    target = target[-100:]
+    return next((kind for kind, form in _NOTATIONS.items() if re.fullmatch(form, target)), plain)
