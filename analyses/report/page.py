@@ -15,10 +15,10 @@ from ..claims.training import training_effects
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA
 from ..settings import Settings
+from . import published
 from .contests import contests
 from .findings import findings, tally, training_rows
 from .packing import columns, pack
-from .published import comparisons
 from .sentences import MOST_LISTED, listed_stimuli
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -40,7 +40,7 @@ def page_text(
     def asset(name: str) -> str:
         return (_ASSETS / name).read_text(encoding="utf-8")
 
-    training = training_effects(con)
+    training, asked = training_effects(con), accounts(con)
     templates = jinja2.Environment(
         loader=jinja2.FunctionLoader(asset),
         autoescape=True,
@@ -64,9 +64,12 @@ def page_text(
             model.name: [training_rows(training, model, format) for format in outline.formats]
             for model in models
         },
-        accounts=accounts(con),
         contests=contests(con),
-        published={model.name: comparisons(con, model) for model in models},
+        accounts=asked,
+        published={model.name: published.of_geometry(con, model) for model in models},
+        published_answers={
+            model.name: published.of_answers(con, model) for model in (models if asked else ())
+        },
         provenance=_provenance(con, models),
         sources=con.execute(
             "SELECT source, count(*) FROM stimuli GROUP BY ALL ORDER BY ALL"

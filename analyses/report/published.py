@@ -1,4 +1,4 @@
-"""The figures that Hu, Niu and Varma (2026) published, beside those of this study."""
+"""The figures that three papers published, beside those of this study."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,9 @@ from duckdb import DuckDBPyConnection
 from ...sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
 from ..inference.outline import Model
 
-# As published, for digits at the paper layer with k = 17. They are not results of this package.
-PUBLISHED = {
+# All figures are as published. They are not results of this package.
+# For digits at the paper layer, with k = 17.
+HU_2026 = {
     "google-bert/bert-base-uncased": {
         "Procrustes disparity": "0.0107",
         "Disparity, shuffled": "0.203",
@@ -31,6 +32,20 @@ PUBLISHED = {
         "Sparseness, words": "0.156",
     },
 }
+
+# By format: the mean R² of the distance, size and ratio effects.
+SHAH_2023 = {
+    "google-bert/bert-base-uncased": {
+        "word": (0.976, 0.803, 0.906),
+        "digit": (0.944, 0.851, 0.757),
+    },
+    "openai-community/gpt2": {
+        "word": (0.906, 0.434, 0.686),
+        "capitalized": (0.904, 0.332, 0.758),
+        "digit": (0.986, 0.853, 0.681),
+    },
+}
+HANNA_2023 = {"openai-community/gpt2": 0.817}  # the probability difference
 
 # Measure -> how ours is written, and its format, `measure` and `among` in `summaries`.
 _OURS = {
@@ -55,21 +70,81 @@ FROM (
 )
 WHERE model = $model AND layer = $layer
 """
+# A study counts as a replication by its design, as a copy of it has a name of its own.
+_BARE_EFFECTS = """
+SELECT format, avg(distance_r ** 2), avg(size_r ** 2), avg(ratio_exp_r2) FROM effects
+WHERE model = ? AND layer < 12 AND (task, format) IN (
+    SELECT (task, format) FROM stimuli GROUP BY task, format
+    HAVING bool_and(span_stop - span_start = length(text))
+       AND list_sort(list(number)) = range(1, 10)
+)
+GROUP BY task, format HAVING count(*) = 12
+"""
+_LATER_YEARS = """
+SELECT probability_difference, probability_difference_low, probability_difference_high
+FROM behaviour WHERE model = $model AND question = 'later_year' AND format = 'digit' AND 768 = (
+    SELECT count(DISTINCT number) FROM answers WHERE model = $model AND question = 'later_year'
+)
+"""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    measure: str
-    ours: str
-    published: str
+    heading: str
+    rows: list[tuple[str, str, str]]  # the measure, our value and the published one
+    note: str
 
 
-def comparisons(con: DuckDBPyConnection, model: Model) -> list[Comparison]:
-    """Empty unless the model is one of the paper's. A twin has such a source, but is not."""
+def of_geometry(con: DuckDBPyConnection, model: Model) -> Comparison | None:
+    source = _source(con, model)
+    return _shah(con, model, source) or _hu(con, model, source)
+
+
+def of_answers(con: DuckDBPyConnection, model: Model) -> Comparison | None:
+    """For a model that was asked."""
+    if (published := HANNA_2023.get(_source(con, model))) is None:
+        return None
+    if not (found := con.execute(_LATER_YEARS, {"model": model.name}).fetchall()):
+        return None
+    value, *interval = map(_three_places, found[0])
+    ours = value if None in found[0] else f"{value} [{', '.join(interval)}]"
+    return Comparison(
+        "Hanna, Liu and Variengien (2023)",
+        [("Probability of later years, less that of the others", ours, _three_places(published))],
+        "The published figure is for the same 768 years, with 120 nouns. The nouns differ here, "
+        "which can move it by a few hundredths.",
+    )
+
+
+def _source(con: DuckDBPyConnection, model: Model) -> str:
+    """Empty for a twin, which has a published model's source but is not that model."""
     query = "SELECT source FROM models WHERE model = ? AND twin_seed IS NULL AND twin_of IS NULL"
-    sources = con.execute(query, [model.name]).fetchall()
-    if not sources or sources[0][0] not in PUBLISHED:
-        return []
+    found = con.execute(query, [model.name]).fetchall()
+    return found[0][0] if found else ""
+
+
+def _shah(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | None:
+    if source not in SHAH_2023:
+        return None
+    found = {row[0]: row[1:] for row in con.execute(_BARE_EFFECTS, [model.name]).fetchall()}
+    rows = [
+        (f"{effect} effect, {format}", _three_places(ours), _three_places(theirs))
+        for format, published in SHAH_2023[source].items()
+        if format in found
+        for effect, ours, theirs in zip(
+            ("Distance", "Size", "Ratio"), found[format], published, strict=True
+        )
+    ]
+    note = (
+        "Each is a mean R² over layers 0–11, their 1–12, for the bare numbers 1–9 with no "
+        "leading space or start token."
+    )
+    return Comparison("Shah and others (2023)", rows, note) if rows else None
+
+
+def _hu(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | None:
+    if source not in HU_2026:
+        return None
     rows = con.sql(_VALUES, params={"model": model.name, "layer": model.layer}).pl().to_dicts()
     found: dict[tuple, dict] = {(row["format"], row["measure"], row["among"]): row for row in rows}
 
@@ -80,7 +155,14 @@ def comparisons(con: DuckDBPyConnection, model: Model) -> list[Comparison]:
         except KeyError:
             return "–"
 
-    return [
-        Comparison(measure, ours(*_OURS[measure]), published)
-        for measure, published in PUBLISHED[sources[0][0]].items()
-    ]
+    return Comparison(
+        "Digits, unless noted",
+        [(name, ours(*_OURS[name]), published) for name, published in HU_2026[source].items()],
+        "The published figures are from the paper and its authors' notebook, for the numbers 1–9 "
+        f"at layer {model.paper_layer} with k = 17. The sentences differ, so the two columns are "
+        "not expected to be equal.",
+    )
+
+
+def _three_places(value: float | None) -> str:
+    return "–" if value is None else f"{value:z.3f}".replace("-", "−")

@@ -13,7 +13,7 @@ from numgeom.analyses import chart
 from numgeom.analyses.inference.outline import read_models
 from numgeom.analyses.report.findings import findings
 from numgeom.analyses.report.packing import columns
-from numgeom.analyses.report.published import PUBLISHED, comparisons
+from numgeom.analyses.report.published import HU_2026, of_geometry
 from numgeom.pipeline import InputError, analyze
 from tests.analyses.charts.studies import ODD_MODEL, SETTINGS, analysed, marks_in, stored
 from tests.support import outputs_of
@@ -71,17 +71,17 @@ def test_published_figures_stand_beside_the_papers_model_but_not_its_twin(
     words = words_of(outputs("regular")[0])
     assert f"Procrustes disparity {con.sql(query).fetchall()[0][0]:.4f} 0.0089" in words
     assert words.count("The sentences differ") == 2  # once for each format's findings
-    assert comparisons(con, read_models(con)[1]) == []
+    assert of_geometry(con, read_models(con)[1]) is None
 
 
-@pytest.mark.parametrize("source", PUBLISHED)
+@pytest.mark.parametrize("source", HU_2026)
 def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
     original, con = analysed("regular", tmp_path_factory), duckdb.connect()
-    for table in ("summaries", "axes", "overlap"):
+    for table in ("summaries", "axes", "overlap", "effects", "stimuli"):
         con.register(table, original.table(table).pl())
     con.register("models", original.table("models").pl().with_columns(source=pl.lit(source)))
-    ours = {row.measure: row.ours for row in comparisons(con, read_models(original)[0])}
-    assert list(ours) == list(PUBLISHED[source])
+    ours = {name: value for name, value, _ in of_geometry(con, read_models(original)[0]).rows}
+    assert list(ours) == list(HU_2026[source])
     assert {measure for measure, value in ours.items() if value == "–"} <= {"Primality angle"}
     if "Mean overlap, non-corpus tasks" in ours:
         rows = (
