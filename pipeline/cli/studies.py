@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from ..messages import InputError, notice
+from ..study.builtin_studies import BUILTIN_STUDIES, starting_text
 from .options import OutputFormat, Scheduler, WarehouseOption, split_commas
 
-_STUDY_HELP = "A study file, or a built-in study: default, paper, wide or controls."
+_STUDY_HELP = f"A study file, or a built-in study: {', '.join(BUILTIN_STUDIES)}."
 StudyArgument = Annotated[str, typer.Argument(metavar="[STUDY]", help=_STUDY_HELP)]
 Models = Annotated[
     list[str] | None,
@@ -229,12 +230,21 @@ def stimuli(
     print_stimuli(chosen, warehouse, model is not None, output_format)
 
 
-def init(file: Annotated[Path, typer.Argument(help="Such as my-study.toml.")]) -> None:
+def init(
+    file: Annotated[Path, typer.Argument(help="Such as my-study.toml.")],
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="NAME",
+            help=f"Start from a built-in study: {', '.join(BUILTIN_STUDIES)}.",
+        ),
+    ] = None,
+) -> None:
     """Write a commented study file to edit."""
-    from ..study.loading import BUILTIN_FOLDER
-
     if file.exists():
         raise InputError(f"{file} exists already. Choose another name.")
+    text = starting_text(source)
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes((BUILTIN_FOLDER / "starter.toml").read_bytes())
+    file.write_text(text, encoding="utf-8")
     notice(f"Wrote {file}. Edit it, then see its sentences with: numgeom stimuli {file}")

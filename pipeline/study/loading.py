@@ -19,12 +19,11 @@ from ..stimuli.settings import (
 )
 from ..tabular.encoding import read_text
 from ..tabular.reading import SUFFIXES
+from .builtin_studies import BUILTIN_STUDIES, builtin_file
 from .settings import InterventionSettings, ModelSettings, StudySettings
 
 Raw = dict[str, Any]
 
-BUILTIN_FOLDER = Path(__file__).parent / "builtin"
-BUILTIN_STUDIES = ("default", "paper", "wide", "controls")
 _SECTIONS = {
     "models": ModelSettings,
     "tasks": TaskSettings,
@@ -46,7 +45,7 @@ _EXPECTED = {
 def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ...] = ()) -> Raw:
     """A built-in study or a file, merged with what it extends. Paths come out absolute."""
     is_builtin = isinstance(source, str) and source in BUILTIN_STUDIES
-    path = BUILTIN_FOLDER / f"{source}.toml" if is_builtin else Path(source).expanduser().resolve()
+    path = builtin_file(str(source)) if is_builtin else Path(source).expanduser().resolve()
     if path.is_dir():
         raise InputError(
             f"{path} is a folder, not a study. Name a warehouse with --warehouse (in Python, "

@@ -4,7 +4,7 @@ import pytest
 
 from numgeom.pipeline import InputError, Study
 from numgeom.pipeline.stimuli.numbers import expand_numbers
-from numgeom.pipeline.study.loading import BUILTIN_FOLDER
+from numgeom.pipeline.study.builtin_studies import BUILTIN_STUDIES, starting_text
 from numgeom.pipeline.study.study import analysis_settings, with_options
 
 
@@ -153,7 +153,7 @@ def test_options_replace_the_studys_own_but_keep_a_known_models_settings():
 
 
 def test_every_example_in_the_starter_file_is_valid(tmp_path):
-    text = re.sub(r"(?m)^# (\w+ = |\[\w+\])", r"\1", (BUILTIN_FOLDER / "starter.toml").read_text())
+    text = re.sub(r"(?m)^# (\w+ = |\[\w+\])", r"\1", starting_text(None))
     study_file(tmp_path, "a,b,value\n1,2,3", "ratings.csv")
     study_file(tmp_path, "task,number,text\nt,3,a [3]", "rows.csv")
     study = Study(study_file(tmp_path, text.replace("sentences.xlsx", "rows.csv")))
@@ -170,3 +170,16 @@ def test_studies_reserve_the_names_of_the_built_in_predictors(tmp_path):
     (tmp_path / "mine.csv").write_text("a,b,value\n1,2,3\n")
     with pytest.raises(InputError, match="a built-in predictor has this name"):
         analysis_settings(Study(predictors={"parity": tmp_path / "mine.csv"}))
+
+
+@pytest.mark.parametrize("name", BUILTIN_STUDIES)
+def test_a_copy_of_a_built_in_study_is_that_study_under_its_own_name(name, numgeom):
+    assert numgeom("init", "mine.toml", "--from", name).code == 0
+    copy, original = (Study(source)._settings.model_dump() for source in ("mine.toml", name))
+    assert copy == original | {"name": "mine"}
+
+
+def test_init_names_the_study_that_was_meant(numgeom, tmp_path):
+    result = numgeom("init", "mine.toml", "--from", "shah23")
+    assert result.code == 2 and "shah2023" in result.err
+    assert not (tmp_path / "mine.toml").exists()
