@@ -83,7 +83,8 @@ GROUP BY task, format HAVING count(*) = 12
 _LATER_YEARS = """
 SELECT probability_difference, probability_difference_low, probability_difference_high
 FROM behaviour WHERE model = $model AND question = 'later_year' AND format = 'digit' AND 768 = (
-    SELECT count(DISTINCT number) FROM answers WHERE model = $model AND question = 'later_year'
+    SELECT count(DISTINCT variables['n']) FROM answers
+    WHERE model = $model AND question = 'later_year'
 )
 """
 
