@@ -1,6 +1,7 @@
 """The settings that decide an analysis. A study file takes them from here."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -29,11 +30,22 @@ class Settings(Choices):
 
     # Further predictors for `rdm_fits`: name -> (a, b, value) with a < b, each pair once.
     predictors: Mapping[str, Sequence[Sequence[float]]] = {}
+    # Name -> the "tasks" and the "formats" that it is compared with, where those are not all.
+    predictor_limits: Mapping[str, Mapping[str, Sequence[str]]] = {}
+    # Name -> `numbers_key` of the numbers that it shares with a task -> the ceiling's two bounds
+    # and the participants that it leaves out, or None where their pairs give none.
+    noise_ceilings: Mapping[str, Mapping[str, Sequence[float] | None]] = {}
 
     def stored(self) -> dict[str, Any]:
-        """Format 1 had no `model_pairs`, and its settings must not look changed for that."""
+        """Format 1 lacks some, and its settings must not look changed for that."""
         unset = {"model_pairs"} if self.model_pairs == ALL_PAIRS else set()
+        unset |= {key for key in ("predictor_limits", "noise_ceilings") if not getattr(self, key)}
         return self.model_dump(mode="json", exclude=unset)
+
+
+def numbers_key(numbers: Iterable[float]) -> str:
+    """A short name for a set of numbers."""
+    return hashlib.sha256(repr(sorted(float(n) + 0.0 for n in numbers)).encode()).hexdigest()[:16]
 
 
 def paper_layer(n_layers: int) -> int:

@@ -20,10 +20,11 @@ def dot_panels(
     step: int = 19,
     scales: Literal["shared", "independent"] = "shared",
     domain: tuple[float, float] | None = None,
+    band: str | None = None,
 ) -> Panels:
     """A panel for each measure that has a value. The notes say why the others have none."""
     width = 820 // columns
-    panel = dots(by, names_axis(title=None, grid=True), floor, domain=domain)
+    panel = dots(by, names_axis(title=None, grid=True), floor, domain=domain, band=band)
     panel = panel.properties(width=width, height=alt.Step(step))
     return (
         panel_for_each("measure", panel, width, columns)
@@ -40,10 +41,12 @@ def dots(
     floor: int | None = None,
     legend: bool = True,
     domain: tuple[float, float] | None = None,
+    band: str | None = None,
 ) -> alt.LayerChart:
     """A row of marks for each value of `by`: one for each series, and the model's interval.
 
     An R² has no lower bound, and one far below 0 would flatten the rest. Hence `floor`.
+    The series `band` is drawn behind the others, from its low to its high.
     """
     drawn = {field: f"datum.{field}" for field in ("value", "low", "high")}
     axis = alt.Axis(title=None)
@@ -78,4 +81,18 @@ def dots(
         x="low_drawn:Q", x2="high_drawn:Q"
     )
     others, own = points.transform_filter(f"!({IS_OWN})"), points.transform_filter(IS_OWN)
-    return alt.LayerChart(layer=[every_row, others, intervals.transform_filter(IS_OWN), own])
+    behind = []
+    if band:
+        # The stroke keeps a band in sight whose bounds nearly meet.
+        bars = rows.mark_bar(size=13, strokeWidth=2).encode(
+            x="low_drawn:Q",
+            x2="high_drawn:Q",
+            color=alt.Color("series:N", scale=series_scale("color"), legend=key),
+            stroke=alt.Stroke("series:N", scale=series_scale("color"), legend=None),
+            tooltip=tooltip(by, "series", "low:Q", "high:Q"),
+        )
+        behind = [bars.transform_filter(f"datum.series === '{band}'")]
+        others = others.transform_filter(f"datum.series !== '{band}'")
+    return alt.LayerChart(
+        layer=[every_row, *behind, others, intervals.transform_filter(IS_OWN), own]
+    )

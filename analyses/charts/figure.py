@@ -17,6 +17,7 @@ THIS_LAYER, LAYER_ZERO = "this layer", "layer 0"
 THIS_MODEL, TWIN, TRAINED = "this model", "random twin", "trained model"
 PSEUDO_SERIES, NULL_SERIES = "pseudo sentences", "null"
 CEILING, THRESHOLD = "within the task", "threshold"
+NOISE_CEILING = "noise ceiling"
 
 NEEDS_TWO_TASKS = "It needs two or more tasks that are not corpus tasks."
 

@@ -8,6 +8,7 @@ from .colours import BLUE, INK, ORANGE
 from .figure import (
     CEILING,
     LAYER_ZERO,
+    NOISE_CEILING,
     NULL_SERIES,
     PSEUDO_SERIES,
     THIS_LAYER,
@@ -32,6 +33,7 @@ _LOOKS = {
     NULL_SERIES: (INK, _BAR, _DOTTED),
     CEILING: (INK, _BAR, _DOTTED),
     THRESHOLD: (INK, _BAR, _DOTTED),
+    NOISE_CEILING: ("#a9d3b5", "M-1.3,-1H1.3V1H-1.3Z", _SOLID),
 }
 
 

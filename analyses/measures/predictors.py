@@ -90,7 +90,10 @@ def _unique_r2(distances: np.ndarray, predictors: np.ndarray) -> float:
     covered = ~np.isnan(predictors).any(axis=0)
     if covered.sum() < len(predictors) + 2:
         return math.nan
-    columns, target = unit(predictors[:, covered]), unit(distances[covered])
+    # Scaled first, as the square of a p-value such as 1e-200 is 0.
+    scales = np.abs(predictors[:, covered]).max(axis=1, keepdims=True)
+    columns = unit(predictors[:, covered] / np.where(scales > 0, scales, 1))
+    target = unit(distances[covered])
     gram, products = columns @ columns.T, columns @ target
 
     def r2(start: int) -> float:
@@ -111,6 +114,37 @@ def number_predictors(numbers: np.ndarray) -> dict[str, np.ndarray]:
         "log_distance": np.log(rounded(positive[second] / positive[first])),
         "parity": np.abs(parity[second] - parity[first]),
     }
+
+
+def circular_distances(numbers: np.ndarray, cycle: int) -> np.ndarray:
+    """For the pairs of ascending numbers, the shorter way round."""
+    onward = pairs_of(numbers).distance % cycle
+    return rounded(np.minimum(onward, cycle - onward))
+
+
+def noise_ceiling(
+    participants: np.ndarray, pairs: np.ndarray, values: np.ndarray
+) -> tuple[float, float, int]:
+    """The ρ that a true model could reach on noisy people, from one value a person and pair.
+
+    Each person is correlated with the mean of the others (the lower bound) and of all (the upper),
+    on the pairs that both have, and the results are averaged. The third value counts the people
+    left out for sharing fewer than three pairs with the others, or for values that do not vary.
+    """
+    require_at_least(6, len(values), "values")
+    people, pairs = (np.unique(keys, return_inverse=True)[1] for keys in (participants, pairs))
+    totals, counts = np.bincount(pairs, values)[pairs], np.bincount(pairs)[pairs]
+    of_all = rounded(totals / counts)
+    of_others = rounded((totals - values) / np.maximum(counts - 1, 1))
+    bounds = []
+    for own in np.split(np.argsort(people), np.cumsum(np.bincount(people))[:-1]):
+        shared = own[counts[own] > 1]
+        if len(shared) >= 3 and np.ptp(values[shared]):
+            low = unit_ranks(values[shared]) @ unit_ranks(of_others[shared])
+            bounds.append((low, unit_ranks(values[own]) @ unit_ranks(of_all[own])))
+    require_at_least(2, len(bounds), "participants who share three pairs with the others")
+    low, high = np.clip(np.mean(bounds, axis=0), -1, 1)
+    return float(low), float(high), int(people.max()) + 1 - len(bounds)
 
 
 def edit_distances(words: Sequence[str]) -> np.ndarray:

@@ -1,24 +1,26 @@
 """Which properties of number pairs predict the distances between centroids."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
 import scipy
 
-from ..charts.dot_rows import dot_rows, stacked
+from ..charts.dot_rows import KEYS, OWN, dot_rows, stacked
 from ..charts.dots import dot_panels
-from ..charts.figure import Figure, Subject
+from ..charts.figure import NOISE_CEILING, Figure, Subject
 from ..declaration import TASK, Metric
 from ..inference.columns import TEST, count, real, text
 from ..inference.resampling import LIGHT, RESAMPLING, Resampling
 from ..inference.rows import Row
-from ..inference.tasks import Task, note_counts
+from ..inference.tasks import Task, note_counts, require_line
 from ..measures import predictors
-from ..measures.checks import Undefined, require_at_least
-from ..settings import BUILT_IN_PREDICTORS
+from ..measures.checks import Inapplicable, Undefined, require_at_least
+from ..settings import BUILT_IN_PREDICTORS, numbers_key
+
+CIRCULAR = "circular_distance"
 
 # Every task and layer of a study writes its numbers the same way.
 _edit_distances = lru_cache(maxsize=4)(predictors.edit_distances)
@@ -26,10 +28,17 @@ _edit_distances = lru_cache(maxsize=4)(predictors.edit_distances)
 
 def _compute(common: Row, resampling: Resampling, task: Task) -> list[Row]:
     note_counts(common, task)
-    tables = resampling.settings.predictors
-    if taken := sorted(set(tables) & set(BUILT_IN_PREDICTORS)):
+    settings = resampling.settings
+    if taken := sorted(set(settings.predictors) & set(BUILT_IN_PREDICTORS)):
         raise ValueError(f"Predictor {taken[0]!r} has the name of a built-in one. Rename it.")
-    rows = {name: common.but(predictor=name) for name in (*BUILT_IN_PREDICTORS, *sorted(tables))}
+    tables = {
+        name: table
+        for name, table in sorted(settings.predictors.items())
+        if _is_for(task, settings.predictor_limits.get(name, {}))
+    }
+    # A study's own predictor may have this name, which release 0.1.0 left free.
+    circular = [CIRCULAR] if task.cycle and CIRCULAR not in settings.predictors else []
+    rows = {name: common.but(predictor=name) for name in (*BUILT_IN_PREDICTORS, *circular, *tables)}
     of_numbers = predictors.number_predictors(task.numbers)
     usable: dict[str, np.ndarray] = {}
     for name, row in rows.items():
@@ -37,10 +46,19 @@ def _compute(common: Row, resampling: Resampling, task: Task) -> list[Row]:
             require_at_least(3, len(task.numbers))
             if name in tables:
                 values = _pair_values(task.numbers, tables[name])
+            elif name == CIRCULAR and task.cycle:
+                values = predictors.circular_distances(task.numbers, task.cycle)
+            elif name == "edit_distance":
+                values = _edit_distances(_written(task))
             else:
-                values = of_numbers[name] if name in of_numbers else _edit_distances(_written(task))
+                if name != "distance":
+                    require_line(task, name)
+                values = of_numbers[name]
             predictors.require_usable(values)
             usable[name] = values
+        if name in usable and name in settings.noise_ceilings:
+            with row.attempt("ceiling"):
+                _put_ceiling(row, task, tables[name], settings.noise_ceilings[name])
     for name in usable:
         row = rows[name]
         with row.attempt():
@@ -51,6 +69,28 @@ def _compute(common: Row, resampling: Resampling, task: Task) -> list[Row]:
             if math.isnan(fit.unique_r2):
                 row.note("unique_r2: too few pairs for a joint fit")
     return list(rows.values())
+
+
+def _is_for(task: Task, limits: Mapping[str, Sequence[str]]) -> bool:
+    asked = ("tasks", task.name), ("formats", task.format)
+    return all(name in limits.get(key, [name]) for key, name in asked)
+
+
+def _put_ceiling(
+    row: Row,
+    task: Task,
+    table: Sequence[Sequence[float]],
+    ceilings: Mapping[str, Sequence[float] | None],
+) -> None:
+    key = numbers_key({n for a, b, _ in table for n in (a, b)}.intersection(task.numbers))
+    if key not in ceilings:
+        raise Undefined("it was stored for other numbers, so run analyze with the study file")
+    if (ceiling := ceilings[key]) is None:
+        raise Undefined("needs two participants who share three pairs with the others")
+    low, high, left_out = ceiling
+    row.put(ceiling_low=low, ceiling_high=high)
+    if left_out:
+        row.note(f"the ceiling leaves out {left_out:g} with too few shared pairs or no variation")
 
 
 def _pair_values(numbers: np.ndarray, table: Sequence[Sequence[float]]) -> np.ndarray:
@@ -67,6 +107,12 @@ def _written(task: Task) -> tuple[str, ...]:
     firsts = task.places[task.starts]
     spans = task.layer.rows[firsts].select("text", "span_start", "span_stop").rows()
     if all(None not in span for span in spans):
+        start, stop = pl.col("span_start"), pl.col("span_stop")
+        marks = task.layer.rows[task.places].select(
+            "number", mark=pl.col("text").str.slice(start, stop - start)
+        )
+        if marks.drop_nulls().unique()["mark"].is_duplicated().any():
+            raise Inapplicable("the marked text is not the number")
         return tuple(text[start:stop] for text, start, stop in spans)
     if task.format == "digit":
         return tuple(np.format_float_positional(number, trim="-") for number in task.numbers)
@@ -76,11 +122,29 @@ def _written(task: Task) -> tuple[str, ...]:
 def _rows(subject: Subject) -> pl.DataFrame:
     rows = subject.beside("rdm_fits").sort(subject.outline.place(), maintain_order=True)
     panels = []
-    for predictor in dict.fromkeys([*BUILT_IN_PREDICTORS, *rows["predictor"].unique().sort()]):
+    names = [*BUILT_IN_PREDICTORS, CIRCULAR, *rows["predictor"].unique().sort()]
+    for predictor in dict.fromkeys(names):
         fits = rows.filter(predictor=predictor)
         panels.append(dot_rows(fits, f"{predictor}: ρ", "rho", q="q"))
+        if "ceiling_low" in fits:  # a table of release 0.1.0 has none
+            panels.append(_ceilings(fits, f"{predictor}: ρ"))
         panels.append(dot_rows(fits, f"{predictor}: unique R²", "unique_r2"))
     return stacked(*panels)
+
+
+def _ceilings(fits: pl.DataFrame, measure: str) -> pl.DataFrame:
+    """On the side of the model's ρ, as similarities and reaction times agree by a negative one."""
+    sign = pl.when(pl.col("rho") < 0).then(-1).otherwise(1)
+    own = fits.filter(OWN, pl.col("rho").is_not_null(), pl.col("ceiling_low").is_not_null())
+    low, high = sign * pl.col("ceiling_low"), sign * pl.col("ceiling_high")
+    return own.with_columns(series=pl.lit(NOISE_CEILING)).select(
+        *KEYS,
+        "task",
+        measure=pl.lit(measure),
+        value=low,
+        low=pl.min_horizontal(low, high),
+        high=pl.max_horizontal(low, high),
+    )
 
 
 RDM_FITS = Metric(
@@ -97,13 +161,16 @@ RDM_FITS = Metric(
             title="What predicts the distances",
             reading="ρ is the rank correlation of the distances between centroids with one "
             "predictor. Unique R² is what a joint fit loses without that predictor, so it is "
-            "small for predictors that resemble each other.",
+            "small for predictors that resemble each other. For human data, a band shows how well "
+            "the participants agree among themselves, on the side of the model's ρ.",
             reads=("rdm_fits",),
             rows=_rows,
-            draw=lambda _: dot_panels(4),
+            draw=lambda _: dot_panels(4, band=NOISE_CEILING),
             place=70,
         )
     ],
     keys=text("predictor"),
-    settings=(*RESAMPLING, "predictors"),
+    added=real("ceiling_low", "ceiling_high"),
+    version=2,
+    settings=(*RESAMPLING, "predictors", "predictor_limits", "noise_ceilings"),
 )

@@ -17,6 +17,7 @@ from ..store.catalog import read_catalog
 from ..store.files import locked
 from ..store.layout import STUDY_FILE, default_folder, locate, only_warehouse
 from ..store.records import read_study, write_study
+from ..store.stimulus_set import read_stimuli
 from ..study.study import Study, analysis_settings, as_study
 from .analysis.own_metrics import own_metrics
 from .analysis.scene import Scene, noticing_changes, scene_of
@@ -73,7 +74,7 @@ def run_analysis(
     root = locate(warehouse or (default_folder(study.name) if study else only_warehouse()))
     catalog = read_catalog(root)
     notice(f"Warehouse: {root}")
-    given = analysis_settings(study) if study else catalog.study.analysis
+    given = analysis_settings(study, read_stimuli(root)) if study else catalog.study.analysis
     settings = Settings.model_validate(
         given | ({"model_pairs": model_pairs} if model_pairs else {})
     )

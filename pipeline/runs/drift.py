@@ -12,7 +12,7 @@ from ..stimuli.sampling import PSEUDO, REAL
 from ..store.catalog import Catalog, StoredModel
 from ..store.datasets import ANSWERS
 from ..store.records import Identity, ModelRecord, StudyRecord
-from ..store.stimulus_set import CONTENT
+from ..store.stimulus_set import CONTENT, read_stimuli
 from ..study.assembly import assemble, assemble_questions
 from ..study.models import ModelSpec
 from ..study.study import Study, analysis_settings, provenance
@@ -44,7 +44,8 @@ def pending(study: Study, catalog: Catalog) -> Iterator[str]:
                 yield f"{spec.name} has changed, and needs --replace: {'; '.join(differences)}."
             if settings.tasks or settings.stimuli or settings.corpus:
                 yield from _new_layers(spec, model)
-    if changed := changed_settings(catalog.study.analysis, analysis_settings(study)):
+    asked = analysis_settings(study, read_stimuli(catalog.root))
+    if changed := changed_settings(catalog.study.analysis, asked):
         yield f"Study {study.name} has other analysis settings than are stored: {series(changed)}."
 
 

@@ -86,7 +86,7 @@ def study_contents(study: Study, root: Path, replace: bool, *, sentences: bool =
             f"`analyze` takes at most {MAX_NUMBERS_ANALYSED:,} numbers; this study has {count:,}."
         )
     names = [spec.name for spec in study._models]
-    record = StudyRecord(study.name, analysis_settings(study), settings, names)
+    record = StudyRecord(study.name, analysis_settings(study, stimuli), settings, names)
     if old and (changed := changed_settings(old.analysis, record.analysis)):
         notice(f"Study {study.name} changes the stored analysis settings: {series(changed)}.")
     # Frames that come back through a table are still that corpus's, and under its licence.

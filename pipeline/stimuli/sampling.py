@@ -170,6 +170,8 @@ def fill_frames(frames: Frames, formats: Sequence[Format], source: str) -> list[
                         span_stop=len(before) + len(target),
                         source=source,
                         document=document,
+                        number_name=format.name_of(value),
+                        cycle=format.cycle,
                     )
                     for index, (before, after, document) in enumerate(frames[task, number])
                 ]

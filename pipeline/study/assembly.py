@@ -46,7 +46,7 @@ def assemble(
     The frames of a warehouse's `stored` stimuli are reused. With `resample`, that stops if the
     corpus file has changed.
     """
-    formats = _formats(study)
+    formats = study_formats(study)
     count = sum(count_sentences(task, study.numbers, formats) for task in study.tasks.values())
     frames = study.corpus.pseudo + study.corpus.real if study.corpus else 0
     check_count(count + frames * len(study.numbers) * len(formats.listed), f"Study {study.name}")
@@ -95,7 +95,7 @@ def has_sentences(study: StudySettings) -> bool:
 def assemble_questions(study: StudySettings) -> list[Prompt]:
     if isinstance(study.questions, dict):
         _note_english(study, _builtin_names("questions", study.questions))
-        prompts = render_questions(study.questions, study.numbers, _formats(study))
+        prompts = render_questions(study.questions, study.numbers, study_formats(study))
     else:
         prompts = _table_prompts(study, [f for p in study.questions for f in table_files(Path(p))])
     if not prompts:
@@ -130,7 +130,7 @@ def _note_mispaired(sentences: pl.DataFrame) -> None:
         notice(f"Caution: {text}")
 
 
-def _formats(study: StudySettings) -> Formats:
+def study_formats(study: StudySettings) -> Formats:
     return Formats(study.formats, study.language, {})
 
 

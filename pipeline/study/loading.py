@@ -20,7 +20,7 @@ from ..stimuli.settings import (
 from ..tabular.encoding import read_text
 from ..tabular.reading import SUFFIXES
 from .builtin_studies import BUILTIN_STUDIES, builtin_file
-from .settings import InterventionSettings, ModelSettings, StudySettings
+from .settings import InterventionSettings, ModelSettings, PredictorSettings, StudySettings
 
 Raw = dict[str, Any]
 
@@ -30,6 +30,7 @@ _SECTIONS = {
     "corpus": CorpusSettings,
     "questions": QuestionSettings,
     "interventions": InterventionSettings,
+    "predictors": PredictorSettings,
 }
 _FILE_SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".gz", ".md")
 # A setting of a task or a question, and the inherited one that it makes untrue.
@@ -170,7 +171,10 @@ def anchor_paths(own: Raw, folder: Path) -> Raw:
             for entry in as_list(own["questions"])
         ]
     if isinstance(own.get("predictors"), dict):
-        own["predictors"] = {name: path(file) for name, file in own["predictors"].items()}
+        own["predictors"] = {
+            name: {**p, "file": path(p["file"])} if isinstance(p, dict) and "file" in p else path(p)
+            for name, p in own["predictors"].items()
+        }
     if isinstance(own.get("corpus"), str | Path):
         own["corpus"] = {"source": own["corpus"]}
     if isinstance(corpus := own.get("corpus"), dict) and "file" not in corpus:

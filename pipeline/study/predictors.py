@@ -1,28 +1,129 @@
-"""Users' tables of number pairs, such as human ratings, that `rdm_fits` compares with."""
+"""What an analysis keeps of a study's own predictors, such as human ratings.
 
+That is a mean for each pair, and the noise ceilings. No participant's name or value is stored.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from ...analyses.settings import BUILT_IN_PREDICTORS
-from ..messages import InputError, number_text, refuse_if_any
-from ..tabular.reading import read_table
+import numpy as np
+import polars as pl
+
+from ...analyses.measures.checks import Undefined
+from ...analyses.measures.predictors import noise_ceiling
+from ...analyses.settings import BUILT_IN_PREDICTORS, numbers_key
+from ..messages import InputError, counted, notice, refuse_if_any, series, suggest
+from .assembly import study_formats
+from .pair_tables import Trial, read_trials
+from .settings import PredictorSettings, StudySettings
+
+Pair = tuple[float, float]  # ascending
+Means = dict[Pair, dict[str | None, float]]  # for each participant
 
 
-def read_predictor(name: str, path: Path, encoding: str | None) -> list[list[float]]:
-    """Rows of a, b and value, with a < b."""
-    if name in BUILT_IN_PREDICTORS:
-        raise InputError(f"predictors.{name}: a built-in predictor has this name; choose another.")
-    table = read_table(path, required=("a", "b", "value"), encoding=encoding)
-    pairs: dict[tuple[float, float], float] = {}
-    faults = []
-    for place, row in table.rows:
-        try:
-            a, b, value = (float(table.number(row, column)) for column in ("a", "b", "value"))
-            if a != b and pairs.setdefault((min(a, b), max(a, b)), value) != value:
-                raise ValueError(
-                    f"gives the pair {number_text(a)}, {number_text(b)} a second value; "
-                    "average the two"
+def predictor_settings(study: StudySettings, stimuli: pl.DataFrame | None) -> dict[str, Any]:
+    """The fields of `analyses.settings.Settings` that concern predictors."""
+    values, limits, ceilings = {}, {}, {}
+    for name, predictor in study.predictors.items():
+        if name in BUILT_IN_PREDICTORS:
+            raise InputError(
+                f"predictors.{name}: a built-in predictor has this name; choose another."
+            )
+        path = Path(predictor.file)
+        trials = read_trials(path, _number_names(study), study.language, study.encoding)
+        means = _means(path, trials)
+        values[name] = [[*pair, _mean(list(of.values()))] for pair, of in sorted(means.items())]
+        if limit := predictor.model_dump(exclude={"file"}, exclude_none=True):
+            limits[name] = limit
+        covered = np.unique(list(means))
+        sets = [covered]
+        if stimuli is not None and stimuli.height:
+            _check_names(name, predictor, study, stimuli)
+            sets = [np.intersect1d(covered, own) for own in _task_numbers(stimuli, limit)]
+            if all(len(numbers) < 3 for numbers in sets):
+                notice(
+                    f"Predictor {name} is of the numbers {series(covered.tolist())}, and none of "
+                    "its tasks has three of them."
                 )
-        except ValueError as error:
-            faults.append(f"{place}: {error}")
-    refuse_if_any(f"{path} cannot be used:", faults)
-    return [[a, b, value] for (a, b), value in sorted(pairs.items())]
+        if any(trial.participant for trial in trials):
+            distinct = {numbers_key(numbers): numbers for numbers in sets}
+            ceilings[name] = {key: _ceiling(means, distinct[key]) for key in sorted(distinct)}
+    return {"predictors": values, "predictor_limits": limits, "noise_ceilings": ceilings}
+
+
+def _number_names(study: StudySettings) -> dict[str, float]:
+    """A table may call 3 March, if the study does."""
+    return {
+        name.casefold(): float(number)
+        for format in study_formats(study).listed
+        for number, name in enumerate(format.names, start=1)
+    }
+
+
+def _means(path: Path, trials: Sequence[Trial]) -> Means:
+    found: dict[Pair, dict[str | None, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for participant, a, b, value in trials:
+        found[min(a, b), max(a, b)][participant].append(value)
+    people = len({trial.participant for trial in trials})
+    if people > 1 or any(len(set(v)) > 1 for of in found.values() for v in of.values()):
+        how = f"for each of {people:,} participants, and then over them" if people > 1 else ""
+        notice(
+            f"{path.name}: {len(trials):,} values of {counted(len(found), 'pair')} are averaged, "
+            f"in either order of the numbers{', first ' * bool(how)}{how}."
+        )
+    if len({frozenset(of) for of in found.values()}) > 1:
+        notice(
+            f"{path.name}: not every participant has every pair. If some are slower or rate "
+            "higher throughout, centre each one's values first."
+        )
+    return {pair: {who: _mean(v) for who, v in of.items()} for pair, of in found.items()}
+
+
+def _mean(values: Sequence[float]) -> float:
+    """Rounded, so that means which are equal on paper tie in rank."""
+    if len(set(values)) == 1:
+        return values[0]
+    return float(f"{math.fsum(value / len(values) for value in values):.12g}")
+
+
+def _check_names(
+    name: str, predictor: PredictorSettings, study: StudySettings, stimuli: pl.DataFrame
+) -> None:
+    faults = []
+    for column, asked, own in (
+        ("task", predictor.tasks, study.tasks),
+        ("format", predictor.formats, study.formats),
+    ):
+        known = dict.fromkeys([*stimuli[column].unique(maintain_order=True), *own])
+        faults += [
+            f"{column}s: there is no {column} '{entry}'. {suggest(entry, known)}"
+            for entry in asked or ()
+            if entry not in known
+        ]
+    refuse_if_any(f"Predictor {name} cannot be used:", faults)
+
+
+def _task_numbers(stimuli: pl.DataFrame, limit: dict[str, list[str]]) -> Iterator[np.ndarray]:
+    wanted = (pl.col(key.removesuffix("s")).is_in(names) for key, names in limit.items())
+    tasks = stimuli.filter(True, *wanted).group_by("task", "format").agg(pl.col("number").unique())
+    return (numbers.to_numpy() for numbers in tasks["number"])
+
+
+def _ceiling(means: Means, numbers: np.ndarray) -> list[float] | None:
+    """Of the pairs among these numbers."""
+    inside = set(numbers.tolist())
+    cells = [
+        (who, place, value)
+        for place, (pair, of) in enumerate(sorted(means.items()))
+        if inside.issuperset(pair)
+        for who, value in of.items()
+    ]
+    with suppress(Undefined):
+        low, high, left_out = noise_ceiling(*(np.array([c[i] for c in cells]) for i in range(3)))
+        # Stored settings are compared, and the last digits may differ between machines.
+        return [round(low, 12), round(high, 12), left_out]
+    return None

@@ -84,6 +84,19 @@ class InterventionSettings(Section):
     tasks: Annotated[list[Text], BeforeValidator(as_list)] | None = None
 
 
+Names = Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]
+
+
+class PredictorSettings(Section):
+    file: ExistingPath
+    tasks: Names | None = None
+    formats: Names | None = None
+
+
+def _predictor(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str) else value
+
+
 def _questions(value: Any, _: Any) -> Any:
     """Checked as the one form that it has, since a union would report the faults of both."""
     kind = list[ExistingPath] if isinstance(value, list) else dict[str, QuestionSettings]
@@ -110,5 +123,5 @@ class StudySettings(Section, Choices):
         list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(as_list)
     ] = []
     layers: Layers = "all"
-    predictors: dict[str, ExistingPath] = {}
+    predictors: dict[str, Annotated[PredictorSettings, BeforeValidator(_predictor)]] = {}
     metrics: Annotated[list[ExistingPath], BeforeValidator(as_list)] = []  # Python files

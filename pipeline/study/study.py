@@ -13,7 +13,7 @@ from ..stimuli.settings import BUILTIN_CORPUS
 from .assembly import assemble
 from .loading import anchor_paths, names_tables, overlay, read_study_file, validate
 from .models import model_specs
-from .predictors import read_predictor
+from .predictors import predictor_settings
 from .settings import Layers, ModelSettings
 
 
@@ -54,16 +54,11 @@ def as_study(study: Study | str | Path) -> Study:
     return study if isinstance(study, Study) else Study(study)
 
 
-def analysis_settings(study: Study) -> dict[str, Any]:
-    """The fields of `analyses.settings.Settings`, with the predictor tables read in."""
+def analysis_settings(study: Study, stimuli: pl.DataFrame | None = None) -> dict[str, Any]:
+    """The fields of `analyses.settings.Settings`, with the predictors read in for these stimuli."""
     settings = study._settings
-    predictors = {
-        name: read_predictor(name, Path(p), settings.encoding)
-        for name, p in settings.predictors.items()
-    }
-    return Settings(
-        **settings.model_dump(include=set(Choices.model_fields)), predictors=predictors
-    ).stored()
+    choices = settings.model_dump(include=set(Choices.model_fields))
+    return Settings(**choices, **predictor_settings(settings, stimuli)).stored()
 
 
 def provenance(study: Study) -> dict[str, Any]:
@@ -74,7 +69,9 @@ def provenance(study: Study) -> dict[str, Any]:
     content = study._settings.model_dump(mode="json", exclude={"questions", "interventions"})
     for key in ("stimuli", "metrics"):
         content[key] = [Path(path).name for path in content[key]]
-    content["predictors"] = {name: Path(path).name for name, path in content["predictors"].items()}
+    content["predictors"] = {
+        name: Path(p["file"]).name for name, p in content["predictors"].items()
+    }
     for entry in [*content["models"], content["corpus"] or {"source": BUILTIN_CORPUS}]:
         if Path(entry["source"]).is_absolute():
             entry["source"] = Path(entry["source"]).name
