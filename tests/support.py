@@ -1,5 +1,7 @@
 """Helpers that several test folders share."""
 
+import os
+import shutil
 from pathlib import Path
 
 import duckdb
@@ -115,3 +117,11 @@ def few_figures():
     with pytest.MonkeyPatch.context() as patch:
         draw_few_figures(patch)
         yield
+
+
+def program(*names):
+    """The first of these on PATH. Without any, the test is skipped, except in CI."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+    return found

@@ -1,15 +1,16 @@
 """The commands that only read a warehouse: sql and verify."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from ..messages import InputError, notice, series
-from ..tabular.writing import print_rows, write_csv, write_json
+from ..tabular.writing import WRITERS, print_rows
 from .options import OutputFormat, WarehouseOption, warehouse_to_read
 
-_FILE_KINDS = (".csv", ".tsv", ".json", ".parquet")
+_WRITTEN_AS = {".csv": "csv", ".tsv": "tsv", ".json": "json", ".tex": "latex", ".md": "markdown"}
+_FILE_KINDS = (*_WRITTEN_AS, ".parquet")
 _ROWS_AT_ONCE = 2048
 
 
@@ -20,7 +21,10 @@ def sql(
         Path | None,
         typer.Option(metavar="FILE", help=f"Write the rows to a file: {series(_FILE_KINDS)}."),
     ] = None,
-    output_format: OutputFormat = "table",
+    output_format: Annotated[
+        Literal["table", "csv", "json", "latex", "markdown"],
+        typer.Option("--output-format", help="How to print the rows."),
+    ] = "table",
 ) -> None:
     """Query the stored vectors and the metric tables."""
     from ..store.files import replacing
@@ -45,12 +49,7 @@ def sql(
                 _write_parquet(temporary, result.to_arrow_reader(_ROWS_AT_ONCE), columns)
             else:
                 with temporary.open("w", encoding="utf-8", newline="") as file:
-                    if kind == ".json":
-                        write_json(file, columns, result.iter_rows())
-                    else:
-                        write_csv(
-                            file, columns, result.iter_rows(), "\t" if kind == ".tsv" else ","
-                        )
+                    WRITERS[_WRITTEN_AS[kind]](file, columns, result.iter_rows())
     notice(f"Wrote {output}.")
 
 

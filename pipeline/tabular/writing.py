@@ -1,4 +1,4 @@
-"""Rows as a terminal table, CSV or JSON."""
+"""Rows as a terminal table, CSV or JSON, and the choice among all writers."""
 
 import csv
 import json
@@ -7,11 +7,13 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from typing import Any, TextIO
 
 from ..messages import notice, number_text
 from .guard import guard
+from .manuscript import write_latex, write_markdown
 
 _MOST_TABLE_ROWS = 5_000
 _MOST_LIST_ITEMS = 6
@@ -91,7 +93,14 @@ def _table_cell(value: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
-WRITERS = {"table": write_table, "csv": write_csv, "json": write_json}
+WRITERS = {
+    "table": write_table,
+    "csv": write_csv,
+    "tsv": partial(write_csv, delimiter="\t"),
+    "json": write_json,
+    "latex": write_latex,
+    "markdown": write_markdown,
+}
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], output_format: str) -> None:

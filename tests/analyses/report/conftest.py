@@ -1,6 +1,4 @@
 import io
-import os
-import shutil
 from contextlib import redirect_stderr
 
 import pytest
@@ -8,6 +6,7 @@ from playwright.sync_api import sync_playwright
 
 from numgeom.pipeline import analyze
 from tests.analyses.charts.studies import stored
+from tests.support import program
 
 
 @pytest.fixture(scope="session")
@@ -28,9 +27,6 @@ def outputs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    chromium = chromium or shutil.which("google-chrome")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    chromium = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
