@@ -23,6 +23,7 @@ _NOTATIONS = {
     "grouped": r"[+−-]?[1-9]\d{0,2}([,'’\s]\d{3})+(\.\d+)?",
     "decimal": r"[+−-]?\d*[.,]\d+",
 }
+_INVISIBLE = re.compile("[\0\xa0\xad\u200b\u202f\u2060]")
 _OF_PARTS = {"percentage", "fraction", "decimal"}
 _NAMES_FOR = {"index": "word_index", "start": "span_start", "end": "span_stop", "stop": "span_stop"}
 _NAMES_FOR |= {"span_end": "span_stop", "frame": "item", "notation": "format"}
@@ -60,13 +61,17 @@ class RowDoubts:
         is_number = any(same_number(value, Fraction(repr(stimulus.number))) for value in values)
         doubt = None
         if is_piece(text, span, language):
-            doubt = "only part of a longer number, so mark all of it unless that is meant"
+            doubt = "the target is only part of a longer number"
         elif cuts_word(text, span):
-            doubt = "only part of a word (spans count characters from 0, and stop before span_stop)"
+            doubt = (
+                "the target is only part of a word (spans count from 0, and stop before span_stop)"
+            )
         elif values and not is_number:
-            doubt = "the value of a variable, and not the row's number"
+            doubt = "the target is the value of a variable, and not the row's number"
         elif inferred and not values and stimulus.format == "word" and re.search(r"\d", text):
-            doubt = "no number, and so counts as format word; a `format` column can say otherwise"
+            doubt = "the target is no number, and counts as format word without a `format` column"
+        elif _INVISIBLE.search(text[: span[0]] + text[span[1] :]):
+            doubt = "the text has a no-break space or an invisible character, which models do see"
         if doubt:
             start = max(0, span[0] - 30)
             shown = mark(text[start : span[1] + 30], span[0] - start, span[1] - start)
@@ -77,9 +82,7 @@ class RowDoubts:
 
     def __iter__(self) -> Iterator[str]:
         for doubt, rows in self._rows.items():
-            yield f"in {counted(len(rows), 'row')} the target is {doubt}:\n" + bullets(
-                rows, _MOST_SHOWN
-            )
+            yield f"in {counted(len(rows), 'row')} {doubt}:\n" + bullets(rows, _MOST_SHOWN)
         for (task, format), numbers in self._written.items():
             if mixture := _mixture(numbers):
                 yield (

@@ -1,6 +1,7 @@
 """Stimuli from users' tables."""
 
 import json
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -182,7 +183,7 @@ def _check(
 
 def _variables(table: Table, row: Row) -> dict[str, str]:
     """The extra columns, and the object in `variables`, where numgeom itself writes them."""
-    variables = {name: _name(row, name) or "" for name in table.others if name in row}
+    variables = {name: _value(table, row, name) for name in table.others if name in row}
     if (cell := _name(row, "variables")) is None:
         return variables
     try:
@@ -193,6 +194,14 @@ def _variables(table: Table, row: Row) -> dict[str, str]:
         return variables | {"variables": cell}
     texts = {as_text(name): as_text(value) for name, value in packed.items()}
     return {name: text for name, text in texts.items() if text} | variables
+
+
+def _value(table: Table, row: Row, column: str) -> str:
+    """A number reads alike whether pandas saved it as 4.0, or a spreadsheet as 0,5."""
+    text = _name(row, column) or ""
+    if table.delimiter == ";" and re.fullmatch(r"-?\d+,\d+", text):
+        text = text.replace(",", ".")
+    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
 
 
 def _format_language(format: str, language: str) -> str:

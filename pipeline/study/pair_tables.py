@@ -15,6 +15,7 @@ from ..tabular.reading import NoHeaderError, read_table, table_files
 from ..tabular.table import Row, Table, is_missing
 
 _REQUIRED = ("a", "b", "value")
+_SUMMARIES = ("total", "sum", "mean", "average", "median", "all")  # in place of a participant
 _PARTICIPANT = re.compile(r"(participant|subject|subj|sub|person|rater)(_?(id|nr|no|number))?|pid")
 
 
@@ -79,10 +80,14 @@ def _listed(path: Path, table: Table, named: Heading) -> Iterator[Trial]:
             found = float(table.number(row, column))
         return found
 
-    faults, missing = [], 0
+    several = who and len({row.get(who) for _, row in table.rows}) > 1
+    faults, summaries, missing = [], [], 0
     for place, row in table.rows:
         if is_missing(row.get("value", "")):
             missing += 1
+            continue
+        if who and row.get(who, "").strip().casefold() in _SUMMARIES and several:
+            summaries.append(place)
             continue
         try:
             a, b, value = number(row, "a"), number(row, "b"), float(table.real(row, "value"))
@@ -94,6 +99,8 @@ def _listed(path: Path, table: Table, named: Heading) -> Iterator[Trial]:
             if a != b:
                 yield Trial(row[who].strip() if who else None, a, b, value)
     refuse_if_any(f"{path} cannot be used:", faults)
+    if summaries:
+        notice(f"{path.name}: these sum up other rows, and are left out: {series(summaries)}.")
     if missing:
         notice(f"{path.name}: {counted(missing, 'row')} with no value left out.")
 

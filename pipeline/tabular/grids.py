@@ -64,10 +64,12 @@ def find_delimiter(text: str, required: Sequence[str]) -> str:
     top = first_lines(text)
 
     def fit(delimiter: str) -> tuple[int, int]:
-        found, width, _ = header_row([line.split(delimiter) for line in top], required)
+        rows = [line.split(delimiter) for line in top]
+        found, _, _ = header_row(rows, required)
         if found == len(required):
             return found, 0
-        return (found, width) if delimiter != " " else (0, 0)  # any title has spaces
+        spaces = delimiter == " "  # which any title has
+        return (0, 0) if spaces else (found, sum(len(cells) > 1 for cells in rows))
 
     return max(DELIMITERS, key=fit)
 

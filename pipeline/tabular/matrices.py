@@ -38,7 +38,7 @@ def read_matrix(path: Path, heading: Heading, encoding: str | None) -> Table | N
 
 def _beginnings(path: Path, text: str) -> Iterator[Grid]:
     top = "".join(line.rstrip("\n") + "\n" for line in first_lines(text))
-    for delimiter in sorted(DELIMITERS, key=",".__eq__):  # last, as a comma may be decimal
+    for delimiter in DELIMITERS:
         with suppress(InputError):
             yield delimited_grid(path, top, delimiter)
 

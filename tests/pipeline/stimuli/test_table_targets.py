@@ -135,6 +135,11 @@ def test_an_unspaced_number_is_never_guessed(text, read):
         read(f"task,number,text\nt,3,{text}", language="zh")
 
 
+def test_invisible_characters_are_kept_and_named(read, capsys):
+    assert marked(read("task,number,text\nt,3,I own\xa0[3]")) == ["I own\xa0[3]"]
+    assert "no-break space" in capsys.readouterr().err
+
+
 def test_mixed_notations_are_named(read, capsys):
     rows = ["t,0.5,It is [0.5]", "t,0.5,It is [1/2]", "t,0.5,It is [50%]"]
     read("\n".join(["task,number,text", *rows]))
@@ -166,7 +171,7 @@ def test_tables_from_r(text, read, capsys):
 
 def test_extra_columns_are_variables_and_any_text_may_be_marked(read, capsys):
     rows = ["equals,7,3 + 4 [=],digit", "second,7,3 + [4] =,digit", "last,7,3 + 4 is [what],digit"]
-    stimuli = read("task,number,text,format,N,Operand B\n" + "".join(f"{r},3,4\n" for r in rows))
+    stimuli = read("task,number,text,format,N,Operand B\n" + "".join(f"{r},3,4.0\n" for r in rows))
     assert marked(stimuli) == ["3 + 4 [=]", "3 + [4] =", "3 + 4 is [what]"]
     assert stimuli["variables"].to_list() == [{"n": "3", "operand_b": "4"}] * 3
     assert "kept as variables: n, operand_b" in capsys.readouterr().err
