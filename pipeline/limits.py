@@ -13,6 +13,7 @@ MAX_SENTENCE_LENGTH = 100_000  # characters
 MAX_MAGNITUDE = 10**15  # a DOUBLE holds every integer below it exactly
 MAX_CHARACTERS = 200_000_000  # of all the sentences that templates give
 MAX_STUDY_BYTES = 2_000_000
+MAX_NESTING = 50  # of a study file's tables and lists, and of `extends`
 MAX_DIGITS = 1_000  # of a number within a calculation
 MAX_TEMPLATE_PARTS = 10_000
 MAX_VARIED_TEMPLATES = 900  # their items keep to the 15 digits of a spreadsheet

@@ -13,7 +13,13 @@ __all__: list[str] = []
 # In order of dependency.
 _FOLDERS = {
     "sources": ("models", "stimuli", "embeddings", "embedding_values", "answers", "interventions"),
-    "geometry": ("unit_embeddings", "centroids", "task_matrices", "similarities"),
+    "geometry": (
+        "unit_embeddings",
+        "centroids",
+        "task_matrices",
+        "similarities",
+        "format_similarities",
+    ),
 }
 VIEWS = tuple(view for views in _FOLDERS.values() for view in views)
 

@@ -38,6 +38,7 @@ def test_the_column_lists_are_those_of_the_views(small_original):
         ("The study", settings.StudySettings),
         ("Tasks", TaskSettings),
         ("Questions", QuestionSettings),
+        ("Spellings", settings.SpellingSettings),
         ("Interventions", settings.InterventionSettings),
         ("Models", settings.ModelSettings),
         ("Corpora", CorpusSettings),

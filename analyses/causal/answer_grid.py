@@ -15,6 +15,7 @@ from .asked import Asked
 from .figures import of_questions
 
 _MOST_NUMBERS, _MOST_CHOICES = 40, 120
+_IS_WORD = "length(datum.value) > 2 && !isFinite(toNumber(slice(datum.value, -1)))"
 
 
 def _compute(asked: Asked, resampling: Resampling) -> pl.DataFrame:
@@ -35,7 +36,7 @@ def _compute(asked: Asked, resampling: Resampling) -> pl.DataFrame:
                 pl.col("choice").is_in(shown[1].implode()),
             )
             .sort("choice_number", "choice", "number", "item")
-            .group_by("question", "format", "number", "choice", maintain_order=True)
+            .group_by("question", "format", "number", "number_name", "choice", maintain_order=True)
             .agg(value=pl.mean("share"), is_correct=pl.col("is_correct").any())
             .with_columns(note=pl.lit(note if cut else None, pl.String))
         )
@@ -49,7 +50,9 @@ def _rows(subject: Subject) -> pl.DataFrame:
     )
     return rows.with_columns(
         dot=((0.6 * room) ** 2).clip(upper_bound=26),
-        numeral=pl.Series(list(map(numeral, rows["number"])), dtype=pl.String),
+        numeral=pl.coalesce(
+            "number_name", pl.Series(list(map(numeral, rows["number"])), dtype=pl.String)
+        ),
     )
 
 
@@ -62,7 +65,14 @@ def _draw(outline: Outline) -> Panels:
         x=alt.X(
             "numeral:N",
             sort=alt.EncodingSortField("number", op="min"),
-            axis=names_axis(title="Number", labelAngle=0, labelOverlap="greedy", labelSeparation=4),
+            axis=names_axis(
+                title="Number",
+                labelAngle=alt.expr(f"{_IS_WORD} ? -90 : 0"),
+                labelAlign=alt.expr(f"{_IS_WORD} ? 'right' : 'center'"),
+                labelBaseline=alt.expr(f"{_IS_WORD} ? 'middle' : 'top'"),
+                labelOverlap="greedy",
+                labelSeparation=4,
+            ),
         ),
         y=alt.Y(
             "choice:N",
@@ -70,7 +80,7 @@ def _draw(outline: Outline) -> Panels:
             scale=alt.Scale(reverse=True),
             axis=names_axis(title="Answer", labelOverlap="greedy"),
         ),
-        tooltip=tooltip("question", "number", "choice", "value:Q", "is_correct"),
+        tooltip=tooltip("question", "number", "numeral", "choice", "value:Q", "is_correct"),
     )
     correct = cells.transform_filter("datum.is_correct").mark_point(
         filled=True, color=RED, opacity=1, size=alt.expr("datum.dot")

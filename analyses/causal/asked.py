@@ -88,7 +88,8 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
         for (name, format), rows in prompts.partition_by(_PROMPT[:2], as_dict=True).items()
     ]
     answers = con.sql(
-        """SELECT question, format, item, number, choice, choice_number, log_probability, is_correct
+        """SELECT question, format, item, number, choice, choice_number, log_probability,
+                  is_correct, number_name
            FROM answers WHERE model = ? ORDER BY ALL""",
         params=[model],
     ).pl()

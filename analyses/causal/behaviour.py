@@ -8,11 +8,13 @@ import polars as pl
 
 from ..declaration import ANSWERS, Metric
 from ..inference.columns import count, real, text, with_interval
+from ..inference.frames import TEMPLATE_STRIDE
 from ..inference.resampling import Resampling
 from ..inference.rows import CORRELATION, SHARE, UNBOUNDED, Row
 from ..measures.permutation import ALPHA, Statistic, in_batches, shuffles
 from .asked import Asked, Question, put_mean
 
+_MOST_PAIRED = 5_000  # numbers, of which every pair is held
 _MEANS = {
     "accuracy": SHARE,
     "log_probability": (-math.inf, 0.0),
@@ -55,19 +57,32 @@ def _against_shuffled_numbers(prompts: pl.DataFrame, resampling: Resampling) -> 
     Frames cannot show luck with the numbers, as all of them hold the same ones. And a model that
     ignores the number beats chance by always giving the commonest answer.
     """
-    numbers, counts = np.unique(prompts["number"], return_inverse=True, return_counts=True)[1:]
+    numbers = prompts["number"].unique().sort().to_numpy()
     choices = {choice: place for place, choice in enumerate(prompts["top_choice"].unique().sort())}
-    given, right = np.zeros((2, len(counts), len(choices)))
-    for number, top, correct in zip(
-        numbers, *prompts["top_choice", "correct"].to_dict(as_series=False).values(), strict=True
-    ):
-        given[number, choices[top]] += 1 / counts[number]
-        right[number, [choices[choice] for choice in correct if choice in choices]] += 1 / len(
-            prompts
-        )
-    orders = shuffles(len(counts), resampling.settings.draws, resampling.seed)
-    null = in_batches(lambda some: (given[some] * right).sum(axis=(1, 2)), orders, given.size)
-    return Statistic(float(np.vdot(given, right)), null, "greater")
+
+    def tally(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """For each number: how its answers are spread, and the weight of the right ones."""
+        given, right = np.zeros((2, len(numbers), len(choices)))
+        places = np.searchsorted(numbers, rows["number"])
+        for place, (top, correct) in zip(places, rows["top_choice", "correct"].rows(), strict=True):
+            given[place, choices[top]] += 1
+            right[place, [choices[choice] for choice in correct if choice in choices]] += 1
+        return given / given.sum(axis=1, keepdims=True).clip(min=1), right / len(prompts)
+
+    given, right = tally(prompts)
+    orders = shuffles(len(numbers), resampling.settings.draws, resampling.seed)
+    item = pl.col("item")
+    settings = prompts.group_by(pl.when(item >= TEMPLATE_STRIDE).then(item % TEMPLATE_STRIDE))
+    groups = [rows for _, rows in sorted(settings, key=lambda group: group[0][0] or 0)]
+    if len(groups) == 1 or len(numbers) > _MOST_PAIRED:
+        null = in_batches(lambda some: (given[some] * right).sum(axis=(1, 2)), orders, given.size)
+        return Statistic(float(np.vdot(given, right)), null, "greater")
+    # The answer depends on further variables too, so those stay as they are.
+    hits = np.zeros((len(numbers), len(numbers)))
+    for own_given, own_right in map(tally, groups):
+        hits += own_right @ np.where(own_given.any(axis=1, keepdims=True), own_given, given).T
+    null = hits[np.arange(len(numbers)), orders].sum(axis=1)
+    return Statistic(float(np.trace(hits)), null, "greater")
 
 
 def _compute(_: Row, resampling: Resampling, asked: Asked) -> Iterator[Row]:

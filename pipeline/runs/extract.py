@@ -31,7 +31,16 @@ from .vectors import check_vectors, compute_vectors
 if TYPE_CHECKING:
     from .preparation import Prepared
 
-_SENTENCE_SETTINGS = ("tasks", "corpus", "stimuli", "numbers", "formats", "language", "layers")
+_SENTENCE_SETTINGS = (
+    "tasks",
+    "corpus",
+    "stimuli",
+    "numbers",
+    "formats",
+    "language",
+    "layers",
+    "spellings",
+)
 
 
 def extract(

@@ -7,6 +7,7 @@ is used, and a call that can give far more than it takes is paid for before it r
 import re
 from collections.abc import ItemsView, KeysView, Sequence, ValuesView
 from fractions import Fraction
+from string import Formatter
 from typing import Any
 
 from ..limits import (
@@ -27,7 +28,6 @@ _COUNTING = frozenset(
     | {"batch", "slice", "round", "to_bytes"}
 )
 _QUADRATIC = frozenset({"striptags", "urlize", "wordwrap", "pprint", "encode", "decode"})
-_FIELDS = {"%": re.compile(r"%(?:\([^()%]*\))?([^a-zA-Z%]*)"), "{": re.compile(r"[{:]([^{:}]*)")}
 
 
 class CostError(Exception):
@@ -109,8 +109,13 @@ def call_cost(name: str, subject: Any, arguments: Sequence[Any]) -> int:
 def format_cost(pattern: Any, sign: str, arguments: Sequence[Any]) -> int:
     """For `pattern % arguments` or `pattern.format(*arguments)`, whose `sign` is % or {."""
     pattern = pattern.decode("latin-1") if isinstance(pattern, bytes) else str(pattern)
-    specifications = " ".join(_FIELDS[sign].findall(pattern))
-    if "*" in specifications if sign == "%" else re.search(r"\{[^{}]*[^{}]\{", pattern):
+    if sign == "{":
+        specifications = " ".join(field[2] or "" for field in Formatter().parse(pattern))
+    elif "%(" in pattern:  # a key may hold anything
+        specifications = pattern
+    else:
+        specifications = " ".join(re.findall(r"%([^a-zA-Z%]*)", pattern))
+    if ("*" if sign == "%" else "{") in specifications:
         raise CostError("a width in a format must be written out, for its limit to be checked")
-    widths = [int(digits.lstrip("0")[:10] or 0) for digits in re.findall(r"\d+", specifications)]
-    return sum(widths) // CHARACTERS_A_STEP + pattern.count(sign) * size_of(list(arguments))
+    width = min(sum(map(float, re.findall(r"\d+", specifications))), 1e15)
+    return int(width) // CHARACTERS_A_STEP + pattern.count(sign) * size_of(list(arguments))

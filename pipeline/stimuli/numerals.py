@@ -3,23 +3,29 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 
-from unicode_rbnf import RbnfEngine
-from unicode_rbnf.engine import RbnfError
-
 from ..limits import MAX_MAGNITUDE
 from ..messages import suggest
+from .languages import check_language, nearest, notation, number_names
+from .spellout import languages, rule_sets, spell_out
 from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
 
-STYLES = ("digit", "word", "capitalized", "roman")
+_NAMING, _NOTATIONS = ("month", "weekday", "letter"), ("grouped", "percent", "scientific")
+_WORDS = ("word", "capitalized", "ordinal")
+STYLES = ("digit", *_WORDS, "roman", *_NAMING, *_NOTATIONS)
 _ROMAN_VALUES = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
 _ROMAN_LETTERS = ("M", "CM", "D", "CD", "C", "XC", "L", "XL", "X", "IX", "V", "IV", "I")
+# The first of these that a language has is its rule set.
+_COUNTING = ("spellout-cardinal-sinokorean", "spellout-numbering")
+_ORDINAL = tuple(f"spellout-ordinal{end}" for end in ("-masculine", "-common", "-native", ""))
 # CLDR has no rules for fractions, so they are spelled in English alone.
 _DENOMINATORS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
+_LONGEST_NOTATION = 24  # Babel rounds to 28 digits
 # Words are read back by spelling out this range, which covers the numbers that get mixed up.
 _READABLE = range(-20, 1001)
 
@@ -33,15 +39,24 @@ class Format:
     language: str
     names: tuple[str, ...] = ()  # of the numbers from 1, in a format that has only those
     cyclic: bool = False
+    _meanings: dict[str, Fraction] = field(default_factory=dict, compare=False, repr=False)
 
     @staticmethod
     def parse(name: str, language: str) -> "Format":
+        """Raises ValueError."""
         style, _, own_language = name.partition(":")
         if style not in STYLES:
             raise ValueError(f"'{style}' is not a format. {suggest(style, STYLES)}")
         if own_language and style in ("digit", "roman"):
-            raise ValueError(f"'{name}': only word and capitalized take a language.")
-        return Format(name, style, check_language(own_language) if own_language else language)
+            raise ValueError(f"'{name}': digit and roman take no language.")
+        language = check_language(own_language) if own_language else language
+        names = number_names(style, language) if style in _NAMING else ()
+        if (style in _NAMING and not names) or (style in _WORDS and not _rules(language, style)):
+            raise ValueError(
+                f"CLDR has no format {style} for the language {language}. Take it out of "
+                "`formats`, or list the words yourself under [spellings.NAME]."
+            )
+        return Format(name, style, language, names, style in ("month", "weekday"))
 
     @property
     def cycle(self) -> int | None:
@@ -52,12 +67,12 @@ class Format:
         return (number - 1) % len(self.names) + 1 if self.cyclic else number
 
     def name_of(self, number: Fraction) -> str | None:
-        named = number.denominator == 1 and 1 <= number <= len(self.names)
+        named = self.names and number.denominator == 1 and 1 <= number <= len(self.names)
         return self.names[int(number) - 1] if named else None
 
     def write(self, number: Fraction, as_fraction: bool = False) -> str:
         """`as_fraction` writes 1/2 where 0.5 would do."""
-        if abs(number) >= MAX_MAGNITUDE:
+        if abs(number.numerator) >= MAX_MAGNITUDE * number.denominator:
             raise TooLargeError(PAST_MAGNITUDE)
         if self.names:
             if (name := self.name_of(number)) is None:
@@ -68,7 +83,14 @@ class Format:
             return str(number) if decimal is None else decimal
         if self.style == "roman":
             return _roman(number)
-        words = _words(number, self.language, as_fraction)
+        if self.style in _NOTATIONS:
+            if (decimal := _decimal(number)) is None or len(decimal) > _LONGEST_NOTATION:
+                raise UnwritableError
+            return notation(self.style, decimal, self.language)
+        words = _words(number, self.language, self.style, as_fraction)
+        # Some languages say 10,001 and 11,000 alike. The words stay with the first to ask.
+        if self._meanings.setdefault(words, number) != number:
+            raise UnwritableError
         return words[0].upper() + words[1:] if self.style == "capitalized" else words
 
 
@@ -84,17 +106,9 @@ class Formats:
         if name not in self._known:
             if name.partition(":")[0] not in STYLES:
                 known = dict.fromkeys([*STYLES, *self._known])
-                raise ValueError(f"'{name}' is not a format. {suggest(name, known)}")
+                raise ValueError(f"'{name[:40]}' is not a format. {suggest(name[:40], known)}")
             self._known[name] = Format.parse(name, self._language)
         return self._known[name]
-
-
-def check_language(language: str) -> str:
-    code = language.replace("-", "_")
-    supported = RbnfEngine.get_supported_languages()
-    if code not in supported:
-        raise ValueError(f"'{language}' is not a CLDR language code. {suggest(code, supported)}")
-    return code
 
 
 def read_roman(text: str) -> int | None:
@@ -120,16 +134,30 @@ def number_words(language: str) -> dict[str, int]:
 
 
 def spellings(number: int, language: str) -> list[str]:
-    try:
-        result = _engine(language).format_number(number)
-    except RbnfError:
+    if (rules := _rules(language, "word")) is None:
         return []
-    return [text for text in dict.fromkeys([result.text, *result.text_by_ruleset.values()]) if text]
+    source, counting = rules
+    names = [
+        name
+        for name, rule_set in rule_sets(source).items()
+        if rule_set.public
+        and re.match(r"spellout.*(cardinal|numbering)", name)
+        and not re.search("ordinal|year|verbose", name)
+    ]
+    found = []
+    for name in (counting, *names):
+        with suppress(UnwritableError):
+            found.append(spell_out(str(number), source, name))
+    return list(dict.fromkeys(found))
 
 
 @cache
-def _engine(language: str) -> RbnfEngine:
-    return RbnfEngine.for_language(language)
+def _rules(language: str, style: str) -> tuple[str, str] | None:
+    """The language whose rules serve this one, and the name of their set."""
+    if (source := nearest(language, languages())) is None:
+        return None
+    wanted = _ORDINAL if style == "ordinal" else _COUNTING
+    return next(((source, name) for name in wanted if name in rule_sets(source)), None)
 
 
 def _decimal(number: Fraction) -> str | None:
@@ -155,40 +183,17 @@ def _roman_numerals() -> dict[str, int]:
 
 
 @lru_cache(maxsize=65_536)
-def _words(number: Fraction, language: str, as_fraction: bool) -> str:
-    if number.denominator == 1:
-        return _spell(int(number), language)
-    if number < 0:  # the library drops the decimals of a negative number
-        minus_two, two = _spell(-2, language), _spell(2, language)
-        if minus_two.count(two) != 1:
-            raise UnwritableError
-        return minus_two.replace(two, _words(-number, language, as_fraction))
-    decimal = None if as_fraction else _decimal(number)
-    if decimal is None:
-        return _fraction_words(number, language)
-    words = _spell(Decimal(decimal), language)
-    # The library is right only where decimals are read digit by digit.
-    digits = "".join(_spell(int(digit), language) for digit in decimal.partition(".")[2])
-    if not words.replace(" ", "").endswith(digits.replace(" ", "")):
+def _words(number: Fraction, language: str, style: str, as_fraction: bool = False) -> str:
+    if (rules := _rules(language, style)) is None:
         raise UnwritableError
-    return words
-
-
-def _fraction_words(number: Fraction, language: str) -> str:
-    if language.split("_")[0] != "en" or number.denominator > 99:
+    if style == "ordinal" and (number < 0 or number.denominator != 1):
         raise UnwritableError
-    ordinal = _engine(language).format_number(
-        number.denominator, ruleset_names=["spellout-ordinal"]
+    if (decimal := _decimal(number)) is not None and (number.denominator == 1 or not as_fraction):
+        return spell_out(decimal, *rules)
+    if rules[0].split("_")[0] != "en" or number.denominator > 99:
+        raise UnwritableError
+    ordinal = _words(Fraction(number.denominator), language, "ordinal")
+    one, many = _DENOMINATORS.get(number.denominator, (ordinal, ordinal + "s"))
+    return (
+        f"{spell_out(str(number.numerator), *rules)} {one if abs(number.numerator) == 1 else many}"
     )
-    one, many = _DENOMINATORS.get(number.denominator, (ordinal.text, ordinal.text + "s"))
-    return f"{_spell(number.numerator, language)} {one if number.numerator == 1 else many}"
-
-
-def _spell(number: int | Decimal, language: str) -> str:
-    try:
-        words = _engine(language).format_number(number).text
-    except (RbnfError, ValueError):
-        raise UnwritableError from None
-    if not words.strip():
-        raise UnwritableError
-    return words

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from ..limits import MAX_ANSWERS
+from ..limits import MAX_ANSWERS, MAX_MAGNITUDE
 from ..messages import InputError, counted, notice, number_text, refuse_if_any, series
 from ..names import name_faults
 from .choices import (
@@ -192,6 +192,10 @@ class _Key:
                     f"of {_LONGEST_ANSWER} characters"
                 )
             return self._padded.get(value, next(iter(stated_choices([value]))))
+        if abs(value) >= MAX_MAGNITUDE:
+            raise ValueError(
+                f"for {case} the answer is past the limit of 1e15; leave it out with `where`"
+            )
         return Fraction(value) if self._padded else format.wrap(Fraction(value))
 
     def _correct(self, row: _Row, choices: Stated, format: Format, budget: Budget) -> list[Value]:

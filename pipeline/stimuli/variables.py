@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ...analyses.inference.frames import TEMPLATE_STRIDE
 from .numbers import count_numbers, expand_numbers
 from .sandbox import Number, exact
+from .schema import in_order
 
 # 007 is a text.
 NUMBER_OR_RANGE = re.compile(r"[+−-]?(?!0\d)\d+([./]\d+)?(e[+-]?\d+)?(\s*\.\..*)?")
@@ -50,8 +51,7 @@ def number_values(texts: Sequence[str]) -> dict[str, Number | str]:
 
 
 def combine(domains: Mapping[str, Mapping[str, Number | str]]) -> Iterator[Case]:
-    # Maps are equal in SQL only if their keys come in the same order.
-    names = sorted(domains, key=lambda name: (name != "n", name))
+    names = list(in_order(dict.fromkeys(domains, "")))
     for chosen in itertools.product(*(domains[name].items() for name in names)):
         texts, values = zip(*chosen, strict=True) if chosen else ((), ())
         yield Case(dict(zip(names, values, strict=True)), dict(zip(names, texts, strict=True)))

@@ -1,4 +1,4 @@
-"""Stored sentences that release 0.1.0 took wrongly from a table or a corpus."""
+"""Stored sentences that release 0.1.0 spelled wrongly, or took wrongly from a table or a corpus."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from ..stimuli.marks import mark_row
 from ..stimuli.old_frames import fragments, may_be_articles, predates_rules
 from ..stimuli.pieces import cuts_word
 from ..stimuli.targets import readings
+from .misspelled import misspelled
 from .records import StudyRecord
 from .stimulus_set import read_stimuli
 
@@ -20,6 +21,12 @@ _MEND = "repeat the `numgeom extract` command that stored them, with --replace"
 
 
 def misread(root: Path, study: StudyRecord, corpus: dict[str, Any] | None) -> Iterator[str]:
+    if wrong := misspelled(root, study):
+        yield (
+            f"release 0.1.0 misspelled a number in {counted(len(wrong), 'stored sentence')}, such "
+            f"as '{wrong[0][1]}' in {wrong[0][0]!r:.120}. To mend them, {_MEND}: only those are "
+            "computed again."
+        )
     from_tables, old_corpus = study.study.get("stimuli"), predates_rules(corpus)
     if not (from_tables or old_corpus) or (stimuli := read_stimuli(root)) is None:
         return

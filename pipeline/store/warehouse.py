@@ -99,7 +99,7 @@ def connect(root: Path, query: str | None = None) -> duckdb.DuckDBPyConnection:
 def _restrain(connection: duckdb.DuckDBPyConnection, catalog: Catalog, words: set[str]) -> None:
     """Say when a query must gather every vector, and bound its memory where it can spill."""
     size = sum(part.size for part in catalog.parts(EMBEDDINGS, whole_layers=False))
-    views = sorted(words & {"centroids", "similarities", "task_matrices"})
+    views = sorted(words & {"centroids", "similarities", "format_similarities", "task_matrices"})
     if not views or size < _MANY_BYTES:
         return
     notice(f"Even with LIMIT, {views[0]} reads all {size_text(size)} of vectors. {FILTER_HINT}")

@@ -21,7 +21,7 @@ from ..stimuli.tables import read_stimulus_table, with_names
 from ..stimuli.templates import count_sentences, render_tasks
 from ..tabular.reading import table_files
 from .loading import builtin
-from .settings import StudySettings
+from .settings import StudySettings, own_formats
 
 Provenance = dict[str, Any]
 
@@ -54,6 +54,9 @@ def assemble(
     _note_english(
         study, _builtin_names("tasks", study.tasks) + ["the corpus"] * bool(builtin_corpus)
     )
+
+    if unused := [name for name in study.spellings if name not in study.formats]:
+        notice(f"These spellings are not among the study's `formats`: {series(unused)}.")
 
     categories = builtin_categories()
     tasks = {
@@ -131,7 +134,7 @@ def _note_mispaired(sentences: pl.DataFrame) -> None:
 
 
 def study_formats(study: StudySettings) -> Formats:
-    return Formats(study.formats, study.language, {})
+    return Formats(study.formats, study.language, own_formats(study.spellings, study.language))
 
 
 def _builtin_names(section: str, entries: Mapping[str, Any]) -> list[str]:

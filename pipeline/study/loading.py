@@ -9,11 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from ..messages import InputError, refuse_if_any, suggest
+from ..limits import MAX_DIGITS, MAX_NESTING, MAX_STUDY_BYTES
+from ..messages import InputError, refuse_if_any, size_text, suggest
 from ..stimuli.settings import (
     BUILTIN_CORPUS,
     CorpusSettings,
     QuestionSettings,
+    SpellingSettings,
     TaskSettings,
     as_list,
 )
@@ -27,6 +29,7 @@ Raw = dict[str, Any]
 _SECTIONS = {
     "models": ModelSettings,
     "tasks": TaskSettings,
+    "spellings": SpellingSettings,
     "corpus": CorpusSettings,
     "questions": QuestionSettings,
     "interventions": InterventionSettings,
@@ -35,6 +38,8 @@ _SECTIONS = {
 _FILE_SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".gz", ".md")
 # A setting of a task or a question, and the inherited one that it makes untrue.
 _OUTDATES = {"templates": "source", "answer": "correct", "correct": "answer"}
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_NESTING}}}")
 _EXPECTED = {
     "model_type": "should be a table of settings",
     "dict_type": "should be a table of settings",
@@ -59,8 +64,10 @@ def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ..
         )
     if path in chain:
         raise InputError(f"{path} extends itself. Remove one `extends`.")
+    if len(chain) > MAX_NESTING:
+        raise InputError(f"{chain[0]} extends a chain of files past the limit of {MAX_NESTING}.")
     try:
-        own = tomllib.loads(read_text(path))
+        own = _read_toml(path)
     except tomllib.TOMLDecodeError as error:
         hint = (
             "A table of sentences goes after `extract --stimuli`, and `analyze` then takes the "
@@ -81,6 +88,36 @@ def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ..
             )
     own.setdefault("name", path.stem)
     return overlay(base, own if is_builtin else anchor_paths(own, path.parent), faults)
+
+
+def _read_toml(path: Path) -> Raw:
+    """Past these limits the parser, or the printing of a fault, takes gigabytes or gives up."""
+    if path.stat().st_size > MAX_STUDY_BYTES:
+        raise InputError(
+            f"{path} is past the limit of {size_text(MAX_STUDY_BYTES)} for a study file. "
+            "A table of sentences goes after `extract --stimuli`."
+        )
+    text = read_text(path)
+    too_deep = InputError(f"{path} is nested past the limit of {MAX_NESTING} levels. Flatten it.")
+    if _LONG_KEY.search(text):
+        raise too_deep
+    if any(len(digits) > MAX_DIGITS for digits in re.findall(r"[0-9][0-9a-fA-FxXoO_]*", text)):
+        raise InputError(
+            f"{path} has a number past the limit of {MAX_DIGITS:,} digits. Stay below 1e15."
+        )
+    try:
+        content = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [content]
+    for _ in range(MAX_NESTING):
+        nested = (value for value in level if isinstance(value, dict | list))
+        level = [
+            v for value in nested for v in (value.values() if isinstance(value, dict) else value)
+        ]
+    if level:
+        raise too_deep
+    return content
 
 
 @cache
@@ -106,7 +143,7 @@ def overlay(base: Raw, own: Raw, faults: list[str]) -> Raw:
         merged["corpus"] = {**inherited, **corpus}
     elif corpus is False:
         merged["corpus"] = None
-    for key in ("predictors", "interventions"):
+    for key in ("predictors", "interventions", "spellings"):
         if isinstance(own.get(key), dict) and isinstance(base.get(key), dict):
             merged[key] = {**base[key], **own[key]}
     return merged
@@ -134,9 +171,8 @@ def _merge_section(section: str, base: Raw, own: Any, faults: list[str]) -> Any:
                 )
         elif isinstance(entry, dict):
             outdated = [_OUTDATES.get(key) for key in entry]
-            merged[name] = {
-                k: v for k, v in base.get(name, {}).items() if k not in outdated
-            } | entry
+            inherited = base[name] if isinstance(base.get(name), dict) else {}
+            merged[name] = {k: v for k, v in inherited.items() if k not in outdated} | entry
         else:
             merged[name] = entry
     return merged
@@ -227,4 +263,5 @@ def _fault(error: ErrorDetails) -> str:
     if kind == "literal_error":
         choices = re.findall(r"'(\w+)'", error.get("ctx", {})["expected"])
         return f"{place}: {value!r} is not allowed. {suggest(str(value), choices)}"
-    return f"{place}: {_EXPECTED.get(kind, error['msg'].removeprefix('Input '))}, not {value!r}."
+    expected = _EXPECTED.get(kind, error["msg"].removeprefix("Input "))
+    return f"{place}: {expected}, not {value!r:.200}."

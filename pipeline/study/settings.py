@@ -4,16 +4,25 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    WrapValidator,
+)
 
 from ...analyses.settings import Choices
+from ..stimuli.languages import check_language
 from ..stimuli.numbers import expand_numbers
-from ..stimuli.numerals import Format, check_language
+from ..stimuli.numerals import STYLES, Format, Formats
 from ..stimuli.settings import (
     CorpusSettings,
     QuestionSettings,
     Section,
     Seed,
+    SpellingSettings,
     TaskSettings,
     Text,
     as_list,
@@ -38,8 +47,24 @@ def _device(value: str) -> str:
     return value
 
 
-def _format(name: str) -> str:
-    Format.parse(name, "en")
+def own_formats(spellings: dict[str, SpellingSettings], language: str) -> dict[str, Format]:
+    return {
+        name: Format(name, name, language, tuple(own.values), own.cyclic)
+        for name, own in spellings.items()
+    }
+
+
+def _spelling_names(spellings: dict[str, SpellingSettings]) -> dict[str, SpellingSettings]:
+    for name in spellings:
+        if name.partition(":")[0] in STYLES:
+            raise ValueError(f"'{name}' is a built-in format; give yours another name.")
+    return spellings
+
+
+def _format(name: str, info: ValidationInfo) -> str:
+    if "spellings" in info.data:  # or else they have a fault of their own
+        language = info.data.get("language", "en")
+        Formats([name], language, own_formats(info.data["spellings"], language))
     return name
 
 
@@ -106,12 +131,13 @@ def _questions(value: Any, _: Any) -> Any:
 class StudySettings(Section, Choices):
     name: Text = "study"
     numbers: Annotated[list[str], BeforeValidator(expand_numbers)] = expand_numbers("1..9")
+    language: Annotated[str, AfterValidator(check_language)] = "en"
+    spellings: Annotated[dict[str, SpellingSettings], AfterValidator(_spelling_names)] = {}
     formats: Annotated[
         list[Annotated[str, AfterValidator(_format)]],
         BeforeValidator(as_list),
-        Field(min_length=1),
+        Field(min_length=1, validate_default=True),
     ] = ["digit", "word"]
-    language: Annotated[str, AfterValidator(check_language)] = "en"
     tasks: dict[str, TaskSettings] = {}
     corpus: CorpusSettings | None = None
     stimuli: Annotated[list[ExistingPath], BeforeValidator(as_list)] = []
