@@ -4,7 +4,16 @@ from pathlib import Path
 
 from ..messages import InputError, suggest
 
-BUILTIN_STUDIES = ("default", "paper", "wide", "controls", "shah2023", "hanna2023", "arithmetic")
+BUILTIN_STUDIES = (
+    "default",
+    "paper",
+    "wide",
+    "controls",
+    "shah2023",
+    "hanna2023",
+    "arithmetic",
+    "calendar",
+)
 
 _COPIED = """\
 # A copy of the built-in study {name}, to edit. `numgeom stimuli FILE` shows its sentences.
