@@ -12,7 +12,6 @@ from duckdb import DuckDBPyConnection
 from .charts.figure import Figure, NothingToDraw
 from .inference.cautions import KINDS, Caution, check_design
 from .inference.columns import Columns, count, real, text
-from .inference.frames import repeated_frames
 from .inference.layer import LayerRows
 from .inference.outline import Outline
 from .inference.resampling import LIGHT, RESAMPLING, Resampling
@@ -30,7 +29,7 @@ class Layer:
 
     def __init__(self, sentences: LayerRows, outline: Outline) -> None:
         self.outline, self.stored = outline, sentences.compared()
-        self.sentences = self.stored.where(~repeated_frames(self.stored.rows, sentences.contextual))
+        self.sentences = self.stored.distinct()
         self.formats = split_tasks(self.sentences)
         self.shared: dict[Hashable, Any] = {}  # what a metric leaves for a record
         self.tasks = [task for tasks in self.formats.values() for task in tasks]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ..inference.layer import LayerRows
-from ..inference.outline import numeral
+from ..inference.outline import Outline, numeral
 from ..inference.rows import NOTE_SEPARATOR
 from ..measures.planes import Array, box_around, uncrowded
 
@@ -27,6 +27,11 @@ def marked_sentence() -> pl.Expr:
     return pl.coalesce(pl.concat_str(pieces), text)
 
 
+def names_in(rows: pl.DataFrame) -> list[str]:
+    """The column of the numbers' names, if any has one."""
+    return ["number_name"] if "number_name" in rows and rows["number_name"].count() else []
+
+
 def centroids_of(rows: pl.DataFrame, vectors: Array) -> LayerRows:
     """The mean vector of each format, task and number, with one of its sentences as an example."""
     groups = (
@@ -34,6 +39,7 @@ def centroids_of(rows: pl.DataFrame, vectors: Array) -> LayerRows:
         .group_by("format", "task", "number", maintain_order=True)
         .agg(
             "places",
+            *(pl.col(name).first() for name in names_in(rows)),
             label=pl.when(pl.col("label").n_unique() == 1).then(pl.col("label").first()),
             sentences=pl.len(),
             text=pl.col("text").first(),
@@ -43,7 +49,7 @@ def centroids_of(rows: pl.DataFrame, vectors: Array) -> LayerRows:
     )
     means = np.array([vectors[places].mean(axis=0) for places in groups["places"].to_list()])
     named = groups.select(
-        "task", "format", "number", "label", "sentences", example=marked_sentence()
+        "task", "format", "number", *names_in(rows), "label", "sentences", example=marked_sentence()
     )
     return LayerRows(named, means)
 
@@ -58,10 +64,12 @@ def path(points: Array, part: str, **columns: str | int) -> pl.DataFrame:
     return placed(steps.with_columns(**{k: pl.lit(v) for k, v in columns.items()}), points, part)
 
 
-def framed(parts: list[pl.DataFrame], labels_across: float, square: bool = True) -> pl.DataFrame:
+def framed(
+    parts: list[pl.DataFrame], outline: Outline, labels_across: float, square: bool = True
+) -> pl.DataFrame:
     """The parts of one panel, with a frame and with numerals on the centroids.
 
-    Numerals are left out where they would collide; `labels_across` of them fit the panel's side.
+    Numerals are left out where they would collide; `labels_across` digits fit the panel's side.
     Centroids in earlier parts have the first claim, and among them the ends and round numbers.
     """
     rows = pl.concat(
@@ -75,8 +83,11 @@ def framed(parts: list[pl.DataFrame], labels_across: float, square: bool = True)
         [numbers, numbers % 5 != 0, numbers % 10 != 0, ~ends, centroids["rank"].to_numpy()]
     )
     in_panel = centroids.select("x", "y").to_numpy() / np.ptp(corners, axis=0)
-    chosen = uncrowded(in_panel, 1 / labels_across, order)
-    numerals = [numeral(n) if show else None for n, show in zip(numbers, chosen, strict=True)]
+    chosen = uncrowded(in_panel, outline.crowding / labels_across, order)
+    numerals = [
+        outline.short_names.get(format, {}).get(number, numeral(number)) if show else None
+        for format, number, show in zip(centroids["format"], numbers, chosen, strict=True)
+    ]
     centroids = centroids.with_columns(numeral=pl.Series(numerals, dtype=pl.String))
     # Marks with a numeral come last, so that they are drawn on top.
     centroids = centroids.sort(

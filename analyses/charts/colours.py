@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from itertools import cycle
+from math import cos, sin, tau
 
 INK = "#1a1a1a"
 MUTED = "#5f6368"
@@ -29,6 +30,18 @@ _FEW_TASKS = 4  # these need no grouping, and are better off with unrelated hues
 SHAPES = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross"]
 SHAPES += ["triangle-left", "triangle-right"]
 DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3]]
+
+
+def format_shapes(count: int) -> list[str]:
+    """No two alike. After the named shapes come polygons and stars, of ever more corners."""
+    shapes = SHAPES[:count]
+    for place in range(count - len(shapes)):
+        corners, is_star = 5 + place // 2 if place < 4 else place + 3, place % 2 or place >= 4
+        radii = [1.3, 0.72] * corners if is_star else [1.15] * corners
+        turns = [tau * step / len(radii) for step in range(len(radii))]
+        points = (f"{r * sin(t):.2f},{-r * cos(t):.2f}" for r, t in zip(radii, turns, strict=True))
+        shapes.append(f"M{'L'.join(points)}Z")
+    return shapes
 
 
 def task_colours(categories: Mapping[str, str | None]) -> dict[str, str]:

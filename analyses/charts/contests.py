@@ -25,6 +25,7 @@ from .parts import (
 )
 
 NO_GAIN = "gain: too few numbers for a fit together with smooth"
+EMPTY_GAIN = "gain: smooth does worse than the mean, so adding to it means little"
 
 _LEAD = ("outcome", "rival", "lead", "lead_low", "lead_high")
 _CELL, _ROW = 62, 28
@@ -41,7 +42,11 @@ def _scores(subject: Subject) -> pl.DataFrame:
     scored = pl.col("r2").is_not_null().any().over("format", "code")
     rows = rows.filter(scored | (pl.col("code") == CODES[0]))
     keys = "model", "layer", "format", "task", "code"
-    notes = pl.col("note").str.split(NOTE_SEPARATOR).list.filter(pl.element() != NO_GAIN)
+    notes = (
+        pl.col("note")
+        .str.split(NOTE_SEPARATOR)
+        .list.filter(~pl.element().is_in([NO_GAIN, EMPTY_GAIN]))
+    )
     note = notes.list.join(NOTE_SEPARATOR).replace("", None)
     return rows.select(*keys, "gain", *_LEAD, value="r2", low="r2_low", high="r2_high", note=note)
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 from ..inference.outline import PSEUDO, Outline
 from .colours import MUTED
 from .parts import (
+    ROWS,
     Panels,
     alt,
     heading,
     highlight,
     marks,
+    named,
     side_by_side,
     task_colour,
     task_dash,
@@ -43,11 +47,14 @@ def effects(outline: Outline) -> Panels:
 
 def _panel(outline: Outline, effect: str) -> alt.LayerChart:
     x_title, y_title = _AXES[effect]
-    many = len(outline.numbers) > 20
+    many = len(outline.numbers) > 20 and len(effect_tasks(outline)) > 3
     points = (
         marks("point")
         .mark_circle(size=9 if many else 22)
-        .encode(opacity=highlight(0.55), tooltip=tooltip("task", "effect", "x:Q", "y:Q"))
+        .encode(
+            opacity=highlight(0.55),
+            tooltip=tooltip("task", "effect", *named(outline), "x:Q", "y:Q"),
+        )
     )
     lines = (
         marks("line")
@@ -58,24 +65,8 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
             tooltip=tooltip("task", "r:Q", "q:Q"),
         )
     )
-    x_scale = alt.Scale(zero=False, nice=False, padding=10)
-    x_axis = alt.Axis(title=x_title, grid=False, tickCount=8)
-    if effect == "ratio":
-        x_scale = alt.Scale(type="log", nice=False, padding=10)
-        positive = [number for number in outline.numbers if number > 0]
-        if positive and positive[-1] > 10 * positive[0]:  # left alone, Vega blanks most labels
-            ticks = [step * 10**power for power in range(13) for step in (1, 2, 5)]
-            x_axis = alt.Axis(
-                title=x_title,
-                grid=False,
-                values=ticks,
-                tickCount=len(ticks),
-                labelOverlap="greedy",
-                labelSeparation=4,
-                labelExpr="format(datum.value, '~s')",
-            )
     data = alt.layer(points, lines).encode(
-        x=alt.X("x:Q", scale=x_scale, axis=x_axis),
+        x=_across(outline, effect, x_title),
         y=alt.Y("y:Q", scale=alt.Scale(zero=False, nice=False, padding=8), title=y_title),
         color=task_colour(outline),
     )
@@ -89,6 +80,45 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
         alt.LayerChart(layer=[data, if_empty])
         .transform_filter(alt.datum.effect == effect)
         .properties(width=_WIDTH, height=_HEIGHT, title=heading(f"{effect.capitalize()} effect"))
+    )
+
+
+def _across(outline: Outline, effect: str, title: str) -> alt.X:
+    scale = alt.Scale(zero=False, nice=False, padding=10)
+    axis = alt.Axis(title=title, grid=False, tickCount=8)
+    positive = [number for number in outline.numbers if number > 0]
+    if effect == "ratio":
+        scale = alt.Scale(type="log", nice=False, padding=10)
+        if positive and positive[-1] > 10 * positive[0]:
+            axis = _log_axis(title, 1, positive[-1] / positive[0])
+    elif unit := outline.log_unit:
+        scale = alt.Scale(type="symlog", constant=unit / 2, zero=False, nice=False, padding=10)
+        reach = outline.numbers[-1] - min(0, outline.numbers[0])
+        axis = _log_axis(f"{title} (log scale)", unit, max(reach, -outline.numbers[0]), signed=True)
+    elif outline.names:
+        axis.tickMinStep = (
+            1 if all(number % 1 == 0 for number in outline.numbers) else alt.Undefined
+        )
+        if effect == "size":
+            place = f"indexof(pluck(data('{ROWS}'), 'number'), datum.value)"
+            axis.labelExpr = f"{place} < 0 ? datum.label : data('{ROWS}')[{place}].number_name"
+    return alt.X("x:Q", scale=scale, axis=axis)
+
+
+def _log_axis(title: str, least: float, most: float, signed: bool = False) -> alt.Axis:
+    """Left alone, Vega blanks most labels."""
+    powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
+    steps = (1, 2, 5) if len(powers) <= 4 else (1,)
+    ticks = [float(f"{step}e{power}") for power in powers for step in steps]
+    ticks = sorted([*ticks, 0, *(-tick for tick in ticks)]) if signed else ticks
+    return alt.Axis(
+        title=title,
+        grid=False,
+        values=ticks,
+        tickCount=len(ticks),
+        labelOverlap="greedy",
+        labelSeparation=4,
+        labelExpr="format(datum.value, abs(datum.value) < 1 ? '~g' : '~s')",
     )
 
 

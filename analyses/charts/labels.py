@@ -1,13 +1,15 @@
-"""Where to write the numbers beside points, so that none hides another."""
+"""Where to write the numbers beside points, so that none hides a point or another."""
+
+from typing import Any
 
 import numpy as np
 
 from ..measures.planes import Array
+from .parts import alt
 
-# The eight sides of a point, anticlockwise from its right. A chart has the same list.
+# The eight sides of a point, anticlockwise from its right.
 SIDES = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
 _LETTER = 0.56  # a mean width, in font sizes
-_FEW = 31  # points, among which a label also keeps clear of the dots
 
 
 def by_importance(numbers: Array) -> np.ndarray:
@@ -28,11 +30,10 @@ def label_sides(
     outwards = (pixels - pixels.mean(axis=0)) @ (sides / np.linalg.norm(sides, axis=1)[:, None]).T
     preferred = np.argsort(-outwards, axis=1, kind="stable")
     taken = np.zeros((2 * count, 4))  # boxes, as their centres and half sizes
-    used = count if count <= _FEW else 0
-    taken[:used] = np.column_stack([pixels, np.full((count, 2), 0.2 * font)])[:used]
+    taken[:count], used = np.column_stack([pixels, np.full((count, 2), 0.2 * font)]), count
     chosen: list[int | None] = [None] * count
     for point in order:
-        tried = preferred[point, : 8 if count <= _FEW else 3]
+        tried = preferred[point]
         apart = (
             abs(centres[point, tried, None] - taken[:used, :2]) >= halves[point] + taken[:used, 2:]
         )
@@ -41,3 +42,15 @@ def label_sides(
             taken[used] = *centres[point, side], *halves[point]
             used += 1
     return chosen
+
+
+def beside(font: float) -> dict[str, Any]:
+    """The properties of a text that stands on the side that `label_sides` chose."""
+    across, up = (f"{[side[axis] for side in SIDES]}[datum.side]" for axis in (0, 1))
+    gap = f"(datum.side % 2 ? {0.27 * font:.1f} : {0.45 * font:.1f})"
+    return {
+        "align": alt.expr(f"['right', 'center', 'left'][{across} + 1]"),
+        "baseline": "middle",
+        "dx": alt.expr(f"{across} * ({gap} + 1)"),
+        "dy": alt.expr(f"-{up} * ({gap} + {font / 2})"),
+    }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .parts import (
     key,
     lookup,
     marks,
+    named,
     panel_for_each,
     readable_on,
     side_by_side,
@@ -28,10 +30,16 @@ MOST_REGIONS = 12  # of one format; more numbers are pooled into ten bands
 _TRAJECTORIES = ("quantity", "multiplication_post")
 
 
-def bands(numbers: list[float]) -> dict[str, list[float]]:
+def bands_of(outline: Outline) -> dict[str, list[float]]:
+    """A legend serves all formats, so it has names only where there is one format."""
+    names = outline.names.get(outline.formats[0], {}) if len(outline.formats) == 1 else {}
+    return bands(outline.numbers, lambda number: names.get(number) or numeral(number))
+
+
+def bands(numbers: list[float], label: Callable[[float], str] = numeral) -> dict[str, list[float]]:
     """The numbers that share a region, by the region's name."""
     groups = np.array_split(numbers, len(numbers) if len(numbers) <= MOST_REGIONS else 10)
-    names = [" to ".join(map(numeral, sorted({group[0], group[-1]}))) for group in groups]
+    names = [" to ".join(map(label, sorted({group[0], group[-1]}))) for group in groups]
     if len(set(names)) < len(names):  # they differ only beyond the digits of a numeral
         names = [" to ".join(map(str, sorted({group[0], group[-1]}))) for group in groups]
     return {name: group.tolist() for name, group in zip(names, groups, strict=True)}
@@ -73,7 +81,7 @@ def axes(outline: Outline) -> Panels:
         .encode(
             color=colour,
             opacity=highlight(0.5),
-            tooltip=tooltip("task", "format", "number", "label", "example"),
+            tooltip=tooltip("task", "format", "number", *named(outline), "label", "example"),
         ),
         ends.mark_line(color=RED, strokeDash=[6, 4], strokeWidth=1.5).encode(order="step:Q"),
         ends.mark_text(fontSize=13, fontWeight="bold", dy=alt.expr("datum.y > 0 ? -8 : 10")).encode(
@@ -87,7 +95,7 @@ def axes(outline: Outline) -> Panels:
 
 def density(outline: Outline) -> Panels:
     scale = alt.Scale(
-        domain=list(bands(outline.numbers)), scheme={"name": "viridis", "extent": [0, 0.95]}
+        domain=list(bands_of(outline)), scheme={"name": "viridis", "extent": [0, 0.95]}
     )
     colour = alt.Color(
         "band:O",
@@ -122,7 +130,8 @@ def density(outline: Outline) -> Panels:
 def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]:
     """Marks in the shape of their format: large with the number on them, or small if crowded."""
     centroids = marks("centroid").encode(
-        opacity=highlight(), tooltip=tooltip("task", "format", "number", "sentences", "example")
+        opacity=highlight(),
+        tooltip=tooltip("task", "format", "number", *named(outline), "sentences", "example"),
     )
     area = alt.value(round(170 * outline.crowding**2))
     points = centroids.mark_point(filled=True, stroke="white", strokeWidth=0.6).encode(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -12,8 +10,8 @@ from ..inference.rows import NOTE_SEPARATOR
 from .centroids import evenly
 from .colours import FAINT, INK, MUTED
 from .figure import Figure, Subject
-from .labels import SIDES, by_importance, label_sides
-from .parts import Panels, alt, highlight, marks, named, panel_for_each, tooltip
+from .labels import beside, by_importance, label_sides
+from .parts import Panels, alt, boxed, highlight, marks, named, panel_for_each, tooltip
 
 MOST_DRAWN = 200  # numbers of one task
 _MOST_LABELS = 40
@@ -81,7 +79,7 @@ def _draw(outline: Outline) -> Panels:
             tooltip=tooltip("task", "number", *named(outline), "axis_1:Q", "axis_2:Q"),
         ),
         drawn.transform_filter("isValid(datum.numeral)")
-        .mark_text(fontSize=font, color=INK, **_beside(font))
+        .mark_text(fontSize=font, color=INK, **beside(font))
         .encode(text="numeral:N"),
     ]
     points = alt.layer(*layers).encode(
@@ -108,20 +106,7 @@ def _draw(outline: Outline) -> Panels:
             y=f"(datum.axis_2 - (datum.min_2 + datum.max_2) / 2) / ({half})",
         )
     )
-    chart.config = {**chart["config"], "view": {"stroke": "#e3e5e9"}}
-    return chart
-
-
-def _beside(font: float) -> dict[str, Any]:
-    """The properties of a text that stands on the side that `label_sides` chose."""
-    across, up = (f"{[side[axis] for side in SIDES]}[datum.side]" for axis in (0, 1))
-    gap = f"(datum.side % 2 ? {0.27 * font:.1f} : {0.45 * font:.1f})"
-    return {
-        "align": alt.expr(f"['right', 'center', 'left'][{across} + 1]"),
-        "baseline": "middle",
-        "dx": alt.expr(f"{across} * ({gap} + 1)"),
-        "dy": alt.expr(f"-{up} * ({gap} + {font / 2})"),
-    }
+    return boxed(chart)
 
 
 NUMBER_LINE_FIGURE = Figure(

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from ..inference.outline import Outline
-from .colours import FAINT, INK, MUTED, SHAPES, task_colours, task_dashes
+from .colours import FAINT, INK, MUTED, format_shapes, task_colours, task_dashes
 
 if TYPE_CHECKING:
     import altair as alt
@@ -29,6 +28,7 @@ else:
     alt, Panels = _Altair(), Any
 
 ROWS = "rows"
+FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 # Cutting the middle keeps long names apart, which mostly differ at the end.
 SHORT_LABEL = "truncate('' + datum.label, 32, 'center')"
 
@@ -39,7 +39,7 @@ _TRUE_LABEL = (
 )
 _LABELS = {"labelFontSize": 11.5, "labelColor": INK, "titleFontSize": 12, "titleColor": INK}
 _LOOK = {
-    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "font": FONT,
     "padding": 8,
     "view": {"stroke": None},
     "mark": {"aria": False},  # thousands of spoken labels help nobody; the report has tables
@@ -107,6 +107,12 @@ def _finished(chart: Any, width: int) -> Any:
     return chart
 
 
+def boxed(chart: Panels) -> Panels:
+    """Panels without axes need an edge."""
+    chart.config = {**_LOOK, "view": {"stroke": "#e3e5e9"}}
+    return chart
+
+
 def narrowable(chart: Panels, phone_width: int) -> Panels:
     """Let the report draw the panels this wide on a phone, in place of shrinking the words."""
     chart.usermeta = {**chart["usermeta"], "phoneWidth": phone_width}
@@ -161,7 +167,7 @@ def task_dash(outline: Outline) -> alt.StrokeDash:
 
 
 def format_shape(outline: Outline) -> alt.Shape:
-    shapes = dict(zip(outline.formats, cycle(SHAPES), strict=False))
+    shapes = dict(zip(outline.formats, format_shapes(len(outline.formats)), strict=True))
     legend = key("Format", symbolFillColor=FAINT, symbolStrokeColor=MUTED, symbolSize=110)
     return alt.Shape("format:N", scale=lookup(shapes), legend=legend)
 

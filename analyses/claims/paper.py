@@ -12,13 +12,14 @@ from ...sql.summaries import MAGNITUDE
 from ..inference.jackknife import Estimate, constant, difference_of, mean_of
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
-from ..inference.tasks import Task, item_centred
+from ..inference.tasks import Task, item_centred, note_cycle, require_line
 from ..measures.checks import Inapplicable, Undefined
 from ..measures.confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
 from ..measures.heldout import heldout_rank
 from ..measures.line_shape import compression, compression_under
 from ..measures.pairs import pairs_of, similarity_pairs
 from ..measures.permutation import Statistic
+from ..measures.predictors import circular_distances
 from ..measures.shapes import shuffled_products, unit_ranks
 from ..metrics.compression import beta_size
 from ..metrics.probes import probe, probe_r2, with_target
@@ -41,9 +42,11 @@ LEAST_IN_CLASS = 3
 
 
 @lru_cache(maxsize=4)
-def _spacings(numbers: bytes) -> list[np.ndarray]:
+def _spacings(numbers: bytes, cycle: int | None) -> list[np.ndarray]:
     """The ranks of the pairs' numerical distances and, unless the same, of those in rank."""
     values = np.frombuffer(numbers)
+    if cycle:
+        return [unit_ranks(circular_distances(values, cycle))]
     scales = values, np.arange(len(values), dtype=float)
     found = [unit_ranks(pairs_of(scale).distance) for scale in scales]
     return found[:1] if np.array_equal(found[0], found[1]) else found
@@ -53,10 +56,11 @@ def _ordered(row: Judgement, groups: Sequence[Group], resampling: Resampling) ->
     """On uneven numbers a line may follow either spacing, so each draw too takes the better."""
 
     def control(orders: np.ndarray, task: Task) -> Statistic:
-        spacings, ranks = _spacings(task.numbers.tobytes()), task.shape.ranks
+        spacings, ranks = _spacings(task.numbers.tobytes(), task.cycle), task.shape.ranks
         null = np.max([shuffled_products(spacing, ranks, orders) for spacing in spacings], axis=0)
         return Statistic(max(float(spacing @ ranks) for spacing in spacings), null, "greater")
 
+    note_cycle(row, *(task for (task,) in groups))
     against_shuffles(row, samples(row, groups), resampling, control, CORRELATION)
 
 
@@ -71,6 +75,7 @@ def _parity(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> 
     """Magnitude tasks only: the parity task's own sentences say "odd" and "even"."""
 
     def sample(group: Group) -> Group:
+        require_line(group[0], "parity")
         _require_parity(group[0].numbers, row.values["threshold"])
         (whole,) = fair_sample(row, (with_target(group[0], "parity"),))
         _require_parity(whole.numbers, row.values["threshold"])
@@ -103,7 +108,11 @@ def _compressed(row: Judgement, groups: Sequence[Group], resampling: Resampling)
         estimate = resampling.estimate(LIGHT, row, beta_size, task)
         return estimate, found.null_beta_size, found.partial_r
 
-    groups = samples(row, groups)
+    def sample(group: Group) -> Group:
+        require_line(group[0], "compression")
+        return fair_sample(row, group)
+
+    groups = each(row, groups, sample)
     found = in_step(row, groups, resampling, measure)
     estimates, nulls, tests = zip(*found, strict=True)
     row.put_estimate("control", mean_of(estimates), UNBOUNDED)

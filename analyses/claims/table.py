@@ -6,10 +6,12 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..declaration import LAYER, Layer, Metric, Record
+from ..inference.cautions import few
 from ..inference.columns import text
 from ..inference.outline import place_in
 from ..inference.resampling import RESAMPLING, Resampling
 from ..inference.rows import NOTE_SEPARATOR, Row
+from ..inference.variables import MIXED
 from ..measures.checks import Inapplicable, Undefined
 from ..settings import Settings
 from .claim import COLUMNS, LATER_COLUMNS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim, Judgement
@@ -22,13 +24,16 @@ def judgements(layer: Layer, format: str, resampling: Resampling) -> list[Judgem
     key = "claims", format, repr(resampling.inputs)
     if key in layer.shared:
         return layer.shared[key]
-    magnitude = [task for task in layer.tasks if task.is_magnitude]
+    magnitude = [task for task in layer.tasks if task.is_magnitude and not task.is_mixed]
+    mixed = [task.name for task in layer.formats[format] if task.is_magnitude and task.is_mixed]
     tasks = distinct_tasks([task for task in magnitude if task.format == format])
     others = [task for task in magnitude if task.format != format]
     rows: dict[str, Judgement] = {}
     for name, claim in CLAIMS.items():
         row = rows[name] = Judgement(format=format, claim=name, threshold=claim.threshold)
         row.put(verdict=UNDETERMINED, applicable=True)
+        if mixed:
+            row.note(f"{few(mixed)} left out, as {MIXED}")
         try:
             if not (groups := list(claim.evidence.groups(tasks, others))):
                 raise Inapplicable(f"needs {claim.evidence.needs}")

@@ -62,7 +62,7 @@ KINDS = {
     "mixed_number": Kind(
         MIXED,
         "See what the number adds to them: unique_r2 in variable_effects",
-        concerns=lambda row: "variable" not in row,
+        concerns=lambda row: not {"variable", "claim"} & row.keys(),  # claims leave the task out
     ),
     "mispaired_frames": Kind(
         "one sentence frame seems to have several items, which misleads controls and intervals",

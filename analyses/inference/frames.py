@@ -8,6 +8,7 @@ import polars as pl
 TASK = ["format", "task"]
 # A template with variables gives many frames. Each item is (template + 1) * this + a code.
 TEMPLATE_STRIDE = 10**12
+_ALL_ALIKE = pl.col("seen_as").n_unique() == pl.col("number").n_unique()
 
 
 def wordings(items: np.ndarray) -> np.ndarray:
@@ -19,6 +20,20 @@ def wordings(items: np.ndarray) -> np.ndarray:
     return templates if len(np.unique(templates)) > 1 else items
 
 
+def frames_as_seen(rows: pl.DataFrame, contextual: bool) -> pl.Series:
+    """The items, with one for a whole template whose variables all come after the target.
+
+    Its frames may each lack other numbers, as with `where`, and yet they are one to the model.
+    """
+    item = pl.col("item")
+    if not (rows["item"] >= TEMPLATE_STRIDE).any():
+        return rows["item"]
+    rows = rows.with_columns(template=item // TEMPLATE_STRIDE)
+    template = [*TASK, "template"]
+    is_one = (item >= TEMPLATE_STRIDE) & _ALL_ALIKE.over(template if contextual else TASK)
+    return rows.select(pl.when(is_one).then(item.min().over(template)).otherwise(item)).to_series()
+
+
 def repeated_frames(rows: pl.DataFrame, contextual: bool) -> pl.Series:
     """The rows of frames that give the model nothing that earlier frames of the task did not.
 
@@ -26,11 +41,13 @@ def repeated_frames(rows: pl.DataFrame, contextual: bool) -> pl.Series:
     repeats only if the task has no two that differ.
     """
     is_new = pl.col("seen_as").is_first_distinct()
-    all_alike = pl.col("seen_as").n_unique() == pl.col("number").n_unique()
     exempt = pl.col("category").eq_missing("corpus") | (not contextual)
-    flags = rows.with_columns(new=is_new.over(TASK), alike=all_alike.over(TASK))
+    flags = rows.with_columns(
+        item=frames_as_seen(rows, contextual), new=is_new.over(TASK), alike=_ALL_ALIKE.over(TASK)
+    )
     repeats = ~pl.col("new").any().over(*TASK, "item") & (pl.col("alike") | ~exempt)
-    return flags.select(repeats).to_series()
+    merged = ~pl.struct(*TASK, "number", "item").is_first_distinct()
+    return flags.select(repeats | merged).to_series()
 
 
 def mispaired_frames(rows: pl.DataFrame) -> dict[tuple[str, str], str]:

@@ -7,6 +7,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..measures.checks import normalized
+from .frames import frames_as_seen, repeated_frames
 
 _IDENTICAL = 2e-5  # what other batches can do to a float32 vector of length 1
 
@@ -34,6 +35,11 @@ class LayerRows:
         seen_as = np.empty(len(order), np.int64)
         seen_as[order] = np.cumsum(np.append(False, ~same))
         return replace(self, rows=self.rows.with_columns(seen_as=seen_as))
+
+    def distinct(self) -> "LayerRows":
+        """Without the frames that repeat others. It must have been `compared`."""
+        merged = self.rows.with_columns(item=frames_as_seen(self.rows, self.contextual))
+        return replace(self, rows=merged).where(~repeated_frames(self.rows, self.contextual))
 
     def where(self, keep: pl.Series) -> "LayerRows":
         if keep.all():

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from statistics import median
 
 import polars as pl
 from duckdb import DuckDBPyConnection
@@ -44,7 +47,7 @@ class Outline:
     categories: dict[str, str | None]  # task -> category, in the order in which charts list tasks
     formats: list[str]
     numbers: list[float]
-    names: dict[str, list[str]] = field(default_factory=dict)  # of the formats that name numbers
+    names: dict[str, dict[float, str]] = field(default_factory=dict)  # in formats that have any
 
     @property
     def tasks(self) -> list[str]:
@@ -57,12 +60,31 @@ class Outline:
     @property
     def crowding(self) -> float:
         """How much wider than one digit a mark must be to hold the longest numeral."""
-        return max(len(numeral(number)) for number in self.numbers) ** 0.4
+        return self._longest(self.short_names) ** 0.4
 
     @property
     def longest_label(self) -> int:
-        names = [name for names in self.names.values() for name in names]
-        return max(map(len, [*names, *map(numeral, self.numbers)]), default=1)
+        return self._longest(self.names)
+
+    def _longest(self, names: dict[str, dict[float, str]]) -> int:
+        labels = [name for own in names.values() for name in own.values()]
+        return max(map(len, [*labels, *map(numeral, self.numbers)]), default=1)
+
+    @cached_property
+    def short_names(self) -> dict[str, dict[float, str]]:
+        """To go on a mark: the first three letters, or as many as keep a format's names apart."""
+        short = {}
+        for format, names in self.names.items():
+            whole = set(names.values())
+            length = next(k for k in count(3) if len({name[:k] for name in whole}) == len(whole))
+            short[format] = {number: name[:length] for number, name in names.items()}
+        return short
+
+    @cached_property
+    def log_unit(self) -> float | None:
+        """The least size of a number, if they are so uneven that a linear axis would hide most."""
+        sizes = [abs(number) for number in self.numbers if number]
+        return min(sizes) if sizes and max(sizes) > 20 * median(sizes) else None
 
     def place(self, column: str = "task") -> pl.Expr:
         """A sort key that puts a column of tasks in order."""
@@ -106,7 +128,7 @@ def read_outline(con: DuckDBPyConnection) -> Outline:
     asked = con.sql("SELECT DISTINCT format FROM answers ORDER BY ALL").pl()
     formats = [*dict.fromkeys([*stimuli["format"].unique(maintain_order=True), *asked["format"]])]
     named = stimuli.drop_nulls().unique().sort("format", "number", "number_name")
-    names = dict(named.group_by("format", maintain_order=True).agg("number_name").rows())
+    names = {own[0, 0]: dict(own.drop("format").rows()) for own in named.partition_by("format")}
     return Outline(
         task_categories(con), formats, stimuli["number"].unique().sort().to_list(), names
     )
@@ -133,6 +155,9 @@ def place_in(order: list[str], column: str) -> pl.Expr:
 
 
 def numeral(number: float) -> str:
-    """A number as charts write it: whole numbers in full, others to three digits."""
+    """As charts write it: a whole number exactly, as 1984 or 30k, and any other to three digits."""
     text = str(int(number)) if float(number).is_integer() else f"{number:.3g}"
+    for zeros, suffix in ((9, "G"), (6, "M"), (3, "k")):
+        if abs(number) >= 10_000 and text.endswith("0" * zeros):
+            text = text[:-zeros] + suffix
     return text.replace("-", "−")

@@ -210,6 +210,10 @@ def on_shared_numbers(first: Task, second: Task) -> tuple[Task, Task]:
     return first.on(shared), second.on(shared)
 
 
+def note_cycle(row: Row, *tasks: Task) -> None:
+    row.note(*(f"distances go round the cycle of {task.cycle}" for task in tasks if task.cycle))
+
+
 def require_line(task: Task, what: str) -> None:
     """Months have an order, but December is neither even nor twice June."""
     if task.cycle:

@@ -7,9 +7,10 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .checks import ROUNDING, Undefined, energy, require_at_least, unit
+from .checks import ROUNDING, Undefined, as_count, energy, require_at_least, unit
 from .pairs import Groups, similarity_pairs
 from .permutation import Seed, Statistic, shuffled_pairs, shuffles
+from .predictors import circular_distances
 from .search import best_parameter
 
 
@@ -34,15 +35,23 @@ class RatioCurve:
 
 
 def distance_effect(
-    similarities: ArrayLike, numbers: ArrayLike, *, draws: int = 0, rng: Seed = None
+    similarities: ArrayLike,
+    numbers: ArrayLike,
+    *,
+    draws: int = 0,
+    rng: Seed = None,
+    cycle: int | None = None,
 ) -> Effect:
     """Correlate the mean similarity at each numerical distance with that distance.
 
     `similarities` is square, with a row for each of `numbers`. Distances are grouped at
-    12 significant digits.
+    12 significant digits. With a `cycle`, such as 12 for months, they go the shorter way round.
     """
     matrix, pairs = similarity_pairs(similarities, numbers, least=3)
-    return _effect(matrix, pairs.by_distance, "distances", shuffles(len(matrix), draws, rng))
+    groups = pairs.by_distance
+    if cycle is not None:
+        groups = Groups(pairs.cells, circular_distances(pairs.numbers, as_count(cycle, "cycle", 2)))
+    return _effect(matrix, groups, "distances", shuffles(len(matrix), draws, rng))
 
 
 def size_effect(

@@ -53,7 +53,7 @@ def variable_effects(
     Whole cells are held out: all sentences with the same values, in either order, of the variables
     that make the number. A variable that only groups the numbers is scored on held-out numbers,
     and with `frames`, one that only groups those on held-out frames. Folds are as in `codes`. A
-    sentence is scored if its value occurs outside its fold. The interval is over the cells.
+    sentence is scored if the values in use occur outside its fold. The interval is over the cells.
     """
     rows = as_array(vectors, "vectors", 2)
     values = as_column(numbers, "numbers", len(rows))
@@ -134,25 +134,36 @@ class Factors:
         if name != NUMBER and name not in self._factors:
             return replace(found, note="its values seldom recur, so it is no factor")
         groups = self._groups(name)
+        if groups.max() + 1 < _LEAST_GROUPS:
+            return replace(found, note=f"needs {_LEAST_GROUPS} cells to hold out")
         folds = folds_of(groups.max() + 1, rng)[groups]
-        scored = np.bincount(own)[own] > np.bincount(both := levels_of(own, folds))[both]
-        if len(np.unique(groups[scored])) < _LEAST_GROUPS:
-            return replace(found, note=f"needs {_LEAST_GROUPS} cells whose value occurs in others")
 
-        def errors(factors: list[Levels]) -> np.ndarray:
-            each = held_out_errors(points, factors, folds)[scored]
-            return np.bincount(levels_of(groups[scored]), each)
+        def scored(factors: list[Levels]) -> np.ndarray:
+            """One factor would stand in for another whose value the fit has never seen."""
+            seen = np.all([_occurs_outside(levels, folds) for levels in factors], axis=0)
+            if len(np.unique(groups[seen])) < _LEAST_GROUPS:
+                raise Undefined(f"needs {_LEAST_GROUPS} cells whose values occur in others")
+            if baseline[seen].sum() <= _ROUNDING * baseline.sum():
+                raise Undefined("the vectors that can be scored do not vary")
+            return seen
 
-        baseline, alone = errors([]), errors([own])
-        if baseline.sum() <= _ROUNDING * np.vdot(points, points):
-            return replace(found, note="the vectors that can be scored do not vary")
-        found = replace(found, n_sentences=int(scored.sum()), r2=1 - alone.sum() / baseline.sum())
+        baseline, alone = (held_out_errors(points, factors, folds) for factors in ([], [own]))
+        try:
+            seen = scored([own])
+        except Undefined as reason:
+            return replace(found, note=str(reason))
+        r2 = float(1 - alone[seen].sum() / baseline[seen].sum())
+        found = replace(found, n_sentences=int(seen.sum()), r2=r2)
         try:
             others = self._others(name)
+            seen = scored([own, *others])
         except Undefined as reason:
             return replace(found, note=f"unique_r2: {reason}")
-        gains = errors(others) - errors([own, *others]) if others else baseline - alone
-        unique, margin = _ratio(gains, baseline)
+        without, both = baseline, alone
+        if others:
+            without, both = (held_out_errors(points, f, folds) for f in (others, [own, *others]))
+        cells = levels_of(groups[seen])
+        unique, margin = _ratio(*(np.bincount(cells, e[seen]) for e in (without - both, baseline)))
         return replace(
             found, unique_r2=unique, unique_r2_low=unique - margin, unique_r2_high=unique + margin
         )
@@ -168,6 +179,11 @@ class Factors:
         if sum(sizes) - max(sizes) > _MOST_LEVELS:
             raise Undefined(f"the variables have over {_MOST_LEVELS:,} values between them")
         return list(others.values())
+
+
+def _occurs_outside(levels: Levels, folds: np.ndarray) -> np.ndarray:
+    within = levels_of(levels, folds)
+    return np.bincount(levels)[levels] > np.bincount(within)[within]
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[float, float]:

@@ -4,45 +4,58 @@ import numpy as np
 import polars as pl
 
 from ..charts import maps
-from ..charts.centroids import centroids_of, evenly, framed, marked_sentence, noted, path, placed
+from ..charts.centroids import (
+    centroids_of,
+    evenly,
+    framed,
+    marked_sentence,
+    names_in,
+    noted,
+    path,
+    placed,
+)
 from ..charts.figure import Figure, NothingToDraw
 from ..declaration import Layer, Record
 from ..inference.resampling import Resampling
+from ..inference.rows import Row
 from ..measures.axes import Axes
 from ..measures.checks import Undefined
 from ..measures.planes import Array, ellipse, plane_of
-from .axes import axes_of, labelled_tasks
+from .axes import axes_of, labelled_tasks, poolable
 
 MOST_SENTENCES = 300  # dots in one panel; ellipses and centroids use every sentence
 
 
 def _compute(layer: Layer, resampling: Resampling) -> pl.DataFrame:
     tasks = {task.name: task for task in labelled_tasks(layer.sentences)}
-    panels, reasons = [], {}
+    panels, reasons, used = [], {}, Row()
     for name in filter(tasks.__contains__, layer.outline.tasks):
         try:
-            panels.append(_panel(layer, name, axes_of(tasks[name])))
+            task = poolable(used, tasks[name])
+            panels.append(_panel(layer, name, task.places, axes_of(task)))
         except Undefined as reason:
             reasons[name] = str(reason)
     if not panels:
         raise NothingToDraw(next(iter(reasons.values()), "No task has exactly two labels."))
     notes = [f"{task} is left out: {why}" for task, why in reasons.items()]
-    return noted(pl.concat(panels, how="diagonal_relaxed"), *notes)
+    return noted(pl.concat(panels, how="diagonal_relaxed"), *used.notes, *notes)
 
 
-def _panel(whole: Layer, task: str, found: Axes) -> pl.DataFrame:
+def _panel(whole: Layer, task: str, places: np.ndarray, found: Axes) -> pl.DataFrame:
     layer, labels = whole.sentences, found.labels
 
     def rows_where(condition: pl.Expr) -> tuple[pl.DataFrame, Array]:
         mask = layer.rows.select(condition.fill_null(False)).to_series()
         return layer.rows.filter(mask), layer.vectors[mask.to_numpy()]
 
-    rows, vectors = rows_where((pl.col("task") == task) & pl.col("label").is_in(labels))
+    rows, vectors = rows_where(pl.int_range(pl.len()).is_in(places.tolist()))
     first = (rows["label"] == labels[0]).to_numpy()
     origin, plane = vectors.mean(axis=0), plane_of(found.magnitude, found.category)
     points = (vectors - origin) @ plane
 
-    sentences = rows.select("task", "format", "number", "label", example=marked_sentence())
+    sentences = rows.select(
+        "task", "format", "number", *names_in(rows), "label", example=marked_sentence()
+    )
     parts = [
         _centroids(rows, points),
         placed(sentences, points, "sentence")[evenly(len(rows), MOST_SENTENCES)],
@@ -60,7 +73,7 @@ def _panel(whole: Layer, task: str, found: Axes) -> pl.DataFrame:
         parts.append(_centroids(others, (other_vectors - origin) @ plane))
 
     side = pl.col("label").replace_strict(labels, ["first", "second"], default="mixed")
-    return framed(parts, 38 / whole.outline.crowding).with_columns(
+    return framed(parts, whole.outline, 38).with_columns(
         side=pl.when(pl.col("task") == task).then(side).otherwise(pl.lit(maps.COMPARISON)),
         panel=pl.lit(f"{task}: {found.angle:.1f}° (random codes: {found.null_angle:.1f}°)"),
     )

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..charts.contests import CODES_FIGURE, NO_GAIN, WINNERS_FIGURE
+from ..charts.contests import CODES_FIGURE, EMPTY_GAIN, NO_GAIN, WINNERS_FIGURE
 from ..declaration import TASK, Metric
 from ..inference.balance import even_part
 from ..inference.columns import NUMBERS, count, real, text, with_interval
@@ -14,7 +14,7 @@ from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, note_counts
 from ..measures.code_features import CODES
-from ..measures.contest import LEAST_LEAD, MEAN, OF_VARIABLES, WINS, Field, field_of
+from ..measures.contest import LEAST_LEAD, MEAN, OF_VARIABLES, TIED, WINS, Field, field_of
 from ..measures.factors import NUMBER
 from .variable_effects import effect_of
 
@@ -58,10 +58,12 @@ def _contest(common: Row, resampling: Resampling, task: Task) -> list[Row]:
         rows[code].put_estimate("r2", estimates[code], R2)
         if math.isnan(fit.gain):
             rows[code].note(NO_GAIN)
+        elif fit.gain and found.fits["smooth"].r2 < 0:
+            rows[code].note(EMPTY_GAIN)
         if field.codes[code].leverage > _MOST_LEVERAGE:
             rows[code].note(f"{code} must extrapolate far to some number, which lowers its R²")
     outcome = found.outcome
-    if outcome == WINS and task.is_mixed:
+    if outcome in (WINS, TIED) and task.is_mixed:
         unique = effect_of(task, NUMBER, resampling.seed).unique_r2_low
         outcome = outcome if unique > LEAST_LEAD else OF_VARIABLES
     rows[found.leader].put(outcome=outcome, rival=found.rival, lead=found.lead)
@@ -97,5 +99,6 @@ CODES_TABLE = Metric(
     _compute,
     [CODES_FIGURE, WINNERS_FIGURE],
     keys=text("code"),
+    version=2,
     settings=("seed", "nulls_everywhere"),
 )

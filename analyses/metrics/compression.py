@@ -9,7 +9,7 @@ from ..declaration import TASK, Metric
 from ..inference.columns import NUMBERS, TEST, real, with_interval
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import UNBOUNDED, Row
-from ..inference.tasks import Task, note_counts
+from ..inference.tasks import Task, note_counts, require_line
 from ..measures import line_shape
 
 
@@ -24,6 +24,7 @@ def beta_size(task: Task) -> float:
 def _compute(row: Row, resampling: Resampling, task: Task) -> None:
     note_counts(row, task)
     row.put(n_numbers=len(task.numbers))
+    require_line(task, "compression")
     with row.attempt():
         draws = resampling.draws(LIGHT, len(task.numbers), row)
         found = task.derived(compression_of, draws, resampling.seed)

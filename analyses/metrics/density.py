@@ -17,9 +17,7 @@ def _compute(layer: Layer, resampling: Resampling) -> pl.DataFrame:
     if len(rows) < 3 or vectors.shape[1] < 2 or np.ptp(vectors, axis=0).max() < 1e-9:
         raise NothingToDraw("PCA needs three or more sentences whose vectors differ.")
     points, shares = principal_plane(vectors)
-    band_of = {
-        number: name for name, band in maps.bands(outline.numbers).items() for number in band
-    }
+    band_of = {number: name for name, band in maps.bands_of(outline).items() for number in band}
     band = pl.col("number").replace_strict(band_of, return_dtype=pl.String).alias("band")
 
     centroids = centroids_of(rows, points)
@@ -42,7 +40,7 @@ def _compute(layer: Layer, resampling: Resampling) -> pl.DataFrame:
         "a region needs three or more sentences that do not lie on one line."
     )
     panel = f"PC 1 holds {shares[0]:.1%} of the variance, PC 2 {shares[1]:.1%}"
-    drawn = framed(parts, 46 / outline.crowding, square=False).with_columns(panel=pl.lit(panel))
+    drawn = framed(parts, outline, 46, square=False).with_columns(panel=pl.lit(panel))
     return noted(drawn, *[note] * bool(flat))
 
 

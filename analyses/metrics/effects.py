@@ -1,6 +1,7 @@
 """The paper's distance, size and ratio effects. `effect_points` draws them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ..declaration import TASK, Metric
 from ..inference.columns import NUMBERS, Columns, count, real, with_interval
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import CORRELATION, Row
-from ..inference.tasks import Task, note_counts
+from ..inference.tasks import Task, note_counts, note_cycle, require_line
 from ..measures import effects
 
 _EFFECTS = {
@@ -21,9 +22,14 @@ _EFFECTS = {
 def _compute(row: Row, resampling: Resampling, task: Task) -> None:
     note_counts(row, task)
     row.put(n_numbers=len(task.numbers))
-    for name, effect in _EFFECTS.items():
+    note_cycle(row, task)
+    with row.attempt("distance"):
+        distance = partial(_EFFECTS["distance"], cycle=task.cycle)
+        _put_effect(row, "distance", distance, task, resampling)
+    require_line(task, "an effect of size or ratio")
+    for name in ("size", "ratio"):
         with row.attempt(name):
-            _put_effect(row, name, effect, task, resampling)
+            _put_effect(row, name, _EFFECTS[name], task, resampling)
     with row.attempt("ratio curve"):
         curve = effects.ratio_curve(task.cosines, task.numbers)
         row.put(

@@ -14,7 +14,7 @@ from ..declaration import LAYER, Layer, Metric, not_corpus
 from ..inference.columns import NUMBERS, TEST, real, text
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
-from ..inference.tasks import Task, item_centred, require_other_tokens
+from ..inference.tasks import Task, item_centred, require_line, require_other_tokens
 from ..measures.heldout import NumberCode, Probe
 from ..measures.permutation import shuffles
 from .transfer import number_code
@@ -53,6 +53,8 @@ def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target
 
 def with_target(task: Task, target: str) -> Task:
     """The task on the numbers that have a logarithm, or a parity."""
+    if target == "parity":
+        require_line(task, "parity")
     return task.on(task.derived(_numbers_with, target))
 
 

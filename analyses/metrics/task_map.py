@@ -37,8 +37,8 @@ def _compute(layer: Layer, resampling: Resampling) -> pl.DataFrame:
     notes.append("Marks that would overlap are nudged apart.")
     points = placed(rows.drop("label"), shown, "centroid")
     points = points.with_columns(tsne_1=exact[:, 0], tsne_2=exact[:, 1])
-    labels_across = (54 if across < 100 else 26) / crowding
-    return noted(framed([points], labels_across).drop("step"), *notes)
+    labels_across = 54 if across < 100 else 26
+    return noted(framed([points], layer.outline, labels_across).drop("step"), *notes)
 
 
 TASK_MAP = Record(

@@ -11,6 +11,7 @@ from ..charts.dots import dot_panels
 from ..charts.figure import Figure, Subject
 from ..declaration import LAYER, Layer, Metric
 from ..inference.columns import count, real, text, with_interval
+from ..inference.frames import TEMPLATE_STRIDE
 from ..inference.resampling import Resampling
 from ..inference.rows import Row
 from ..inference.tasks import Task, split_tasks
@@ -34,7 +35,12 @@ def _prepared(task: Task) -> tuple[Factors, np.ndarray]:
     variables = _variables(task)
     # A template has an item for each value of its variables, so only a table's items are wordings.
     frames = None if "n" in variables else task.items
-    return Factors(task.row_numbers, variables, frames), in_own_span(centred(task.vectors))
+    # The gaps between templates are often most of the variance, and would drown the variables.
+    vectors, templates = task.vectors, task.items // TEMPLATE_STRIDE
+    common = vectors.mean(axis=0)
+    for template in np.unique(templates):
+        vectors[templates == template] += common - vectors[templates == template].mean(axis=0)
+    return Factors(task.row_numbers, variables, frames), in_own_span(centred(vectors))
 
 
 def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
@@ -57,6 +63,10 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
 def _rows(subject: Subject) -> pl.DataFrame:
     rows = subject.beside("variable_effects")
     rows = rows.sort(subject.outline.place(), pl.col("variable") == NUMBER, maintain_order=True)
+    # A number that is just one of the variables would repeat its row.
+    again = pl.struct("model", "layer", "shown_at", "format", "task", "r2").is_duplicated()
+    is_copy = again & (pl.col("variable") == NUMBER) & pl.col("r2").is_not_null()
+    rows = rows.filter(~is_copy.any().over("format", "task", "variable"))
     rows = rows.with_columns(term=pl.format("{}: {}", "task", "variable"))
     dots = stacked(
         dot_rows(rows, "R² of the variable alone", "r2", by="term"),
@@ -87,5 +97,6 @@ VARIABLE_EFFECTS = Metric(
         )
     ],
     keys=text("format", "task", "variable"),
+    version=2,
     settings=("seed",),
 )

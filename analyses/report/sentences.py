@@ -9,11 +9,12 @@ MOST_LISTED = 50_000  # the page must stay small enough to send
 
 
 def listed_stimuli(con: DuckDBPyConnection) -> pl.DataFrame:
-    return con.sql(
-        """SELECT task, format, number, item, label, text, span_start, span_stop, source, document
-           FROM stimuli LIMIT ?""",
+    rows = con.sql(
+        """SELECT task, format, number, number_name, item, label, text, span_start, span_stop,
+                  source, document FROM stimuli LIMIT ?""",
         params=[MOST_LISTED],
     ).pl()
+    return rows if rows["number_name"].count() else rows.drop("number_name")
 
 
 def tokens_read(con: DuckDBPyConnection, model: Model) -> list[list[str] | None]:

@@ -21,7 +21,8 @@ class Stimuli {
     this.state = state;
     this.all.forEach((row, i) => {
       row.tokens = tokens[i];
-      const fields = [row.task, row.number, row.label, row.text, row.source, ...(row.tokens ?? [])];
+      const fields = [row.task, row.number, row.number_name, row.label, row.text, row.source];
+      fields.push(...(row.tokens ?? []));
       row.searched = fields.join(" ").toLowerCase();
     });
     document.getElementById("tokens-of").textContent = state.model.name;
@@ -76,7 +77,7 @@ function stimulusRow(row) {
     "tr",
     {},
     element("td", {}, row.task + (row.label === null ? "" : ` (${row.label})`)),
-    element("td", { className: "number" }, row.number),
+    element("td", { className: "number" }, row.number_name ?? row.number),
     element("td", { className: "sentence" }, ...markedSentence(row)),
     element("td", { className: "tokens" }, ...tokens),
     element("td", { className: "source" }, source),

@@ -17,6 +17,7 @@ from duckdb import DuckDBPyConnection
 from ....analyses.charts.figure import Figure, Subject
 from ....analyses.inference.outline import Model, Outline
 from ....analyses.report import outputs
+from ....analyses.report.fonts import missing_fonts
 from ....analyses.report.packing import pack
 from ....analyses.report.sentences import tokens_read
 from ...messages import explain
@@ -129,7 +130,11 @@ class Gallery:
                 self.failures[path] = explain(errors[key])
             else:
                 save(path, self.cache[key])
-        return packed, outputs.not_drawn(obstacles)
+        notices = outputs.not_drawn(obstacles)
+        if set(kinds) - {"svg"}:
+            svgs = (key for path, key in paths.items() if path.endswith(".svg"))
+            notices += missing_fonts(self.cache[key] for key in svgs if key not in errors)
+        return packed, notices
 
     def _image_job(
         self, model: Model, figure: Figure, spec: Any, path: str, kinds: list[str]

@@ -15,9 +15,9 @@ EVERY = {name for name in chart_titles() if not FIGURES[name].of_answers}
 OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
 # Design -> the figures that it cannot have.
 IMPOSSIBLE = {
-    "ragged": {"axes", "periodicity", "contrasts", "residues", "variable_effects"},
+    "ragged": {"axes", "periodicity", "contrasts", "residues", "helix", "variable_effects"},
     "hundred": {"axes", "alignment", "contrasts", "variable_effects"},
-    "one_task": {"axes", "periodicity", "contrasts", "variable_effects"} | OF_PAIRS,
+    "one_task": {"axes", "periodicity", "contrasts", "helix", "variable_effects"} | OF_PAIRS,
     "one_vector": EVERY - {"profiles", "verdicts"},
     "constant": EVERY - {"profiles", "verdicts", "effects"},
 }
@@ -53,7 +53,7 @@ def test_irregular_designs_draw_what_they_can_and_say_why_not(design, tmp_path_f
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(EVERY - {"variable_effects"}))
 def test_charts_are_valid_vega_lite(name, tmp_path_factory):
-    design, model = ("hundred", "m") if name == "periodicity" else ("regular", "trained")
+    design, model = ("hundred", "m") if name in ("periodicity", "helix") else ("regular", "trained")
     assert chart(analysed(design, tmp_path_factory), name, model).to_dict(validate=True)[
         "datasets"
     ]["rows"]

@@ -49,7 +49,7 @@ def test_effects_show_the_similarities_and_their_fit(
 
     scaled = np.log if effect == "ratio" else np.asarray
     fit, line = stats.linregress(scaled(expected[:, 0]), expected[:, 1]), rows.filter(part="line")
-    assert line["x"].to_list() == [expected[0, 0], expected[-1, 0]]
+    assert line["x"][[0, -1]].to_list() == pytest.approx([expected[0, 0], expected[-1, 0]])
     np.testing.assert_allclose(line["y"], fit.intercept + fit.slope * scaled(line["x"].to_numpy()))
     assert rows.filter(part="result")["r"].item() == pytest.approx(fit.rvalue)
 

@@ -23,6 +23,7 @@ from tests.support import asking_study
 AT_THE_PAPER_LAYER = {"tsne", "axes", "density"}
 DRAWN = {name for name, figure in FIGURES.items() if not figure.of_answers} - {
     "periodicity",
+    "helix",
     "variable_effects",
 }
 
