@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import sys
 from pathlib import Path
 
 import duckdb
@@ -98,6 +100,20 @@ def snapshot(folder):
 def outputs_of(folder):
     """The snapshot without the cache, where Arrow may lay out equal rows in different bytes."""
     return {name: content for name, content in snapshot(folder).items() if CACHE not in name}
+
+
+def die_once_at(path_part, marker):
+    """Kill this process as it moves such a file into place, unless the marker shows it is done."""
+
+    def watch(event, arguments):
+        if event == "os.rename" and path_part in str(arguments[1]):
+            try:
+                marker.touch(exist_ok=False)
+            except FileExistsError:
+                return
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
 
 
 def draw_few_figures(patch):

@@ -1,8 +1,6 @@
 """A real scheduler with two worker processes."""
 
-import os
 import shutil
-import signal
 import sys
 
 import pytest
@@ -10,24 +8,12 @@ from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import InputError, analyze, extract
 from numgeom.pipeline.store.verification import verify
-from tests.support import assert_same_rows, plain_rows, small_study
-
-
-def die_once_midway(marker):
-    def watch(event, arguments):
-        if event == "os.rename" and "layer=2" in str(arguments[1]):
-            try:
-                marker.touch(exist_ok=False)
-            except FileExistsError:
-                return
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    sys.addaudithook(watch)
+from tests.support import assert_same_rows, die_once_at, plain_rows, small_study
 
 
 @pytest.mark.slow
 def test_a_sweep_survives_a_killed_worker(cluster, qwen, other_qwen, tmp_path):
-    cluster.run(die_once_midway, tmp_path / "killed")
+    cluster.run(die_once_at, "layer=2", tmp_path / "killed")
     study, address = small_study(qwen, other_qwen), cluster.scheduler.address
     there = extract(study, warehouse=tmp_path / "there", scheduler=address).path
     here = extract(study, warehouse=tmp_path / "here").path

@@ -1,9 +1,7 @@
 """`ask` and `intervene`, from the study to the stored rows."""
 
 import multiprocessing
-import os
 import signal
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +17,7 @@ from numgeom.pipeline.runs.drift import drift
 from numgeom.pipeline.runs.question_units import EDITS
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.verification import verify
-from tests.support import asking_study, snapshot
+from tests.support import asking_study, die_once_at, snapshot
 from tests.tiny_models import save_tiny
 
 ORDER = {
@@ -234,20 +232,11 @@ def test_a_table_alone_from_the_command_line(numgeom, qwen, tmp_path):
     assert "stored 0 rows" in numgeom("intervene", *options, "--warehouse", "copy").err
 
 
-def die_midway(marker):
-    def watch(event, arguments):
-        if event == "os.rename" and "interventions/model=qwen/question=parity" in str(arguments[1]):
-            try:
-                marker.touch(exist_ok=False)
-            except FileExistsError:
-                return
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    sys.addaudithook(watch)
+PARITY_EDITS = "interventions/model=qwen/question=parity"
 
 
 def dying(study, folder, marker):
-    die_midway(marker)
+    die_once_at(PARITY_EDITS, marker)
     intervene(study, warehouse=folder)
 
 
@@ -267,7 +256,7 @@ def test_a_killed_run_resumes(qwen, intervened_original, tmp_path):
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_rows(cluster, qwen, tiny_bert, intervened_original, tmp_path):
-    cluster.run(die_midway, tmp_path / "killed")
+    cluster.run(die_once_at, PARITY_EDITS, tmp_path / "killed")
     study = asking_study(qwen, tiny_bert, save_tiny(tmp_path / "headless", "mistral"))
     intervene(study, warehouse=tmp_path / "w", scheduler=cluster.scheduler.address)
     assert (tmp_path / "killed").exists()
