@@ -50,7 +50,8 @@ calibrate: $(VENV)/.dev ## Measure how often verdicts are wrong, on planted data
 	$(BIN)/python -m tests.calibration
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "numgeom needs Python 3.11 or later; name one with PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "numgeom needs Python 3.11 to 3.14, as the pinned torch has no wheel for a later one. Name one, as in: make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import platform, sys; sys.exit((platform.system(), platform.machine()) == ("Darwin", "x86_64") and "The pinned torch has no wheel for Intel Macs. On Apple silicon, name an arm64 Python with PYTHON=; otherwise use Linux, as in a container.")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
