@@ -46,7 +46,7 @@ def loaded_intervention(source: str) -> tuple[Callable[[], None], PreparedQuesti
     )
     with TemporaryDirectory() as folder:
         contents = study_contents(study, Path(folder), replace=False, sentences=False)
-        request = Request(Path(folder), contents, spec, *resolve_weights(spec, []), False, None)
+        request = Request(Path(folder), contents, spec, resolve_weights(spec, []), False, None)
         prepared = prepare_questions(request, asked)
         plan = request.plan_units(None, prepared.wanted)
         loaded = job.load_scorer(request, prepared, None, plan)

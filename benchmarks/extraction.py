@@ -28,18 +28,18 @@ MODELS = {"google-bert/bert-base-uncased": (5, 1.5), "openai-community/gpt2": (1
 def loaded_extraction(study: Study) -> tuple[Callable[[], None], Prepared]:
     """Load the study's model, and give a function that tokenizes, computes and stores it all."""
     spec = study._models[0]
-    weights, stamp = resolve_weights(spec, [])
+    weights = resolve_weights(spec, [])
     with TemporaryDirectory() as folder:
         contents = study_contents(study, Path(folder), replace=False)
-        request = Request(Path(folder), contents, spec, weights, stamp, False, None)
+        request = Request(Path(folder), contents, spec, weights, False, None)
         prepared = prepare(spec, weights, contents.stimuli)
         architecture = prepared.architecture
         loaded = job.load_model(request, prepared, None, request.plan(None, architecture.n_layers))
-    splitter = load_splitter(spec, prepared.folder, architecture)
+    splitter = load_splitter(spec, architecture)
 
     def extract() -> None:
         with TemporaryDirectory() as folder, writing_model(Path(folder), spec.name):
-            request = Request(Path(folder), contents, spec, weights, stamp, False, None)
+            request = Request(Path(folder), contents, spec, weights, False, None)
             find_targets(spec, splitter, contents.stimuli, causal=architecture.looks_causal)
             job.fill_model(
                 request, prepared, None, request.plan(None, architecture.n_layers), loaded

@@ -1,5 +1,7 @@
 """Small real models with random weights, saved as `save_pretrained` saves any other."""
 
+import functools
+
 import numpy as np
 import torch
 import transformers
@@ -33,6 +35,15 @@ SETTINGS = {
 
 def digit_splitting_tokenizer():
     """Byte-level BPE that, like Qwen's, gives each digit and the space before it a token."""
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(_trained_tokenizer()),
+        bos_token="<|endoftext|>",
+        eos_token="<|endoftext|>",
+    )
+
+
+@functools.cache
+def _trained_tokenizer():
     tokenizer = Tokenizer(models.BPE())
     pieces = Regex(r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
@@ -49,9 +60,7 @@ def digit_splitting_tokenizer():
         show_progress=False,
     )
     tokenizer.train_from_iterator(Study("default", corpus=False).stimuli()["text"], trainer)
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, bos_token="<|endoftext|>", eos_token="<|endoftext|>"
-    )
+    return tokenizer.to_str()
 
 
 def save_tiny(folder, kind="qwen2", seed=0, dtype=torch.float32, head=None, **settings):

@@ -99,6 +99,8 @@ class Model:
     paper_layer: int | None
     twin_of: str | None
     twins: list[str]
+    step: int | None = None
+    series: str | None = None
 
     @property
     def relatives(self) -> list[str]:
@@ -140,7 +142,8 @@ def read_models(con: DuckDBPyConnection, *, also_asked: bool = False) -> list[Mo
     `also_asked` adds those that have only answers.
     """
     rows = con.execute(
-        """SELECT model, list_sort(layers), n_layers, paper_layer, twin_of, twins FROM models
+        """SELECT model, list_sort(layers), n_layers, paper_layer, twin_of, twins, step, series
+           FROM models
            WHERE len(layers) > 0 OR ?
            ORDER BY coalesce(twin_of, model), twin_of IS NOT NULL, model""",
         [also_asked],

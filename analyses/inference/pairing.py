@@ -24,7 +24,8 @@ def model_pairs(models: Sequence[Model], setting: str) -> list[tuple[Model, Mode
         return list(combinations(models, 2))
     trained = sorted((model for model in models if model.twin_of is None), key=_training_order)
     if setting == NEIGHBOURS:
-        pairs = list(pairwise(trained))
+        runs = dict.fromkeys(model.series for model in trained)
+        pairs = [pair for run in runs for pair in pairwise(m for m in trained if m.series == run)]
     else:
         pairs = [(a, b) for a in models if a.name == setting for b in models if b is not a]
     twins = [(a, b) for b in models for a in trained if a.name == b.twin_of]
@@ -32,13 +33,14 @@ def model_pairs(models: Sequence[Model], setting: str) -> list[tuple[Model, Mode
 
 
 def _training_order(model: Model) -> list:
-    """Step 900 comes before step 1000, and the model without a revision after its checkpoints."""
+    """A series goes by step, and ends with its finished model. Other models go by name."""
     base, _, revision = model.name.partition("@")
 
     def natural(name: str) -> list:
         return [int(p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]+)", name))]
 
-    return [natural(base), not revision, natural(revision)]
+    step = model.step if model.series else None
+    return [step is None, step or 0, natural(base), not revision, natural(revision)]
 
 
 def comparisons(models: Sequence[Model], setting: str) -> Iterator[Comparison]:

@@ -87,10 +87,11 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
     for model in catalog.models:
         layers, size = model.finished_layers, sum(part.size for part in model.record.parts)
         counts = [sum(p.rows for p in model.record.parts_of(d)) for d in (EMBEDDINGS, *further)]
+        state = "unfinished" if model.lacking else "complete"
         rows.append(
             [
                 model.record.name,
-                "unfinished" if model.lacking else "complete",
+                "misread" if model.record.name in catalog.misread else state,
                 ",".join(_ranges(layers, "-")) if for_people else layers,
                 counts[0],
                 size_text(size) if for_people else size,
@@ -106,9 +107,11 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
     rows += [[path.stem, "damaged", *[None] * (5 + len(further))] for path in catalog.unreadable]
     columns = ["model", "state", "layers", "rows", "size" if for_people else "bytes", "metrics"]
     print_rows([*columns, "lacking", *further], rows, output_format)
+    for warning in catalog.misreadings():
+        notice(f"Warning: {warning}")
     if any(map(catalog.awaits_pull, catalog.models)):
         notice(f"Some files are Git LFS pointers: {PULL}.")
-    elif any(row[1] != "complete" for row in rows):
+    elif any(row[1] not in ("complete", "misread") for row in rows):
         notice(
             "To finish a model, repeat its `numgeom extract`, `ask` or `intervene`; add --replace "
             "if its stimuli have changed or `numgeom verify` finds damage."

@@ -211,7 +211,11 @@ def stimuli(
     stimuli: Stimuli = None,
     model: Annotated[
         str | None,
-        typer.Option(metavar="SOURCE", help="Show the tokens that this model would be read at."),
+        typer.Option(
+            metavar="SOURCE",
+            help="A dry run of this model: its tokens, the cautions, whether it can be streamed "
+            "and asked, and what each command would cost.",
+        ),
     ] = None,
     warehouse: Annotated[
         Path | None,
@@ -219,6 +223,7 @@ def stimuli(
     ] = None,
     output_format: OutputFormat = "table",
     encoding: Encoding = None,
+    max_memory: MaxMemory = None,
 ) -> None:
     """Print a study's sentences, with each target in square brackets. No weights are loaded."""
     from ..study.study import with_options
@@ -227,7 +232,7 @@ def stimuli(
     chosen = with_options(
         study, models=[model] if model else None, stimuli=stimuli, layers=None, encoding=encoding
     )
-    print_stimuli(chosen, warehouse, model is not None, output_format)
+    print_stimuli(chosen, warehouse, model is not None, max_memory, output_format)
 
 
 def init(

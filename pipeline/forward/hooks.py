@@ -72,11 +72,7 @@ class BlockParts(NamedTuple):
 
 def find_parts(block: nn.Module, width: int) -> BlockParts:
     """A guess from the order and the shapes of the products, to be tried before it is trusted."""
-    shapes = {  # outputs, inputs
-        module: module.weight.shape[:: -1 if isinstance(module, Conv1D) else 1]
-        for module in block.modules()
-        if isinstance(module, nn.Linear | Conv1D)
-    }
+    shapes = dict(_products(block))
     products: list[nn.Module] = list(shapes)
     downs = [module for module, (out, into) in shapes.items() if out == width < into]
     inner = shapes[downs[-1]][1] if downs else 0
@@ -85,6 +81,16 @@ def find_parts(block: nn.Module, width: int) -> BlockParts:
         return BlockParts([], [])
     attention = [Stretch([module], module) for module in products[: products.index(ups[0])]]
     return BlockParts(attention[:-1], [*attention[-1:], Stretch([*ups], downs[-1])])
+
+
+def _products(module: nn.Module) -> Iterator[tuple[nn.Module, torch.Size]]:
+    """With their outputs and inputs. A product and the adapter round it count as one."""
+    plain = getattr(module, "base_layer", module)
+    if isinstance(plain, nn.Linear | Conv1D):
+        yield module, plain.weight.shape[:: -1 if isinstance(plain, Conv1D) else 1]
+    else:
+        for child in module.children():
+            yield from _products(child)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Running batches through a model, and keeping the states of the targets alone."""
 
-import inspect
+import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from ..models.architecture import Architecture, find_blocks
+from ..models.layers import without_cache
 from ..models.resources import Budget
 from .batches import Batch, Layout, make_batches
 from .tokens import Target
@@ -28,10 +29,12 @@ class Runner:
     dtype: torch.dtype
     batch_tokens: int
     layout: Layout = "whole"
+    looks_ahead: bool = True
 
 
 def make_runner(body: Any, architecture: Architecture, budget: Budget) -> Runner:
-    blocks = find_blocks(body, architecture.n_layers)
+    hooked = architecture.layers is None or architecture.layers.hooked
+    blocks = find_blocks(body, architecture.n_layers) if hooked else None
     device, dtype = torch.device(budget.device), getattr(torch, budget.dtype)
     return Runner(body, blocks, architecture.width, device, dtype, budget.batch_tokens)
 
@@ -42,8 +45,7 @@ class _DeepEnoughError(Exception):
 
 def model_inputs(runner: Runner, batch: Batch) -> dict[str, Any]:
     inputs: dict[str, Any] = {"input_ids": torch.from_numpy(batch.ids).to(runner.device)}
-    if "use_cache" in inspect.signature(runner.body.forward).parameters:
-        inputs["use_cache"] = False
+    inputs |= without_cache(runner.body)
     if batch.visible is not None and batch.positions is not None:
         # Additive: some attention back ends read a mask of booleans or ones the other way.
         hidden = torch.from_numpy(~batch.visible[:, None]).to(runner.device)
@@ -54,17 +56,12 @@ def model_inputs(runner: Runner, batch: Batch) -> dict[str, Any]:
 
 
 @torch.inference_mode()
-def hidden_states(runner: Runner, batch: Batch) -> Sequence[torch.Tensor]:
-    """The plain path, which defines what a layer is."""
-    inputs = model_inputs(runner, batch)
-    return runner.body(**inputs, output_hidden_states=True, return_dict=True).hidden_states
-
-
-@torch.inference_mode()
 def visit_layers(runner: Runner, batch: Batch, last: int, visit: Visitor) -> None:
     """Show `visit` the layers from 0 to `last`, holding only one at a time."""
     if runner.blocks is None:
-        for layer, states in enumerate(hidden_states(runner, batch)[: last + 1]):
+        inputs = model_inputs(runner, batch)
+        output = runner.body(**inputs, output_hidden_states=True, return_dict=True)
+        for layer, states in enumerate(output.hidden_states[: last + 1]):
             visit(layer, states)
         return
 
@@ -100,12 +97,20 @@ def retrying_smaller(runner: Runner, work: Callable[[], T]) -> T:
     while True:
         try:
             return work()
-        except torch.OutOfMemoryError:
-            if runner.batch_tokens <= 1:
+        except RuntimeError as error:
+            if runner.batch_tokens <= 1 or not _is_out_of_memory(error):
                 raise
         # Outside the handler, whose traceback holds on to the failed batch.
         runner.batch_tokens //= 2
-        torch.cuda.empty_cache()
+        (torch.mps if runner.device.type == "mps" else torch.cuda).empty_cache()
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA's allocator has an error of its own: MPS, cuBLAS and the processor use words."""
+    words = (
+        r"out of memory|not enough memory|can't allocate memory|ALLOC_FAILED|Invalid buffer size"
+    )
+    return isinstance(error, torch.OutOfMemoryError) or bool(re.search(words, str(error)))
 
 
 def _read_vectors(

@@ -77,6 +77,9 @@ def encode_prompts(
                     f"needs {n:,} tokens, past the model's limit of {splitter.max_tokens:,}; "
                     "shorten it"
                 )
+            splitter.check_embedded(
+                [*map(max, tokens.sequences), *(s.tokens.max() for s in tokens.slots)]
+            )
             encoded[prompt] = tokens
             for caution in found:
                 cautions.setdefault(caution, []).append(prompt.marked)

@@ -1,7 +1,7 @@
 """Trying each shortcut of scoring on the loaded model, and keeping those that change no score."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +9,14 @@ import numpy as np
 import torch
 import transformers
 
-from ..messages import CannotAnswerError, InputError, first_line, notice
+from ..messages import InputError, first_line, notice
 from ..models.architecture import Architecture
+from ..models.heads import refuse_wrong_attention
+from ..models.streaming import StreamedHead
 from .passes import Runner
 from .prompts import Encoded
 from .scoring import Edits, Scorer, score
-from .shortcuts import choose_shortcuts, first_blocks
+from .shortcuts import choose_shortcuts
 from .states import Sites, States
 from .tokens import Target
 
@@ -39,13 +41,15 @@ def choose_scorer(
         for ids in (max(prompt.sequences, key=len) for prompt in prompts)
     ]
     runner = choose_shortcuts(name, runner, architecture, targets, depth)
-    if runner.blocks and (runner.layout == "whole") == (architecture.head == "causal"):
-        raise CannotAnswerError(f"it does not attend as a {architecture.head} model does")
+    if len(architecture.unreadable) <= architecture.n_layers:
+        refuse_wrong_attention(architecture.head, runner.looks_ahead)
+    if not architecture.editable:
+        runner = replace(runner, blocks=None)
     scorer = Scorer(model, trunk, replace(runner, layout="whole"))
     longest = max(prompts, key=lambda prompt: len(prompt.sequences[0]))
     # Each comes twice with two edits, which must not reach each other.
     sample = [_shortened(prompt) for prompt in (prompts[0], longest)] * 2
-    with first_blocks(runner, depth) if runner.blocks else nullcontext():
+    with _first_blocks(scorer, sample, depth):
         edits = _probe_edits(scorer, sample, min(max(layers), depth - 1)) if layers else None
         try:
             plain = _plain_scores(scorer, sample, edits)
@@ -56,10 +60,29 @@ def choose_scorer(
                 scorer = faster
             else:
                 notice(f"{name}: {what} would change its answers, so that shortcut is dropped.")
-        scorer.narrows = bool(edits) and _narrow_head_matches(scorer, sample, edits)
+        plain_head = type(model.get_output_embeddings()) in (torch.nn.Linear, StreamedHead)
+        scorer.narrows = bool(edits and plain_head) and _narrow_head_matches(scorer, sample, edits)
     if not scorer.head_at_blank:  # every token then has a row of logits
         scorer.runner.batch_tokens //= 8
     return scorer
+
+
+@contextmanager
+def _first_blocks(scorer: Scorer, sample: Sequence[Encoded], depth: int) -> Iterator[None]:
+    """Take the later blocks out for a while, unless the model insists on all of them."""
+    blocks = scorer.runner.blocks or torch.nn.ModuleList()
+    rest = list(blocks)[depth:]
+    del blocks[depth:]
+    try:
+        try:
+            if rest:
+                score(scorer, sample[:1])
+        except Exception:  # the model's own code
+            blocks.extend(rest)
+            rest = []
+        yield
+    finally:
+        blocks.extend(rest)
 
 
 def _shortcuts(runner: Runner, edits: Edits | None) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -1,7 +1,6 @@
 """Trying each shortcut on the loaded model, and keeping those that match the plain path."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +8,19 @@ import torch
 
 from ..messages import InputError, first_line, notice
 from ..models.architecture import Architecture, text_config
+from ..models.layers import find_layers, observe
+from ..study.models import UNREADABLE
 from .batches import PACK_TOKENS, Batch, split_chunks
-from .passes import Runner, hidden_states, read_vectors, visit_layers
+from .passes import Runner, read_vectors, visit_layers
 from .tokens import Target
 
-# Pythia's float32 rounding reaches 6e-4 in deep layers; a wrong mask gives errors above 1.
-_TREE_TOLERANCE = 5e-3
-# Rounding has not built up after one block, so smaller faults show there.
-_FIRST_BLOCK_TOLERANCE = 2e-5
+# After one block, where rounding has not built up and small faults show; and after any number.
+# Pythia's float32 rounding reaches 6e-4 in deep layers; a wrong mask gives errors near 1.
+_TREE_TOLERANCES = {
+    torch.float32: (2e-5, 5e-3),
+    torch.float16: (4e-3, 3e-2),
+    torch.bfloat16: (3e-2, 0.15),
+}
 _SAME_PASS_TOLERANCE = 1e-6
 
 
@@ -24,61 +28,62 @@ def choose_shortcuts(
     name: str, runner: Runner, architecture: Architecture, targets: Sequence[Target], depth: int
 ) -> Runner:
     """The fastest runner that is right for this model, judged on its first `depth` blocks."""
-    sentence = max(targets[:100], key=lambda target: target.read.stop).ids[: PACK_TOKENS // 4]
-    # Two sentences that differ in their last token only.
-    pair = Batch(np.array([[*sentence[:-1], sentence[0], token] for token in (1, 2)]))
-    if runner.blocks is not None:
-        with first_blocks(runner, depth):
-            if _hooks_match(runner, pair):
-                return _choose_layout(name, runner, architecture, targets, pair)
-    runner = replace(runner, blocks=None)
+    deepest = depth if architecture.editable else architecture.n_layers
+    layers = [layer for layer in range(deepest + 1) if layer not in architecture.unreadable]
     try:
-        shapes = [tuple(states.shape) for states in hidden_states(runner, pair)]
+        if architecture.layers is None:
+            runner = _with_layers(name, runner, architecture)
+        if layers:
+            runner.looks_ahead = _looks_ahead(runner, architecture, targets, layers)
+    except InputError:
+        raise
     except Exception as error:  # the model's own code
         raise InputError(f"{name} does not run on plain text ({first_line(error)}).") from None
-    if shapes != [(*pair.ids.shape, runner.width)] * (architecture.n_layers + 1):
-        raise InputError(f"{name} does not keep one state of one width for each token and layer.")
-    return runner
-
-
-@contextmanager
-def first_blocks(runner: Runner, depth: int) -> Iterator[None]:
-    assert runner.blocks is not None
-    rest = list(runner.blocks)[depth:]
-    del runner.blocks[depth:]
-    try:
-        yield
-    finally:
-        runner.blocks.extend(rest)
-
-
-def _hooks_match(runner: Runner, pair: Batch) -> bool:
-    """Whether the inputs of the blocks are what the model calls its hidden states."""
-    seen: list[torch.Tensor] = []
-    try:
-        plain = hidden_states(runner, pair)
-        visit_layers(runner, pair, len(plain) - 1, lambda _, states: seen.append(states.clone()))
-    except Exception:  # the model's own code, which may insist on all of its blocks
-        return False
-    shape = (*pair.ids.shape, runner.width)
-    return len(seen) == len(plain) and all(
-        ours.shape == theirs.shape == shape
-        and not _errors(ours, theirs).max() > _SAME_PASS_TOLERANCE
-        for ours, theirs in zip(seen, plain, strict=True)
-    )
-
-
-def _choose_layout(
-    name: str, runner: Runner, architecture: Architecture, targets: Sequence[Target], pair: Batch
-) -> Runner:
-    final = hidden_states(runner, pair)[-1]
-    if not _errors(final[0, :-1], final[1, :-1]).max() <= _SAME_PASS_TOLERANCE:
-        return runner  # later tokens reach earlier ones
+    if runner.looks_ahead or runner.blocks is None:
+        return runner
     tree = replace(runner, layout="tree")
-    if _attends_to_whole_prefix(architecture, targets) and _tree_matches(tree, targets):
+    if _attends_to_whole_prefix(architecture, targets) and _tree_matches(tree, targets, layers):
         return tree
     notice(f"{name}: shared prefixes would change its vectors, so each sentence runs on its own.")
     return replace(runner, layout="prefix")
+
+
+def _with_layers(name: str, runner: Runner, architecture: Architecture) -> Runner:
+    """For a model that could not be rehearsed without its weights."""
+    observed = observe(runner.body, list(runner.blocks or []), runner.device)
+    layers = find_layers(observed, architecture.n_layers, runner.width)
+    if layers.unreadable:
+        raise InputError(f"{name} {UNREADABLE} at every layer.")
+    return runner if layers.hooked else replace(runner, blocks=None)
+
+
+def _plain_states(runner: Runner, ids: Sequence[Sequence[int]], layers: list[int]) -> torch.Tensor:
+    """[layers, sequences, tokens, width], with nothing shared."""
+    seen: list[torch.Tensor] = []
+
+    def keep(layer: int, states: torch.Tensor) -> None:
+        if layer in layers:
+            seen.append(states.to("cpu", torch.float32, copy=True))
+
+    visit_layers(runner, Batch(np.array(ids)), layers[-1], keep)
+    return torch.stack(seen)
+
+
+def _looks_ahead(
+    runner: Runner, architecture: Architecture, targets: Sequence[Target], layers: list[int]
+) -> bool:
+    """From two sequences that differ in their second half."""
+    if architecture.layers and architecture.layers.looks_ahead:
+        return True
+    longest = max(targets[:100], key=lambda target: target.read.stop)
+    start = [*longest.ids[: min(longest.read.stop, 3)]]
+    token = longest.ids[longest.read.stop - 1]
+    ids = [start + [last] * len(start) for last in (token, token - 1 if token > 4 else token + 1)]
+    states = _plain_states(runner, ids, layers)[:, :, : len(start)]
+    # An expert's rounding depends on which other tokens it is given.
+    grouped = architecture.has_experts and architecture.looks_causal
+    tolerance = _TREE_TOLERANCES[runner.dtype][0] if grouped else _SAME_PASS_TOLERANCE
+    return not _errors(states[:, 0], states[:, 1]).max() <= tolerance
 
 
 def _attends_to_whole_prefix(architecture: Architecture, targets: Sequence[Target]) -> bool:
@@ -94,8 +99,7 @@ def _attends_to_whole_prefix(architecture: Architecture, targets: Sequence[Targe
     )
 
 
-def _tree_matches(tree: Runner, targets: Sequence[Target]) -> bool:
-    assert tree.blocks is not None
+def _tree_matches(tree: Runner, targets: Sequence[Target], layers: list[int]) -> bool:
     spread = list(targets[:: max(1, len(targets) // 50)])
     rows, _ = next(split_chunks(spread, "tree", max_tokens=PACK_TOKENS * 3 // 4, max_rows=50))
     sample = [max(targets, key=lambda target: target.read.stop), *spread[: rows.stop]]
@@ -103,16 +107,17 @@ def _tree_matches(tree: Runner, targets: Sequence[Target]) -> bool:
     # The last of a pack lie furthest from their places in a plain sentence.
     checked = sorted({len(sample) // 2, max(0, len(sample) - 2), len(sample) - 1})
     try:
-        ours = torch.from_numpy(read_vectors(tree, sample, range(len(tree.blocks) + 1)))
+        ours = torch.from_numpy(read_vectors(tree, sample, layers))
     except Exception:  # the model takes no such mask
         return False
+    first, later = _TREE_TOLERANCES[tree.dtype]
+    tolerances = torch.tensor([first if layer <= 1 else later for layer in layers])
     for row in checked:
         target = sample[row]
-        states = hidden_states(tree, Batch(np.array([target.ids[: target.read.stop]])))
-        plain = torch.stack([layer[0, target.read.start :].float().mean(0) for layer in states])
-        errors = _errors(ours[:, row], plain.cpu())
-        first = _FIRST_BLOCK_TOLERANCE if tree.dtype == torch.float32 else _TREE_TOLERANCE
-        if not (errors.max() <= _TREE_TOLERANCE and errors[1] <= first):
+        states = _plain_states(tree, [target.ids[: target.read.stop]], layers)
+        if not (
+            _errors(ours[:, row], states[:, 0, target.read.start :].mean(1)) <= tolerances
+        ).all():
             return False
     return True
 

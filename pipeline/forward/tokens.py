@@ -1,9 +1,8 @@
 """Which tokens of each sentence are its target. This goes by character span, never by search."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -38,28 +37,40 @@ class Splitter:
     unknown: int | None
     mask: int | None
     max_tokens: int | None
+    embedded: int  # how many tokens the model has a row for
+
+    def check_embedded(self, ids: Iterable[int]) -> None:
+        if (last := max(ids)) >= self.embedded:
+            raise ValueError(
+                f"has the token {self.library.id_to_token(last)!r}, for which the model has no "
+                "embedding; use the tokenizer that it was trained with, or save the model after "
+                "`resize_token_embeddings`"
+            )
 
 
-def load_splitter(spec: ModelSpec, folder: Path, architecture: Architecture) -> Splitter:
+def load_splitter(spec: ModelSpec, architecture: Architecture) -> Splitter:
+    folder = architecture.files.tokenizer
     try:
         with quietly():
             auto: Any = AutoTokenizer.from_pretrained(
-                folder, trust_remote_code=spec.settings.trust_remote_code
+                folder,
+                config=architecture.config,
+                trust_remote_code=spec.settings.trust_remote_code,
             )
     except Exception as error:  # any tokenizer's own code runs here
         raise InputError(
-            f"{spec.source} has no usable tokenizer ({first_line(error)}). "
+            f"{spec.name} has no usable tokenizer ({first_line(error)}). "
             "Save the tokenizer in the model's folder."
         ) from None
     if not isinstance(getattr(auto, "backend_tokenizer", None), Tokenizer):
         raise InputError(
-            f"The tokenizer of {spec.source} ({type(auto).__name__}) gives no character offsets, "
+            f"The tokenizer of {spec.name} ({type(auto).__name__}) gives no character offsets, "
             "so a target cannot be located. Use a model that has a tokenizer.json."
         )
     if not any(
         (folder / name).is_file() for name in ["tokenizer.json", *auto.vocab_files_names.values()]
     ):
-        raise InputError(f"{spec.source} has no tokenizer files. Save the tokenizer in its folder.")
+        raise InputError(f"{spec.name} has no tokenizer files. Save the tokenizer in its folder.")
     # transformers rebuilds some tokenizers, and not always as their makers saved them.
     library, saved = auto.backend_tokenizer.to_str(), folder / "tokenizer.json"
     text = _plain_text(saved.read_text("utf-8") if saved.is_file() else library)
@@ -75,7 +86,7 @@ def load_splitter(spec: ModelSpec, folder: Path, architecture: Architecture) -> 
         if start is None:
             start = getattr(text_config(architecture.config), "bos_token_id", None)
         if start is None:
-            raise InputError(f"{spec.source} has no start token. Remove start_token = true.")
+            raise InputError(f"{spec.name} has no start token. Remove start_token = true.")
         before = (start,)
     # Tokenizers that know no limit claim 1e30.
     stated = auto.model_max_length if auto.model_max_length < 1e9 else None
@@ -88,13 +99,16 @@ def load_splitter(spec: ModelSpec, folder: Path, architecture: Architecture) -> 
         auto.unk_token_id,
         auto.mask_token_id,
         architecture.max_tokens or stated,
+        architecture.embedded_tokens,
     )
 
 
 def _plain_text(serialised: str) -> Tokenizer:
-    """The tokenizer, changed so that it cuts nothing off and reads `[SEP]` as text."""
+    """The tokenizer, changed to cut nothing off, use no dropout and read `[SEP]` as text."""
     content = json.loads(serialised)
     content["truncation"] = content["padding"] = None
+    for sampling in ("dropout", "alpha", "nbest_size"):
+        content["model"].pop(sampling, None)
     if content["model"].get("type") == "Unigram" or "unk_id" in content["model"]:
         # Here special tokens are ordinary pieces as well. Renamed, they match no text.
         special = {token["content"] for token in content["added_tokens"] if token["special"]}
@@ -124,6 +138,7 @@ def find_targets(
                     f"needs {needed:,} tokens, past the model's limit of {splitter.max_tokens:,}; "
                     "shorten it"
                 )
+            splitter.check_embedded(ids[:needed])
         except ValueError as error:
             faults.append(f"stimulus {index + 1} ({describe(row)}): {_quote(row)} {error}")
             continue

@@ -15,23 +15,49 @@ from transformers.models.auto import modeling_auto as auto
 
 from ..messages import InputError, first_line
 from ..study.models import ModelSpec
+from .layers import Layers
+from .sources import Files
 
 Head = Literal["causal", "masked"]
+Top = Head | Literal["seq2seq"] | None  # what is built on top of the body
 
 
 @dataclass(frozen=True)
 class Architecture:
+    files: Files
     config: Any
     n_layers: int
     width: int
     mlp_width: int
     max_tokens: int | None
-    looks_causal: bool  # a guess for the checks before loading; `probe` finds out
+    embedded_tokens: int
+    layers: Layers | None  # None: only the loaded model can show
+    looks_causal: bool  # for the checks before loading; the shortcuts are tried on the model itself
+    has_experts: bool
+    varied_depth: int
     parameters: int
     block_parameters: int  # in all blocks together
-    embedding_parameters: int
-    head: Head | None = None  # None: it is loaded without one
+    streamed_parameters: int  # those in memory at once, if it is streamed
+    held: frozenset[str]  # the weights of its blocks and tables that are in memory even then
+    unstreamable: str | None  # why, as a clause
+    top: Top = None  # an adapter needs the one that it was trained under
+    head: Head | None = None  # the top, if the model is to answer
     vocabulary: int = 0  # of its head
+    notices: tuple[str, ...] = ()
+
+    @property
+    def unreadable(self) -> tuple[int, ...]:
+        return self.layers.unreadable if self.layers else ()
+
+    @property
+    def depth(self) -> tuple[int, tuple[int, ...]]:
+        """What decides which layers a study can ask for."""
+        return self.n_layers, self.unreadable
+
+    @property
+    def editable(self) -> bool:
+        """Whether each block's input is a layer, as far as is known."""
+        return not self.layers or (self.layers.hooked and set(self.unreadable) <= {self.n_layers})
 
 
 @contextmanager
@@ -49,46 +75,11 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def read_architecture(spec: ModelSpec, folder: Path) -> Architecture:
-    config = _read_config(spec, folder)
-    try:
-        with quietly(), torch.device("meta"):
-            body = body_of(build(spec, config))
-        embedding = body.get_input_embeddings()
-        n_layers = int(
-            getattr(config, "encoder_layers", None) or text_config(config).num_hidden_layers
-        )
-        if not isinstance(embedding, nn.Embedding):
-            raise TypeError("it has no token embeddings")
-    except Exception as error:  # any model's own code runs here
-        raise InputError(
-            f"{spec.source} is not a text model that can be read ({first_line(error)})."
-        ) from None
-    blocks = find_blocks(body, n_layers)
-    width = getattr(text_config(config), "hidden_size", embedding.embedding_dim)
-    kind = config.model_type
-    return Architecture(
-        config,
-        n_layers,
-        width,
-        mlp_width=max((max(p.shape) for p in blocks.parameters()), default=0)
-        if blocks
-        else 4 * width,
-        max_tokens=_max_tokens(text_config(config), body),
-        looks_causal=not config.is_encoder_decoder
-        and kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-        and kind not in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES,
-        parameters=_count(body),
-        block_parameters=_count(blocks or body),
-        embedding_parameters=_count(embedding),
-    )
-
-
-def _read_config(spec: ModelSpec, folder: Path) -> Any:
+def read_config(spec: ModelSpec, folder: Path) -> Any:
     try:
         stated = json.loads((folder / "config.json").read_bytes())
     except (FileNotFoundError, ValueError):
-        raise InputError(f"{spec.source} has no readable config.json, so it is no model.") from None
+        raise InputError(f"{spec.name} has no readable config.json, so it is no model.") from None
     trusted = spec.settings.trust_remote_code
     if (
         "auto_map" in stated
@@ -96,17 +87,17 @@ def _read_config(spec: ModelSpec, folder: Path) -> Any:
         and not trusted
     ):
         raise InputError(
-            f"{spec.source} needs its own code to run. If you trust it, set "
+            f"{spec.name} needs its own code to run. If you trust it, set "
             "trust_remote_code = true for this model in a study file."
         )
     if stated.get("quantization_config"):
-        raise InputError(f"{spec.source} is quantised. Name the checkpoint that it was made from.")
+        raise InputError(f"{spec.name} is quantised. Name the checkpoint that it was made from.")
     try:
         with quietly():
             return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
     except Exception as error:
         raise InputError(
-            f"{spec.source}: config.json cannot be used ({first_line(error)})."
+            f"{spec.name}: config.json cannot be used ({first_line(error)})."
         ) from None
 
 
@@ -114,41 +105,63 @@ def text_config(config: Any) -> Any:
     return config if config.is_encoder_decoder else config.get_text_config()
 
 
-def auto_class(config: Any, head: Head | None = None) -> Any:
-    """The class that builds the model with this head, or with none and if it can no decoder."""
-    if head == "causal":
+def auto_class(config: Any, top: Top = None) -> Any:
+    """The class that builds the model with this top, or with none and if it can no decoder."""
+    if top == "causal":
+        wraps_text = text_config(config) is not config
+        if wraps_text and config.model_type in auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
+            return transformers.AutoModelForImageTextToText
         return transformers.AutoModelForCausalLM
-    if head == "masked":
+    if top == "masked":
         return transformers.AutoModelForMaskedLM
+    if top == "seq2seq":
+        return transformers.AutoModelForSeq2SeqLM
     encoder_only = config.model_type in ("t5", "mt5", "umt5")
     return transformers.AutoModelForTextEncoding if encoder_only else transformers.AutoModel
 
 
-def build(
-    spec: ModelSpec, config: Any, dtype: torch.dtype = torch.float32, head: Head | None = None
-) -> Any:
+def build(spec: ModelSpec, config: Any, dtype: torch.dtype = torch.float32, top: Top = None) -> Any:
     """The model with freshly initialised weights."""
-    return auto_class(config, head).from_config(
+    return auto_class(config, top).from_config(
         copy.deepcopy(config), dtype=dtype, trust_remote_code=spec.settings.trust_remote_code
     )
 
 
-def body_of(model: Any) -> Any:
+def build_empty(spec: ModelSpec, config: Any, top: Top = None) -> Any:
+    with quietly(), torch.device("meta"):
+        return build(spec, config, top=top)
+
+
+def body_of(model: Any, top: Top) -> Any:
     """The part that turns tokens into hidden states."""
-    return model.get_encoder() if model.config.is_encoder_decoder else model
+    if model.config.is_encoder_decoder:
+        return model.get_encoder()
+    if top is None or model.base_model is not model:
+        return model.base_model if top else model
+    # Some classes name their body wrongly, so that `base_model` gives the whole.
+    return next((m for m in model.children() if isinstance(m, transformers.PreTrainedModel)), model)
 
 
-def find_blocks(body: nn.Module, n_layers: int) -> nn.ModuleList | None:
-    """None where blocks share weights or are not kept in one list."""
-    lists = [m for m in body.modules() if isinstance(m, nn.ModuleList) and len(m) == n_layers]
-    return max(lists, key=_count, default=None)
+def find_blocks(body: Any, n_layers: int) -> nn.ModuleList | None:
+    """None where blocks share weights or are not kept in one list.
+
+    A vision tower may have as many blocks, so the search begins at the token embedding.
+    """
+    embedding = body.get_input_embeddings()
+    owners = [m for m in body.modules() if any(part is embedding for part in m.modules())]
+    for owner in reversed(owners):
+        if isinstance(owner, transformers.PreTrainedModel) or owner is body:
+            lists = [m for m in owner.modules() if isinstance(m, nn.ModuleList)]
+            if lists := [m for m in lists if len(m) == n_layers]:
+                return max(lists, key=count_parameters)
+    return None
 
 
-def _count(module: nn.Module) -> int:
+def count_parameters(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def _max_tokens(config: Any, body: nn.Module) -> int | None:
+def max_tokens(config: Any, body: nn.Module) -> int | None:
     limit = getattr(config, "max_position_embeddings", None) or getattr(config, "n_positions", None)
     if not isinstance(limit, int) or limit <= 0:
         return None

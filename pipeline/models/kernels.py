@@ -1,9 +1,9 @@
 """Faster kernels for the same float32 formulas, and a guard against inexact ones."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -12,13 +12,31 @@ from transformers.pytorch_utils import Conv1D
 
 @contextmanager
 def exact_arithmetic() -> Iterator[None]:
-    """Keep float32 products in float32, whatever a notebook has set for its own work."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
+    """Keep float32 in float32, whatever a notebook has set for its own work."""
+    with ExitStack() as stack:
+        for device in ("cpu", "cuda", "mps"):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        cudnn, onednn = cast(Any, torch.backends.cudnn), cast(Any, torch.backends.mkldnn)
+        products = (torch.backends.cuda.matmul, onednn.matmul)
+        for operation in (*products, cudnn.conv, cudnn.rnn, onednn.conv, onednn.rnn):
+            stack.callback(_restore_precision, operation, operation.fp32_precision)
+            operation.fp32_precision = "ieee"
+        # torch's older setting can be read only now that the newer ones cannot contradict it.
+        stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision("highest")
         yield
-    finally:
-        torch.set_float32_matmul_precision(before)
+
+
+def _restore_precision(operation: Any, precision: str) -> None:
+    """A precision that was inherited from the back end's is inherited again."""
+    operation.fp32_precision = "none"
+    if operation.fp32_precision != precision:
+        operation.fp32_precision = precision
 
 
 def use_fast_kernels(body: nn.Module, device: torch.device, dtype: torch.dtype) -> None:

@@ -2,16 +2,27 @@
 
 import copy
 import threading
-from pathlib import Path
 from typing import Any
 
 import torch
+from transformers.modeling_utils import load_state_dict
 
-from ..messages import InputError, first_line, series
+from ..messages import notice, series
+from ..store.model_files import ADAPTER_CONFIG, weight_files
 from ..study.models import ModelSpec
-from .architecture import Architecture, Head, auto_class, body_of, build, quietly
-from .heads import refuse_untrained_head
+from .adapters import attach_adapter
+from .architecture import (
+    Architecture,
+    Top,
+    auto_class,
+    body_of,
+    build,
+    build_empty,
+    quietly,
+    text_config,
+)
 from .kernels import use_fast_kernels
+from .matching import cannot_load, check_matching, match_weights, stored_shapes
 from .resources import Budget
 from .streaming import stream_model
 
@@ -19,72 +30,85 @@ from .streaming import stream_model
 ONE_AT_A_TIME = threading.Lock()
 
 
-def load_weights(spec: ModelSpec, folder: Path, architecture: Architecture, budget: Budget) -> Any:
-    """The model's body, or the whole model if the architecture has a head."""
+def load_weights(spec: ModelSpec, architecture: Architecture, budget: Budget) -> Any:
+    """The model's body, or the whole model if it is to answer."""
     dtype, device = getattr(torch, budget.dtype), torch.device(budget.device)
     with quietly():
-        if budget.streamed:
-            body = stream_model(spec, folder, architecture, dtype, device)
-        elif spec.twin_seed is not None:
-            body = _random_twin(spec, architecture, spec.twin_seed, dtype).to(device)
+        if spec.twin_seed is not None:
+            model = _random_twin(spec, architecture, spec.twin_seed, dtype)
+        elif budget.streamed:
+            model = stream_model(spec, architecture, dtype, device)
         else:
-            body = _pretrained(spec, folder, architecture, dtype).to(device)
-    body.eval().requires_grad_(False)
-    use_fast_kernels(body, device, dtype)
-    return body
+            model = _pretrained(spec, architecture, dtype)
+        if architecture.files.adapter and spec.twin_seed is None:
+            attach_adapter(spec, model, architecture)
+    used = model if architecture.head else body_of(model, architecture.top)
+    used.to(device).eval().requires_grad_(False)
+    use_fast_kernels(used, device, dtype)
+    return used
 
 
-def _pretrained(
-    spec: ModelSpec, folder: Path, architecture: Architecture, dtype: torch.dtype
-) -> Any:
+def _pretrained(spec: ModelSpec, architecture: Architecture, dtype: torch.dtype) -> Any:
+    folder, empty = (
+        architecture.files.model,
+        build_empty(spec, architecture.config, architecture.top),
+    )
+    files = weight_files(folder)
+    matching = match_weights(empty, stored_shapes(files, spec.name))
+    for text in check_matching(spec.name, empty, architecture, matching):
+        if text not in architecture.notices:  # a pickle's names come only with its download
+            notice(text)
+    options = {
+        "config": copy.deepcopy(architecture.config),
+        "dtype": dtype,  # left out, it would be the checkpoint's
+        "output_loading_info": True,
+        "trust_remote_code": spec.settings.trust_remote_code,
+    }
     try:
-        model, report = auto_class(architecture.config, architecture.head).from_pretrained(
-            folder,
-            config=copy.deepcopy(architecture.config),
-            dtype=dtype,  # left out, it would be the checkpoint's
-            output_loading_info=True,
-            trust_remote_code=spec.settings.trust_remote_code,
-        )
+        # Given a folder, the library would apply an adapter that lies in it, if peft is installed.
+        if matching.unwrapped or (folder / ADAPTER_CONFIG).is_file():
+            tensors = {
+                matching.unwrapped.get(name, name): tensor
+                for file in files
+                for name, tensor in load_state_dict(file).items()
+            }
+            model, report = type(empty).from_pretrained(None, state_dict=tensors, **options)
+        else:
+            kind = auto_class(architecture.config, architecture.top)
+            model, report = kind.from_pretrained(folder, **options)
     except MemoryError:
         raise
     except Exception as error:  # damaged shards and wrong shapes raise errors of many kinds
-        raise InputError(
-            f"The weights of {spec.source} cannot be loaded ({first_line(error)}). "
-            "Check that they are whole and belong to its config.json."
-        ) from None
-    body = model.base_model if architecture.head else body_of(model)
-    used = {id(tensor) for tensor in body.state_dict(keep_vars=True).values()}
-    tensors = model.state_dict(keep_vars=True)
-    missing = [
-        key
-        for key in report["missing_keys"]
-        if id(tensors.get(key)) in used and "pooler" not in key
-    ]
-    if missing:  # the library fills them at random
-        raise InputError(
-            f"{spec.source} lacks weights that its config.json calls for: "
-            f"{series(sorted(missing), 3)}. Correct the configuration, or fetch the model again."
-        )
-    if not architecture.head:
-        return body
-    refuse_untrained_head(
-        sorted(k for k in report["missing_keys"] if id(tensors.get(k)) not in used)
-    )
+        raise cannot_load(spec.name, error) from None
+    used = model if architecture.head else body_of(model, architecture.top)
+    needed, tensors = used.state_dict(keep_vars=True), model.state_dict(keep_vars=True)
+    ids = set(map(id, needed.values()))
+    if missing := [
+        k for k in report["missing_keys"] if id(tensors.get(k)) in ids and "pooler" not in k
+    ]:
+        raise cannot_load(spec.name, ValueError(f"they lack {series(sorted(missing), 3)}"))
     return model
 
 
 def _random_twin(spec: ModelSpec, architecture: Architecture, seed: int, dtype: torch.dtype) -> Any:
-    def drawn(seed: int, head: Head | None) -> Any:
+    config = copy.deepcopy(architecture.config)
+    if architecture.files.adapter:
+        text_config(config).vocab_size = architecture.embedded_tokens
+
+    def drawn(seed: int, top: Top) -> Any:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return build(spec, architecture.config, dtype, head)
+            return build(spec, config, dtype, top)
 
     if not architecture.head:
-        return body_of(drawn(seed, None))
+        return drawn(seed, None)
     # The twin that answers must have the body that gave the twin's vectors.
     model = drawn(seed + 2**31, architecture.head)
-    delattr(model, model.base_model_prefix)
-    setattr(model, model.base_model_prefix, drawn(seed, None))
+    name = next(
+        n for n, part in model.named_children() if part is body_of(model, architecture.head)
+    )
+    delattr(model, name)
+    setattr(model, name, drawn(seed, None))
     model.tie_weights()
     return model
 

@@ -1,17 +1,18 @@
 """Choosing the device, the dtype and the batch, and saying what a run will cost."""
 
-import os
+import gc
 import shutil
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-import psutil
 import torch
 
 from ..messages import InputError, size_text
 from ..study.models import ModelSpec
 from .architecture import Architecture
+from .memory import available_memory
 
 _LIBRARY_BYTES = 550e6  # Python, torch, transformers and Arrow
 _BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
@@ -21,6 +22,7 @@ _CHUNK_FLOPS = {"cpu": 20e12, "mps": 100e12, "cuda": 1000e12}
 _CHUNK_BYTES = 160e6
 _STREAMED_CHUNK_BYTES = 480e6  # each chunk reads all weights again, so fewer are better
 _STORED_SHARE = 0.9  # of a float32's bytes, after compression
+_WAYS = (False, True)  # held, then streamed
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,9 @@ class Budget:
     chunk_rows: int
     memory: float  # the expected peak, in bytes
 
-    def probe_depth(self, deepest: int) -> int:
+    def probe_depth(self, architecture: Architecture, deepest: int) -> int:
         """How many blocks the shortcuts are tried on. Streamed, each try reads them from disk."""
-        return 2 if self.streamed else max(1, deepest)
+        return max(1, architecture.varied_depth if self.streamed else deepest)
 
 
 def pick_device(spec: ModelSpec) -> str:
@@ -53,15 +55,11 @@ def pick_device(spec: ModelSpec) -> str:
     return wanted
 
 
-def available_memory() -> float:
-    """Free memory, within what a container or a SLURM job is allowed."""
-    limits = [float(psutil.virtual_memory().available)]
-    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        if Path(file).is_file() and (text := Path(file).read_text().strip()).isdigit():
-            limits.append(float(text))
-    if (megabytes := os.environ.get("SLURM_MEM_PER_NODE", "")).isdigit() and int(megabytes):
-        limits.append(int(megabytes) * 2.0**20)
-    return 0.9 * min(limits)
+def _free_on_card(device: str) -> float:
+    """An earlier model's memory counts as taken until it is collected and handed back."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
 
 
 def plan_budget(
@@ -80,22 +78,25 @@ def plan_budget(
     """
     device = pick_device(spec)
     kind = device.partition(":")[0]
-    host = max_memory or available_memory() + psutil.Process().memory_info().rss
-    card = 0.85 * torch.cuda.mem_get_info(device)[0] if kind == "cuda" else None
+    host = max_memory or available_memory()
+    card = 0.85 * _free_on_card(device) if kind == "cuda" else None
     if dtype is None:
         dtype = "bfloat16" if card and 4.2 * architecture.parameters > card else "float32"
     size = getattr(torch, dtype).itemsize
     row_bytes = 4 * layers * architecture.width
     token_bytes = size * (3 * architecture.mlp_width + 10 * architecture.width)
     token_bytes += size * scored_share * architecture.vocabulary
-    one_block = architecture.block_parameters / architecture.n_layers
-    others = architecture.parameters - architecture.block_parameters
-    resident = one_block + max(0, others - architecture.embedding_parameters)
 
     least = 0.0
-    for streamed in (False, True) if spec.twin_seed is None else (False,):
+    for streamed in _WAYS:
+        if streamed and architecture.unstreamable:
+            break
         # While it is converted, a checkpoint of 16-bit weights is mapped in as well.
-        weights = size * resident if streamed else (size + 2) * architecture.parameters
+        weights = (
+            size * architecture.streamed_parameters
+            if streamed
+            else (size + 2) * architecture.parameters
+        )
         if card and not streamed and size * architecture.parameters > card:
             continue
         tokens = _BATCH_TOKENS[kind]
@@ -114,6 +115,11 @@ def plan_budget(
         raise InputError(
             f"{spec.name} does not fit in memory, and random weights cannot be streamed from disk. "
             "Leave out twin_seed, or use a larger machine."
+        )
+    if architecture.unstreamable:
+        raise InputError(
+            f"{spec.name} does not fit in memory, and cannot be streamed, as "
+            f"{architecture.unstreamable}. Raise --max-memory, or use a larger machine."
         )
     raise InputError(
         f"{spec.name} needs {size_text(least)} of memory even one block at a time, and "
@@ -144,12 +150,17 @@ def check_disk(needs: list[tuple[Path, float, str]]) -> None:
 
 def expected_seconds(architecture: Architecture, budget: Budget, tokens: int, depth: int) -> float:
     """From the matrix-product rate of the device, of which a model reaches about three quarters."""
-    side = 1024 if budget.device == "cpu" else 4096
-    matrix = torch.ones(side, side, dtype=getattr(torch, budget.dtype), device=budget.device)
+    flops = 2 * architecture.block_parameters * depth / architecture.n_layers * tokens
+    return flops / (0.75 * _product_rate(budget.device, budget.dtype))
+
+
+@cache
+def _product_rate(device: str, dtype: str) -> float:
+    side = 1024 if device == "cpu" else 4096
+    matrix = torch.ones(side, side, dtype=getattr(torch, dtype), device=device)
     timings = []
     for _ in range(3):
         start = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         timings.append(time.perf_counter() - start)
-    flops = 2 * architecture.block_parameters * depth / architecture.n_layers * tokens
-    return flops / (0.75 * 2 * side**3 / min(timings))
+    return 2 * side**3 / min(timings)

@@ -19,6 +19,10 @@ _DTYPES = {
     "F32": torch.float32,
     "F16": torch.float16,
     "BF16": torch.bfloat16,
+    "I64": torch.int64,
+    "I32": torch.int32,
+    "U8": torch.uint8,
+    "BOOL": torch.bool,
 }
 _PIECE_BYTES = 1 << 22  # small enough to be converted while it is still in the cache
 
@@ -31,7 +35,6 @@ class Stored(NamedTuple):
 
 
 def list_tensors(files: Sequence[Path]) -> dict[str, Stored]:
-    """The floating-point tensors of these shards."""
     tensors = {}
     for file in files:
         try:

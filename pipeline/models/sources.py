@@ -1,133 +1,216 @@
-"""Where a model's files are: a local folder, or one commit on the Hub."""
+"""Which weights a study's model stands for: its own, or an adapter's and those of its base."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from ..messages import InputError, first_line
-from ..store.files import checksum, fingerprint
-from ..store.records import ModelRecord
-from ..study.models import ModelSpec
-
-_FOLDER_PREFIX = "sha256:"
-_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # in order of preference
-_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.tiktoken", "*.codes"]
-# Besides the weights, what decides the vectors of a local folder.
-_DECISIVE = re.compile(
-    r"config\.json|tokenizer.*|vocab.*|merges\.txt|(special_tokens_map|added_tokens)\.json"
-    r"|.*\.(model|spm|tiktoken|py)"
+from ..messages import InputError, counted, notice, series
+from ..store.misread_models import cached_snapshot, correction_for
+from ..store.model_files import (
+    ADAPTER_CONFIG,
+    ADAPTER_FILES,
+    WEIGHT_FILES,
+    content_of,
+    has_tokenizer,
+    small_files,
+    stamp_of,
+    weight_files,
 )
+from ..store.records import FOLDER_PREFIX, ModelRecord
+from ..study.checkpoints import CHECKPOINT, checkpoints_in
+from ..study.models import ModelSpec
+from .repos import Repo, download, fetch_small_files, find_commit, hub_shards, missing_shards
+
+_SET_BASE = "Set `base` for this model in a study file, to a folder or a name on the Hub."
 
 
-def weight_files(folder: Path) -> list[Path]:
-    """The checkpoint's shards; none unless all of them are there."""
-    for name in _WEIGHT_FILES:
-        files = [folder / name]
-        index = folder / f"{name}.index.json"
-        if index.is_file() and not files[0].is_file():
-            try:
-                shards = json.loads(index.read_bytes())["weight_map"].values()
-            except (ValueError, KeyError) as error:
-                raise InputError(f"{index} is damaged ({error}). Fetch the model again.") from None
-            files = [folder / shard for shard in sorted(set(shards))]
-        if all(file.is_file() for file in files):
-            return files
-    return []
+@dataclass(frozen=True)
+class Weights:
+    base: Repo
+    adapter: Repo | None = None
+    correction: str | None = None  # see `Identity`
+
+    @property
+    def own(self) -> Repo:
+        """The one that the study names."""
+        return self.adapter or self.base
 
 
-def resolve_weights(spec: ModelSpec, stored: Sequence[ModelRecord]) -> tuple[str, str | None]:
-    """The commit or fingerprint of the weights, and a local folder's stamp.
+class Files(NamedTuple):
+    """Folders on this machine. Those from the Hub may lack their weights yet."""
 
-    What the warehouse knows is reused: it keeps added rows on the stored commit when a branch
+    model: Path
+    tokenizer: Path
+    adapter: Path | None = None
+
+
+def resolve_weights(spec: ModelSpec, stored: Sequence[ModelRecord]) -> Weights:
+    """What the warehouse knows is reused: it keeps added rows on the stored commit when a branch
     moves on, and it spares the network.
     """
-    known = sorted(stored, key=lambda record: record.name != spec.name)
-    if spec.folder:
-        weights = weight_files(spec.folder)
-        if not weights:
+    records = sorted(stored, key=lambda record: record.name == spec.name)
+    known, settings = _known_versions(records), spec.settings
+    own = Repo(str(spec.folder)) if spec.folder else Repo(spec.source, spec.revision)
+    if not (folder := own.folder):
+        own = _pinned(own, known)
+        plain = [] if settings.base else [r for r in records if not r.identity.adapter]
+        same = [record for record in plain if record.identity.weights == own.version]
+        for record in same:
+            if record.model_type and record.identity.correction != "adapter":
+                return Weights(own, None, record.identity.correction)
+        try:
+            cached = own.name in known and cached_snapshot(own.source, own.version)
+            folder = cached or fetch_small_files(own)
+        except InputError:
+            if not same:
+                raise
+            return Weights(own, None, same[-1].identity.correction)  # `fetch_files` checks it
+    _mention_checkpoints(spec)
+    if not (settings.adapter and (folder / ADAPTER_CONFIG).is_file()):
+        if settings.base:
             raise InputError(
-                f"{spec.folder} lacks model.safetensors, pytorch_model.bin or one of their shards. "
-                "Name the folder that `save_pretrained` wrote."
+                f"{spec.name} is not run as an adapter, so it has no `base`. Remove it."
             )
-        files = weights + sorted(p for p in spec.folder.iterdir() if _DECISIVE.fullmatch(p.name))
-        stats = {file.name: file.stat() for file in files if file.is_file()}
-        stamp = fingerprint(
-            {n: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for n, s in stats.items()}
-        )
-        for record in known:
-            if record.folder_stamp == stamp and record.identity.weights:
-                return record.identity.weights, stamp
-        return _FOLDER_PREFIX + fingerprint({n: checksum(spec.folder / n) for n in stats}), stamp
-    for record in known:
-        commit = record.identity.weights
-        same = (record.source, record.requested_revision) == (spec.source, spec.revision)
-        if same and commit and not commit.startswith(_FOLDER_PREFIX):
-            return commit, None
-    from huggingface_hub import resolve_revision
-
-    with _hub_errors(spec):
-        return str(resolve_revision(spec.source, revision=spec.revision).resolved), None
-
-
-def fetch_small_files(spec: ModelSpec, commit: str) -> Path:
-    """A folder with the configuration and the tokenizer. No weights are downloaded."""
-    code = ["*.py"] if spec.settings.trust_remote_code else []
-    return spec.folder or _download(spec, commit, _SMALL_FILES + code)
-
-
-def pending_download(spec: ModelSpec, commit: str, folder: Path) -> dict[str, int]:
-    """The weight files that are not on this machine yet, with their sizes."""
-    if spec.folder or spec.twin_seed is not None or weight_files(folder):
-        return {}
-    from huggingface_hub import HfApi
-
-    with _hub_errors(spec):
-        listing = HfApi().list_repo_tree(spec.source, revision=commit)
-        sizes = {entry.path: getattr(entry, "size", 0) for entry in listing}
-    for name in _WEIGHT_FILES:
-        stem, suffix = name.split(".")
-        if shards := [file for file in sizes if re.fullmatch(rf"{stem}(-.*)?\.{suffix}", file)]:
-            return {shard: sizes[shard] for shard in shards if not (folder / shard).is_file()}
-    raise InputError(f"{spec.source} has no weights in safetensors or PyTorch format.")
-
-
-def fetch_weights(spec: ModelSpec, commit: str, folder: Path) -> None:
-    if missing := pending_download(spec, commit, folder):
-        _download(spec, commit, list(missing), show_progress=True)
-
-
-def _download(spec: ModelSpec, commit: str, files: list[str], show_progress: bool = False) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import (
-        are_progress_bars_disabled,
-        disable_progress_bars,
-        enable_progress_bars,
-    )
-
-    hide = not show_progress and not are_progress_bars_disabled()
-    if hide:
-        disable_progress_bars()
-    try:
-        with _hub_errors(spec):
-            folder = snapshot_download(
-                spec.source, revision=commit, allow_patterns=files, ignore_patterns=["*/*"]
-            )
-    finally:
-        if hide:
-            enable_progress_bars()
-    return Path(folder)
+        return Weights(_pinned(own, known), None, correction_for(folder))
+    base = _named_base(settings.base, own) if settings.base else _find_base(spec, own, folder)
+    own = _pinned(own, known, adapter=True)
+    with blaming_base(spec, base):
+        return Weights(_pinned(base, known), own)
 
 
 @contextmanager
-def _hub_errors(spec: ModelSpec) -> Iterator[None]:
+def blaming_base(spec: ModelSpec, base: Repo | None) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # the library's errors share no narrower base
-        at = f" at revision {spec.revision}" if spec.revision else ""
+    except InputError as error:
+        if base is None:
+            raise
         raise InputError(
-            f"Model {spec.source}{at} is not a folder here, and cannot be fetched from the Hub "
-            f"({first_line(error)}). Check the name and the connection; "
-            "a gated model needs `hf auth login`."
+            f"{spec.name} is an adapter of {base.name}, which cannot be used: {error} {_SET_BASE}"
         ) from None
+
+
+def _known_versions(records: Sequence[ModelRecord]) -> dict[str, str]:
+    """By a folder's stamp, or by a name on the Hub. Later records take precedence."""
+    known = {}
+    for record in records:
+        identity, own = record.identity, Repo(record.source, record.requested_revision).name
+        for stamp, name, version in (
+            (record.base_stamp, record.base, identity.weights),
+            (record.folder_stamp, own, identity.adapter or identity.weights),
+        ):
+            if version and (key := stamp if version.startswith(FOLDER_PREFIX) else name):
+                known[key] = version
+    return known
+
+
+def _pinned(repo: Repo, known: dict[str, str], *, adapter: bool = False) -> Repo:
+    if not (folder := repo.folder):
+        return repo._replace(version=repo.version or known.get(repo.name) or find_commit(repo))
+    if not (files := weight_files(folder, ADAPTER_FILES if adapter else WEIGHT_FILES)):
+        raise InputError(
+            f"{folder} has an adapter's configuration, and lacks {' or '.join(ADAPTER_FILES)}."
+            if adapter
+            else f"{folder} lacks model.safetensors, pytorch_model.bin or one of their shards. "
+            "Name the folder that `save_pretrained` wrote, or a run's folder of checkpoint-N."
+        )
+    files += [folder / ADAPTER_CONFIG] * adapter
+    if (outer := _tokenizer_folder(folder)) != folder:
+        files += [p for p in small_files(outer) if p.suffix != ".py" and p.name != "config.json"]
+    files += small_files(folder)
+    stamp = stamp_of(files)
+    return repo._replace(version=known.get(stamp) or content_of(files), stamp=stamp)
+
+
+def _tokenizer_folder(folder: Path) -> Path:
+    """A trainer may save the tokenizer once, beside its checkpoints."""
+    in_run = CHECKPOINT.fullmatch(folder.name) and has_tokenizer(folder.parent)
+    return folder.parent if in_run and not has_tokenizer(folder) else folder
+
+
+def _mention_checkpoints(spec: ModelSpec) -> None:
+    alone = not (spec.revision or spec.settings.revision) and spec.twin_seed is None
+    if alone and spec.folder and (names := checkpoints_in(spec.folder)):
+        notice(
+            f"{spec.name} is the model saved in the folder itself. For the "
+            f"{counted(len(names), 'checkpoint')} beside it, name '{spec.folder}@checkpoint-*'."
+        )
+
+
+def read_adapter_config(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / ADAPTER_CONFIG).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder / ADAPTER_CONFIG} is damaged ({error}).") from None
+
+
+def _named_base(name: str, own: Repo) -> Repo:
+    if name == own.source:
+        return own
+    source, _, revision = (name, "", "") if Path(name).is_absolute() else name.partition("@")
+    return Repo(source, revision or None)
+
+
+def _find_base(spec: ModelSpec, own: Repo, folder: Path) -> Repo:
+    if weight_files(folder) or (not own.folder and hub_shards(own, folder, WEIGHT_FILES)):
+        raise InputError(
+            f"{spec.name} has both a model's weights and an adapter, and nothing shows whether the "
+            "weights hold the adapter already. In a study file, set `adapter = false` for this "
+            "model if they do. If they do not, set its `base` to the same as its `source`."
+        )
+    config = read_adapter_config(folder)
+    name, revision = config.get("base_model_name_or_path"), config.get("revision")
+    if not name or not isinstance(name, str):
+        raise InputError(f"{spec.name} is an adapter that names no base model. {_SET_BASE}")
+    if own.folder:  # a relative path began wherever the training did
+        paths = (start / Path(name).expanduser() for start in (Path.cwd(), folder, *folder.parents))
+        found = sorted({path.resolve() for path in paths if (path / "config.json").is_file()})
+        if len(found) > 1:
+            raise InputError(f"The base of {spec.name} may be any of {series(found)}. {_SET_BASE}")
+        if found:
+            return Repo(str(found[0]))
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        raise InputError(f"{spec.name} is an adapter of {name}, which is not here. {_SET_BASE}")
+    return Repo(name, None if revision in (None, "main") else str(revision))
+
+
+def fetch_files(spec: ModelSpec, weights: Weights) -> Files:
+    """The configurations and the tokenizer. No weights are downloaded."""
+    code = spec.settings.trust_remote_code
+    model = fetch_small_files(weights.base, code=code)
+    if weights.adapter is None:
+        if correction_for(model) != weights.correction:
+            raise InputError(f"More is known of {spec.name} now. Run the same command again.")
+        return Files(model, _tokenizer_folder(model))
+    adapter = fetch_small_files(weights.adapter, code=code)
+    if model != adapter and (model / ADAPTER_CONFIG).is_file():
+        raise InputError(
+            f"The base of {spec.name}, {weights.base.name}, has an adapter itself. Merge that one "
+            "into its weights (peft's `merge_and_unload`), and set `base` to the result."
+        )
+    own = _tokenizer_folder(adapter)
+    return Files(model, own if has_tokenizer(own) else _tokenizer_folder(model), adapter)
+
+
+def _missing(spec: ModelSpec, weights: Weights, files: Files) -> list[tuple[Repo, dict[str, int]]]:
+    if spec.twin_seed is not None:
+        return []
+    found = [(weights.base, missing_shards(weights.base, files.model, WEIGHT_FILES))]
+    if weights.adapter and files.adapter:
+        found += [(weights.adapter, missing_shards(weights.adapter, files.adapter, ADAPTER_FILES))]
+    return found
+
+
+def pending_download(spec: ModelSpec, weights: Weights, files: Files) -> int:
+    """In bytes."""
+    return sum(sum(sizes.values()) for _, sizes in _missing(spec, weights, files))
+
+
+def fetch_weights(spec: ModelSpec, weights: Weights, files: Files) -> None:
+    for repo, sizes in _missing(spec, weights, files):
+        if sizes:
+            download(repo, list(sizes), show_progress=True)

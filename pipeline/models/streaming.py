@@ -1,133 +1,152 @@
 """Running a model that is larger than memory: its weights stay on disk until a block needs them."""
 
-from pathlib import Path
+import copy
+import re
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
-from transformers.conversion_mapping import get_model_conversion_mapping
-from transformers.core_model_loading import WeightRenaming, rename_source_key
 
-from ..messages import InputError, series
+from ..messages import InputError
+from ..store.model_files import weight_files
 from ..study.models import ModelSpec
 from .architecture import Architecture, body_of, build, find_blocks
-from .heads import refuse_untrained_head
+from .matching import Matching, Recipe, cannot_load, check_matching, match_weights
 from .shards import Stored, list_tensors, read_into, read_rows
-from .sources import weight_files
 
 _HEAD_PIECE_VALUES = 1 << 24
 
 
 def stream_model(
-    spec: ModelSpec,
-    folder: Path,
-    architecture: Architecture,
-    dtype: torch.dtype,
-    device: torch.device,
+    spec: ModelSpec, architecture: Architecture, dtype: torch.dtype, device: torch.device
 ) -> Any:
-    """What `load_weights` gives, with hooks that read each block just before it runs."""
+    """The model, with hooks that read each block just before it runs."""
     # Unlike the meta device alone, this leaves computed buffers such as rotary frequencies real.
     with register_module_parameter_registration_hook(_without_storage):
-        model = build(spec, architecture.config, dtype, architecture.head)
-    body = model.base_model if architecture.head else body_of(model)
-    whole = model if architecture.head else body
-    blocks = find_blocks(body, architecture.n_layers)
-    files = weight_files(folder)
-    if blocks is None or any(file.suffix != ".safetensors" for file in files):
-        raise InputError(
-            f"{spec.source} does not fit in memory, and streaming needs separate blocks stored as "
-            "safetensors. Raise --max-memory, or convert the checkpoint."
-        )
-    if getattr(body, "pooler", None) is not None:
-        body.pooler = None  # no hidden state depends on it, and it may be missing
-    stored = _match_tensors(spec, model, body, list_tensors(files))
-    if architecture.head:
-        refuse_untrained_head([name for name, p in model.named_parameters() if id(p) not in stored])
-        head = model.get_output_embeddings()
-        if type(head) is nn.Linear:
-            name = next(name for name, module in model.named_modules() if module is head)
-            model.set_submodule(name, StreamedHead(head, stored[id(head.weight)].where))
+        model = build(spec, architecture.config, dtype, architecture.top)
+    body = body_of(model, architecture.top)
+    on_disk = list_tensors(weight_files(architecture.files.model))
+    matching = match_weights(model, on_disk)
+    check_matching(spec.name, model, architecture, matching)
+    reader = _Reader(spec.name, model, matching, on_disk)
+    paths = {module: path for path, module in model.named_modules()}
+    # The library keeps some weights in float32, whatever the model's dtype.
+    exact = [glob.replace("*", ".*") for glob in model._get_dtype_plan(dtype)]
 
-    embedding = body.get_input_embeddings()
-    _stream_rows(embedding, stored[id(embedding.weight)], dtype, device)
+    def empty(name: str, like: torch.Tensor) -> torch.Tensor:
+        is_exact = like.is_floating_point() and any(re.search(glob, name) for glob in exact)
+        return torch.zeros(
+            like.shape, dtype=torch.float32 if is_exact else like.dtype, device=device
+        )
+
+    def table(module: nn.Module) -> Stored | None:
+        name = f"{paths[module]}.weight"
+        return None if name in architecture.held else reader.as_stored(name)
+
+    waiting = model.state_dict(keep_vars=True)
+    head = model.get_output_embeddings() if architecture.top else None
+    if type(head) is nn.Linear and (where := table(head)):
+        model.set_submodule(paths[head], StreamedHead(head, where))
+    if where := table(embedding := body.get_input_embeddings()):
+        _stream_rows(embedding, where, dtype, device)
     shared: dict[tuple[str, torch.Size], torch.Tensor] = {}
-    for block in blocks:
-        _stream_block(block, stored, shared, device)
-    for name, tensor in whole.state_dict(keep_vars=True).items():  # norms, positions and the like
-        if id(tensor) in stored:
-            real = torch.empty_like(tensor, device=device)
-            read_into(real, stored[id(tensor)].where)
-            _assign(whole, name, real)
-    return whole.to(device)
+    for block in find_blocks(body, architecture.n_layers) or []:
+        reads = {}
+        for own, parameter in list(block.named_parameters(remove_duplicate=False)):
+            if (name := f"{paths[block]}.{own}") not in architecture.held:
+                if (key := (own, parameter.shape)) not in shared:
+                    shared[key] = empty(name, parameter)
+                _assign(block, own, shared[key])
+                reads[name] = shared[key]
+        reader.check(reads)
+        block.register_forward_pre_hook(lambda *_, reads=reads: reader.fill(reads))
+
+    whole = model if architecture.top else body
+    now, made = set(map(id, whole.state_dict(keep_vars=True).values())), {}
+    for name, tensor in waiting.items():  # norms, positions and the like
+        recipe = matching.recipes.get(name)
+        if id(tensor) in now and _holds(model, name, tensor) and (recipe or tensor.is_meta):
+            if (key := (id(tensor), recipe)) not in made:  # tied weights stay tied
+                made[key] = empty(name, tensor)
+                reader.fill({name: made[key]} if recipe else {})  # a pooler may have none
+            made[key] = _assign(model, name, made[key])
+    whole.to(device)
+    return model
 
 
 def _without_storage(_: nn.Module, __: str, parameter: nn.Parameter) -> Any:
     return None if parameter.is_meta else nn.Parameter(parameter.to("meta"), requires_grad=False)
 
 
-class _Match:
-    """A tensor's place on disk. It holds the tensor too, so that its id is never reused."""
+class _Reader:
+    def __init__(
+        self, name: str, model: Any, matching: Matching, on_disk: dict[str, Stored]
+    ) -> None:
+        self.name, self.model, self.recipes, self.on_disk = name, model, matching.recipes, on_disk
+        self.shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
 
-    def __init__(self, tensor: torch.Tensor, where: Stored) -> None:
-        self.tensor, self.where = tensor, where
+    def as_stored(self, name: str) -> Stored | None:
+        """Where the weight lies, if it needs no conversion."""
+        recipe = self.recipes.get(name)
+        if recipe is None or recipe.converter:
+            return None
+        stored = self.on_disk[recipe.sources[0][1]]
+        self._check_shape(name, stored.shape)
+        return stored
+
+    def check(self, weights: Mapping[str, torch.Tensor]) -> None:
+        for name in weights:
+            if name not in self.recipes:
+                raise InputError(f"{self.name} cannot be streamed, as its files lack {name}.")
+            self.as_stored(name)
+
+    def _check_shape(self, name: str, shape: tuple[int, ...]) -> None:
+        if shape != self.shapes[name]:
+            fault = f"{name} has the shape {list(shape)}, not {list(self.shapes[name])}"
+            raise cannot_load(self.name, ValueError(fault))
+
+    @torch.no_grad()
+    def fill(self, weights: Mapping[str, torch.Tensor]) -> None:
+        converted: dict[str, Any] = {}
+        for name, target in weights.items():
+            if stored := self.as_stored(name):
+                read_into(target, stored)
+                continue
+            if name not in converted:
+                converted |= self._convert(self.recipes[name], target.dtype)
+            value = converted.pop(name)
+            value = value[0] if isinstance(value, list) else value
+            self._check_shape(name, value.shape)
+            target.copy_(value)
+            del value
+
+    def _convert(self, recipe: Recipe, dtype: torch.dtype) -> dict[str, Any]:
+        converter: Any = copy.deepcopy(recipe.converter)
+        for pattern, name in recipe.sources:
+            converter.add_tensor(recipe.first, name, pattern, partial(self._whole, name, dtype))
+        return converter.convert(recipe.first, model=self.model, config=self.model.config)
+
+    def _whole(self, name: str, dtype: torch.dtype) -> torch.Tensor:
+        tensor = torch.empty(self.on_disk[name].shape, dtype=dtype)
+        read_into(tensor, self.on_disk[name])
+        return tensor
 
 
-def _match_tensors(
-    spec: ModelSpec, model: Any, body: nn.Module, on_disk: dict[str, Stored]
-) -> dict[int, _Match]:
-    """Find each tensor under any of its tied names, with or without the head's prefix."""
-    prefix = f"{model.base_model_prefix}."
-    renamings = [t for t in get_model_conversion_mapping(model) if isinstance(t, WeightRenaming)]
-    on_disk |= {rename_source_key(name, renamings, [])[0]: where for name, where in on_disk.items()}
-    on_disk |= {
-        name.removeprefix(prefix)
-        .replace("Norm.gamma", "Norm.weight")
-        .replace("Norm.beta", "Norm.bias"): where
-        for name, where in on_disk.items()
-    }
-    on_disk = {prefix + name: where for name, where in on_disk.items()} | on_disk
-    found = {
-        id(tensor): _Match(tensor, on_disk[name])
-        for name, tensor in model.state_dict(keep_vars=True).items()
-        if name in on_disk and on_disk[name].shape == tensor.shape
-    }
-    if missing := [name for name, tensor in body.named_parameters() if id(tensor) not in found]:
-        raise InputError(
-            f"{spec.source} lacks weights that its config.json calls for, or stores them in a "
-            f"layout that cannot be streamed: {series(missing, 3)}. Correct the configuration, "
-            "or raise --max-memory until the model fits."
-        )
-    return found
+def _holds(model: nn.Module, name: str, tensor: torch.Tensor) -> bool:
+    path, _, last = name.rpartition(".")
+    return getattr(model.get_submodule(path), last, None) is tensor
 
 
-def _assign(module: nn.Module, name: str, tensor: torch.Tensor) -> None:
+def _assign(module: nn.Module, name: str, tensor: torch.Tensor) -> torch.Tensor:
     path, _, last = name.rpartition(".")
     owner = module.get_submodule(path)
-    is_parameter = isinstance(getattr(owner, last), nn.Parameter)
-    setattr(owner, last, nn.Parameter(tensor, requires_grad=False) if is_parameter else tensor)
-
-
-def _stream_block(
-    block: nn.Module,
-    stored: dict[int, _Match],
-    shared: dict[tuple[str, torch.Size], torch.Tensor],
-    device: torch.device,
-) -> None:
-    """Point the block at the buffers that all blocks share, and fill them before each call."""
-    reads = []
-    for name, parameter in list(block.named_parameters(remove_duplicate=False)):
-        key = (name, parameter.shape)
-        if key not in shared:
-            shared[key] = torch.empty_like(parameter, device=device)
-        _assign(block, name, shared[key])
-        reads.append((shared[key], stored[id(parameter)].where))
-
-    def fill(*_: Any) -> None:
-        for buffer, where in reads:
-            read_into(buffer, where)
-
-    block.register_forward_pre_hook(fill)
+    if isinstance(getattr(owner, last), nn.Parameter) and not isinstance(tensor, nn.Parameter):
+        tensor = nn.Parameter(tensor, requires_grad=False)
+    setattr(owner, last, tensor)
+    return tensor
 
 
 class StreamedHead(nn.Module):
@@ -155,13 +174,13 @@ class StreamedHead(nn.Module):
 
 
 def _stream_rows(
-    embedding: nn.Embedding, match: _Match, dtype: torch.dtype, device: torch.device
+    embedding: nn.Embedding, where: Stored, dtype: torch.dtype, device: torch.device
 ) -> None:
     """Give the embedding only the rows that a batch uses, and renumber the batch to suit."""
 
     def hold(rows: list[int]) -> None:
         table = torch.empty(len(rows), embedding.embedding_dim, dtype=dtype, device=device)
-        read_rows(table, match.where, rows)
+        read_rows(table, where, rows)
         _assign(embedding, "weight", table)
 
     def fill(_: nn.Module, args: tuple[torch.Tensor]) -> tuple[torch.Tensor]:

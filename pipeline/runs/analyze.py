@@ -123,7 +123,7 @@ def _warnings(scene: Scene, study: Study | None) -> list[str]:
         for model in catalog.models
         if model.unfinished
     ]
-    notices += replace(catalog, models=[]).warnings()
+    notices += [*catalog.misreadings(), *replace(catalog, models=[]).warnings()]
     notices += drift(study, catalog, stimuli) if study else []
     for text in notices:
         notice(f"Warning: {text}")

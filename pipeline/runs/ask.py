@@ -117,13 +117,18 @@ def _examine(sweep: Sweep, contents: Contents, asked: Asked) -> Warehouse:
 
 def _check(request: Request, asked: Asked) -> "_Lacking":
     prepared = _check_questions(request, asked)
-    if not (asked.editing and asked.editing.tasks):
+    if not (asked.editing and asked.editing.tasks) or (
+        prepared and not prepared.architecture.editable
+    ):
         return _Lacking(prepared)
     stored = stored_record(request)
-    n_layers = prepared.architecture.n_layers if prepared else stored and stored.n_layers
-    assert n_layers
+    if prepared:
+        depth = prepared.architecture.depth
+    else:
+        assert stored and stored.n_layers
+        depth = (stored.n_layers, stored.unreadable)
     spec = dataclasses.replace(
-        request.spec, layers=asked.editing.layer_numbers(request.spec, n_layers)
+        request.spec, layers=asked.editing.layer_numbers(request.spec, depth)
     )
     for_vectors = dataclasses.replace(request, spec=spec)
     vectors = check_vectors(for_vectors)
@@ -133,10 +138,11 @@ def _check(request: Request, asked: Asked) -> "_Lacking":
 def _check_questions(request: Request, asked: Asked) -> "PreparedQuestions | None":
     """None if the model has it all, which needs no model and no network to tell."""
     spec, stored = request.spec, stored_record(request)
-    if stored and stored.n_layers and is_current(request, stored):
+    if stored and stored.n_layers and 0 not in stored.unreadable and is_current(request, stored):
+        depth = (stored.n_layers, stored.unreadable)
         if asked.editing:
-            asked.editing.check_directions(spec, stored.n_layers, stored.width)
-        plan = request.plan_units(stored, asked.units(spec, stored.n_layers))
+            asked.editing.check_directions(spec, depth, stored.width)
+        plan = request.plan_units(stored, asked.units(spec, depth))
         if not (plan.units or plan.conflicts) and plan.wanted == stored.wanted:
             return None
     from .question_preparation import prepare_questions  # torch loads only when there is work
@@ -153,10 +159,11 @@ def _forecast(jobs: list[tuple[Request, "PreparedQuestions"]]) -> None:
     from .question_preparation import forecast_questions
 
     disk = []
-    for request, prepared in jobs:
+    for index, (request, prepared) in enumerate(jobs):
         stored = stored_record(request)
         if units := request.plan_units(stored, prepared.wanted).units:
             expected = forecast_questions(request, prepared, units, request.identity(stored).dtype)
             notice(expected.text)
             disk += expected.disk
+            jobs[index] = (request, dataclasses.replace(prepared, dtype=expected.budget.dtype))
     check_disk(disk)

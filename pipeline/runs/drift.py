@@ -11,7 +11,8 @@ from ..messages import InputError, collecting_notices, first_line, series
 from ..stimuli.sampling import PSEUDO, REAL
 from ..store.catalog import Catalog, StoredModel
 from ..store.datasets import ANSWERS
-from ..store.records import Identity, ModelRecord, StudyRecord
+from ..store.misread_models import correction_for
+from ..store.records import MISREADINGS, Identity, ModelRecord, StudyRecord
 from ..store.stimulus_set import CONTENT, read_stimuli
 from ..study.assembly import assemble, assemble_questions
 from ..study.models import ModelSpec
@@ -68,7 +69,11 @@ def _differences(spec: ModelSpec, record: ModelRecord) -> list[str]:
     settings = spec.settings
     dtype = None if settings.dtype == "auto" else settings.dtype
     asked = Identity(None, settings.pooling, dtype, settings.start_token, spec.twin_seed)
-    differences = replace(record.identity, weights=None).differences(asked)
+    differences = replace(record.identity, weights=None, adapter=None, correction=None).differences(
+        asked
+    )
+    if spec.folder and not record.model_type and (kind := correction_for(spec.folder)):
+        differences.append(f"numgeom 0.1.0 misread it, as {MISREADINGS[kind]}")
     before, now = (
         source + f"@{revision}" * bool(revision)
         for source, revision in (
@@ -82,7 +87,7 @@ def _differences(spec: ModelSpec, record: ModelRecord) -> list[str]:
 def _new_layers(spec: ModelSpec, model: StoredModel) -> Iterator[str]:
     depth = model.record.n_layers
     try:
-        asked = [] if depth is None else spec.layer_numbers(depth)
+        asked = [] if depth is None else spec.layer_numbers(depth, model.record.unreadable)
     except InputError as error:
         yield str(error)
         return

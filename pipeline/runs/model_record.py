@@ -8,7 +8,7 @@ from ..forward.passes import Runner
 from ..messages import InputError
 from ..models.architecture import Architecture
 from ..models.loading import weight_signature
-from ..store.records import ModelRecord
+from ..store.records import MISREADINGS, ModelRecord
 from .plan import Plan
 from .request import Request
 
@@ -32,12 +32,24 @@ def updated_record(
         architecture.width,
         plan.layers,
         wanted=plan.wanted,
-        requested_revision=spec.revision,
-        folder_stamp=request.folder_stamp,
+        model_type=architecture.config.model_type,
+        unreadable=list(architecture.unreadable),
+        step=spec.step,
+        series=spec.series,
+        **request.origin(),
         parts=stored.parts if stored else [],
         next_part=stored.next_part if stored else 0,
     )
     if stored and len(plan.discard) < len(stored.parts):  # some rows stay, with their history
+        if (
+            not (stored.model_type or stored.identity.correction)
+            and architecture.layers
+            and architecture.layers.shifted
+        ):
+            raise InputError(
+                f"numgeom 0.1.0 misread {spec.name}, as {MISREADINGS['layers']}. Nothing was "
+                f"changed. Run `numgeom remove` on it, and then this command again."
+            )
         record.devices, record.libraries = stored.devices, stored.libraries
         record.twin_signature = stored.twin_signature
     if runner is None:

@@ -1,6 +1,6 @@
 """All that can be known and refused about a model before its weights are loaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -9,21 +9,22 @@ from huggingface_hub import constants
 from ...analyses.inference.cautions import Caution, check_design, for_models
 from ..forward.batches import sequence_of, split_chunks
 from ..forward.tokens import Target, find_targets, load_splitter
-from ..messages import counted, duration_text, size_text
-from ..models.architecture import Architecture, read_architecture
+from ..messages import counted, duration_text, series, size_text
+from ..models.architecture import Architecture
+from ..models.inspection import check_weights, inspect_model
 from ..models.resources import Budget, expected_seconds, plan_budget, stored_bytes
-from ..models.sources import fetch_small_files, pending_download
-from ..study.models import ModelSpec
+from ..models.sources import Weights, pending_download
+from ..study.models import UNREADABLE, ModelSpec
 from .plan import Plan
 from .request import Request
 
 
 @dataclass(frozen=True)
 class Prepared:
-    folder: Path
     architecture: Architecture
     targets: list[Target]  # one for each stimulus
     notices: list[str]
+    dtype: str | None = None  # once a forecast has named it
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,24 @@ class Forecast:
     text: str
 
 
-def prepare(spec: ModelSpec, weights: str, stimuli: pl.DataFrame) -> Prepared:
-    folder = fetch_small_files(spec, weights)
-    architecture = read_architecture(spec, folder)
-    splitter = load_splitter(spec, folder, architecture)
+def prepare(spec: ModelSpec, weights: Weights, stimuli: pl.DataFrame) -> Prepared:
+    prepared = prepare_tokens(spec, weights, stimuli)
+    architecture = check_weights(spec, weights, prepared.architecture)
+    notices = [*architecture.notices, *prepared.notices]
+    return replace(prepared, architecture=architecture, notices=notices)
+
+
+def prepare_tokens(spec: ModelSpec, weights: Weights, stimuli: pl.DataFrame) -> Prepared:
+    architecture = inspect_model(spec, weights)
+    splitter = load_splitter(spec, architecture)
     targets, notices = find_targets(spec, splitter, stimuli, causal=architecture.looks_causal)
-    cautions = _cautions(stimuli, targets, architecture.looks_causal)
-    return Prepared(folder, architecture, targets, notices + for_models([(spec.name, cautions)]))
+    if architecture.unreadable and spec.layers == "all":
+        notices.append(
+            f"{spec.name} {UNREADABLE} at these layers, which are left out: "
+            f"{series(architecture.unreadable)}."
+        )
+    cautions = _cautions(stimuli, targets, architecture.looks_causal) if targets else []
+    return Prepared(architecture, targets, notices + for_models([(spec.name, cautions)]))
 
 
 def _cautions(stimuli: pl.DataFrame, targets: list[Target], causal: bool) -> list[Caution]:
@@ -64,7 +76,7 @@ def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None
     budget = plan_budget(
         request.spec,
         architecture,
-        dtype=dtype,
+        dtype=dtype or prepared.dtype,
         rows=len(targets),
         layers=len(layers),
         max_memory=request.max_memory,
@@ -76,7 +88,7 @@ def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None
         max_rows=budget.chunk_rows,
     )
     seconds = expected_seconds(architecture, budget, sum(n for _, n in chunks), max(layers))
-    download = sum(pending_download(request.spec, request.weights, prepared.folder).values())
+    download = pending_download(request.spec, request.weights, architecture.files)
     stored = stored_bytes(architecture, plan.missing_vectors)
     work = f"{counted(len(targets), 'stimulus', 'stimuli')} at {counted(len(layers), 'layer')}"
     text = forecast_text(request.spec.name, work, budget, download, stored, seconds)

@@ -14,6 +14,7 @@ from ..forward.scoring import Scorer
 from ..forward.scoring_shortcuts import choose_scorer
 from ..forward.spans import Centroids, orthonormal
 from ..messages import InputError, counted, duration_text
+from ..models.architecture import body_of
 from ..models.kernels import exact_arithmetic
 from ..models.loading import ONE_AT_A_TIME, load_weights
 from ..models.resources import Budget, check_disk
@@ -29,6 +30,7 @@ from ..store.writer import Addition, commit, set_aside, writing_model
 from .model_record import updated_record
 from .plan import Plan
 from .question_preparation import (
+    NOT_EDITABLE,
     PreparedQuestions,
     forecast_questions,
     prepare_questions,
@@ -53,10 +55,10 @@ def ask_model(request: Request, asked: Asked, prepared: PreparedQuestions | None
         # Loading comes first, so that weights which are refused leave no trace in the warehouse.
         stored = read_model(record_path(root, name))
         loaded = load_scorer(request, prepared, stored, request.plan_units(stored, prepared.wanted))
-        if loaded and loaded.scorer.runner.blocks is None and asked.editing:
+        if loaded and loaded.scorer.runner.blocks is None and _layers(list(prepared.wanted)):
             answers = {u: inputs for u, inputs in prepared.wanted.items() if u.dataset == ANSWERS}
             prepared = replace(prepared, wanted=answers)
-            remark = " Its edits are left out, as its layers are not the inputs of separate blocks."
+            remark = f" Its edits are left out, as {NOT_EDITABLE}."
         with writing_model(root, name) as stored:
             plan = request.plan_units(stored, prepared.wanted, locked=True)
             if loaded is None or request.identity(stored).dtype not in (None, loaded.budget.dtype):
@@ -75,13 +77,13 @@ def load_scorer(
     spec, architecture = request.spec, prepared.architecture
     expected = forecast_questions(request, prepared, plan.units, request.identity(stored).dtype)
     check_disk(expected.disk)
-    fetch_weights(spec, request.weights, prepared.folder)
-    model = load_weights(spec, prepared.folder, architecture, expected.budget)
-    runner = make_runner(model.base_model, architecture, expected.budget)
+    fetch_weights(spec, request.weights, architecture.files)
+    model = load_weights(spec, architecture, expected.budget)
+    runner = make_runner(body_of(model, architecture.top), architecture, expected.budget)
     # Judged on all that is wanted, so that a resumed run takes the same shortcuts.
     prompts = [tokens for group in prepared.encoded.values() for tokens in group.values()]
     layers = _layers(list(prepared.wanted))
-    depth = expected.budget.probe_depth(architecture.n_layers)
+    depth = expected.budget.probe_depth(architecture, architecture.n_layers)
     scorer = choose_scorer(spec.name, model, runner, architecture, prompts, layers, depth)
     return Loaded(scorer, expected.budget)
 

@@ -1,46 +1,53 @@
 """All that can be known and refused about asking a model before its weights are loaded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from huggingface_hub import constants
 
 from ..forward.edits import choose_donors
 from ..forward.prompts import Encoded, encode_prompts
-from ..forward.tokens import load_splitter
+from ..forward.tokens import Splitter, load_splitter
 from ..messages import CannotAnswerError, counted, series
-from ..models.architecture import Architecture, read_architecture
-from ..models.heads import with_head
+from ..models.architecture import Architecture
+from ..models.inspection import check_weights, inspect_model
 from ..models.resources import expected_seconds, plan_budget
-from ..models.sources import fetch_small_files, pending_download
+from ..models.sources import Weights, pending_download
 from ..stimuli.questions import Prompt
 from ..store.datasets import ANSWERS, Unit
+from ..study.models import ModelSpec
 from .preparation import Forecast, forecast_text
 from .question_rows import edit_count
 from .question_units import Asked
 from .request import Request
 
+NOT_EDITABLE = "its layers are not the inputs of separate blocks"
 _ROW_BYTES, _FILE_BYTES = 20.0, 3000.0
 
 
 @dataclass(frozen=True)
 class PreparedQuestions:
-    folder: Path
     architecture: Architecture
     encoded: dict[Unit, dict[Prompt, Encoded]]  # by their unit of answers
     wanted: dict[Unit, str]
     notices: list[str]
+    dtype: str | None = None  # once a forecast has named it
+
+
+def prepare_head(spec: ModelSpec, weights: Weights) -> tuple[Architecture, Splitter]:
+    """Raises CannotAnswerError for a model that can be asked nothing."""
+    architecture = check_weights(spec, weights, inspect_model(spec, weights, answering=True))
+    splitter = load_splitter(spec, architecture)
+    if architecture.head == "masked" and splitter.mask is None:
+        raise CannotAnswerError("it is a masked model, and its tokenizer has no mask token")
+    return architecture, splitter
 
 
 def prepare_questions(request: Request, asked: Asked) -> PreparedQuestions:
     spec = request.spec
-    folder = fetch_small_files(spec, request.weights)
-    architecture = with_head(spec, read_architecture(spec, folder))
-    splitter = load_splitter(spec, folder, architecture)
+    architecture, splitter = prepare_head(spec, request.weights)
     causal = architecture.head == "causal"
-    if not causal and splitter.mask is None:
-        raise CannotAnswerError("it is a masked model, and its tokenizer has no mask token")
     found, notices = encode_prompts(spec.name, splitter, asked.prompts, causal=causal)
     encoded = {
         unit: {prompt: found[prompt] for prompt in prompts}
@@ -49,11 +56,14 @@ def prepare_questions(request: Request, asked: Asked) -> PreparedQuestions:
     }
     if not encoded:
         raise CannotAnswerError(" ".join(["it can be asked none of the questions.", *notices])[:-1])
+    if asked.editing and not architecture.editable:
+        asked = replace(asked, editing=None)
+        notices.append(f"{spec.name}: its edits are left out, as {NOT_EDITABLE}.")
     if asked.editing:
-        asked.editing.check_directions(spec, architecture.n_layers, architecture.width)
+        asked.editing.check_directions(spec, architecture.depth, architecture.width)
         notices += _edit_notices(spec.name, encoded)
-    wanted = asked.units(spec, architecture.n_layers, {unit.question for unit in encoded})
-    return PreparedQuestions(folder, architecture, encoded, wanted, notices)
+    wanted = asked.units(spec, architecture.depth, {unit.question for unit in encoded})
+    return PreparedQuestions(architecture, encoded, wanted, [*architecture.notices, *notices])
 
 
 def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list[str]:
@@ -97,7 +107,7 @@ def forecast_questions(
     budget = plan_budget(
         request.spec,
         architecture,
-        dtype=dtype,
+        dtype=dtype or prepared.dtype,
         rows=held * (len(layers) + 1) if layers else 0,
         layers=1,
         max_memory=request.max_memory,
@@ -105,7 +115,7 @@ def forecast_questions(
     )
     tokens = round(sum(unit_work(prepared, unit) for unit in units))
     seconds = expected_seconds(architecture, budget, tokens, architecture.n_layers)
-    download = sum(pending_download(request.spec, request.weights, prepared.folder).values())
+    download = pending_download(request.spec, request.weights, architecture.files)
     rows = sum(
         len(prompt.choices) if unit.dataset == ANSWERS else edit_count(unit)
         for unit in units

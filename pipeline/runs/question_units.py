@@ -23,6 +23,7 @@ EDITS = (
 )
 _VERSION = 1  # raise it when the same inputs would give other rows
 
+Depth = tuple[int, Collection[int]]  # a model's blocks, and its layers that cannot be read
 Directions = dict[str, dict[int | None, np.ndarray]]  # name, then layer or None for every layer
 
 
@@ -33,16 +34,17 @@ class Editing:
     seed: int
     directions: Directions
 
-    def layer_numbers(self, spec: ModelSpec, n_layers: int) -> list[int]:
+    def layer_numbers(self, spec: ModelSpec, depth: Depth) -> list[int]:
         if self.layers is None:
-            return sorted({k * n_layers // 4 + 1 for k in range(4)})
-        return replace(spec, layers=self.layers).layer_numbers(n_layers)
+            n_layers, unreadable = depth
+            return sorted({k * n_layers // 4 + 1 for k in range(4)} - set(unreadable))
+        return replace(spec, layers=self.layers).layer_numbers(*depth)
 
     def direction(self, name: str, layer: int) -> np.ndarray | None:
         return self.directions[name].get(layer, self.directions[name].get(None))
 
-    def check_directions(self, spec: ModelSpec, n_layers: int, width: int) -> None:
-        layers, faults = self.layer_numbers(spec, n_layers), []
+    def check_directions(self, spec: ModelSpec, depth: Depth, width: int) -> None:
+        layers, faults = self.layer_numbers(spec, depth), []
         for name, by_layer in self.directions.items():
             for layer, rows in by_layer.items():
                 if rows.shape[1] != width:
@@ -73,14 +75,14 @@ class Asked:
         return {unit: fingerprint([_VERSION, own]) for unit, own in self.by_answers.items()}
 
     def units(
-        self, spec: ModelSpec, n_layers: int, questions: Collection[str] | None = None
+        self, spec: ModelSpec, depth: Depth, questions: Collection[str] | None = None
     ) -> dict[Unit, str]:
         """In the order of work, each with the fingerprint of its inputs."""
         wanted = {}
         for answers, prompts in self.fingerprints.items():
             if questions is None or answers.question in questions:
                 wanted[answers] = prompts
-                for layer in self.editing.layer_numbers(spec, n_layers) if self.editing else []:
+                for layer in self.editing.layer_numbers(spec, depth) if self.editing else []:
                     unit = answers._replace(dataset=INTERVENTIONS, layer=layer)
                     wanted |= {u: fingerprint([prompts, more]) for u, more in self._groups(unit)}
         return wanted

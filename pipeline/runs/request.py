@@ -1,11 +1,12 @@
 """One model's extraction as it is asked for: plain data, which can travel to a worker."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..messages import refuse_if_any
+from ..models.sources import Weights
 from ..store.contents import Contents
 from ..store.datasets import Unit
 from ..store.records import Identity, ModelRecord
@@ -24,32 +25,49 @@ class Request:
     root: Path
     contents: Contents
     spec: ModelSpec
-    weights: str
-    folder_stamp: str | None
+    weights: Weights
     replace: bool
     max_memory: float | None
 
     def identity(self, stored: ModelRecord | None) -> Identity:
         """Its dtype is None while the study leaves that open and no stored vector settles it."""
-        settings = self.spec.settings
-        fixed = (self.weights, settings.pooling)
-        rest = (settings.start_token, self.spec.twin_seed)
-        if settings.dtype != "auto":
-            return Identity(*fixed, settings.dtype, *rest)
-        if (
-            stored
-            and stored.parts
-            and stored.identity == Identity(*fixed, stored.identity.dtype, *rest)
-        ):
+        settings, weights = self.spec.settings, self.weights
+        identity = Identity(
+            weights.base.version,
+            settings.pooling,
+            None if settings.dtype == "auto" else settings.dtype,
+            settings.start_token,
+            self.spec.twin_seed,
+            weights.adapter.version if weights.adapter else None,
+            weights.correction,
+        )
+        if stored and stored.parts and not stored.identity.differences(identity):
             return stored.identity
-        return Identity(*fixed, None, *rest)
+        return identity
 
-    def plan(self, stored: ModelRecord | None, n_layers: int, *, locked: bool = False) -> Plan:
+    def origin(self) -> dict[str, Any]:
+        """The fields of the model's record that say where it is from."""
+        spec, weights = self.spec, self.weights
+        return {
+            "requested_revision": spec.revision,
+            "folder_stamp": weights.own.stamp,
+            "base": weights.base.name if weights.adapter else None,
+            "base_stamp": weights.base.stamp if weights.adapter else None,
+        }
+
+    def plan(
+        self,
+        stored: ModelRecord | None,
+        n_layers: int,
+        unreadable: Collection[int] = (),
+        *,
+        locked: bool = False,
+    ) -> Plan:
         """For vectors. Refuses if stored rows would be lost without --replace.
 
         `locked` says that the caller is the model's only writer already.
         """
-        layers, contents = self.spec.layer_numbers(n_layers), self.contents
+        layers, contents = self.spec.layer_numbers(n_layers, unreadable), self.contents
         return self._checked(
             make_plan, stored, locked, layers, contents.stimuli, contents.summary.tasks
         )

@@ -24,6 +24,7 @@ from ..names import name_faults
 from ..store.contents import Contents, check_writable, is_stored, store_contents, stored_models
 from ..store.files import locked
 from ..store.layout import default_folder, locate, record_path
+from ..store.misread_models import misreading
 from ..store.records import ModelRecord, read_model
 from ..store.stimulus_set import read_stimuli
 from ..store.warehouse import Warehouse
@@ -58,9 +59,7 @@ class Sweep:
         for spec in self.study._models:
             try:
                 weights = resolve_weights(spec, records)
-                request = Request(
-                    self.root, contents, spec, *weights, self.replace, self.max_memory
-                )
+                request = Request(self.root, contents, spec, weights, self.replace, self.max_memory)
                 if (prepared := check(request)) is not None:
                     jobs.append((request, prepared))
             except InputError as error:
@@ -108,14 +107,14 @@ def start_sweep(
 ) -> Sweep:
     if not study._models:
         raise InputError(f"Study {study.name} names no model. Add `models`, or pass --model.")
-    limit = _memory_size(max_memory) if max_memory else None
+    limit = memory_size(max_memory) if max_memory else None
     root = locate(warehouse or default_folder(study.name))
     check_writable(root)
     notice(f"Warehouse: {root}")
     return Sweep(study, root, replace, limit, scheduler)
 
 
-def _memory_size(text: str) -> float:
+def memory_size(text: str) -> float:
     size = str(text).strip().lower()
     # The library would take a bare 6, or the 6 of 6,5GB, for bytes, and knows 6GiB but not 6Gi.
     if size.replace(".", "", 1).lstrip("0123456789").strip().isalpha():
@@ -131,11 +130,12 @@ def stored_record(request: Request) -> ModelRecord | None:
 
 def is_current(request: Request, stored: ModelRecord) -> bool:
     """Whether the record is that of this very model, with no change under way."""
-    source = (request.spec.revision, request.folder_stamp)
     return (
         not (stored.adding or stored.removing)
         and stored.identity == request.identity(stored)
-        and (stored.requested_revision, stored.folder_stamp) == source
+        and all(getattr(stored, key) == value for key, value in request.origin().items())
+        and stored.training == (request.spec.step, request.spec.series)
+        and not misreading(request.root, stored)  # a new record settles a mere suspicion
     )
 
 

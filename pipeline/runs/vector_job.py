@@ -35,12 +35,12 @@ def extract_model(request: Request, prepared: Prepared | None = None) -> str:
     with ONE_AT_A_TIME, exact_arithmetic():
         start = time.monotonic()
         prepared = prepared or prepare(spec, request.weights, request.contents.stimuli)
-        n_layers = prepared.architecture.n_layers
+        depth = prepared.architecture.depth
         # Loading comes first, so that weights which are refused leave no trace in the warehouse.
         stored = read_model(record_path(root, spec.name))
-        loaded = load_model(request, prepared, stored, request.plan(stored, n_layers))
+        loaded = load_model(request, prepared, stored, request.plan(stored, *depth))
         with writing_model(root, spec.name) as stored:
-            plan = request.plan(stored, n_layers, locked=True)  # another may have written meanwhile
+            plan = request.plan(stored, *depth, locked=True)  # another may have written meanwhile
             dtype = request.identity(stored).dtype
             if loaded is None or dtype not in (None, loaded[1].dtype):
                 loaded = load_model(request, prepared, stored, plan)
@@ -57,10 +57,10 @@ def load_model(
         return None
     expected = forecast(request, prepared, plan, request.identity(stored).dtype)
     check_disk(expected.disk)
-    fetch_weights(request.spec, request.weights, prepared.folder)
-    body = load_weights(request.spec, prepared.folder, prepared.architecture, expected.budget)
+    fetch_weights(request.spec, request.weights, prepared.architecture.files)
+    body = load_weights(request.spec, prepared.architecture, expected.budget)
     runner = make_runner(body, prepared.architecture, expected.budget)
-    depth = expected.budget.probe_depth(max(plan.layers))
+    depth = expected.budget.probe_depth(prepared.architecture, max(plan.layers))
     runner = choose_shortcuts(
         request.spec.name, runner, prepared.architecture, prepared.targets, depth
     )

@@ -1,5 +1,6 @@
 """The vectors that models lack: for `extract`, and for the task edits of `intervene`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..messages import notice
@@ -14,13 +15,13 @@ def check_vectors(request: Request) -> "Prepared | None":
     """None if the model has them all, which needs no model and no network to tell."""
     stored = stored_record(request)
     if stored and stored.n_layers is not None and is_current(request, stored):
-        plan = request.plan(stored, stored.n_layers)
+        plan = request.plan(stored, stored.n_layers, stored.unreadable)
         if plan.layers == stored.layers and not (plan.missing or plan.conflicts):
             return None
     from .preparation import prepare  # torch and transformers load only when there is work
 
     prepared = prepare(request.spec, request.weights, request.contents.stimuli)
-    request.plan(stored, prepared.architecture.n_layers)
+    request.plan(stored, *prepared.architecture.depth)
     for text in prepared.notices:
         notice(text)
     return prepared
@@ -36,15 +37,17 @@ def compute_vectors(sweep: Sweep, jobs: list[tuple[Request, "Prepared"]]) -> Non
 
 
 def _forecast(jobs: list[tuple[Request, "Prepared"]]) -> None:
+    """Each job then keeps to the dtype that was named, whatever memory is free by its turn."""
     from ..models.resources import check_disk
     from .preparation import forecast
 
     disk = []
-    for request, prepared in jobs:
+    for index, (request, prepared) in enumerate(jobs):
         stored = stored_record(request)
-        plan = request.plan(stored, prepared.architecture.n_layers)
+        plan = request.plan(stored, *prepared.architecture.depth)
         if plan.missing:
             expected = forecast(request, prepared, plan, request.identity(stored).dtype)
             notice(expected.text)
             disk += expected.disk
+            jobs[index] = (request, replace(prepared, dtype=expected.budget.dtype))
     check_disk(disk)

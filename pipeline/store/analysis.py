@@ -8,11 +8,13 @@ from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ...analyses.settings import NEIGHBOURS
 from ..messages import InputError, series
 from .catalog import Catalog
 from .datasets import DATASETS, EMBEDDINGS
 from .files import checksum, fingerprint, flush, locked, read_json, remove_file, write_json
 from .layout import METRICS, STAGING, STUDY_FILE
+from .records import Identity
 
 MANIFEST = f"{METRICS}/manifest.json"
 REPORT = "report.html"
@@ -23,11 +25,14 @@ _NEXT = f"{STAGING}/analysis"  # a manifest in here commits the files beside it
 def inputs_of(catalog: Catalog, settings: Mapping[str, Any]) -> dict[str, str]:
     """Fingerprints of all that the metrics depend on."""
     vectors = [
-        [model.record.name, model.record.n_layers, asdict(model.record.identity), files]
+        [model.record.name, model.record.n_layers, _identity(model.record.identity), files]
         for model in catalog.models
         if (files := sorted(part.sha256 for part in model.parts(whole_layers=True)))
     ]
     inputs = {"vectors": fingerprint(vectors), "settings": fingerprint(settings)}
+    training = {m.record.name: m.record.training for m in catalog.models if m.record.training[1]}
+    if training and settings.get("model_pairs") == NEIGHBOURS:
+        inputs["steps"] = fingerprint(training)
     if descriptors := catalog.stimuli.descriptors:
         inputs["variables"] = descriptors
     for dataset in DATASETS.keys() - {EMBEDDINGS}:
@@ -36,6 +41,12 @@ def inputs_of(catalog: Catalog, settings: Mapping[str, Any]) -> dict[str, str]:
         if found := sorted([part.path.rpartition("/")[0], part.sha256] for part in files):
             inputs[dataset] = fingerprint(found)
     return dict(sorted(inputs.items(), reverse=True))
+
+
+def _identity(identity: Identity) -> dict[str, Any]:
+    """The fields that 0.1.0 lacked count only where they are set."""
+    later = ("adapter", "correction")
+    return {key: value for key, value in asdict(identity).items() if value or key not in later}
 
 
 def read_manifest(root: Path) -> dict[str, Any]:

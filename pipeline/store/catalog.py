@@ -14,7 +14,8 @@ from .datasets import DATASETS, EMBEDDINGS, NO_LAYER, Unit
 from .files import checksum, is_lfs_pointer
 from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
 from .misread import misread
-from .records import ModelRecord, Part, StudyRecord, read_models, read_study
+from .misread_models import MEND, misreading
+from .records import FOLDER_PREFIX, ModelRecord, Part, StudyRecord, read_models, read_study
 from .stimulus_set import DIGEST_MODULUS, Summary, read_summary
 
 Partition = tuple[int, str]  # of vectors: layer, task
@@ -120,7 +121,18 @@ class Catalog:
         absent = (part for part in model.record.parts if part.unit not in model.finished)
         return any(is_lfs_pointer(self.root / part.path) for part in absent)
 
+    @cached_property
+    def misread(self) -> dict[str, str]:
+        """The models whose rows release 0.1.0 got wrong, each with what is wrong."""
+        found = {model.record.name: misreading(self.root, model.record) for model in self.models}
+        return {name: reason for name, reason in found.items() if reason}
+
+    def misreadings(self) -> Iterator[str]:
+        for name, reason in self.misread.items():
+            yield f"numgeom 0.1.0 stored wrong vectors for {name}: {reason}. To mend them, {MEND}."
+
     def warnings(self) -> Iterator[str]:
+        yield from self.misreadings()
         for model in self.models:
             if self.awaits_pull(model):
                 yield f"{model.record.name} has Git LFS pointers in the place of files: {PULL}."
@@ -139,6 +151,7 @@ class Catalog:
         """The content of the `models` view."""
         shown = [(m.record, m.parts(None, whole_layers=whole_layers)) for m in self.models]
         records = [record for record, parts in shown if parts]
+        runs = {record.training[1] for record in records}
         twins = [record for record in records if record.identity.twin_seed is not None]
         return [
             {
@@ -157,6 +170,10 @@ class Catalog:
                 "device": ", ".join(record.devices) or None,
                 "libraries": json.dumps(_library_versions(record)),
                 "twins": [twin.name for twin in twins if _serves(twin, record)],
+                "step": record.training[0],
+                "series": _series(record, runs),
+                "base": record.base,
+                "adapter": record.identity.adapter,
             }
             for record, parts in shown
             if parts
@@ -173,13 +190,23 @@ def _trained_model(twin: ModelRecord, records: list[ModelRecord]) -> str | None:
     return None
 
 
+def _series(record: ModelRecord, runs: set[str | None]) -> str | None:
+    """The finished model has no step, and is named as its checkpoints' series is."""
+    if record.identity.twin_seed is not None:
+        return None
+    return record.training[1] or (record.name if record.name in runs else None)
+
+
 def _serves(twin: ModelRecord, trained: ModelRecord) -> bool:
-    """Checkpoints of one Hub source share an architecture. A folder's name proves nothing."""
+    """Checkpoints of one Hub source or series share an architecture; a folder's name is no sign."""
     ours, theirs = twin.identity, trained.identity
-    from_hub = not any((i.weights or "sha256:").startswith("sha256:") for i in (ours, theirs))
-    shapes = {(record.source, record.n_layers, record.width) for record in (twin, trained)}
-    if from_hub and len(shapes) == 1:
-        ours = replace(ours, weights=theirs.weights)
+    from_hub = not any(
+        (i.weights or FOLDER_PREFIX).startswith(FOLDER_PREFIX) for i in (ours, theirs)
+    )
+    one_run = twin.series is not None and twin.series == (trained.series or trained.name)
+    one_shape = (twin.n_layers, twin.width) == (trained.n_layers, trained.width)
+    if one_shape and (one_run or (from_hub and twin.source == trained.source)):
+        ours = replace(ours, weights=theirs.weights, adapter=theirs.adapter)
     return replace(ours, twin_seed=None) == theirs
 
 

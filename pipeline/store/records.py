@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..messages import InputError
 from ..names import encode
+from ..study.checkpoints import read_step, series_of
 from .datasets import EMBEDDINGS, NO_LAYER, Unit
 from .files import read_json, write_json
 from .layout import (
@@ -22,6 +23,13 @@ from .layout import (
     record_path,
 )
 
+FOLDER_PREFIX = "sha256:"  # tells the fingerprint of a folder from a commit
+MISREADINGS = {
+    "layers": "each stored layer but the last is the one after it",
+    "adapter": "its adapter was ignored, or applied to weights that may hold it already",
+    "tokens": "its tokenizer's dropout chose the tokens at random",
+}
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -32,14 +40,21 @@ class Identity:
     dtype: str | None = None
     start_token: bool = False
     twin_seed: int | None = None
+    adapter: str | None = None  # like `weights`, which are then its base's
+    correction: str | None = None  # sets its rows apart from 0.1.0's, if that misread such a model
 
     def differences(self, new: "Identity") -> list[str]:
         """A dtype that `new` leaves open is none."""
-        return [
+        found = [
             f"{key} was {old}, and is now {getattr(new, key)}"
             for key, old in asdict(self).items()
             if old != getattr(new, key) and (key != "dtype" or new.dtype is not None)
+            if key != "correction"
         ]
+        if self.correction != new.correction and self.weights == new.weights:
+            reason = MISREADINGS.get(self.correction or new.correction or "", "its record says")
+            found.append(f"numgeom 0.1.0 misread it, as {reason}")
+        return found
 
 
 @dataclass(frozen=True)
@@ -76,6 +91,12 @@ class ModelRecord:
     wanted: list[Unit] = field(default_factory=list)  # likewise, of answers and interventions
     requested_revision: str | None = None
     folder_stamp: str | None = None  # spares reading a local folder's weights on every run
+    base: str | None = None  # what an adapter runs on: a folder's name, or NAME@REVISION on the Hub
+    base_stamp: str | None = None
+    model_type: str | None = None  # 0.1.0 recorded none
+    unreadable: list[int] = field(default_factory=list)  # layers whose states have another shape
+    step: int | None = None
+    series: str | None = None
     twin_signature: float | None = None  # shows whether a seed still gives the same weights
     devices: list[str] = field(default_factory=list)
     libraries: list[dict[str, str]] = field(default_factory=list)
@@ -84,6 +105,17 @@ class ModelRecord:
     # The journal of a change under way, which the next writer completes.
     adding: list[Part] = field(default_factory=list)
     removing: list[str] = field(default_factory=list)
+
+    @property
+    def training(self) -> tuple[int | None, str | None]:
+        """Its step and series. Where 0.1.0 recorded none, the names may tell."""
+        if self.model_type or not self.identity.weights:
+            return self.step, self.series
+        revision = self.requested_revision
+        step = read_step(revision or self.source * self.identity.weights.startswith(FOLDER_PREFIX))
+        return None if self.identity.twin_seed is not None else step, series_of(
+            self.source, revision
+        )
 
     def parts_of(self, *datasets: str) -> list[Part]:
         return [part for part in self.parts if part.dataset in datasets]

@@ -9,6 +9,7 @@ from .analysis import MANIFEST, stored_files
 from .catalog import POINTER, PULL, damage, nothing_stored, read_catalog, units_text
 from .files import checksum, is_lfs_pointer, read_json
 from .layout import STIMULI_FILE, STUDY_FILE, model_folders, record_path
+from .misread_models import MEND
 from .records import Models, read_models, read_study
 from .stimulus_set import read_stimuli
 from .writer import datasets_in_use, foreign_files
@@ -38,6 +39,10 @@ def verify(root: Path) -> list[Finding]:
     findings += _data_findings(root, models)
     if readable:
         findings += _unfinished(root, findings)
+        findings += [
+            Finding(_record_file(root, name), f"misread by numgeom 0.1.0: {reason}", MEND)
+            for name, reason in read_catalog(root).misread.items()
+        ]
     return [
         Finding(finding.file, POINTER, PULL) if is_lfs_pointer(root / finding.file) else finding
         for finding in [*findings, *_analysis_findings(root)]
@@ -73,10 +78,11 @@ def _unfinished(root: Path, findings: list[Finding]) -> list[Finding]:
         if set(model.lacking) - explained:
             problems[model.record.name] = f"unfinished: {units_text(model.lacking)}"
     remedy = f"{_AGAIN}: it carries on where it stopped"
-    return [
-        Finding(record_path(root, name).relative_to(root).as_posix(), problem, remedy)
-        for name, problem in problems.items()
-    ]
+    return [Finding(_record_file(root, name), text, remedy) for name, text in problems.items()]
+
+
+def _record_file(root: Path, name: str) -> str:
+    return record_path(root, name).relative_to(root).as_posix()
 
 
 def _analysis_findings(root: Path) -> Iterator[Finding]:

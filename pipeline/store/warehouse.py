@@ -34,7 +34,8 @@ class Warehouse:
 
     def __init__(self, path: str | Path) -> None:
         self.path = locate(path)
-        read_catalog(self.path)
+        for warning in read_catalog(self.path).misreadings():
+            notice(f"Warning: {warning}")
 
     def __repr__(self) -> str:
         return f"Warehouse({str(self.path)!r})"

@@ -188,11 +188,14 @@ def anchor_paths(own: Raw, folder: Path) -> Raw:
 
     def model(entry: Any) -> Any:
         if isinstance(entry, dict) and "source" in entry:
-            return {**entry, "source": model(entry["source"])}
+            return entry | {key: model(entry[key]) for key in ("source", "base") if key in entry}
         local = isinstance(entry, Path) or (
             isinstance(entry, str)
             and entry != ""
-            and (re.match(r"[./~\\]|\w:", entry) or Path(path(entry)).is_dir())
+            and (
+                re.match(r"[./~\\]|\w:", entry)
+                or Path(path(entry.partition("@checkpoint")[0])).is_dir()
+            )
         )
         return path(entry) if local else entry
 

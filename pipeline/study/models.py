@@ -1,13 +1,17 @@
 """From the study's model entries to the models that get stored: checkpoints and twins."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...analyses.settings import paper_layer
 from ..messages import InputError, refuse_if_any, series
 from ..names import name_faults
+from .checkpoints import before_step, checkpoints_in, holds_model, read_step, series_of
 from .settings import ModelSettings, StudySettings
+
+UNREADABLE = "does not keep one state of its own width for each token"
 
 
 @dataclass(frozen=True)
@@ -16,52 +20,48 @@ class ModelSpec:
 
     name: str
     settings: ModelSettings
-    revision: str | None
+    revision: str | None  # of a folder: one of its subfolders
     twin_seed: int | None
     layers: str | list[int]
+    step: int | None = None
+    series: str | None = None
 
     @property
     def folder(self) -> Path | None:
         path = Path(self.settings.source)
-        return path if path.is_absolute() else None
+        return path / (self.revision or "") if path.is_absolute() else None
 
     @property
     def source(self) -> str:
         """As stored: a warehouse holds no absolute path."""
-        return self.folder.name if self.folder else self.settings.source
+        return Path(self.settings.source).name if self.folder else self.settings.source
 
-    def layer_numbers(self, n_layers: int) -> list[int]:
-        if isinstance(self.layers, str):
-            return [paper_layer(n_layers)] if self.layers == "paper" else list(range(n_layers + 1))
-        if beyond := [layer for layer in self.layers if layer > n_layers]:
+    def layer_numbers(self, n_layers: int, unreadable: Collection[int] = ()) -> list[int]:
+        if self.layers == "all":
+            return [layer for layer in range(n_layers + 1) if layer not in unreadable]
+        layers = [paper_layer(n_layers)] if isinstance(self.layers, str) else self.layers
+        if beyond := [layer for layer in layers if layer > n_layers]:
             raise InputError(
                 f"layers: {self.name} has no layer {series(beyond)}. "
                 f"Its layers run from 0 to {n_layers}."
             )
-        return self.layers
+        if odd := [layer for layer in layers if layer in unreadable]:
+            others = [layer for layer in range(n_layers + 1) if layer not in unreadable]
+            raise InputError(
+                f"layers: at layer {series(odd)}, {self.name} {UNREADABLE}. "
+                f"Choose from: {series(others, 100)}."
+            )
+        return layers
 
 
 def model_specs(study: StudySettings, origin: str) -> list[ModelSpec]:
-    specs, faults = [], []
+    specs: list[ModelSpec] = []
+    faults = []
     for index, entry in enumerate(study.models):
-        if entry.revision and Path(entry.source).is_absolute():
-            faults.append(
-                f"models[{index}].revision: a local folder has no revisions. Remove the setting, "
-                "or name the checkpoint's own folder."
-            )
-        base = entry.name or Path(entry.source).name
-        layers = entry.layers or study.layers
-        revisions = [None if revision == "main" else revision for revision in entry.revision]
-        for revision in revisions or [None]:
-            plain = revision is None or (entry.name is not None and len(revisions) == 1)
-            name = base if plain else f"{base}@{revision}"
-            specs.append(ModelSpec(name, entry, revision, None, layers))
-        # Checkpoints share an architecture, so one twin serves them all.
-        first = revisions[0] if revisions else None
-        specs += [
-            ModelSpec(f"{base}-random-{seed}", entry, first, seed, layers)
-            for seed in entry.twin_seed
-        ]
+        try:
+            specs += _entry_specs(entry, entry.layers or study.layers)
+        except ValueError as error:
+            faults.append(f"models[{index}].{error}")
     names = Counter(spec.name for spec in specs)
     faults += [
         f"models: {count} models are called '{name}'. Give each its own `name`."
@@ -70,3 +70,53 @@ def model_specs(study: StudySettings, origin: str) -> list[ModelSpec]:
     ]
     refuse_if_any(f"{origin} cannot be used:", faults + name_faults("model", names))
     return specs
+
+
+def _entry_specs(entry: ModelSettings, layers: str | list[int]) -> list[ModelSpec]:
+    base, revisions = entry.name or Path(entry.source).name, _revisions(entry)
+    if entry.step and len(entry.step) != len(revisions):
+        raise ValueError(f"step: give one for each of the {len(revisions)} checkpoints, or none.")
+    # A run's checkpoints keep their names as more of them appear.
+    single = len(revisions) == 1 and entry.revision == revisions
+    specs = []
+    for place, revision in enumerate(revisions):
+        plain = revision is None or (entry.name is not None and single)
+        step, run = _place_in_training(entry, revision, base if not single else entry.source)
+        if entry.step:
+            step, run = entry.step[place], run or (Path(entry.source).name if single else base)
+        name = base if plain else f"{base}@{revision}"
+        specs.append(ModelSpec(name, entry, revision, None, layers, step, entry.series or run))
+    # Checkpoints share an architecture, so one twin serves them all.
+    return specs + [
+        ModelSpec(f"{base}-random-{seed}", entry, revisions[0], seed, layers, None, specs[0].series)
+        for seed in entry.twin_seed
+    ]
+
+
+def _revisions(entry: ModelSettings) -> list[str | None]:
+    folder = Path(entry.source)
+    if not folder.is_absolute():
+        return [None if revision == "main" else revision for revision in entry.revision] or [None]
+    if not entry.revision:
+        return [None] if holds_model(folder) else [*checkpoints_in(folder)] or [None]
+    found: list[str | None] = []
+    for pattern in entry.revision:
+        if not (matches := [None] if pattern == "main" else checkpoints_in(folder, pattern)):
+            raise ValueError(
+                f"revision: a local folder's revisions are its subfolders, and {folder} has no "
+                f"'{pattern}'. Remove the setting, or name the checkpoint's own folder."
+            )
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _place_in_training(
+    entry: ModelSettings, revision: str | None, run: str
+) -> tuple[int | None, str | None]:
+    """The step and the series, as far as the names tell."""
+    folder = Path(entry.source)
+    if revision is not None:
+        return read_step(revision), series_of(Path(run).name, revision)
+    if folder.is_absolute() and (step := read_step(folder.name)) is not None:
+        return step, before_step(folder.name) or folder.parent.name
+    return None, None

@@ -83,7 +83,11 @@ def _model_source(source: str) -> str:
 def _model(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    source, _, revision = (value, "", "") if Path(value).is_absolute() else value.partition("@")
+    source, _, revision = value.partition("@")
+    if Path(value).is_absolute():  # a folder's name may hold an @ itself
+        source, _, revision = value.rpartition("@")
+        if Path(value).is_dir() or not (source and Path(source).is_dir()):
+            source, revision = value, ""
     return {"source": source, "revision": revision} if revision else {"source": source}
 
 
@@ -102,6 +106,10 @@ class ModelSettings(Section):
     start_token: bool = False
     twin_seed: Annotated[list[Seed], BeforeValidator(as_list)] = []
     trust_remote_code: bool = False
+    base: Annotated[Text, AfterValidator(_model_source)] | None = None  # of an adapter
+    adapter: bool = True
+    step: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], BeforeValidator(as_list)] = []
+    series: Text | None = None
 
 
 class InterventionSettings(Section):

@@ -73,8 +73,9 @@ def provenance(study: Study) -> dict[str, Any]:
         name: Path(p["file"]).name for name, p in content["predictors"].items()
     }
     for entry in [*content["models"], content["corpus"] or {"source": BUILTIN_CORPUS}]:
-        if Path(entry["source"]).is_absolute():
-            entry["source"] = Path(entry["source"]).name
+        for key in ("source", "base"):
+            if Path(entry.get(key) or "").is_absolute():
+                entry[key] = Path(entry[key]).name
     return content
 
 

@@ -34,7 +34,7 @@ def loaded(study, layers):
     """The scorer as `intervene` loads it, and the tokens of each prompt."""
     spec, root = study._models[0], Path("no-warehouse").resolve()
     contents = study_contents(study, root, False, sentences=False)
-    request = Request(root, contents, spec, *resolve_weights(spec, []), False, None)
+    request = Request(root, contents, spec, resolve_weights(spec, []), False, None)
     asked = Asked(assemble_questions(study._settings), Editing(layers, {}, 0, {}))
     prepared = prepare_questions(request, asked)
     scorer = load_scorer(request, prepared, None, request.plan_units(None, prepared.wanted)).scorer

@@ -7,8 +7,8 @@ from tokenizers import Tokenizer
 
 from numgeom.pipeline import InputError, Study
 from numgeom.pipeline.forward.tokens import find_targets, load_splitter
-from numgeom.pipeline.models.architecture import read_architecture
-from numgeom.pipeline.models.sources import fetch_small_files, resolve_weights
+from numgeom.pipeline.models.inspection import inspect_model
+from numgeom.pipeline.models.sources import resolve_weights
 from numgeom.pipeline.stimuli.marks import unmark
 from numgeom.pipeline.stimuli.schema import Stimulus, to_frame
 
@@ -20,9 +20,9 @@ ROBERTA, PYTHIA = "FacebookAI/roberta-base", "EleutherAI/pythia-70m"
 @cache
 def model(source):
     spec = Study(models=[source])._models[0]
-    folder = fetch_small_files(spec, resolve_weights(spec, [])[0])
-    architecture = read_architecture(spec, folder)
-    return spec, load_splitter(spec, folder, architecture), architecture.looks_causal, folder
+    architecture = inspect_model(spec, resolve_weights(spec, []))
+    folder = architecture.files.tokenizer
+    return spec, load_splitter(spec, architecture), architecture.looks_causal, folder
 
 
 def read(source, *sentences):

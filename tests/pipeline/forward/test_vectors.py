@@ -64,7 +64,6 @@ def test_real_models(source, layers, layout, tolerance, runners, tmp_path):
         ("mistral", "prefix"),
         ("bloom", "prefix"),
         ("mpt", "prefix"),
-        ("mamba", None),
         ("bert", "whole"),
         ("albert", "whole"),
         ("t5", "whole"),
@@ -77,7 +76,7 @@ def test_each_kind_of_model_takes_only_the_shortcuts_that_are_right(
     source = save_tiny(tmp_path / kind, kind)
     rows = stored(small_study(source), tmp_path / "warehouse")
     assert rows.height == 72 * 5
-    assert runners[0].layout == layout if layout else runners[0].layout != "tree"
+    assert runners[0].layout == layout
     assert plain_errors(source, rows).max() < 1e-4
 
 
@@ -132,6 +131,19 @@ def test_a_half_precision_checkpoint_is_computed_in_float32(tmp_path):
     assert 1e-4 < plain_errors(source, chosen.sql("FROM embeddings")).max() < 0.3
 
 
+@pytest.mark.parametrize(("kind", "layout"), [("qwen2", "tree"), ("mpt", "prefix")])
+def test_bfloat16_shares_prefixes_where_float32_does(kind, layout, runners, tmp_path):
+    source = save_tiny(tmp_path / kind, kind)
+    stored(small_study({"source": source, "dtype": "bfloat16"}), tmp_path / "w")
+    assert runners[0].layout == layout
+
+
+@pytest.mark.slow
+def test_the_rounding_of_a_real_model_in_bfloat16_is_no_fault(runners, tmp_path):
+    stored(small_study({"source": SMOL, "dtype": "bfloat16"}, numbers=[3, 12]), tmp_path)
+    assert runners[0].layout == "tree"
+
+
 def test_twins_depend_on_their_seed_alone(qwen, tmp_path):
     first = extract(small_study({"source": qwen, "twin_seed": [5, 6]}), warehouse=tmp_path / "a")
     assert first.sql("SELECT model, twin_of FROM models ORDER BY 1").rows() == [
@@ -167,14 +179,18 @@ def test_max_memory_streams_a_real_model_to_the_same_vectors(tmp_path, capsys):
     assert_same_rows(plain_rows(streamed.path), plain_rows(held.path), 1e-4)
 
 
-def test_the_batch_is_halved_until_it_fits(qwen, small_original, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)")],
+)
+def test_the_batch_is_halved_until_it_fits(error, qwen, small_original, monkeypatch, tmp_path):
     visit, sizes = forward.visit_layers, []
 
     def small_card(runner, batch, *rest):
         visit(runner, batch, *rest)  # fails late, when some rows have been added up already
         sizes.append(batch.ids.size)
         if batch.ids.size > 130:
-            raise torch.OutOfMemoryError
+            raise error
 
     monkeypatch.setattr(forward, "visit_layers", small_card)
     extract(small_study(qwen), warehouse=tmp_path)

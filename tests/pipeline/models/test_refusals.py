@@ -11,7 +11,8 @@ from safetensors.torch import load_file, save_file
 
 from numgeom.pipeline import InputError, Study, extract
 from numgeom.pipeline.models import resources
-from numgeom.pipeline.models.architecture import read_architecture
+from numgeom.pipeline.models.inspection import read_architecture
+from numgeom.pipeline.models.sources import Files
 from numgeom.pipeline.runs import vector_job as job
 from tests.support import small_study, snapshot
 from tests.tiny_models import save_tiny
@@ -149,9 +150,10 @@ def test_how_a_7b_model_is_run(card, host, dtype, streamed, tmp_path, monkeypatc
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(resources, "pick_device", lambda _: "cuda" if card else "cpu")
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (card, card))
-    transformers.Qwen2Config(**QWEN_7B).save_pretrained(tmp_path)
     spec = Study(models=[tmp_path])._models[0]
-    architecture = read_architecture(spec, tmp_path)
+    architecture = read_architecture(
+        spec, Files(tmp_path, tmp_path), transformers.Qwen2Config(**QWEN_7B)
+    )
     budget = resources.plan_budget(
         spec, architecture, dtype=None, rows=990, layers=29, max_memory=host
     )

@@ -172,3 +172,15 @@ def test_archives_cannot_write_outside(member, small, numgeom, tmp_path):
     result = numgeom("import", "out.zip")
     assert result.code == 2 and "lead out" in result.err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.zip", "small"]
+
+
+def test_checksums_have_unix_line_ends_on_windows_too(small, numgeom, tmp_path, monkeypatch):
+    write = Path.write_text
+
+    def as_on_windows(path, text, encoding=None, errors=None, newline="\r\n"):
+        return write(path, text, encoding, errors, newline)
+
+    monkeypatch.setattr(Path, "write_text", as_on_windows)
+    assert numgeom("export", "out", "--warehouse", small).code == 0
+    sums = (tmp_path / "out/SHA256SUMS").read_bytes()
+    assert b"\n" in sums and b"\r" not in sums

@@ -38,7 +38,7 @@ def store(root, model, wanted=ALL, *, replace=False, most=None):
     """Gives the units that were missing, of which it writes at `most` so many."""
     study = small_study(model)
     contents, spec = study_contents(study, root, replace, sentences=False), study._models[0]
-    request = Request(root, contents, spec, *resolve_weights(spec, []), replace, None)
+    request = Request(root, contents, spec, resolve_weights(spec, []), replace, None)
     with writing_model(root, spec.name) as stored:
         plan = request.plan_units(stored, wanted, locked=True)
         identity = changed(request.identity(stored), dtype="float32")

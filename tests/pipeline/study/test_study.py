@@ -110,7 +110,7 @@ def test_checkpoints_and_twins_are_named():
     ("settings", "message"),
     [
         ({"models": ["a/gpt2", "b/gpt2"]}, "2 models are called 'gpt2'"),
-        ({"models": [{"source": ".", "revision": "v1"}]}, "local folder has no revisions"),
+        ({"models": [{"source": ".", "revision": "v1"}]}, "revisions are its subfolders"),
         ({"models": ["./gone"]}, "gone is not a folder"),
         ({"numbers": "1..1e12"}, "past the limit"),
         ({"numbers": "1..20000"}, "past the limit of 1,000,000"),
