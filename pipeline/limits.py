@@ -15,9 +15,11 @@ MAX_CHARACTERS = 200_000_000  # of all the sentences that templates give
 MAX_STUDY_BYTES = 2_000_000
 MAX_NESTING = 50  # of a study file's tables and lists, and of `extends`
 MAX_DIGITS = 1_000  # of a number within a calculation
+MAX_VARIABLES = 20
+MAX_WORD_LENGTH = 200  # characters of a choice or a spelling
 MAX_TEMPLATE_PARTS = 10_000
 MAX_VARIED_TEMPLATES = 900  # their items keep to the 15 digits of a spreadsheet
 # The work of templates; see stimuli/costs.py.
 MAX_STEPS = 200_000  # in one run
 MAX_MEAN_STEPS = 1_000
-MAX_STEPS_IN_ALL = 100_000_000
+MAX_STEPS_IN_ALL = 200_000_000

@@ -8,7 +8,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
-from ..limits import MAX_CHOICES
+from ..limits import MAX_CHOICES, MAX_WORD_LENGTH
 from ..messages import series
 from .numbers import count_numbers, expand_numbers
 from .numerals import Format
@@ -57,6 +57,8 @@ def stated_choices(entries: Iterable[str]) -> Stated:
         text = unicodedata.normalize("NFC", entry.strip())
         if not text:
             raise ValueError("has an empty choice")
+        if len(text) > MAX_WORD_LENGTH:
+            raise ValueError(f"has a choice past the limit of {MAX_WORD_LENGTH} characters")
         padded = _PADDED_RANGE.fullmatch(text)
         numeric = padded or NUMBER_OR_RANGE.fullmatch(text)
         if len(choices) + (count_numbers(text) if numeric else 1) > MAX_CHOICES:

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from decimal import Decimal
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from babel import Locale, UnknownLocaleError, dates, numbers
 from babel.core import get_global
@@ -45,7 +45,7 @@ def nearest(language: str, known: Container[str]) -> str | None:
 
 @cache
 def _alphabets() -> dict[str, tuple[str, ...]]:
-    lines = (files(__package__) / "data" / "alphabets.txt").read_text("utf-8").splitlines()[1:]
+    lines = (Path(__file__).parent / "data" / "alphabets.txt").read_text("utf-8").splitlines()[1:]
     pairs = (line.split(": ") for line in lines)
     return {code: tuple(letters.split()) for codes, letters in pairs for code in codes.split()}
 

@@ -106,17 +106,16 @@ def _even(start: Fraction, step: Fraction, count: int, as_fraction: bool) -> Ite
     """In whole numbers, as a million fractions would take many seconds."""
     unit = math.lcm(start.denominator, step.denominator)
     first, stride = int(start * unit), int(step * unit)
-    places = next((p for p in range(13) if 10**p % unit == 0), None)
+    places = next((p for p in range(2 * _LONGEST_NUMBER) if 10**p % unit == 0), 0)
+    scale = 10**places // unit
     for top in range(first, first + count * stride, stride):
         if top % unit == 0:
             yield float(top // unit), str(top // unit)
-        elif as_fraction:
+        elif as_fraction or abs(top) * scale >= 10**28:  # past a Decimal's digits
             common = math.gcd(top, unit)
             yield top / unit, f"{top // common}/{unit // common}"
-        elif places is None:
-            yield _written(Fraction(top, unit))
         else:
-            whole, rest = divmod(abs(top) * 10**places // unit, 10**places)
+            whole, rest = divmod(abs(top) * scale, 10**places)
             yield top / unit, f"{'-' * (top < 0)}{whole}.{rest:0{places}}".rstrip("0")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from ..limits import MAX_ANSWERS, MAX_MAGNITUDE
+from ..limits import MAX_ANSWERS, MAX_MAGNITUDE, MAX_WORD_LENGTH
 from ..messages import InputError, counted, notice, number_text, refuse_if_any, series
 from ..names import name_faults
 from .choices import (
@@ -28,7 +28,6 @@ from .unwritable import UnwritableError
 from .variables import Case
 
 _BLANK = re.compile(r"_{3,}")
-_LONGEST_ANSWER = 200
 _ORIGIN = "The study's `questions`"
 
 
@@ -110,7 +109,7 @@ def render_questions(
                 for row in key.answered(renderer.sentences(name, format), format, budget):
                     rows.append(row)
                     if key.stated is None:  # refuse as the choices come, not after all of them
-                        seen.add(row.sentence.number if row.answer is None else row.answer)
+                        seen |= row.implies
                         check_size(others + counts[name] * len(seen), _ORIGIN)
                 choices = key.stated or _implied_choices(rows, format)
                 widths[name] = max(widths[name], len(choices))
@@ -128,6 +127,13 @@ def render_questions(
 class _Row(NamedTuple):
     sentence: Sentence
     answer: Value | None  # None where the question has `correct`
+
+    @property
+    def implies(self) -> set[Value]:
+        """Choices that it brings in, where the question lists none."""
+        if isinstance(self.answer, str):
+            return {self.answer}
+        return {self.sentence.number, self.answer or self.sentence.number}
 
 
 def _implied_choices(rows: Sequence[_Row], format: Format) -> Stated:
@@ -186,10 +192,9 @@ class _Key:
                 "`correct`"
             )
         if isinstance(value, str):  # as it would be read among the choices
-            if len(value) > _LONGEST_ANSWER or (".." in value and value[0].isdigit()):
+            if re.search(r"\d\s*\.\.\s*\S*\d", value[:MAX_WORD_LENGTH]):
                 raise ValueError(
-                    f"`answer` gives {value[:40]!r} for {case}: a range, or a text past the limit "
-                    f"of {_LONGEST_ANSWER} characters"
+                    f"`answer` gives the range {value[:40]!r} for {case}; use `correct`"
                 )
             return self._padded.get(value, next(iter(stated_choices([value]))))
         if abs(value) >= MAX_MAGNITUDE:

@@ -24,6 +24,7 @@ Writer = Callable[[Fraction, str | None], str]  # a number, in the named format 
 # No template can name these, nor set them.
 _BUDGET, _WRITER = "the budget", "the writer"
 _SPEND, _USE, _FILTER, _TEST = "spend steps", "use value", "run filter", "run test"
+_STEPS_TO_WRITE = 20
 _WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23)  # Miller-Rabin is exact with these below 3e18
 
 
@@ -35,7 +36,12 @@ def plural(number: Any, one: str, many: str | None = None) -> str:
 def spell(context: Context, number: Any, format: str) -> str:
     if not _is_number(number):
         raise TypeError("spell takes a number and a format, as in spell(n, 'word')")
-    return context[_WRITER](Fraction(exact(number)), str(format))
+    return _write(context, number, str(format))
+
+
+def _write(context: Context, number: Any, format: str | None) -> str:
+    context[_BUDGET].spend(_STEPS_TO_WRITE)
+    return context[_WRITER](Fraction(exact(number)), format)
 
 
 @pass_context
@@ -84,7 +90,7 @@ def exact(value: Any) -> Any:
 
 @pass_context
 def _write_numbers(context: Context, value: Any) -> Any:
-    return context[_WRITER](Fraction(exact(value)), None) if _is_number(value) else value
+    return _write(context, value, None) if _is_number(value) else value
 
 
 @pass_context

@@ -6,7 +6,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ..limits import MAX_CHOICES, MAX_FRAMES_PER_NUMBER, MAX_VARIED_TEMPLATES
+from ..limits import (
+    MAX_CHOICES,
+    MAX_FRAMES_PER_NUMBER,
+    MAX_VARIABLES,
+    MAX_VARIED_TEMPLATES,
+    MAX_WORD_LENGTH,
+)
 from ..messages import series
 from .sandbox import FUNCTIONS, Program, compile_expression, compile_template
 from .variables import count_values
@@ -56,6 +62,8 @@ def _values(value: Any) -> Any:
 
 
 def _variable_names(variables: dict[str, list[str]]) -> dict[str, list[str]]:
+    if len(variables) > MAX_VARIABLES:
+        raise ValueError(f"there are {len(variables):,}, past the limit of {MAX_VARIABLES}.")
     for name in variables:
         if not name.isidentifier() or name.startswith("_") or name in _RESERVED:
             raise ValueError(
@@ -71,6 +79,8 @@ def _spellings(values: list[str]) -> list[str]:
     for number, value in enumerate(values, start=1):
         if not value:
             raise ValueError(f"the spelling of {number} is empty.")
+        if len(value) > MAX_WORD_LENGTH:
+            raise ValueError(f"that of {number} is past the limit of {MAX_WORD_LENGTH} characters.")
         if (other := seen.setdefault(value, number)) != number:
             raise ValueError(f"'{value}' spells both {other} and {number}; give each its own.")
     return values

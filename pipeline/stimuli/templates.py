@@ -210,10 +210,11 @@ class Renderer:
             label = task.label and compile_template(task.label).render(
                 case.values, self._budget, digits
             )
-            self._budget.keep(len(label or ""))
             stimulus = stimulus._replace(
                 category=task.category, label=(label or "").strip() or None, source=task.source
             )
+        beside = [name, stimulus.category, stimulus.label, stimulus.source, *case.texts.values()]
+        self._budget.keep(len(task.templates) * sum(map(len, filter(None, beside))))
         return number, stimulus
 
     def _text(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...analyses.inference.frames import TEMPLATE_STRIDE
 from .numbers import count_numbers, expand_numbers
-from .sandbox import Number, exact
+from .sandbox import Number
 from .schema import in_order
 
 # 007 is a text.
@@ -47,7 +47,7 @@ def expand_values(entries: Sequence[str]) -> dict[str, Number | str]:
 
 
 def number_values(texts: Sequence[str]) -> dict[str, Number | str]:
-    return {text: exact(Fraction(text)) for text in texts}
+    return {text: Fraction(text) if "." in text or "/" in text else int(text) for text in texts}
 
 
 def combine(domains: Mapping[str, Mapping[str, Number | str]]) -> Iterator[Case]:

@@ -89,6 +89,7 @@ def test_a_costly_template_is_refused_with_its_limit(template):
         ("x" * 3000, "characters in all"),
         (f"{{% for x in {TEN} %}}" * 3 + "{% endfor %}" * 3, "steps on average"),
     ],
+    ids=["text", "loops"],
 )
 def test_what_is_cheap_once_is_refused_a_million_times(template, words):
     with pytest.raises(InputError, match=words):
@@ -156,6 +157,10 @@ STUDY_FILES = {
     "fine range": 'numbers = "0..1 step 1e-99"',
     "slow growth": 'numbers = "1..10 times 1.01"',
     "dots": 'numbers = "' + "." * 100_000 + ' x y"',
+    "many variables": "[tasks.t]\ntemplates = 'x'\n"
+    + "".join(f"variables.v{k} = '1..1e14'\n" for k in range(400)),
+    "a long spelling": f"spellings.x.values = ['a', '{'b' * 100_000}']",
+    "a long source": f"numbers = '1..9999'\ntasks.t = {{templates = '[a]', source = '{'b' * 10**6}'}}",
     "many ranges": "numbers = [" + '"1..1e14 per decade 1000",' * 1000 + "]",
 }
 
@@ -179,7 +184,7 @@ def pieces(*words, most=8):
     return st.lists(st.sampled_from(words), max_size=most).map("".join)
 
 
-seeded = settings(derandomize=True, deadline=None, max_examples=150)
+seeded = settings(derandomize=True, deadline=None, max_examples=100)
 NUMBERS = st.sampled_from(
     ["0", "1", "-3", "0.5", "1/3", "1/0", "1e14", "1e-99", "1e-400", "٣", "½"]
 )

@@ -175,6 +175,7 @@ def test_words_of_the_first_release_get_a_warning(language, number, text, warns,
     assert ("misspelled a number in 1 stored sentence" in capsys.readouterr().err) == warns
 
 
+@pytest.mark.slow
 def test_studies_of_the_first_release_keep_their_stimuli():
     """The ids were recorded with release 0.1.0, and must never be recorded again."""
     for case in json.loads((DATA / "ids-0.1.0.json").read_text("utf-8")):
