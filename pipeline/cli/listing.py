@@ -8,6 +8,7 @@ import polars as pl
 from ..messages import notice, series
 from ..models.sources import resolve_weights
 from ..stimuli.marks import mark_row
+from ..stimuli.schema import DESCRIPTORS
 from ..stimuli.schema import to_frame
 from ..store.contents import Contents, stored_models
 from ..store.layout import default_folder, locate
@@ -67,7 +68,7 @@ def _print(stimuli: pl.DataFrame, more: list[str], output_format: str) -> None:
         ):
             notice(f"{count:,} stimuli from: {source}")
     else:
-        columns += ["source", "document"]
+        columns += ["source", "document", *(name for name in DESCRIPTORS if stimuli[name].count())]
     marked = pl.Series([mark_row(row) for row in stimuli.iter_rows(named=True)], dtype=pl.String)
     print_rows(
         columns, stimuli.with_columns(text=marked).select(columns).iter_rows(), output_format

@@ -75,6 +75,9 @@ def read_study_file(source: str | Path, faults: list[str], chain: tuple[Path, ..
         )
         if path.suffix == ".toml":
             hint = "Text goes in straight quotes, and Windows paths in single ones."
+            if place := re.search(r"at line (\d+)", str(error)):  # repr shows a no-break space
+                line = read_text(path).split("\n")[int(place[1]) - 1]
+                hint = f"That line is {line[:100]!r}. {hint}"
         raise InputError(f"{source} is not valid TOML: {error}. {hint}") from None
     base: Raw = {}
     if (parent := own.pop("extends", None)) is not None:

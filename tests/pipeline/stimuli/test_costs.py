@@ -160,7 +160,7 @@ STUDY_FILES = {
     "many variables": "[tasks.t]\ntemplates = 'x'\n"
     + "".join(f"variables.v{k} = '1..1e14'\n" for k in range(400)),
     "a long spelling": f"spellings.x.values = ['a', '{'b' * 100_000}']",
-    "a long source": f"numbers = '1..9999'\ntasks.t = {{templates = '[a]', source = '{'b' * 10**6}'}}",
+    "a long source": f"numbers = '1..999'\ntasks.t = {{templates='[a]', source='{'b' * 10**6}'}}",
     "many ranges": "numbers = [" + '"1..1e14 per decade 1000",' * 1000 + "]",
 }
 

@@ -174,3 +174,10 @@ def test_the_manuals_query_splits_the_sums_by_whether_they_are_solved(qwen, tmp_
            WHERE giver.number = base.donor AND giver.variables['b'] <> base.variables['b']"""
     ).height
     assert all(row["donor"] for row in answers)
+
+
+def test_the_printed_stimuli_read_back_with_their_variables_and_names(numgeom, tmp_path):
+    (tmp_path / "s.toml").write_text("""formats = ["digit", "weekday"]
+        tasks.t = {variables.b = "1..2", templates = "{{ n }} + [{{ b }}]", number = "n + b"}""")
+    (tmp_path / "s.csv").write_text(numgeom("stimuli", "s.toml", "--output-format", "csv").out)
+    assert Study(stimuli=tmp_path / "s.csv").stimuli().equals(Study(tmp_path / "s.toml").stimuli())
