@@ -133,11 +133,14 @@ def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]
         opacity=highlight(),
         tooltip=tooltip("task", "format", "number", *named(outline), "sentences", "example"),
     )
-    area = alt.value(round(170 * outline.crowding**2))
+    area = round(170 * outline.crowding**2)
+    # Only the first two shapes, a circle and a square, have room for a numeral across them.
+    roomy = alt.FieldOneOfPredicate(field="format", oneOf=outline.formats[:2])
+    size = alt.when("!isValid(datum.numeral)").then(alt.value(32)).when(roomy).then(alt.value(area))
     points = centroids.mark_point(filled=True, stroke="white", strokeWidth=0.6).encode(
         color=color,
         shape=format_shape(outline),
-        size=alt.when("isValid(datum.numeral)").then(area).otherwise(alt.value(32)),
+        size=size.otherwise(alt.value(round(1.4 * area))),
     )
     font_size = 9.5 / max(1, outline.crowding / 1.4)
     numerals = centroids.transform_filter("isValid(datum.numeral)").mark_text(

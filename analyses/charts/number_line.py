@@ -24,28 +24,25 @@ def _layout(outline: Outline) -> tuple[int, int, float]:
     return (280, 3, 11) if len(outline.tasks) <= 6 or len(outline.numbers) > 12 else (200, 4, 11)
 
 
-def _reach(outline: Outline) -> float:
-    """How far a panel reaches, if its points reach to 1. The rest is room for the labels."""
-    side, _, font = _layout(outline)
-    return 1 / max(0.6, 1 - 2 * (0.56 * font * outline.longest_label + 8) / side)
-
-
 def _rows(subject: Subject) -> pl.DataFrame:
     outline = subject.outline
     rows = subject.own("number_line").sort("layer", "format", outline.place(), "number")
-    (side, _, font), reach = _layout(outline), _reach(outline)
+    side, _, font = _layout(outline)
     runs = rows.select(pl.struct("layer", "format", "task").rle_id()).to_series().to_numpy()
     numbers, points = rows["number"].to_numpy(), rows.select("axis_1", "axis_2").to_numpy()
     labels = [name or numeral(n) for n, name in rows.select("number", "number_name").rows()]
-    kept, sides, thinned = [], [], []
+    kept, sides, thinned, fills = [], [], [], []
     for whole in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(runs)) + 1):
         places = whole[evenly(len(whole), MOST_DRAWN)]
         kept += places.tolist()
         thinned += [len(places) < len(whole)] * len(places)
+        longest = max((len(labels[place]) for place in places), default=0)
+        fill = round(max(0.56, 1 - 2 * (0.56 * font * longest + 10) / side), 2)
+        fills += [fill] * len(places)
         if not len(places) or np.isnan(points[places]).any():
             sides += [None] * len(places)
             continue
-        pixels = points[places] * side / (np.ptp(points[places], axis=0).max() * reach)
+        pixels = points[places] * side * fill / np.ptp(points[places], axis=0).max()
         order = by_importance(numbers[places])[:_MOST_LABELS]
         sides += label_sides(pixels, [labels[place] for place in places], order, font)
     thinning = f"{MOST_DRAWN} evenly spread numbers are drawn, which can hide a short period"
@@ -54,14 +51,15 @@ def _rows(subject: Subject) -> pl.DataFrame:
     rows = rows[kept].with_columns(
         numeral=pl.Series(written, dtype=pl.String),
         side=pl.Series(sides, dtype=pl.Int32),
+        fill=pl.Series(fills, dtype=pl.Float64),  # of the panel; the rest is room for labels
         note=pl.concat_str(*notes, separator=NOTE_SEPARATOR, ignore_nulls=True).replace("", None),
     )
     return rows if outline.names else rows.drop("number_name")
 
 
 def _draw(outline: Outline) -> Panels:
-    (side, columns, font), reach = _layout(outline), _reach(outline)
-    scale = alt.Scale(domain=[-reach, reach], nice=False)
+    side, columns, font = _layout(outline)
+    scale = alt.Scale(domain=[-1, 1], nice=False)
     drawn = marks().encode(opacity=highlight())
     crowded = len(outline.numbers) > 31
     colour = alt.Color(
@@ -82,6 +80,12 @@ def _draw(outline: Outline) -> Panels:
         .mark_text(fontSize=font, color=INK, **beside(font))
         .encode(text="numeral:N"),
     ]
+    if outline.cycles:  # a dashed line leads from the last number back to the first
+        cyclic = drawn.transform_filter(alt.FieldOneOfPredicate("format", list(outline.cycles)))
+        closed = cyclic.mark_line(
+            color=FAINT, strokeWidth=1.6, strokeDash=[3, 3], interpolate="linear-closed"
+        )
+        layers.insert(0, closed.encode(order="number:Q"))
     points = alt.layer(*layers).encode(
         x=alt.X("x:Q", scale=scale, axis=None), y=alt.Y("y:Q", scale=scale, axis=None)
     )
@@ -94,12 +98,14 @@ def _draw(outline: Outline) -> Panels:
     )
     panel = alt.LayerChart(layer=[points, caption]).properties(width=side, height=side)
     ends = {f"{end}_{k}": f"{end}(axis_{k})" for end in ("min", "max") for k in (1, 2)}
-    half = "max(datum.max_1 - datum.min_1, datum.max_2 - datum.min_2) / 2"
+    half = "max(datum.max_1 - datum.min_1, datum.max_2 - datum.min_2) / 2 / datum.fill"
     chart = (
-        panel_for_each("task", panel, side, columns)
+        panel_for_each("panel", panel, side, columns)
         .transform_filter("isValid(datum.axis_1)")
-        .transform_joinaggregate(groupby=["task"], **ends)  # type: ignore[arg-type]
-        .transform_window(progress="percent_rank()", groupby=["task"], sort=[{"field": "number"}])
+        # Vega's groups are the keys of an object, and a task may be named "constructor".
+        .transform_calculate(panel="datum.task + ' '")
+        .transform_joinaggregate(groupby=["panel"], **ends)  # type: ignore[arg-type]
+        .transform_window(progress="percent_rank()", groupby=["panel"], sort=[{"field": "number"}])
         .transform_calculate(
             # One scale for both axes, so that a circle is round.
             x=f"(datum.axis_1 - (datum.min_1 + datum.max_1) / 2) / ({half})",

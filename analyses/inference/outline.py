@@ -48,6 +48,7 @@ class Outline:
     formats: list[str]
     numbers: list[float]
     names: dict[str, dict[float, str]] = field(default_factory=dict)  # in formats that have any
+    cycles: dict[str, int] = field(default_factory=dict)  # likewise
 
     @property
     def tasks(self) -> list[str]:
@@ -126,13 +127,14 @@ class Model:
 
 
 def read_outline(con: DuckDBPyConnection) -> Outline:
-    stimuli = con.sql("SELECT format, number, number_name FROM stimuli").pl()
+    stimuli = con.sql("SELECT format, number, number_name, cycle FROM stimuli").pl()
     asked = con.sql("SELECT DISTINCT format FROM answers ORDER BY ALL").pl()
     formats = [*dict.fromkeys([*stimuli["format"].unique(maintain_order=True), *asked["format"]])]
-    named = stimuli.drop_nulls().unique().sort("format", "number", "number_name")
+    cycles = dict(stimuli.select("format", "cycle").drop_nulls().unique().sort("format").rows())
+    named = stimuli.drop("cycle").drop_nulls().unique().sort("format", "number", "number_name")
     names = {own[0, 0]: dict(own.drop("format").rows()) for own in named.partition_by("format")}
     return Outline(
-        task_categories(con), formats, stimuli["number"].unique().sort().to_list(), names
+        task_categories(con), formats, stimuli["number"].unique().sort().to_list(), names, cycles
     )
 
 

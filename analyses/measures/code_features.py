@@ -16,7 +16,8 @@ def features_of(
 ) -> np.ndarray:
     """A row for each ascending number. `named` numbers, such as months, show no digits."""
     line = (numbers - numbers.mean()) / np.ptp(numbers)
-    log = np.log(numbers if numbers[0] > 0 else numbers - numbers[0] + 1)
+    # The logarithm less its least value, which stays exact for large numbers that lie close.
+    log = np.log1p((numbers - numbers[0]) / (numbers[0] if numbers[0] > 0 else 1))
     match code:
         case "linear":
             return line[:, None]

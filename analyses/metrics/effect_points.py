@@ -86,7 +86,8 @@ def _rows(subject: Subject) -> pl.DataFrame:
             along = fit["ends"]
             if subject.outline.log_unit and effect != "ratio":  # the axis bends a straight line
                 to_axis, from_axis = _spacing(effect, subject.outline)
-                along = from_axis(np.linspace(*to_axis(np.array(along)), BINS)).tolist()
+                start, stop = to_axis(np.array(along))
+                along = from_axis(np.linspace(start, stop, BINS)).tolist()
             y = [intercept + slope * (math.log(x) if effect == "ratio" else x) for x in along]
             records.append(result | {"part": "line", "x": along, "y": y})
         if fit["x"]:

@@ -10,7 +10,7 @@ from ..declaration import Layer, Record
 from ..inference.resampling import Resampling
 from ..measures.planes import PERPLEXITY, nudged_apart, perplexity_for, tsne
 
-MOST_WITH_NUMERALS = 500  # one-digit marks; any more, and most are drawn as small dots
+MOST_WITH_NUMERALS = 650  # one-digit marks; any more, and most are drawn as small dots
 MOST_CENTROIDS = 3000  # t-SNE takes half a minute at this size, and the map is full
 
 

@@ -36,7 +36,8 @@ def _winners(leaders: pl.DataFrame) -> str:
     parts = sorted(leaders.filter(outcome=WINS).partition_by("code"), key=len, reverse=True)
     return " ".join(
         f"{won['code'][0].capitalize()}{_in(len(won), len(leaders))}: R² {_span(won['r2'])}, "
-        f"{_span(won['lead'])} ahead of {' or '.join(map(_called, won['rival'].unique().sort()))}."
+        f"with a lead of {_span(won['lead'])} "
+        f"over {' or '.join(map(_called, won['rival'].unique().sort()))}."
         for won in parts
     )
 

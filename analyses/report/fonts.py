@@ -27,5 +27,5 @@ def missing_fonts(svgs: Iterable[bytes]) -> list[str]:
         f"No installed font has the characters {' '.join(missing[:8])}{' …' * (len(missing) > 8)} "
         f"({unicodedata.name(missing[0], 'unnamed').capitalize()}), so PNG and PDF figures show "
         "empty boxes for them. Install one that does, such as Noto, delete `.numgeom-cache` and "
-        "`figures`, and analyse again. SVG and the report use the fonts of whoever views them."
+        "`figures`, and repeat this command. SVG and the report use their viewer's fonts."
     ]

@@ -119,10 +119,23 @@ def _ragged():
     return _planted([ODD_MODEL], [3], stimuli)
 
 
+def _named():
+    """Digits to a million beside named, cyclic months; and a sum of two variables."""
+    stimuli = _bare("ab", ["digit"], [1, 2, 3, 10, 30, 100, 1e3, 1e4, 1e5, 1e6], 2)
+    for row in _bare("ab", ["season"], range(1, 7), 2):
+        stimuli.append(row | {"number_name": SEASONS[int(row["number"]) - 1], "cycle": 6})
+    for n, b in product(range(1, 6), repeat=2):
+        row = {"task": "sum", "format": "digit", "number": float(n + b), "item": b}
+        stimuli.append(row | {"variables": {"n": str(n), "b": str(b)}})
+    return _planted(["m"], [1], stimuli)
+
+
+SEASONS = ["Thaw", "Bloom", "Heat <b>", "Harvest", "Mist", "Frost"]
 _WORDS = ["one", "two", "three", "four", "five", "six", "seven"]
 DESIGNS = {
     "regular": _regular,
     "ragged": _ragged,
+    "named": _named,
     "hundred": lambda: _planted(["m"], [1], _bare(["a", "b"], ["digit"], range(100), 2)),
     "twenty_models": lambda: _planted(
         [f"m{i}" for i in range(20)], [1], _bare("a", ["digit"], range(5), 1)

@@ -9,7 +9,7 @@ import vl_convert
 
 from numgeom.analyses import chart, chart_data, chart_titles
 from numgeom.analyses.registry import FIGURES
-from tests.analyses.charts.studies import LONG, analysed, marks_in
+from tests.analyses.charts.studies import LONG, SEASONS, analysed, marks_in
 
 EVERY = {name for name in chart_titles() if not FIGURES[name].of_answers}
 OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
@@ -51,9 +51,10 @@ def test_irregular_designs_draw_what_they_can_and_say_why_not(design, tmp_path_f
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(EVERY - {"variable_effects"}))
+@pytest.mark.parametrize("name", sorted(EVERY))
 def test_charts_are_valid_vega_lite(name, tmp_path_factory):
     design, model = ("hundred", "m") if name in ("periodicity", "helix") else ("regular", "trained")
+    design, model = ("named", "m") if name == "variable_effects" else (design, model)
     assert chart(analysed(design, tmp_path_factory), name, model).to_dict(validate=True)[
         "datasets"
     ]["rows"]
@@ -72,6 +73,43 @@ def test_long_names_are_cut_in_the_middle_and_stay_apart(tmp_path_factory):
     }
     assert sorted(name[-3:] for name in names) == ["one", "two"]
     assert max(map(len, names)) <= 32
+
+
+@pytest.mark.slow
+def test_figures_show_names_and_log_axes(tmp_path_factory):
+    con = analysed("named", tmp_path_factory)
+    for name in ("number_line", "helix"):
+        assert set(SEASONS) <= set(texts_of(chart(con, name, format="season"))), name
+    assert {"Tha", "Fro", "1M"} <= set(texts_of(chart(con, "tsne")))
+    assert set(chart_data(con, "density").filter(format="season")["number_name"]) > set(SEASONS)
+    assert {"Smaller number (log scale)", "100k"} <= set(texts_of(chart(con, "effects")))
+    points = chart_data(con, "effects", format="season").filter(part="point")
+    assert set(points["effect", "x"].rows()) == {("distance", d) for d in (1, 2, 3)}
+    assert {"sum: n", "sum: b", "sum: number"} <= set(texts_of(chart(con, "variable_effects")))
+
+
+def test_the_charts_of_codes_draw_their_tables(tmp_path_factory):
+    con, here = analysed("regular", tmp_path_factory), "model = 'trained' AND format = 'digit'"
+    for name, table, drawn, stored in [
+        ("number_line", "number_line", "axis_2", "axis_2"),
+        ("codes", "codes", "value", "r2"),
+    ]:
+        values = con.sql(f"SELECT {stored} FROM {table} WHERE {here} AND layer = 2").pl()[stored]
+        rows = chart_data(con, name, "trained")
+        assert sorted(rows[drawn].drop_nulls()) == sorted(values.drop_nulls()) != []
+    leaders = con.sql(f"FROM codes WHERE {here} AND outcome IS NOT NULL").pl()
+    columns, rows = (
+        ["layer", "task", "code", "outcome", "lead"],
+        chart_data(con, "code_winners", "trained"),
+    )
+    assert set(rows[columns].rows()) == set(leaders[columns].rows()) != set()
+
+
+def test_an_analysis_without_cautions_is_still_drawn(tmp_path_factory):
+    source, old = analysed("one_task", tmp_path_factory), duckdb.connect()
+    for view in ("models", "stimuli", "answers", "claims", "compression"):
+        old.register(view, source.table(view).pl())
+    assert chart_data(old, "compression").equals(chart_data(source, "compression"))
 
 
 def test_an_effect_without_points_says_so_in_its_panel(tmp_path_factory):

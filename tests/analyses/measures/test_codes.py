@@ -100,9 +100,10 @@ def test_noise_has_no_winner(design, width):
     assert sum(contest.winner is not None for contest in found) <= (2 if width == 2 else 0)
 
 
-def test_codes_that_the_numbers_cannot_tell_apart_tie():
-    numbers = np.arange(1000.0, 1012)
-    found = codes(planted_code(np.random.default_rng(0), "log", numbers), numbers)
+@pytest.mark.parametrize("least", [1e3, 9e14])
+def test_codes_that_the_numbers_cannot_tell_apart_tie(least):
+    numbers = least + MONTHS
+    found = codes(planted_code(np.random.default_rng(0), "linear", numbers), numbers)
     assert (found.winner, found.outcome) == (None, "too close to call")
     assert {found.leader, found.rival} == {"linear", "log"}
 
