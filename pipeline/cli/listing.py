@@ -8,8 +8,7 @@ import polars as pl
 from ..messages import notice, series
 from ..models.sources import resolve_weights
 from ..stimuli.marks import mark_row
-from ..stimuli.schema import DESCRIPTORS
-from ..stimuli.schema import to_frame
+from ..stimuli.schema import DESCRIPTORS, to_frame
 from ..store.contents import Contents, stored_models
 from ..store.layout import default_folder, locate
 from ..store.records import StudyRecord

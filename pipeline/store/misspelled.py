@@ -24,6 +24,8 @@ def misspelled(root: Path, study: StudyRecord) -> list[tuple[str, str]]:
     The stored templates would show the other numbers, but nothing in a warehouse is run.
     """
     settings = study.study
+    if any("variables" in task for task in settings.get("tasks", {}).values()):
+        return []  # a later release made them, and spelling all numbers again takes seconds
     formats = [
         Format(name, "word", language)
         for name in settings.get("formats", [])
