@@ -22,6 +22,9 @@ def authors_corpus(path: Path, encoding: str | None) -> Table | None:
     if path.suffix.lower() != ".json":
         return None
     check_size(path)
+    with path.open("rb") as file:
+        if re.match(rb"[^{]*\[", file.read(1000)):  # an array, which need not be decoded twice
+            return None
     with collecting_notices() as notices:  # any other file is read again
         text = read_text(path, encoding).strip()
     try:

@@ -3,20 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from ..limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
+from ..limits import MAX_STIMULI, MAX_TABLE_CELLS
 from ..messages import InputError
 from .numbers import parse_number
-from .sizes import check_rows
+from .sizes import check_rows, count_up
 
 DELIMITERS = ",;\t| "
 HEADER_SEARCH = 100  # rows that titles and notes may take
-_LONGEST_HEADER = 100_000  # characters
+_LONGEST_HEADER, _LONGEST_CELL = 100_000, 10_000_000  # characters
 
 
 @dataclass(frozen=True)
@@ -78,27 +78,38 @@ def delimited_grid(path: Path, text: str, delimiter: str, *, verbatim: bool = Fa
     """`verbatim` keeps the spaces at the start of a cell."""
     if text.count(delimiter) > MAX_TABLE_CELLS:
         raise InputError(f"{path} has more cells than the limit of {MAX_TABLE_CELLS:,}. Split it.")
-    csv.field_size_limit(MAX_TABLE_BYTES)
+    csv.field_size_limit(_LONGEST_CELL)
     trim = delimiter == " " or not verbatim
-    reader = csv.reader(lines_of(text), delimiter=delimiter, strict=True, skipinitialspace=trim)
+
+    def quoted() -> Iterator[list[str]]:
+        return csv.reader(lines_of(text), delimiter=delimiter, strict=True, skipinitialspace=trim)
+
+    def unquoted() -> Iterator[list[str]]:
+        return (line.rstrip("\r\n").split("\t") for line in lines_of(text))
+
+    def grid(rows: Callable[[], Iterator[list[str]]]) -> Grid:
+        if text.count("\n") > MAX_STIMULI:  # counting rows is far quicker than keeping them
+            check_rows(path, count_up(_filled(rows())) - 1)
+        return Grid(list(_filled(rows())), delimiter)
+
     try:
-        return Grid(_filled(path, reader), delimiter)
+        return grid(quoted)
     except csv.Error as error:
         if delimiter != "\t":
             raise InputError(
                 f'{path}, {error}. Put the whole cell in quotes, and double each " inside it.'
             ) from None
-    # Programs often write tab-separated text with no quoting at all.
-    return Grid(_filled(path, (line.rstrip("\r\n").split("\t") for line in lines_of(text))), "\t")
+    return grid(unquoted)  # programs often write tab-separated text with no quoting at all
 
 
-def _filled(path: Path, rows: Iterable[list[str]]) -> list[tuple[int, list[str]]]:
-    filled, number = [], 0
+def _filled(rows: Iterable[list[str]]) -> Iterator[tuple[int, list[str]]]:
+    number = 0
     try:
         for number, cells in enumerate(rows, start=1):
             if "".join(cells).strip():
-                filled.append((number, cells))
-                check_rows(path, len(filled), HEADER_SEARCH)
+                yield number, cells
     except csv.Error as error:
-        raise csv.Error(f"row {number + 1}: a quotation mark is out of place ({error})") from None
-    return filled
+        cause = f"a quotation mark is out of place ({error})"
+        if "field limit" in str(error):
+            cause = f"a cell is past the limit of {_LONGEST_CELL:,} characters, or lacks a quote"
+        raise csv.Error(f"row {number + 1}: {cause}") from None

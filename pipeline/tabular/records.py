@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from ..limits import MAX_MAGNITUDE
+from ..limits import MAX_MAGNITUDE, MAX_STIMULI
 from ..messages import InputError, number_text
 from .grids import lines_of
-from .sizes import check_rows, check_unpacked
+from .sizes import check_rows, check_unpacked, count_up
 
 Records = list[tuple[int, Any]]  # each with its number from 1
 
@@ -27,17 +27,15 @@ _AFTER_ELEMENT = re.compile(r"\s*(?:,\s*|(\]\s*\Z))")
 def json_records(path: Path, text: str) -> Records:
     """Of one object a line, or of one array."""
     as_array = re.match(r"\s*\[\s*", text)
-    if not as_array:
-        for count, _ in enumerate(filter(str.strip, lines_of(text)), start=1):
-            check_rows(path, count)
     records: Records = []
     line = 1
     try:
         if as_array:
-            for number, record in enumerate(_elements(text, as_array.end()), start=1):
-                records.append((number, record))
-                check_rows(path, number)
+            if text.count(",") >= MAX_STIMULI:  # counting is far quicker than keeping
+                check_rows(path, count_up(_elements(text, as_array.end())))
+            records += enumerate(_elements(text, as_array.end()), start=1)
         else:
+            check_rows(path, count_up(filter(str.strip, lines_of(text))))
             for line, piece in enumerate(lines_of(text), start=1):
                 if piece.strip():
                     records.append((line, JSON.decode(piece.rstrip())))

@@ -1,5 +1,7 @@
 """Refusing a file that is past a limit, before the time and memory to read it are spent."""
 
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -19,9 +21,13 @@ def check_size(path: Path) -> None:
         )
 
 
-def check_rows(path: Path, rows: int, spare: int = 0) -> None:
-    """`spare` of the rows may yet turn out to be titles or a header."""
-    if rows > MAX_STIMULI + spare:
+def count_up(rows: Iterable[object]) -> int:
+    """No further than it takes to pass the limit, with a header."""
+    return sum(1 for _ in islice(rows, MAX_STIMULI + 2))
+
+
+def check_rows(path: Path, rows: int) -> None:
+    if rows > MAX_STIMULI:
         raise InputError(f"{path} has more rows than the limit of {MAX_STIMULI:,}. Split it.")
 
 

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
@@ -11,7 +12,7 @@ import polars as pl
 
 from ..limits import MAX_TABLE_CELLS
 from ..messages import InputError, first_line, series
-from .grids import HEADER_SEARCH, Grid
+from .grids import Grid
 from .sizes import check_rows, check_unpacked, unpacked_size
 
 # The address of a cell that has content: one with only a style closes itself.
@@ -47,17 +48,19 @@ def only_sheet(path: Path, fitting: Mapping[str, Grid]) -> Grid | None:
 
 def _check_extent(path: Path, sheet: IO[bytes]) -> None:
     """The library lays a sheet out as one rectangle, and aborts if that does not fit in memory."""
+    chunks = partial(sheet.read, 1 << 22)
+    check_rows(path, sum(chunk.count(b"</c></row>") for chunk in iter(chunks, b"")) - 1)
+    sheet.seek(0)
     count, rest = 0, b""
     rows: set[bytes] = set()
     columns: dict[bytes, bytes] = {}  # with the last row of each
-    while chunk := sheet.read(1 << 22):
+    for chunk in iter(chunks, b""):
         text = rest + chunk
         end = text.rfind(b">") + 1
         cells, rest = _CELL.findall(text, 0, end), text[end:][-1000:]
         count += len(cells)
         rows.update(row for _, row in cells)
         columns.update(cells)
-        check_rows(path, len(rows), HEADER_SEARCH)
     if not count:
         return
     right, bottom = max(columns, key=_column_number), max(rows, key=int)
