@@ -84,7 +84,7 @@ def dots(
     behind = []
     if band:
         # The stroke keeps a band in sight whose bounds nearly meet.
-        bars = rows.mark_bar(size=13, strokeWidth=2).encode(
+        bars = rows.mark_bar(size=11, strokeWidth=4).encode(
             x="low_drawn:Q",
             x2="high_drawn:Q",
             color=alt.Color("series:N", scale=series_scale("color"), legend=key),

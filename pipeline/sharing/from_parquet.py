@@ -65,7 +65,8 @@ def _parts(folder: Path) -> list[Path]:
 def _scan(file: Path, folders: Sequence[str]) -> pl.LazyFrame:
     """Keys from folder names stay text, so that the task 007 is not taken for 7."""
     table = plain_types(pl.scan_parquet(file, glob=False, hive_partitioning=False))
-    keys = dict(map(unquote, name.split("=", 1)) for name in folders if "=" in name)
+    pairs = (name.split("=", 1) for name in folders if "=" in name)
+    keys = {unquote(key): unquote(value) for key, value in pairs}
     own = table.collect_schema()
     return table.with_columns(
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)

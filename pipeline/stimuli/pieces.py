@@ -22,7 +22,7 @@ _IN_DIGITS = re.compile(
     r"|(?<![\d,])\d{1,3}(?:(?:[,.'’，٬\s]| @?,@? )\d{3})+(?!\d)(?:[.,]\d+)?"
     r"|(?<!\d)(?<!\d,)\d+(?:[.,．٫/⁄]| @?\.@? | ⁄ )\d+(?!,?\d)"
     r"|\d+(?: ?[¼-¾⅐-⅞]| \d[/⁄]\d)|\d+(?:\.\d+)?[eE][+−-]?\d+"
-    rf"|{_NUMERAL}+(?:(?:点|分[之の]){_NUMERAL}+)?|\d+分[之の]\d+"
+    rf"|{_NUMERAL}+(?:(?:点|分[之の]){_NUMERAL}+)?|\d+分[之の]\d+|\d+"
 )
 _DIGIT_WORD = "(?:zero|one|two|three|four|five|six|seven|eight|nine)"
 _ENGLISH_BEFORE = re.compile(rf"\b{_DIGIT_WORD} point $", re.I)

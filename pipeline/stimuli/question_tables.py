@@ -15,7 +15,7 @@ from .choices import Choice, check_choices, stated_choices, usual_choices, writt
 from .numerals import Format
 from .questions import Prompt, check_size, make_prompt
 from .schema import Stimulus
-from .tables import SENTENCE_COLUMNS, table_sentences
+from .tables import SENTENCE_COLUMNS, table_format, table_sentences
 from .targets import readings
 
 REQUIRED = ("question", "number", "text", "answer")
@@ -44,7 +44,7 @@ def read_question_table(path: Path, language: str, encoding: str | None = None) 
 
 def _prompts(entries: Sequence[_Entry], language: str, faults: list[str]) -> list[Prompt]:
     """Of one question in one format. Choices that are given once hold for all of its rows."""
-    format = _format(entries[0][2].format, language)
+    format = table_format(entries[0][2].format, language)
     given = next((row["choices"] for _, row, _ in entries if "choices" in row), None)
     known: dict[str | None, tuple[Choice, ...]] = {}
     frames: dict[int, tuple[str, tuple[Choice, ...]]] = {}
@@ -71,17 +71,11 @@ def _prompts(entries: Sequence[_Entry], language: str, faults: list[str]) -> lis
                 raise ValueError(
                     f"its answer '{strangers[0]}' is not among the choices ({series(texts)})"
                 )
-            prompts.append(make_prompt(sentence, choices, sorted(set(map(texts.index, answers)))))
+            named = sentence._replace(number_name=format.name_of(Fraction(sentence.number)))
+            prompts.append(make_prompt(named, choices, sorted(set(map(texts.index, answers)))))
         except ValueError as error:
             faults.append(f"{place}: {error}")
     return prompts
-
-
-def _format(name: str, language: str) -> Format:
-    try:
-        return Format.parse(name, language)
-    except ValueError:  # a table may name its formats freely
-        return Format(name, "digit", language)
 
 
 def _pieces(cell: str) -> list[str]:
@@ -94,6 +88,8 @@ def _pieces(cell: str) -> list[str]:
 
 
 def _value(text: str, format: Format) -> Fraction | None:
+    if text in format.names:
+        return Fraction(format.names.index(text) + 1)
     values = set(readings(text, format.language))
     # "I" and "C" are words and letters far more often than numerals.
     roman = text.isalpha() and text.isupper() and set(text) <= set("IVXLCDM")

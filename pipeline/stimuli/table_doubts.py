@@ -9,6 +9,7 @@ from fractions import Fraction
 from ..messages import bullets, counted, number_text, series
 from ..tabular.table import Table, shortened
 from .marks import mark
+from .numerals import Format
 from .pieces import cuts_word, is_piece
 from .schema import Stimulus
 from .targets import readings, same_number
@@ -54,10 +55,13 @@ class RowDoubts:
         # A task and an inferred format -> a number -> the ways in which it is written.
         self._written: dict[tuple[str, str], dict[float, dict[str, None]]] = defaultdict(dict)
 
-    def add(self, place: str, stimulus: Stimulus, language: str, *, inferred: bool) -> None:
+    def add(self, place: str, stimulus: Stimulus, format: Format, name: str | None) -> None:
+        """`format` has no name if the row gave none, and `name` is the row's number_name."""
+        language, inferred = format.language, not format.name
         text, span = stimulus.text or "", (stimulus.span_start or 0, stimulus.span_stop or 0)
         target = text[slice(*span)].strip()
-        values = readings(target, language)
+        is_name = target == name or target in format.names  # the letter C is no numeral
+        values = [] if is_name else readings(target, language)
         is_number = any(same_number(value, Fraction(repr(stimulus.number))) for value in values)
         doubt = None
         if is_piece(text, span, language):

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache, partial
 from pathlib import Path
 
 from ..limits import MAX_SENTENCE_LENGTH, MAX_STIMULI
 from ..messages import notice, refuse_if_any
+from ..tabular.numbers import parse_number
 from ..tabular.reading import read_table
 from ..tabular.records import JSON, as_text
 from ..tabular.table import Row, Table, is_missing, shortened
 from .authors_corpus import authors_corpus
 from .numerals import Format, Formats
-from .pieces import Span
+from .pieces import Span, is_piece
 from .schema import Stimulus, describe, in_order
 from .table_doubts import RowDoubts, column_doubts
 from .table_targets import Verbatim, row_target, verbatim_texts
@@ -110,13 +112,14 @@ def table_sentences(
     for doubt in column_doubts(table, columns):
         notice(f"{path.name}: {doubt}")
     group, verbatim, doubts = columns[0], verbatim_texts(path, encoding), RowDoubts()
+    formats = cache(partial(table_format, language=language))
     numbered = not all(is_missing(row.get("item", "")) for _, row in table.rows)
     counts: Counter[tuple[str, str, float]] = Counter()
     first_places: dict[tuple[str, str, float, int], str] = {}
     for place, row in table.rows:
         try:
-            own_language = _format_language(_name(row, "format") or "", language)
-            stimulus = _stimulus(table, place, row, own_language, group, verbatim)
+            format = formats(_name(row, "format") or "")
+            stimulus = _stimulus(table, place, row, format, group, verbatim)
             key = (stimulus.task, stimulus.format, stimulus.number)
             item = table.whole_number(row, "item") if numbered else counts[key]
             counts[key] += 1
@@ -129,7 +132,7 @@ def table_sentences(
         except ValueError as error:
             faults.append(f"{place}: {error}")
         else:
-            doubts.add(place, stimulus, own_language, inferred="format" not in row)
+            doubts.add(place, stimulus, format, _name(row, "number_name"))
             yield place, row, stimulus
     for doubt in () if faults else doubts:
         notice(f"{path.name}: {doubt}")
@@ -140,9 +143,9 @@ def _name(row: Row, column: str) -> str | None:
 
 
 def _stimulus(
-    table: Table, place: str, row: Row, language: str, group: str, verbatim: Verbatim
+    table: Table, place: str, row: Row, format: Format, group: str, verbatim: Verbatim
 ) -> Stimulus:
-    task, format = _name(row, group), _name(row, "format")
+    task, language = _name(row, group), format.language
     if task is None or "text" not in row:
         raise ValueError(f"has no {'text' if task else group}")
     if len(row["text"]) > MAX_SENTENCE_LENGTH:
@@ -150,35 +153,37 @@ def _stimulus(
     number, variables = table.number(row, "number"), in_order(_variables(table, row))
     try:
         text, span = row_target(table, place, row, number, language, verbatim)
-        _check(text, span, number, variables, language)
+        if text[slice(*span)] not in (_name(row, "number_name"), format.name_of(number)):
+            _check(text, span, number, variables, format)
     except ValueError as error:
         raise ValueError(f"{row['text'][:80]!r} {error}") from None
     target = text[slice(*span)]
     seen, values = infer_format(target, language), readings(target, language)
-    if {format, seen} == {"digit", "word"} and any(same_number(v, number) for v in values):
-        raise ValueError(f"marks '{target}', but its format is {format}; correct one")
+    if {format.name, seen} == {"digit", "word"} and any(same_number(v, number) for v in values):
+        raise ValueError(f"marks '{target}', but its format is {format.name}; correct one")
     exact = next((value for value in values if same_number(value, number)), number)
-    return Stimulus(task, None, format or seen, float(exact), 0, None, text, *span)._replace(
+    return Stimulus(task, None, format.name or seen, float(exact), 0, None, text, *span)._replace(
         variables=variables
     )
 
 
 def _check(
-    text: str, span: Span, number: Fraction, variables: Mapping[str, str], language: str
+    text: str, span: Span, number: Fraction, variables: Mapping[str, str], format: Format
 ) -> None:
-    """Any text may be marked, but another number only if a variable vouches for it."""
-    target = text[slice(*span)].strip()
+    """Any text may be marked, but another number or a part of one only if a variable holds it."""
+    target, language = text[slice(*span)].strip(), format.language
     values = readings(target, language)
-    vouched = target in variables.values() or any(
-        not set(values).isdisjoint(readings(cell, language)) for cell in variables.values()
-    )
+    for cell in variables.values():
+        if cell == target or not set(values).isdisjoint(readings(cell, language)):
+            return None if is_piece(text, span, language) else check_whole(text, span)
+        if (value := parse_number(cell)) is not None and format.name_of(value) == target:
+            return None
     check_whole(text, span)
-    if not vouched:
-        try:
-            check_target(text, span, number, language)
-        except ValueError as error:
-            hint = ", or if that is meant, add a column that holds what is marked" * bool(values)
-            raise ValueError(f"{error}{hint}") from None
+    try:
+        check_target(text, span, number, language)
+    except ValueError as error:
+        hint = ", or if that is meant, add a column that holds what is marked" * bool(values)
+        raise ValueError(f"{error}{hint}") from None
 
 
 def _variables(table: Table, row: Row) -> dict[str, str]:
@@ -204,8 +209,8 @@ def _value(table: Table, row: Row, column: str) -> str:
     return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
 
 
-def _format_language(format: str, language: str) -> str:
+def table_format(name: str, language: str) -> Format:
     try:
-        return Format.parse(format, language).language if ":" in format else language
+        return Format.parse(name, language)
     except ValueError:  # a table may name its formats freely
-        return language
+        return Format(name, "digit", language)

@@ -69,7 +69,7 @@ def read_json(path: Path) -> dict[str, Any] | None:
     """A record as `write_json` wrote it; None if it is missing, broken or altered."""
     try:
         content = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, ValueError, RecursionError):
         return None
     if not isinstance(content, dict):
         return None

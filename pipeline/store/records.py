@@ -190,7 +190,7 @@ def read_study(root: Path) -> StudyRecord | None:
     """None if the record is missing or damaged. A later format is refused, whatever its shape."""
     try:
         found = json.loads((root / STUDY_FILE).read_bytes())["format_version"]
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
         return None
     if isinstance(found, int) and found > FORMAT_VERSION:
         raise InputError(

@@ -131,6 +131,12 @@ def test_odd_corpora(tmp_path, monkeypatch):
         sample("c.txt.gz", gzip.compress(b"x" * 2000))
 
 
+def test_a_deeply_nested_record_in_an_export_is_damage(numgeom, tmp_path):
+    (tmp_path / "e").mkdir()
+    (tmp_path / "e/study.json").write_text(DEEP)
+    assert numgeom("import", "e").code == 2
+
+
 def test_an_archive_of_zeros_is_refused_by_its_limit(numgeom, tmp_path):
     with ZipFile(tmp_path / "z.zip", "w", ZIP_DEFLATED) as archive:
         archive.writestr("study.json", bytes(60_000_000))

@@ -205,6 +205,49 @@ def test_descriptors_read_back(read, tmp_path):
         read(json.dumps([rows[0], row | {"cycle": 12}]), "t.json")
 
 
+def test_formats_that_name_their_numbers(read, capsys):
+    rows = (
+        "task,number,text,format\nt,3,In [March],month\nt,3,Row [C],letter\nu,3,March [next],month"
+    )
+    assert read(rows).select("number_name", "cycle").rows() == [
+        ("March", 12),
+        ("C", None),
+        ("March", 12),
+    ]
+    assert not capsys.readouterr().err
+    from_zero = read("task,number,text,format\nt,1,In [February],month\nt,2,In [March],month")
+    assert from_zero["cycle"].is_null().all() and "1 is January" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("output_format", ["csv", "json"])
+def test_a_printed_study_with_variables_reads_back(output_format, numgeom, tmp_path):
+    (tmp_path / "s.toml").write_text(
+        """numbers = [3, 4]
+        formats = ["digit", "word", "month", "letter", "ordinal", "percent", "scientific", "own"]
+        spellings.own = {values = ["X", "V", "I", "L"], cyclic = true}
+        [tasks.sum]
+        variables = {b = [1, 2]}
+        templates = ["{{ n }} + [{{ b }}]", "{{ n }} + {{ b }} [=]", "[{{ n }}] + {{ b }}"]"""
+    )
+    printed = numgeom("stimuli", "s.toml", "--output-format", output_format).out
+    (tmp_path / f"back.{output_format}").write_text(printed, encoding="utf-8")
+    assert (
+        Study(stimuli=f"back.{output_format}").stimuli().rows() == Study("s.toml").stimuli().rows()
+    )
+
+
+def test_a_question_table_in_months(tmp_path):
+    rows = (
+        "question,number,text,answer,choices,format\nq,3,After [March] is ___,April,May|April,month"
+    )
+    (tmp_path / "q.csv").write_text(rows)
+    (prompt,) = read_question_table(tmp_path / "q.csv", "en")
+    assert (prompt.number_name, [c[:2] for c in prompt.choices]) == (
+        "March",
+        [("May", 5), ("April", 4)],
+    )
+
+
 def test_a_question_table_keeps_variables_and_reads_lists_and_na(tmp_path):
     (tmp_path / "q.csv").write_text(
         "question,number,text,answer,choices,b\n"
