@@ -12,7 +12,7 @@ from ..tabular.reading import read_table
 from ..tabular.records import JSON, as_text
 from ..tabular.table import Row, is_missing
 from .choices import Choice, check_choices, stated_choices, usual_choices, written_choices
-from .numerals import Format
+from .numerals import Format, Formats
 from .questions import Prompt, check_size, make_prompt
 from .schema import Stimulus
 from .tables import SENTENCE_COLUMNS, table_format, table_sentences
@@ -24,27 +24,27 @@ OPTIONAL = ("choices", *SENTENCE_COLUMNS)
 _Entry = tuple[str, Row, Stimulus]  # a row's place, its cells and its sentence
 
 
-def read_question_table(path: Path, language: str, encoding: str | None = None) -> list[Prompt]:
+def read_question_table(path: Path, formats: Formats, encoding: str | None = None) -> list[Prompt]:
     """Every row, or an error that lists the rows at fault."""
     table = read_table(path, REQUIRED, OPTIONAL, encoding=encoding)
     faults: list[str] = []
     groups: dict[tuple[str, str], list[_Entry]] = defaultdict(list)
     columns = (*REQUIRED, *OPTIONAL)
-    for place, row, sentence in table_sentences(path, table, columns, language, encoding, faults):
+    for place, row, sentence in table_sentences(path, table, columns, formats, encoding, faults):
         if is_missing(row.get("choices", "")):  # one choice alone would be no question
             row.pop("choices", None)
         groups[sentence.task, sentence.format].append((place, row, sentence))
     prompts: list[Prompt] = []
     for entries in groups.values():
-        prompts += _prompts(entries, language, faults)
+        prompts += _prompts(entries, formats, faults)
         check_size(sum(len(prompt.choices) for prompt in prompts), str(path))
     refuse_if_any(f"{path} cannot be used:", faults)
     return prompts
 
 
-def _prompts(entries: Sequence[_Entry], language: str, faults: list[str]) -> list[Prompt]:
+def _prompts(entries: Sequence[_Entry], formats: Formats, faults: list[str]) -> list[Prompt]:
     """Of one question in one format. Choices that are given once hold for all of its rows."""
-    format = table_format(entries[0][2].format, language)
+    format = table_format(formats, entries[0][2].format)
     given = next((row["choices"] for _, row, _ in entries if "choices" in row), None)
     known: dict[str | None, tuple[Choice, ...]] = {}
     frames: dict[int, tuple[str, tuple[Choice, ...]]] = {}

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
@@ -32,7 +31,7 @@ _OPTIONAL = (*SENTENCE_COLUMNS, "category", "label", "source", "document", "numb
 
 
 def read_stimulus_table(
-    path: Path, language: str, categories: Mapping[str, str | None], encoding: str | None
+    path: Path, formats: Formats, categories: Mapping[str, str | None], encoding: str | None
 ) -> list[Stimulus]:
     """Every row, or an error that lists the rows at fault. `categories` fills in missing ones."""
     table = authors_corpus(path, encoding) or read_table(
@@ -46,7 +45,7 @@ def read_stimulus_table(
     faults: list[str] = []
     stimuli = []
     columns = (*REQUIRED, *_OPTIONAL)
-    for place, row, s in table_sentences(path, table, columns, language, encoding, faults):
+    for place, row, s in table_sentences(path, table, columns, formats, encoding, faults):
         try:
             _note_cycle(table.whole_number(row, "cycle"), s.format, cycles)
         except ValueError as error:
@@ -55,16 +54,14 @@ def read_stimulus_table(
         details = {key: _name(row, key) for key in ("label", "source", "document", "number_name")}
         stimuli.append(s._replace(category=category, **details))
     refuse_if_any(f"{path} cannot be used:", faults)
-    return [s._replace(cycle=cycles[s.format]) if s.format in cycles else s for s in stimuli]
+    stimuli = [s._replace(cycle=cycles[s.format]) if s.format in cycles else s for s in stimuli]
+    return _with_names(stimuli, formats, path)
 
 
-def with_names(stimuli: Sequence[Stimulus], formats: Formats, path: Path) -> list[Stimulus]:
+def _with_names(stimuli: Sequence[Stimulus], formats: Formats, path: Path) -> list[Stimulus]:
     """Rows in a format such as `month` get its names and its cycle, if they count as it does."""
-    named: dict[str, Format] = {}
-    for name in dict.fromkeys(stimulus.format for stimulus in stimuli):
-        with suppress(ValueError):  # a table may name its formats freely
-            if (format := formats.named(name)).names:
-                named[name] = format
+    used = (table_format(formats, name) for name in {stimulus.format for stimulus in stimuli})
+    named = {format.name: format for format in used if format.names}
     for s in stimuli:
         if (format := named.get(s.format)) and s.number_name is None:
             own, target = (
@@ -102,7 +99,7 @@ def table_sentences(
     path: Path,
     table: Table,
     columns: Sequence[str],
-    language: str,
+    formats: Formats,
     encoding: str | None,
     faults: list[str],
 ) -> Iterator[tuple[str, Row, Stimulus]]:
@@ -112,13 +109,13 @@ def table_sentences(
     for doubt in column_doubts(table, columns):
         notice(f"{path.name}: {doubt}")
     group, verbatim, doubts = columns[0], verbatim_texts(path, encoding), RowDoubts()
-    formats = cache(partial(table_format, language=language))
+    format_of = cache(partial(table_format, formats))
     numbered = not all(is_missing(row.get("item", "")) for _, row in table.rows)
     counts: Counter[tuple[str, str, float]] = Counter()
     first_places: dict[tuple[str, str, float, int], str] = {}
     for place, row in table.rows:
         try:
-            format = formats(_name(row, "format") or "")
+            format = format_of(_name(row, "format") or "")
             stimulus = _stimulus(table, place, row, format, group, verbatim)
             key = (stimulus.task, stimulus.format, stimulus.number)
             item = table.whole_number(row, "item") if numbered else counts[key]
@@ -209,8 +206,8 @@ def _value(table: Table, row: Row, column: str) -> str:
     return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
 
 
-def table_format(name: str, language: str) -> Format:
+def table_format(formats: Formats, name: str) -> Format:
     try:
-        return Format.parse(name, language)
+        return formats.named(name)
     except ValueError:  # a table may name its formats freely
-        return Format(name, "digit", language)
+        return Format(name, "digit", formats.named("digit").language)

@@ -17,7 +17,7 @@ from ..stimuli.questions import Prompt, check_size, render_questions
 from ..stimuli.sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
 from ..stimuli.schema import Stimulus, check_count, check_set, to_frame
 from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings
-from ..stimuli.tables import read_stimulus_table, with_names
+from ..stimuli.tables import read_stimulus_table
 from ..stimuli.templates import count_sentences, render_tasks
 from ..tabular.reading import table_files
 from .loading import builtin
@@ -72,8 +72,7 @@ def assemble(
         stimuli += sampled
     for path in study.stimuli:
         for file in table_files(Path(path)):
-            rows = read_stimulus_table(file, study.language, categories, study.encoding)
-            stimuli += with_names(rows, formats, file)
+            stimuli += read_stimulus_table(file, formats, categories, study.encoding)
             check_count(len(stimuli), f"Study {study.name}")
     if not stimuli:
         raise InputError(
@@ -113,7 +112,7 @@ def _table_prompts(study: StudySettings, files: Sequence[Path]) -> list[Prompt]:
     prompts: list[Prompt] = []
     homes: dict[tuple[str, str], Path] = {}
     for file in dict.fromkeys(files):
-        for prompt in read_question_table(file, study.language, study.encoding):
+        for prompt in read_question_table(file, study_formats(study), study.encoding):
             if (other := homes.setdefault((prompt.question, prompt.format), file)) != file:
                 raise InputError(
                     f"{other} and {file} both hold question {prompt.question} in format "

@@ -15,8 +15,10 @@ from numgeom.pipeline import InputError, Study
 from numgeom.pipeline.messages import collecting_notices
 from numgeom.pipeline.stimuli import corpora
 from numgeom.pipeline.stimuli.marks import mark, unmark
+from numgeom.pipeline.stimuli.numerals import Formats
 from numgeom.pipeline.stimuli.question_tables import read_question_table
 from numgeom.pipeline.stimuli.tables import read_stimulus_table
+from numgeom.pipeline.study.study import analysis_settings
 from numgeom.pipeline.tabular.numbers import parse_number
 from numgeom.pipeline.tabular.table import Table
 
@@ -64,10 +66,24 @@ def test_tables_are_read_or_refused(tmp_path_factory, rows, answer):
         json.dumps([r | {"task": "t", "question": "q", "answer": answer} for r in rows])
     )
     with collecting_notices(), suppress(InputError):
-        stimuli = read_stimulus_table(path, "en", {}, None)
+        stimuli = read_stimulus_table(path, Formats([], "en", {}), {}, None)
         assert len(stimuli) == len(rows)
         assert all(0 <= s.span_start < s.span_stop <= len(s.text) for s in stimuli)
-        read_question_table(path, "en")
+        read_question_table(path, Formats([], "en", {}))
+
+
+@seeded
+@given(
+    st.sampled_from(["a,b,value,subject", ",1,2,3", "1,2", ""]),
+    st.lists(st.lists(st.sampled_from(["1", "2", "3", "", '"']) | texts, max_size=5), max_size=5),
+    st.sampled_from(",; \t"),
+)
+def test_predictors_are_read_or_refused(tmp_path_factory, header, rows, delimiter):
+    path = tmp_path_factory.getbasetemp() / "odd.csv"
+    path.write_text("\n".join(map(delimiter.join, [header.split(","), *rows])), "utf-8")
+    with collecting_notices(), suppress(InputError):
+        pairs = analysis_settings(Study(predictors={"h": path}))["predictors"]["h"]
+        assert pairs and all(a < b and math.isfinite(value) for a, b, value in pairs)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import xlsxwriter
 
 from numgeom.pipeline import InputError, Study
 from numgeom.pipeline.stimuli.marks import mark_row
+from numgeom.pipeline.stimuli.numerals import Formats
 from numgeom.pipeline.stimuli.question_tables import read_question_table
 
 SPANS = ["task", "number", "text", "span_start", "span_stop"]
@@ -231,9 +232,8 @@ def test_a_printed_study_with_variables_reads_back(output_format, numgeom, tmp_p
     )
     printed = numgeom("stimuli", "s.toml", "--output-format", output_format).out
     (tmp_path / f"back.{output_format}").write_text(printed, encoding="utf-8")
-    assert (
-        Study(stimuli=f"back.{output_format}").stimuli().rows() == Study("s.toml").stimuli().rows()
-    )
+    back = Study("s.toml", stimuli=f"back.{output_format}").stimuli()
+    assert back.rows() == Study("s.toml").stimuli().rows()
 
 
 def test_a_question_table_in_months(tmp_path):
@@ -241,7 +241,7 @@ def test_a_question_table_in_months(tmp_path):
         "question,number,text,answer,choices,format\nq,3,After [March] is ___,April,May|April,month"
     )
     (tmp_path / "q.csv").write_text(rows)
-    (prompt,) = read_question_table(tmp_path / "q.csv", "en")
+    (prompt,) = read_question_table(tmp_path / "q.csv", Formats([], "en", {}))
     assert (prompt.number_name, [c[:2] for c in prompt.choices]) == (
         "March",
         [("May", 5), ("April", 4)],
@@ -253,7 +253,7 @@ def test_a_question_table_keeps_variables_and_reads_lists_and_na(tmp_path):
         "question,number,text,answer,choices,b\n"
         "sum,2,[2] + 1 = ___,3,3|4,1\nsum,3,[3] + 1 = ___,4,NA,1"
     )
-    prompts = read_question_table(tmp_path / "q.csv", "en")
+    prompts = read_question_table(tmp_path / "q.csv", Formats([], "en", {}))
     assert [(p.variables, p.correct) for p in prompts] == [((("b", "1"),), (i,)) for i in (0, 1)]
     rows = [
         {"question": "sum", "number": n, "text": f"[{n}] + 1 = ___", "answer": [n + 1], "b": 1}
@@ -261,7 +261,7 @@ def test_a_question_table_keeps_variables_and_reads_lists_and_na(tmp_path):
         for n in (2, 3)
     ]
     (tmp_path / "q.json").write_text(json.dumps(rows))
-    assert read_question_table(tmp_path / "q.json", "en") == prompts
+    assert read_question_table(tmp_path / "q.json", Formats([], "en", {})) == prompts
 
 
 @pytest.mark.parametrize(
