@@ -11,10 +11,11 @@ from ..messages import counted
 from ..stimuli.marks import mark_row
 from ..stimuli.old_frames import fragments, may_be_articles, predates_rules
 from ..stimuli.pieces import cuts_word
+from ..stimuli.schema import KEY
 from ..stimuli.targets import readings
+from .layout import STIMULI_FILE
 from .misspelled import misspelled
 from .records import StudyRecord
-from .stimulus_set import read_stimuli
 
 _MOST_SLID = 8  # characters
 _MEND = "repeat the `numgeom extract` command that stored them, with --replace"
@@ -28,8 +29,15 @@ def misread(root: Path, study: StudyRecord, corpus: dict[str, Any] | None) -> It
             "computed again."
         )
     from_tables, old_corpus = study.study.get("stimuli"), predates_rules(corpus)
-    if not (from_tables or old_corpus) or (stimuli := read_stimuli(root)) is None:
+    if not (from_tables or old_corpus):
         return
+    try:  # without its checksums, which would slow every query; `verify` finds damage
+        with (root / STIMULI_FILE).open("rb") as file:
+            stimuli = pl.read_parquet(file, columns=[*KEY, "text", "span_start", "span_stop"])
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return
+    start, stop = pl.col("span_start"), pl.col("span_stop")
+    stimuli = stimuli.filter(start >= 0, start < stop, stop <= pl.col("text").str.len_chars())
     language = (corpus or study.study).get("language", "en")
     if from_tables and (slid := _slid(stimuli, language, study.format_version == 1)):
         yield (
@@ -54,7 +62,9 @@ def misread(root: Path, study: StudyRecord, corpus: dict[str, Any] | None) -> It
 def _slid(stimuli: pl.DataFrame, language: str, old: bool) -> list[dict[str, Any]]:
     """Targets that are no whole word, though one of their length stands a little to the left."""
     start, stop = pl.col("span_start"), pl.col("span_stop")
-    plain = pl.col("text").str.slice(start, stop - start).str.contains(r"^-?\d+([./]\d+)?$")
+    # With the character on each side: most targets are passed at once as whole words.
+    framed = (" " + pl.col("text") + " ").str.slice(start, stop - start + 2)
+    plain = framed.str.contains(r"(?s)^(\s\S(.*\S)?\W|.\d(.*\d)?.)$")
     rows = stimuli.filter(~plain).select("number", "text", "span_start", "span_stop")
     return [
         {"text": text, "span_start": first, "span_stop": last}

@@ -43,12 +43,9 @@ def predictor_settings(study: StudySettings, stimuli: pl.DataFrame | None) -> di
         sets = [covered]
         if stimuli is not None and stimuli.height:
             _check_names(name, predictor, study, stimuli)
-            sets = [np.intersect1d(covered, own) for own in _task_numbers(stimuli, limit)]
-            if all(len(numbers) < 3 for numbers in sets):
-                notice(
-                    f"Predictor {name} is of the numbers {series(covered.tolist())}, and none of "
-                    "its tasks has three of them."
-                )
+            tasks = list(_task_numbers(stimuli, limit))
+            _note_mismatch(name, covered, tasks)
+            sets = [np.intersect1d(covered, numbers) for numbers in tasks]
         if any(trial.participant for trial in trials):
             distinct = {numbers_key(numbers): numbers for numbers in sets}
             ceilings[name] = {key: _ceiling(means, distinct[key]) for key in sorted(distinct)}
@@ -109,8 +106,25 @@ def _check_names(
 
 def _task_numbers(stimuli: pl.DataFrame, limit: dict[str, list[str]]) -> Iterator[np.ndarray]:
     wanted = (pl.col(key.removesuffix("s")).is_in(names) for key, names in limit.items())
-    tasks = stimuli.filter(True, *wanted).group_by("task", "format").agg(pl.col("number").unique())
+    tasks = (
+        stimuli.filter(True, *wanted)
+        .group_by("task", "format", maintain_order=True)
+        .agg(pl.col("number").unique())
+    )
     return (numbers.to_numpy() for numbers in tasks["number"])
+
+
+def _note_mismatch(name: str, covered: np.ndarray, tasks: Sequence[np.ndarray]) -> None:
+    about = f"Predictor {name} is of the numbers {series(covered.tolist())}"
+    counts_up = covered[0] in (0, 1) and (np.diff(covered) == 1).all()
+    alike = [numbers for numbers in tasks if len(numbers) == len(covered)]
+    if counts_up and alike and not any(np.isin(covered, numbers).all() for numbers in tasks):
+        notice(
+            f"{about}, but a task has {series(sorted(alike[0].tolist()))}. If the file counts "
+            "places, as pandas does in a matrix with no headings, give it the numbers themselves."
+        )
+    elif all(np.isin(covered, numbers).sum() < 3 for numbers in tasks):
+        notice(f"{about}, and none of its tasks has three of them.")
 
 
 def _ceiling(means: Means, numbers: np.ndarray) -> list[float] | None:

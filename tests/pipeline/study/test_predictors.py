@@ -85,6 +85,14 @@ def test_faulty_tables(text, message, tmp_path):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize(("first", "said"), [(0, "counts places"), (1, None), (20, "none of its")])
+def test_headings_that_are_not_the_studys_numbers(first, said, tmp_path, capsys):
+    names = range(first, first + 4)
+    pd.DataFrame(squareform(np.arange(1, 7)), names, names).to_csv(tmp_path / "h.csv")
+    settings_of(tmp_path / "h.csv", Study(numbers="1..4", tasks=["quantity"]).stimuli())
+    assert said in capsys.readouterr().err if said else not capsys.readouterr().err
+
+
 def test_tiny_and_huge_values_keep_their_fit(tmp_path):
     assert read(tmp_path, "a,b,value\n1,2,1.2345678901234567e-120\n1,3,2e200") == [
         [1, 2, 1.2345678901234567e-120],
