@@ -22,10 +22,11 @@ ONE = "WHERE model = 'm' AND layer = 1 AND task = 't'"
 @pytest.fixture(scope="module")
 def warehouse(tmp_path_factory):
     rows = pl.DataFrame(
-        {"model": model, "layer": layer, "task": "t", "format": "digit", "number": float(number)}
+        {"model": model, "layer": layer, "task": task, "format": format, "number": float(number)}
         | {"item": item, "vector": (RAW[index, item] + (layer != 1 or model != "m")).tolist()}
         for model in ("m", "n")
         for layer in (0, 1)
+        for task, format in [("t", "digit"), ("both", "digit"), ("both", "word")]
         for index, number in enumerate(NUMBERS)
         for item in range(3)
     )
@@ -83,7 +84,9 @@ def test_filters_on_the_keys_reach_the_scan(view, warehouse, tmp_path):
     # The first file gives the schema. A scan that opened another one would fail.
     for part in json.loads((folder / "models/n.json").read_text())["parts"]:
         (folder / part["path"]).write_bytes(b"broken")
-    assert connection.sql(f"FROM {view} {ONE}").fetchall()
+    assert connection.sql(
+        f"FROM {view} WHERE model = 'm' AND layer = 1 AND task = 'both'"
+    ).fetchall()
     with pytest.raises(Exception, match="(?i)parquet"):
         connection.sql(f"FROM {view}").fetchall()
 
