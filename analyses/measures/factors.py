@@ -162,6 +162,8 @@ class Factors:
         without, both = baseline, alone
         if others:
             without, both = (held_out_errors(points, f, folds) for f in (others, [own, *others]))
+        if without[seen].sum() > baseline[seen].sum():
+            without = baseline  # or undoing the others' overfit would count as something added
         cells = levels_of(groups[seen])
         unique, margin = _ratio(*(np.bincount(cells, e[seen]) for e in (without - both, baseline)))
         return replace(

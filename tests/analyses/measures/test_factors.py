@@ -58,6 +58,12 @@ def test_a_sum_is_told_from_a_mix_of_its_operands(seed):
     assert min(mix["n"].unique_r2_low, mix["b"].unique_r2_low) > 0.1
 
 
+def test_a_factor_adds_no_more_than_all_the_variance():
+    found = variable_effects(coded(np.random.default_rng(0), N), N, {"n": N, "b": B})
+    assert found["b"].r2 < -0.05
+    assert found["n"].unique_r2 == pytest.approx(1, abs=1e-6)
+
+
 def test_two_number_lines_look_like_a_sum_but_add_nothing():
     rng = np.random.default_rng(0)
     vectors = (N + B)[:, None] * noise(rng, 1) + 0.3 * noise(rng, len(N))
