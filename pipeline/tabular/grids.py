@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..limits import MAX_STIMULI, MAX_TABLE_CELLS
-from ..messages import InputError
+from ..messages import InputError, size_text
 from .numbers import parse_number
 from .sizes import check_rows, count_up
 
@@ -72,6 +72,23 @@ def find_delimiter(text: str, required: Sequence[str]) -> str:
         return (0, 0) if spaces else (found, sum(len(cells) > 1 for cells in rows))
 
     return max(DELIMITERS, key=fit)
+
+
+def check_lines(path: Path) -> None:
+    """Refuse a large file by its bytes where they suffice, as decoding it takes seconds."""
+    with path.open(encoding="latin-1") as file:
+        if "\0" in file.read(1000):  # UTF-16, whose bytes do not show its lines
+            return
+        file.seek(0)
+        rows, quoted = -1, False
+        while line := file.readline(4 * _LONGEST_CELL):
+            if len(line) == 4 * _LONGEST_CELL:
+                raise InputError(
+                    f"{path} has a line past the limit of {size_text(len(line))}. Split it."
+                )
+            quoted ^= line.count('"') % 2 == 1
+            rows += not quoted and bool(line.strip(DELIMITERS + '"\n'))
+            check_rows(path, rows)
 
 
 def delimited_grid(path: Path, text: str, delimiter: str, *, verbatim: bool = False) -> Grid:

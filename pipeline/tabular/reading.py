@@ -8,7 +8,15 @@ from typing import Literal
 
 from ..messages import InputError, notice, refuse_if_any, series
 from .encoding import read_text
-from .grids import HEADER_SEARCH, Grid, column_name, delimited_grid, find_delimiter, header_row
+from .grids import (
+    HEADER_SEARCH,
+    Grid,
+    check_lines,
+    column_name,
+    delimited_grid,
+    find_delimiter,
+    header_row,
+)
 from .guard import unguard
 from .records import Records, as_text, json_records, parquet_records
 from .sizes import check_rows, check_size
@@ -66,6 +74,8 @@ def read_table(
         grid = _sheet(path, workbook_grids(path, verbatim=verbatim), required)
         table = _of_grid(path, grid, required, optional, verbatim)
     else:
+        if kind == "delimited":
+            check_lines(path)
         text = read_text(path, encoding, verbatim=verbatim)
         if kind == "json":
             table = _of_records(path, json_records(path, text), required, optional)

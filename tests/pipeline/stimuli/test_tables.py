@@ -196,6 +196,11 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(sizes, "MAX_STIMULI", 3)
     with pytest.raises(InputError, match="more rows than the limit of 3"):
         read(table(tmp_path, CLEAN))
+    (tmp_path / "wide.csv").write_bytes(CLEAN.encode("utf-16"))
+    with pytest.raises(InputError, match="more rows than the limit of 3"):
+        read(tmp_path / "wide.csv")
+    three = "task,number,text\n" + 't,3,"a\nb\n[3]"\n,,\n\n' * 3
+    assert read(table(tmp_path, three)).height == 3
 
 
 def test_the_authors_corpus_files(tmp_path):
