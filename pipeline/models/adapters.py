@@ -147,7 +147,9 @@ def attach_adapter(spec: ModelSpec, model: Any, architecture: Architecture) -> N
     weights = dict(wrapped.named_parameters(remove_duplicate=False))
     body = set(map(id, body_of(model, architecture.top).parameters()))
     missing = {name for name in report.missing_keys if not _OTHER_HEADS.search(name)}
-    faults = [name for name in report.unexpected_keys if not _OTHER_HEADS.search(name)]
+    # peft saves an enlarged embedding a second time, under its wrapper's name.
+    unused = [name for name in report.unexpected_keys if ".modules_to_save." not in name]
+    faults = [name for name in unused if not _OTHER_HEADS.search(name)]
     if faults := faults + sorted(name for name in missing if id(weights.get(name)) in body):
         raise _misfit(spec, series((name.removeprefix(_PREFIX) for name in faults), 3))
     for path, module in wrapped.named_modules():  # in a head that the training did not have

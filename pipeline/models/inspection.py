@@ -2,6 +2,7 @@
 
 import copy
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -139,7 +140,7 @@ def _rehearse(
     model: Any,
     body: Any,
     blocks: list[nn.Module],
-    tables: list[nn.Module],
+    tables: Sequence[nn.Module],
     n_layers: int,
     width: int,
     head: Head | None,
@@ -212,7 +213,7 @@ def _why_not_streamed(spec: ModelSpec, files: Files, blocks: list[nn.Module]) ->
 
 
 def _in_memory_at_once(
-    model: Any, whole: Any, blocks: list[nn.Module], tables: list[nn.Module], held: set[str]
+    model: Any, whole: Any, blocks: list[nn.Module], tables: Sequence[nn.Module], held: set[str]
 ) -> int:
     kept = {id(p) for name, p in model.named_parameters(remove_duplicate=False) if name in held}
     streamed = {id(p) for owner in (*blocks, *tables) for p in owner.parameters()} - kept

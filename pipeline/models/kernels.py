@@ -32,7 +32,7 @@ def exact_arithmetic() -> Iterator[None]:
         yield
 
 
-def _restore_precision(operation: Any, precision: str) -> None:
+def _restore_precision(operation: Any, precision: Any) -> None:
     """A precision that was inherited from the back end's is inherited again."""
     operation.fp32_precision = "none"
     if operation.fp32_precision != precision:

@@ -66,7 +66,9 @@ def _stretch_weights(model: nn.Module) -> None:
             *module.named_buffers(recurse=False, remove_duplicate=False),
             *vars(module).items(),
         ]:
-            if isinstance(old, torch.Tensor) and old.is_meta:
+            # Some models make weights with `torch.FloatTensor`, which ignores the meta device.
+            unset = isinstance(old, nn.Parameter) and any(old.stride())
+            if isinstance(old, torch.Tensor) and (old.is_meta or unset):
                 value = int(old.is_floating_point() or old.dtype == torch.bool)
                 new = torch.full((), value, dtype=old.dtype, device="cpu").expand(old.shape)
                 if isinstance(old, nn.Parameter):
@@ -115,7 +117,7 @@ class _StandIns(TorchFunctionMode):
 
 
 def _stand_in(name: str, args: Sequence[Any]) -> torch.Tensor | None:
-    if name == "einsum" and isinstance(args[0], str) and any(map(_is_stretched, args)):
+    if name == "einsum" and any(map(_is_stretched, args)):
         return torch.einsum(args[0], *(_varied(a) if _is_stretched(a) else a for a in args[1:]))
     if name == "addmm":
         name, args = "mm", args[1:]

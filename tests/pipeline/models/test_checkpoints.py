@@ -88,5 +88,5 @@ def test_a_run_is_stored_checkpoint_by_checkpoint(qwen, other_qwen, tmp_path, ca
     between = {"source": qwen, "series": "run", "step": 950}
     extract(tiny_study(entry, between, layers=[2]), warehouse=warehouse)
     assert sorted(warehouse.path.rglob("part-*")) == files
-    assert capsys.readouterr().err.count("nothing to do") == 3
+    assert capsys.readouterr().err.count(": nothing to do.") == 3
     assert neighbours() == [("run@checkpoint-900", "qwen"), ("qwen", "run@checkpoint-1000")]

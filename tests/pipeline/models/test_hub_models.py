@@ -84,7 +84,7 @@ def test_models_and_adapters_on_the_hub(hub, run, tmp_path):  # noqa: F811
         (("stimuli", "lab/m@odd"), 0, "can be asked as a causal model"),
         (("stimuli", "lab/m@pickled"), 0, "cannot be streamed"),
         (("extract", "lab/m@both"), 2, "both a model's weights and an adapter"),
-        (("extract", "lab/m@whisper"), 2, "does not run on plain text"),
+        (("extract", "lab/m@whisper"), 2, "is not a text model"),
         (("extract", "lab/gated@base"), 2, "Ask for access at https://huggingface.co/lab/gated"),
     ]:
         code, said, downloaded = run(*arguments)
