@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Most tests keep one core busy, so files run side by side, each on one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 # Paths reach the shell through the environment, so that spaces and quotes in them stay text.
 export STUDY STIMULI QUESTIONS WAREHOUSE
@@ -14,7 +16,7 @@ inputs := $(study) $(warehouse) $(foreach m,$(MODEL),--model '$(m)') $(if $(STIM
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help extract ask intervene analyze test test-all lint bench calibrate
+.PHONY: help extract ask intervene analyze test test-slow test-all lint bench calibrate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-9s %s\n", $$1, $$2}'
@@ -33,10 +35,12 @@ analyze: $(VENV)/.base ## Write the metric tables, the figures and the report
 	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(QUESTIONS)$(WAREHOUSE)$(filter extract ask intervene,$(MAKECMDGOALS)),$(warehouse))
 
 test: $(VENV)/.dev ## Run the tests
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
-test-all: $(VENV)/.dev ## Run the slow tests too: more models, the manual, the wheel
-	$(BIN)/pytest
+test-slow: $(VENV)/.dev ## Run the slow tests: more models, the manual, the wheel
+	$(PYTEST) -m slow
+
+test-all: test test-slow ## Run both
 
 lint: $(VENV)/.dev ## Check style and types
 	$(BIN)/ruff check .
