@@ -10,6 +10,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from numgeom.pipeline import InputError, Warehouse
+from numgeom.pipeline.store.stimulus_set import read_stimuli, write_stimuli
 from numgeom.sql import VIEWS
 from tests.support import vectors_warehouse
 
@@ -73,6 +74,22 @@ def test_similarities(warehouse):
     positive = pairs.filter(pl.col("a") > 0)
     assert (positive["ratio"] == positive["b"] / positive["a"]).all()
     assert positive["distance"].n_unique() == 8
+
+
+def test_distances_go_round_in_a_cyclic_format(tmp_path):
+    rows = pl.DataFrame(
+        {"model": "m", "layer": 1, "task": "t", "format": format, "number": n, "vector": [1.0, n]}
+        for format in ("digit", "month")
+        for n in (1, 4, 12)
+    )
+    root = vectors_warehouse(tmp_path, rows.with_columns(item=0)).path
+    cycle = pl.when(format="month").then(pl.lit(12, pl.Int32))
+    write_stimuli(root, read_stimuli(root).with_columns(cycle=cycle), None)
+    found = Warehouse(root).sql(
+        "SELECT distance, size, ratio FROM similarities ORDER BY format, a, b"
+    )
+    assert found.rows()[:3] == [(3, 1, 4), (11, 1, 12), (8, 4, 3)]
+    assert found.rows()[3:] == [(3, None, None), (1, None, None), (4, None, None)]
 
 
 @pytest.mark.parametrize(
