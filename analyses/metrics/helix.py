@@ -166,7 +166,8 @@ HELIX = Record(
             title="The helix and its circles",
             reading="Each number is placed by linear read-outs of the line and of a period's sine "
             "and cosine, which were fitted without it. Noise leaves the numbers in a heap, but "
-            "any code of the last digit puts them on the dashed circle, so let the contest decide.",
+            "any code of the last digit puts them on the dashed circle, so let the contest "
+            "decide.",
             reads=("helix",),
             rows=_rows,
             draw=_draw,
