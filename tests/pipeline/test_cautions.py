@@ -23,7 +23,12 @@ templates = ["[{{ n }}] birds"]
 where = "n < 9"
 templates = ["I own [{{ n }}]", "We saw [{{ n }}]"]
 """
-FOUND = set(KINDS) - {"identical_formats", "mispaired_frames", "outlying_activations"}
+FOUND = set(KINDS) - {
+    "identical_formats",
+    "mispaired_frames",
+    "mixed_number",
+    "outlying_activations",
+}
 
 
 def kinds_in(text):

@@ -60,8 +60,11 @@ def tables(warehouse):
 
 
 def test_every_column_gets_values(tables):
-    for name, table in tables.items():
-        assert name == "cautions" or [c.name for c in table.drop("note") if c.is_null().all()] == []
+    # These need named numbers, variables or participants, and have tests of their own.
+    elsewhere = ["note", "number_name", "ceiling_low", "ceiling_high"]
+    for name in tables.keys() - {"cautions", "variable_effects"}:
+        table = tables[name].drop(elsewhere, strict=False)
+        assert [column.name for column in table if column.is_null().all()] == [], name
 
 
 def test_a_layer_depends_neither_on_other_layers_nor_on_the_order_of_rows(tmp_path, tables):

@@ -32,11 +32,15 @@ def analysed(folder, frame, **settings):
         assert values.select(cs.all().is_finite().all()).to_numpy().all(), name
         # These are NULL by their kind of row: accuracy of magnitude, and a claim's null or ceiling.
         optional = ["accuracy", "ceiling", "null_control"] + ["p", "q"] * (name == "claims")
+        # Likewise the lead of a code that does not lead, and a ceiling without participants.
+        optional += ["lead", "lead_low", "lead_high", "ceiling_low", "ceiling_high"]
         unexplained = (
             table.filter(pl.col("note").is_null()).select(cs.float()).drop(optional, strict=False)
         )
         assert not unexplained.null_count().to_numpy().any(), name
         for column in (c.removesuffix("_low") for c in table.columns if c.endswith("_low")):
+            if (name, column) == ("rdm_fits", "ceiling"):  # two bounds, and no interval
+                continue
             assert table.select(
                 pl.col(column).is_between(f"{column}_low", f"{column}_high").all()
             ).item()

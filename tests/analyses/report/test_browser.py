@@ -112,8 +112,9 @@ def test_a_control_changes_the_charts_that_depend_on_it(page, choice, unchanged)
     choose(page, **choice)
     after = charts(page)
     same = {name for name in DRAWN if before[name] == after[name]}
-    # Verdicts are few, and may well be the same in both formats.
-    assert same - {"verdicts"} == unchanged - {"verdicts"}
+    # These show all layers, and their few values may well be the same in both formats.
+    coarse = {"verdicts", "code_winners"}
+    assert same - coarse == unchanged - coarse
     assert ("not at layer 0" in page.inner_text("#figure-tsne .only")) == ("layer" in choice)
 
 
@@ -198,7 +199,7 @@ def test_a_phone_needs_no_sideways_scrolling_and_can_read_the_charts(browser, ou
         sizes = page.eval_on_selector_all(
             ".chart svg",
             """all => all.map(svg => svg.clientWidth / svg.viewBox.baseVal.width * parseFloat(
-                svg.querySelector(".role-axis-label text, .role-legend-label text")
+                svg.querySelector(".role-axis-label text, .role-legend-label text, .role-mark text")
                     .getAttribute("font-size")))""",
         )
         assert len(sizes) == len(DRAWN)
