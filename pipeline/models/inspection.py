@@ -22,6 +22,7 @@ from .architecture import (
     count_parameters,
     find_blocks,
     max_tokens,
+    quietly,
     read_config,
     text_config,
 )
@@ -91,7 +92,8 @@ def read_architecture(
     blocks = list(find_blocks(body, n_layers) or [])
     width = getattr(text, "hidden_size", embedding.embedding_dim)
     whole, tables = (model, [embedding, *_plain_head(model)]) if top else (body, [embedding])
-    layers, held = _rehearse(spec, model, body, blocks, tables, n_layers, width, head)
+    with quietly():  # the library would warn of kernels that a rehearsal cannot use
+        layers, held = _rehearse(spec, model, body, blocks, tables, n_layers, width, head)
     tokens = embedding.num_embeddings
     if adapter:
         tokens, adapted = _fit_adapter(spec, config, top, adapter, n_layers)

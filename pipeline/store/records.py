@@ -25,7 +25,7 @@ from .layout import (
 
 FOLDER_PREFIX = "sha256:"  # tells the fingerprint of a folder from a commit
 MISREADINGS = {
-    "layers": "each stored layer but the last is the one after it",
+    "layers": "each layer but the last holds the states of the next one",
     "adapter": "its adapter was ignored, or applied to weights that may hold it already",
     "tokens": "its tokenizer's dropout chose the tokens at random",
 }
