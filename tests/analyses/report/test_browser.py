@@ -199,8 +199,8 @@ def test_a_phone_needs_no_sideways_scrolling_and_can_read_the_charts(browser, ou
         sizes = page.eval_on_selector_all(
             ".chart svg",
             """all => all.map(svg => svg.clientWidth / svg.viewBox.baseVal.width * parseFloat(
-                svg.querySelector(".role-axis-label text, .role-legend-label text, .role-mark text")
-                    .getAttribute("font-size")))""",
+                (svg.querySelector(".role-axis-label text, .role-legend-label text")
+                    ?? svg.querySelector(".role-mark text")).getAttribute("font-size")))""",
         )
         assert len(sizes) == len(DRAWN)
         assert min(sizes) > 7  # pixels, of the labels as shown
