@@ -152,7 +152,7 @@ STUDY_FILES = {
     "quoted keys": "[" + "'a' . " * 100_000 + "a]",
     "integer": "seed = " + "9" * 5000,
     "hexadecimal": "seed = 0x" + "f" * 5000,
-    "size": "# x\n" * 1_000_000,
+    "size": "# x\n" * 2_500_001,
     "range": 'numbers = "1..1e14"',
     "fine range": 'numbers = "0..1 step 1e-99"',
     "slow growth": 'numbers = "1..10 times 1.01"',
