@@ -66,7 +66,8 @@ def _rows(subject: Subject) -> pl.DataFrame:
     # A number that is just one of the variables would repeat its row.
     again = pl.struct("model", "layer", "shown_at", "format", "task", "r2").is_duplicated()
     is_copy = again & (pl.col("variable") == NUMBER) & pl.col("r2").is_not_null()
-    rows = rows.filter(~is_copy.any().over("format", "task", "variable"))
+    rows = rows.with_columns(is_copy=is_copy)
+    rows = rows.filter(~pl.col("is_copy").any().over("format", "task", "variable"))
     rows = rows.with_columns(term=pl.format("{}: {}", "task", "variable"))
     dots = stacked(
         dot_rows(rows, "R² of the variable alone", "r2", by="term"),
