@@ -1,6 +1,7 @@
 """Helpers that several test folders share."""
 
 import os
+import re
 import shutil
 import signal
 import sys
@@ -141,3 +142,10 @@ def program(*names):
     if found is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
     return found
+
+
+def words_of(folder):
+    """The text of a folder's report."""
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    body = page[page.index("<body>") : page.index("</main>")]
+    return " ".join(re.sub(r"<[^>]*>", " ", body).split())

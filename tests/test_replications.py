@@ -4,7 +4,7 @@ import pytest
 
 from numgeom.analyses.report import published
 from numgeom.pipeline import Study, analyze, ask, extract
-from tests.analyses.report.test_outputs import words_of
+from tests.support import words_of
 
 pytestmark = pytest.mark.slow
 

@@ -4,6 +4,7 @@ import json
 from xml.etree import ElementTree
 
 import duckdb
+import polars as pl
 import pytest
 import vl_convert
 
@@ -86,6 +87,19 @@ def test_figures_show_names_and_log_axes(tmp_path_factory):
     points = chart_data(con, "effects", format="season").filter(part="point")
     assert set(points["effect", "x"].rows()) == {("distance", d) for d in (1, 2, 3)}
     assert {"sum: n", "sum: b", "sum: number"} <= set(texts_of(chart(con, "variable_effects")))
+
+
+def test_a_number_that_is_one_of_the_variables_is_drawn_once(tmp_path_factory):
+    con = analysed("named", tmp_path_factory)
+    rows = con.table("variable_effects").pl()
+    r2 = rows.filter(variable="n")["r2"].item()
+    copied = rows.with_columns(r2=pl.when(variable="number").then(r2).otherwise("r2"))
+    try:
+        con.register("variable_effects", copied)
+        assert set(chart_data(con, "variable_effects")["variable"]) == {"n", "b"}
+    finally:
+        con.register("variable_effects", rows)
+    assert set(chart_data(con, "variable_effects")["variable"]) == {"n", "b", "number"}
 
 
 def test_the_charts_of_codes_draw_their_tables(tmp_path_factory):

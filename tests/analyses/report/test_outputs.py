@@ -1,7 +1,6 @@
 """The files that `analyze` leaves, and the words in the report."""
 
 import json
-import re
 from importlib.metadata import version
 from urllib.parse import unquote
 
@@ -16,13 +15,7 @@ from numgeom.analyses.report.packing import columns
 from numgeom.analyses.report.published import HU_2026, of_geometry
 from numgeom.pipeline import InputError, analyze
 from tests.analyses.charts.studies import ODD_MODEL, SETTINGS, analysed, marks_in, stored
-from tests.support import outputs_of
-
-
-def words_of(folder):
-    page = (folder / "report.html").read_text(encoding="utf-8")
-    body = page[page.index("<body>") : page.index("</main>")]
-    return " ".join(re.sub(r"<[^>]*>", " ", body).split())
+from tests.support import outputs_of, words_of
 
 
 def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import peft
 import pytest
@@ -14,6 +15,7 @@ from numgeom.pipeline import InputError, extract, intervene
 from numgeom.pipeline.models import resources
 from tests.pipeline.models.families import FAMILIES, VOCABULARY, Hooked, save_family
 from tests.pipeline.models.oracle import check_answers, check_edits, check_vectors, tiny_study
+from tests.support import draw_few_figures, words_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PRODUCTS = ["q_proj", "down_proj"]
@@ -156,6 +158,17 @@ def test_the_base_and_the_adapter_are_both_in_the_identity(base, tmp_path, capsy
     (own / "config.json").write_text((own / "config.json").read_text() + " ")
     with pytest.raises(InputError, match="tuned: weights was sha256"):
         extract(study, warehouse=tmp_path / "w")
+
+
+def test_the_report_and_the_card_name_an_adapter_and_its_base(base, lora, numgeom, monkeypatch):
+    draw_few_figures(monkeypatch)
+    warehouse = extract(tiny_study(lora, layers=[1]), warehouse="w")
+    ((adapter, revision),) = warehouse.sql("SELECT adapter, revision FROM models").rows()
+    assert numgeom("analyze", "--warehouse", "w").code == 0
+    assert numgeom("export", "shared", "--warehouse", "w").code == 0
+    assert f"adapter {adapter} on {base.name} revision {revision}" in words_of(warehouse.path)
+    card = Path("shared/README.md").read_text(encoding="utf-8")
+    assert f"an adapter on {base.name} | {revision} (base), {adapter} (adapter)" in card
 
 
 def test_weights_beside_an_adapter_are_run_only_as_the_study_says(base, lora, tmp_path):
