@@ -84,11 +84,11 @@ def dots(
     behind = []
     if band:
         # The stroke keeps a band in sight whose bounds nearly meet.
-        bars = rows.mark_bar(size=11, strokeWidth=4).encode(
+        stroke = alt.expr("scale('color', datum.series)")
+        bars = rows.mark_bar(size=11, stroke=stroke, strokeWidth=4).encode(
             x="low_drawn:Q",
             x2="high_drawn:Q",
             color=alt.Color("series:N", scale=series_scale("color"), legend=key),
-            stroke=alt.Stroke("series:N", scale=series_scale("color"), legend=None),
             tooltip=tooltip(by, "series", "low:Q", "high:Q"),
         )
         behind = [bars.transform_filter(f"datum.series === '{band}'")]
