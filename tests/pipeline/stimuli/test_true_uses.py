@@ -31,7 +31,7 @@ def frames(*arguments, **settings):
     [
         *("4 @,@ 200", "12 @.@ 4", "4 @-@ lane", "twenty @-@ four", "4 , 200", "12 . 4", "$ 4"),
         *("− 4", "1 ⁄ 4", "4 ½", "[ 4 ]", "four 's", "twenty - four", "four fifths"),
-        "four and a half",
+        *("four and a half", "10 ^ 4", "4 ^ 2"),
     ],
 )
 def test_pieces_are_no_uses(phrase, tmp_path):
