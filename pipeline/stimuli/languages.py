@@ -62,6 +62,12 @@ def number_names(style: str, language: str) -> tuple[str, ...]:
     return () if is_root or len(set(found)) < len(found) else found
 
 
+@cache
+def decimal_mark(language: str) -> str:
+    """It decides the word too: Spain says "coma", and Mexico "punto"."""
+    return "," if numbers.get_decimal_symbol(language) == "," else "."
+
+
 def notation(style: str, digits: str, language: str) -> str:
     """With all of the number's digits, so that no two numbers are written alike."""
     number = Decimal(digits)

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 
 from ..limits import MAX_MAGNITUDE
 from ..messages import suggest
-from .languages import check_language, nearest, notation, number_names
+from .languages import check_language, decimal_mark, nearest, notation, number_names
 from .spellout import languages, rule_sets, spell_out
 from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
 
@@ -189,7 +189,7 @@ def _words(number: Fraction, language: str, style: str, as_fraction: bool = Fals
     if style == "ordinal" and (number < 0 or number.denominator != 1):
         raise UnwritableError
     if (decimal := _decimal(number)) is not None and (number.denominator == 1 or not as_fraction):
-        return spell_out(decimal, *rules)
+        return spell_out(decimal.replace(".", decimal_mark(language)), *rules)
     if rules[0].split("_")[0] != "en" or number.denominator > 99:
         raise UnwritableError
     ordinal = _words(Fraction(number.denominator), language, "ordinal")

@@ -82,7 +82,7 @@ def _rules(base: int, radix: int, text: str) -> list[Rule]:
 
 
 def spell_out(digits: str, language: str, name: str) -> str:
-    """A number such as `-12.5`, by the rule set of that name."""
+    """A number such as `-12.5` or `-12,5`, by the rule set of that name."""
     if not (words := _spell(digits, language, name).replace("\xad", "")).strip():  # soft hyphens
         raise UnwritableError
     return words
@@ -91,11 +91,11 @@ def spell_out(digits: str, language: str, name: str) -> str:
 def _spell(digits: str, language: str, name: str) -> str:
     if (own := rule_sets(language).get(name)) is None:  # a pattern for digits, such as #,##0
         raise UnwritableError
-    whole, _, decimals = digits.partition(".")
+    whole, mark, decimals = digits.partition("," if "," in digits else ".")
     if digits[0] == "-" and "-x" in own.special:
         return _fill(own.special["-x"], language, name, {"→": digits[1:], "=": digits})
     if decimals and digits[0] != "-":
-        kinds = ["0.x"] * (whole == "0") + ["x,x", "x.x"]
+        kinds = ["0.x"] * (whole == "0") + [f"x{mark}x", "x,x", "x.x"]
         if text := next((own.special[kind] for kind in kinds if kind in own.special), None):
             if "→%" in text or "[" in text:  # read as tenths and hundredths
                 raise UnwritableError

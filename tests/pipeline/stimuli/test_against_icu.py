@@ -9,6 +9,7 @@ from importlib.resources import files
 from xml.etree import ElementTree
 
 import pytest
+from babel.localedata import locale_identifiers
 
 from numgeom.pipeline.stimuli.languages import number_names
 from numgeom.pipeline.stimuli.numerals import Format, _rules
@@ -26,6 +27,7 @@ NUMBERS = [*sorted(WHOLE), 0.5, 1.5, 2.25, -1.5, -0.05, 21.1, 100.05, 1001.125]
 AMENDED = {"cs", "ro", "sk", "sl", "sr", "sr_Latn", "zu"}
 # CLDR changed their rules between its versions 42 and 48, or added them.
 REVISED = {"bg", "ca", "de_CH", "id", "lt", "pt", "vec"}
+PLAIN = set(languages()) - AMENDED - REVISED
 # From here on, the rules lack some numbers, and ICU gives them the words of others.
 FIRST_GAP = {("be", "ordinal"): 3000, ("zu", "word"): 12_429}
 
@@ -65,13 +67,25 @@ def test_words_are_icus(language):
             continue
         rule_set, ours = _rules(language, style)[1], written(language, style)
         oracles = [icu.speller(language, rule_set, rules_for_icu(language))]
-        if language not in AMENDED | REVISED:
+        if language in PLAIN:
             oracles.append(icu.speller(language, rule_set))
         for oracle in oracles:
             assert ours == {number: oracle(number) for number in ours}
         # A whole number is left out only where ICU has no words for it either.
         left_out = [n for n in WHOLE - ours.keys() if n > 0 and not re.search(r"\d", oracles[0](n))]
         assert min(left_out, default=None) == FIRST_GAP.get((language, style))
+
+
+def test_a_region_has_icus_words():
+    regions = [code for code in locale_identifiers() if code not in languages()]
+    regions = [code for code in regions if (rules := _rules(code, "word")) and rules[0] in PLAIN]
+    assert {"es_MX", "es_ES", "en_GB", "fr_CA"} < set(regions)
+    for code in regions:
+        oracle = icu.speller(code, _rules(code, "word")[1])
+        for number in (1.5, -0.25, 16, 71, 80, 10**5, 10**9):
+            with suppress(UnwritableError):
+                ours = Format("word", "word", code).write(Fraction(str(number)))
+                assert ours == oracle(number), code
 
 
 @pytest.mark.parametrize("language", languages())
