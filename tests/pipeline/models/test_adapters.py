@@ -165,9 +165,9 @@ def test_the_report_and_the_card_name_an_adapter_and_its_base(base, lora, numgeo
     warehouse = extract(tiny_study(lora, layers=[1]), warehouse="w")
     ((adapter, revision),) = warehouse.sql("SELECT adapter, revision FROM models").rows()
     assert numgeom("analyze", "--warehouse", "w").code == 0
-    assert numgeom("export", "shared", "--warehouse", "w").code == 0
+    assert numgeom("export", "copy", "--warehouse", "w").code == 0
     assert f"adapter {adapter} on {base.name} revision {revision}" in words_of(warehouse.path)
-    card = Path("shared/README.md").read_text(encoding="utf-8")
+    card = Path("copy/README.md").read_text(encoding="utf-8")
     assert f"an adapter on {base.name} | {revision} (base), {adapter} (adapter)" in card
 
 
