@@ -11,9 +11,9 @@ from ..measures.contest import NO_CODE, OF_VARIABLES, TIED, TOO_FEW, WINS
 from .colours import BLUE, INK, MUTED, ORANGE, RED
 from .figure import Figure, Subject
 from .parts import (
-    ROWS,
     Panels,
     alt,
+    held_in,
     highlight,
     key,
     lookup,
@@ -125,14 +125,9 @@ def _leaders(subject: Subject) -> pl.DataFrame:
 
 
 def _draw_leaders(outline: Outline) -> Panels:
-    found = [
-        f"(indexof(pluck(data('{ROWS}'), '{'winner' if name in CODES else 'outcome'}'), '{name}')"
-        f" < 0 ? '' : '|{name}')"
-        for name in _COLOURS
-    ]
     legend = key(
         "Best code",
-        values=alt.expr(f"split(slice({' + '.join(found)}, 1), '|')"),
+        values=held_in({name: "winner" if name in CODES else "outcome" for name in _COLOURS}),
         symbolType="square",
         symbolSize=170,
         symbolStrokeColor=MUTED,

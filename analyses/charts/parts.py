@@ -178,7 +178,15 @@ def key(title: str | None, **options: Any) -> alt.Legend:
 
 def held(field: str, names: Iterable[str]) -> Any:
     """An expression for those of these names that the rows hold, for a legend."""
-    found = [f"(indexof(pluck(data('{ROWS}'), '{field}'), '{n}') < 0 ? '' : '|{n}')" for n in names]
+    return held_in(dict.fromkeys(names, field))
+
+
+def held_in(fields: Mapping[str, str]) -> Any:
+    """The same, where each name has a field of its own."""
+    found = [
+        f"(indexof(pluck(data('{ROWS}'), '{field}'), '{name}') < 0 ? '' : '|{name}')"
+        for name, field in fields.items()
+    ]
     return alt.expr(f"split(slice({' + '.join(found)}, 1), '|')")
 
 
