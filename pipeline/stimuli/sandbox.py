@@ -283,10 +283,15 @@ def compile_expression(source: str) -> Program:
         return _compile(nodes.Template([nodes.Assign(nodes.Name("result", "store"), expression)]))
 
 
+def has_long_number(source: str) -> bool:
+    """In any base that Jinja or TOML reads."""
+    return any(len(digits) > MAX_DIGITS for digits in re.findall(r"[0-9][0-9a-fA-FxXoO_]*", source))
+
+
 def _check_source(source: str) -> None:
     if len(source) > MAX_SENTENCE_LENGTH:
         raise ValueError(f"is past the limit of {MAX_SENTENCE_LENGTH:,} characters")
-    if any(len(digits) > MAX_DIGITS for digits in re.findall(r"[0-9][0-9a-fA-FxXoO_]*", source)):
+    if has_long_number(source):
         raise ValueError(f"has a number past the limit of {MAX_DIGITS:,} digits")
 
 

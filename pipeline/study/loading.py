@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from ..limits import MAX_DIGITS, MAX_NESTING, MAX_STUDY_BYTES
 from ..messages import InputError, refuse_if_any, size_text, suggest
+from ..stimuli.sandbox import has_long_number
 from ..stimuli.settings import (
     BUILTIN_CORPUS,
     CorpusSettings,
@@ -104,7 +105,7 @@ def _read_toml(path: Path) -> Raw:
     too_deep = InputError(f"{path} is nested past the limit of {MAX_NESTING} levels. Flatten it.")
     if _LONG_KEY.search(text):
         raise too_deep
-    if any(len(digits) > MAX_DIGITS for digits in re.findall(r"[0-9][0-9a-fA-FxXoO_]*", text)):
+    if has_long_number(text):
         raise InputError(
             f"{path} has a number past the limit of {MAX_DIGITS:,} digits. Stay below 1e15."
         )
