@@ -144,6 +144,7 @@ def own_figure(name: str, description: str = "") -> Figure:
         draw=lambda _: dot_panels(1),
         place=1000,
         needs="The function has no value for this design.",
+        follows_task=True,
     )
 
 

@@ -291,6 +291,7 @@ EFFECT_FIGURES = [
         place=3,
         needs="It needs edits, and a task besides the questions.",
         by=("format",),
+        follows_task=True,
     ),
     Figure(
         "steering",

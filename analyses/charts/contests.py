@@ -172,6 +172,7 @@ CODES_FIGURE = Figure(
     section="codes",
     place=20,
     key="A frame marks a clear winner. Square brackets hold the 95% interval of its lead.",
+    follows_task=True,
 )
 WINNERS_FIGURE = Figure(
     "code_winners",
@@ -185,4 +186,5 @@ WINNERS_FIGURE = Figure(
     place=30,
     by=("format",),
     key="Under each winner is its lead in held-out R² over the nearest rival.",
+    follows_task=True,
 )

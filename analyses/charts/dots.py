@@ -61,7 +61,7 @@ def dots(
         **{f"{field}_drawn": value for field, value in drawn.items()}
     )
     rows = rows.encode(
-        y=alt.Y(f"{by}:N", sort=None), opacity=highlight() if by == "task" else alt.value(1)
+        y=alt.Y(f"{by}:N", sort=None), opacity=highlight() if by != "claim" else alt.value(1)
     )
     key = series_legend(symbolSize=80) if legend else None
     points = rows.mark_point(filled=True).encode(

@@ -41,6 +41,7 @@ class Figure:
     measure: str = "value"  # the column that is NULL throughout where nothing can be drawn
     key: str = ""  # explains marks that have no legend, in a chart that stands on its own
     one_layer: bool = False  # costly, so the report has it at the paper layer only
+    follows_task: bool = False  # the signal `highlight` changes it; others pool tasks or have none
 
     @property
     def of_answers(self) -> bool:

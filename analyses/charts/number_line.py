@@ -128,4 +128,5 @@ NUMBER_LINE_FIGURE = Figure(
     place=10,
     measure="axis_1",
     key="Centroids on their first two classical MDS axes, joined in numerical order.",
+    follows_task=True,
 )

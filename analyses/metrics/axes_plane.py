@@ -103,6 +103,7 @@ AXES_PLANE = Record(
             by=("layer",),
             measure="x",
             one_layer=True,
+            follows_task=True,
         )
     ],
     every_layer=False,

@@ -68,6 +68,7 @@ COMPRESSION = Metric(
             rows=_rows,
             draw=lambda _: dot_panels(3, scales="independent"),
             place=20,
+            follows_task=True,
         )
     ],
 )

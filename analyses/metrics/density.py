@@ -73,6 +73,7 @@ DENSITY = Record(
             by=("layer",),
             measure="x",
             one_layer=True,
+            follows_task=True,
         )
     ],
     every_layer=False,

@@ -131,6 +131,7 @@ EFFECT_POINTS = Record(
             place=2,
             needs="It needs a magnitude task with two or more numbers.",
             measure="y",
+            follows_task=True,
         )
     ],
 )

@@ -177,6 +177,7 @@ HELIX = Record(
             measure="x",
             key="Each number is placed by linear read-outs that were fitted without it.",
             one_layer=True,
+            follows_task=True,
         )
     ],
     every_layer=False,

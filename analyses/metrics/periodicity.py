@@ -90,6 +90,7 @@ PERIODICITY = Metric(
             place=90,
             needs="It needs a task with 30 or more consecutive integers.",
             key="Dots mark q ≤ 0.05. The dotted line is the spectrum of shuffled numbers.",
+            follows_task=True,
         )
     ],
     keys=real("period"),

@@ -118,6 +118,7 @@ PROBES = Metric(
             draw=lambda _: dot_panels(3, floor=-1),
             place=60,
             needs="It needs a task that is not a corpus task.",
+            follows_task=True,
         )
     ],
     keys=text("format", "task", "other", "other_format", "target"),

@@ -167,6 +167,7 @@ RDM_FITS = Metric(
             rows=_rows,
             draw=lambda _: dot_panels(4, band=NOISE_CEILING),
             place=70,
+            follows_task=True,
         )
     ],
     keys=text("predictor"),

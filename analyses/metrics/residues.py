@@ -69,6 +69,7 @@ RESIDUES = Metric(
             draw=lambda _: dot_panels(3, domain=(0, 1)),
             section="codes",
             place=50,
+            follows_task=True,
         )
     ],
     keys=count("modulus"),

@@ -100,6 +100,7 @@ SVCCA = Metric(
             section="paper",
             place=4,
             needs=NEEDS_TWO_TASKS,
+            follows_task=True,
         )
     ],
     keys=text("task", "other"),

@@ -59,6 +59,7 @@ TASK_MAP = Record(
             by=("layer",),
             measure="x",
             one_layer=True,
+            follows_task=True,
         )
     ],
     every_layer=False,

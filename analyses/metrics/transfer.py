@@ -105,6 +105,7 @@ TRANSFER = Metric(
             draw=lambda _: dot_panels(3, floor=-1),
             place=40,
             needs=NEEDS_TWO_TASKS,
+            follows_task=True,
         ),
         Figure(
             "transfer_pairs",
@@ -119,6 +120,7 @@ TRANSFER = Metric(
             draw=_draw_pairs,
             place=50,
             needs=NEEDS_TWO_TASKS,
+            follows_task=True,
         ),
     ],
     requires=not_corpus,

@@ -95,6 +95,7 @@ VARIABLE_EFFECTS = Metric(
             section="codes",
             place=60,
             needs="It needs a task with variables.",
+            follows_task=True,
         )
     ],
     keys=text("format", "task", "variable"),
