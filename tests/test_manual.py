@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -76,7 +77,8 @@ def home(tmp_path_factory):
 
 def blocks(path):
     pattern = r'(?ms)^```(\w+)(?: title="(.*?)")?\n(.*?)^```'
-    return [block for block in re.findall(pattern, path.read_text("utf-8")) if block[0] != "text"]
+    found = re.findall(pattern, path.read_text("utf-8"))
+    return [block for block in found if block[0] not in ("text", "r")]
 
 
 @pytest.mark.slow
@@ -97,6 +99,23 @@ def test_the_examples_run(path, home, monkeypatch):
             assert language == "sh"
             done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
             assert done.returncode == 0, code + done.stderr
+
+
+@pytest.mark.slow
+def test_the_r_example_gives_the_views_cosines(reference_warehouse, numgeom):
+    probe = "Rscript -e 'library(arrow); library(dplyr)'"
+    if subprocess.run(probe, shell=True, capture_output=True).returncode:
+        pytest.skip("R with arrow and dplyr is not installed")
+    assert numgeom("export", "shared-default", "--warehouse", reference_warehouse.path).code == 0
+    Path("example.R").write_text(re.search(r"(?s)```r\n(.*?)```", page("sharing.md"))[1])
+    subprocess.run(["Rscript", "example.R"], check=True)
+    cosines = pl.read_csv("cosines.csv").to_numpy()[:, 1:].astype(float)
+    expected = reference_warehouse.sql(
+        """SELECT cosine FROM similarities
+        WHERE model = 'gpt2' AND layer = 10 AND task = 'successor' AND format = 'digit'
+        ORDER BY a, b"""
+    )
+    np.testing.assert_allclose(cosines[np.triu_indices(9, 1)], expected["cosine"], rtol=1e-12)
 
 
 def stated_under(heading):
