@@ -7,7 +7,7 @@ import polars as pl
 from ..charts.centroids import evenly
 from ..charts.colours import RED
 from ..charts.figure import Figure, Subject
-from ..charts.parts import Panels, alt, marks, names_axis, panel_for_each, tooltip
+from ..charts.parts import Panels, alt, marks, names_axis, narrowable, panel_for_each, tooltip
 from ..declaration import Record
 from ..inference.outline import Outline, numeral
 from ..inference.resampling import Resampling
@@ -83,12 +83,16 @@ def _draw(outline: Outline) -> Panels:
         tooltip=tooltip("question", "number", "numeral", "choice", "value:Q", "is_correct"),
     )
     correct = cells.transform_filter("datum.is_correct").mark_point(
-        filled=True, color=RED, opacity=1, size=alt.expr("datum.dot")
+        filled=True,
+        color=RED,
+        opacity=1,
+        size=alt.expr("datum.dot * pow((panel_width || 240) / 240, 2)"),
     )
     panel = alt.layer(cells.mark_rect().encode(color=colour), correct).properties(
         width=240, height=240
     )
-    return panel_for_each("panel", panel, 240, 3).resolve_scale(x="independent", y="independent")
+    chart = panel_for_each("panel", panel, 240, 3).resolve_scale(x="independent", y="independent")
+    return narrowable(chart, 250, 120, flattest=0)
 
 
 GRID = Record(

@@ -5,13 +5,15 @@ from __future__ import annotations
 import polars as pl
 
 from ..charts.colours import BLUE, INK, MUTED, RED
-from ..charts.figure import Figure, Subject
+from ..charts.figure import CHOSEN_TASK, Figure, Subject
 from ..charts.parts import (
     Panels,
     alt,
+    cell_text,
     held,
     highlight,
     key,
+    layers_axis,
     lookup,
     marks,
     names_axis,
@@ -19,6 +21,8 @@ from ..charts.parts import (
     panel_for_each,
     readable_on,
     tooltip,
+    unless_unchosen,
+    with_cell_width,
 )
 from ..claims.paper import CLAIMS
 from ..inference.outline import Outline, place_in
@@ -29,6 +33,7 @@ _EDITS = {
     "whole": (INK, _SOLID),
     "own": (BLUE, _SOLID),
     _TASKS: (RED, _SOLID),
+    CHOSEN_TASK: (RED, _DOTTED),
     "heldout": ("#068949", _SOLID),
     "magnitude": ("#f5a623", _SOLID),
     "input": ("#7c1d56", _DASHED),
@@ -100,6 +105,19 @@ def _recovery_rows(subject: Subject) -> pl.DataFrame:
     return both.with_columns(paper_layer=pl.lit(subject.model.paper_layer, pl.Int32))
 
 
+def _recovery_by_task(subject: Subject) -> pl.DataFrame:
+    rows = of_questions(subject, "causal_effects").filter(edit="task").drop_nulls("recovery")
+    return rows.select(
+        *("model", "layer", "format", "question", "panel", "task"),
+        name="task",
+        part=pl.lit("edit"),
+        edit=pl.lit(CHOSEN_TASK),
+        value="recovery",
+        low="recovery_low",
+        high="recovery_high",
+    )
+
+
 def _draw_recovery(outline: Outline) -> Panels:
     def lines(part: str) -> alt.Chart:
         # An unsteady ratio can be of any size, and must not flatten the others.
@@ -113,6 +131,7 @@ def _draw_recovery(outline: Outline) -> Panels:
         )
         return (
             marks(part)
+            .transform_filter(unless_unchosen("edit"))
             .transform_calculate(**within)
             .encode(
                 y=alt.Y("value_drawn:Q", axis=axis),
@@ -157,7 +176,7 @@ def _draw_recovery(outline: Outline) -> Panels:
         geometry.mark_point(size=6, opacity=1),
     ).encode(x=alt.X("layer:Q", scale=alt.Scale(nice=False, padding=10), axis=axis))
     chart = panel_for_each("panel", panel.properties(width=340, height=220), 340, 2)
-    return narrowable(chart.resolve_axis(x="independent"), 270)
+    return narrowable(chart.resolve_axis(x="independent"), 280, 180, 0.6)
 
 
 def _task_rows(subject: Subject) -> pl.DataFrame:
@@ -189,7 +208,7 @@ def _draw_tasks(outline: Outline) -> Panels:
         x=alt.X(
             "layer:O",
             scale=alt.Scale(paddingInner=0.04),
-            axis=alt.Axis(title="Layer", labelAngle=0, ticks=False, domain=False),
+            axis=layers_axis(),
         ),
         y=alt.Y(
             "subspace:N",
@@ -200,19 +219,16 @@ def _draw_tasks(outline: Outline) -> Panels:
         opacity=highlight(),
         tooltip=tooltip("question", "subspace", "layer", "value:Q", "low:Q", "high:Q"),
     )
-    digits = "abs(datum.value) < 9.9 ? '.2f' : '.1s'"
     ink = alt.expr(readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')"))
     panel = alt.layer(
         cells.mark_rect().encode(color=alt.Color("value:Q", scale=scale, legend=legend)),
-        cells.transform_calculate(
-            text=f"isValid(datum.value) ? format(datum.value, {digits}) : '–'"
-        )
+        with_cell_width(cells, "layer", 44)
+        .transform_calculate(text=cell_text("datum.cell"))
         .mark_text(fontSize=11, color=ink)
         .encode(text="text:N"),
     )
-    return panel_for_each(
-        "panel", panel.properties(width=alt.Step(44), height=alt.Step(26)), 220, 3
-    )
+    panel = panel.properties(width=alt.Step(44), height=alt.Step(26))
+    return narrowable(panel_for_each("panel", panel, 220, 3), 205, flattest=0.55)
 
 
 def _steering_rows(subject: Subject) -> pl.DataFrame:
@@ -258,7 +274,7 @@ def _draw_steering(outline: Outline) -> Panels:
         ),
     )
     chart = panel_for_each("panel", panel.properties(width=240, height=200), 240, 3)
-    return chart.resolve_axis(x="independent")
+    return narrowable(chart.resolve_axis(x="independent"), 270, 135, 0.65)
 
 
 EFFECT_FIGURES = [
@@ -266,9 +282,20 @@ EFFECT_FIGURES = [
         "recovery",
         title="Recovery by layer",
         reading="An edit puts a part of another number's state in the place of this one's, and "
-        "recovery is how far the answer follows: 1 is all the way. Where the black line has "
-        "fallen, the model no longer reads the number, however clear the geometry in the last "
-        "panel stays.",
+        "recovery is how far the answer follows: 1 is all the way, and 0 not at all. A chosen "
+        "task's subspace gets a line of its own.",
+        hints=[
+            (
+                pl.col("edit") == "whole",
+                "Where the line of the whole state has fallen, the model no longer reads the "
+                "number there.",
+            ),
+            (
+                pl.col("part") == "geometry",
+                "The geometry, in the last panel, can stay clear where the model no longer "
+                "reads it.",
+            ),
+        ],
         reads=("causal_effects", "behaviour", "claims"),
         rows=_recovery_rows,
         draw=_draw_recovery,
@@ -277,13 +304,15 @@ EFFECT_FIGURES = [
         needs=_NEEDS_EDITS,
         by=("format",),
         key="Vertical lines are 95% intervals. The band marks the paper layer.",
+        follows_task=True,
+        task_rows=_recovery_by_task,
     ),
     Figure(
         "task_edits",
         title="Which task's subspace serves which question",
         reading="A cell is the recovery when the edit keeps to the subspace in which the row's "
         "task holds its numbers. If each task had a subspace of its own, the other rows would "
-        "stay far below the top one.",
+        "stay far below that of the question's own.",
         reads=("causal_effects", "behaviour"),
         rows=_task_rows,
         draw=_draw_tasks,
@@ -296,9 +325,14 @@ EFFECT_FIGURES = [
     Figure(
         "steering",
         title="Steering along the number line",
-        reading="The number's state is pushed along the direction in which numbers grow, and the "
-        "line shows how far the expected answer moves. Diamonds are pushes of the same size in "
-        "random directions.",
+        reading="The number's state is pushed along the direction in which numbers grow. A line "
+        "shows how far the expected answer moves with the dose, in one layer.",
+        hints=[
+            (
+                pl.col("edit") != "steer",
+                "Diamonds are pushes of the same size in random directions.",
+            )
+        ],
         reads=("causal_effects", "behaviour"),
         rows=_steering_rows,
         draw=_draw_steering,
@@ -306,6 +340,6 @@ EFFECT_FIGURES = [
         place=4,
         needs="It needs edits of a question whose choices are numbers.",
         by=("format",),
-        key="Diamonds are random directions. Vertical lines are 95% intervals.",
+        key="Vertical lines are 95% intervals.",
     ),
 ]

@@ -9,6 +9,7 @@ from ..inference.rows import NOTE_SEPARATOR
 from ..measures.planes import Array, box_around, uncrowded
 
 _EXAMPLE_MARGIN = 90  # characters kept on each side of the target
+_SIDES = (160, 200, 240, 280, 320, 380, 420, 480, 560, 660)  # of a panel, in pixels
 
 
 def marked_sentence() -> pl.Expr:
@@ -64,6 +65,11 @@ def path(points: Array, part: str, **columns: str | int) -> pl.DataFrame:
     return placed(steps.with_columns(**{k: pl.lit(v) for k, v in columns.items()}), points, part)
 
 
+def mark_side(outline: Outline) -> float:
+    """In pixels, of a mark that holds the longest numeral."""
+    return max(13 * outline.crowding, 6.4 * outline.crowding**2.5)
+
+
 def framed(
     parts: list[pl.DataFrame], outline: Outline, labels_across: float, square: bool = True
 ) -> pl.DataFrame:
@@ -71,6 +77,7 @@ def framed(
 
     Numerals are left out where they would collide; `labels_across` digits fit the panel's side.
     Centroids in earlier parts have the first claim, and among them the ends and round numbers.
+    `least_side` is the side in pixels that the panel must have for a numeral to be written.
     """
     rows = pl.concat(
         [part.with_columns(rank=i) for i, part in enumerate(parts)], how="diagonal_relaxed"
@@ -88,15 +95,26 @@ def framed(
         outline.short_names.get(format, {}).get(number, numeral(number)) if show else None
         for format, number, show in zip(centroids["format"], numbers, chosen, strict=True)
     ]
-    centroids = centroids.with_columns(numeral=pl.Series(numerals, dtype=pl.String))
-    # Marks with a numeral come last, so that they are drawn on top.
-    centroids = centroids.sort(
-        pl.col("numeral").is_not_null(), -pl.col("rank"), maintain_order=True
+    least = _least_sides(in_panel, order[chosen[order]], 0.78 * mark_side(outline))
+    centroids = centroids.with_columns(
+        numeral=pl.Series(numerals, dtype=pl.String), least_side=pl.Series(least).fill_nan(None)
     )
+    # Marks with a numeral come last, so that they are drawn on top.
+    centroids = centroids.sort("least_side", "rank", descending=True, maintain_order=True)
     others = rows.filter(pl.col("part") != "centroid")
     return pl.concat([centroids, others, path(corners, "frame")], how="diagonal_relaxed").drop(
         "rank"
     )
+
+
+def _least_sides(in_panel: Array, order: np.ndarray, gap: float) -> Array:
+    """Numerals that a small panel has keep their place in a larger one."""
+    least = np.full(len(in_panel), np.nan)
+    least[order] = 2 * _SIDES[-1]
+    for side in _SIDES:
+        chosen = uncrowded(in_panel, gap / side, order[np.argsort(least[order], kind="stable")])
+        least[chosen] = np.minimum(least[chosen], side)
+    return least
 
 
 def noted(rows: pl.DataFrame, *notes: str) -> pl.DataFrame:

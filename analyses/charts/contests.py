@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 
 from ..inference.outline import Outline
@@ -13,15 +15,19 @@ from .figure import Figure, Subject
 from .parts import (
     Panels,
     alt,
+    held,
     held_in,
     highlight,
     key,
+    layers_axis,
     lookup,
     marks,
     names_axis,
+    narrowable,
     readable_on,
     side_by_side,
     tooltip,
+    with_cell_width,
 )
 
 NO_GAIN = "gain: too few numbers for a fit together with smooth"
@@ -63,11 +69,19 @@ def _draw_scores(outline: Outline) -> Panels:
     scale = alt.Scale(
         range=["#f6f8fb", "#8db8f2", "#16297a"], interpolate="lab", domain=[0, 1], clamp=True
     )
+    crowded = f"panel_width && panel_width / length({held('code', CODES)['expr']}) < 38"
     x = alt.X(
         "code:N",
         sort=list(CODES),
         scale=alt.Scale(paddingInner=0.06),
-        axis=names_axis(title=None, orient="top", labelAngle=0, labelFontWeight="bold"),
+        axis=names_axis(
+            title=None,
+            orient="top",
+            labelAngle=alt.expr(f"{crowded} ? -35 : 0"),
+            labelAlign=alt.expr(f"{crowded} ? 'left' : 'center'"),
+            labelBaseline="bottom",
+            labelFontWeight="bold",
+        ),
     )
     rows = marks().encode(opacity=highlight())
     cells = rows.encode(
@@ -97,19 +111,24 @@ def _draw_scores(outline: Outline) -> Panels:
         .transform_calculate(said=said)
         .mark_text(
             align="left",
-            x="width",
-            dx=12,
+            x=alt.expr(
+                "narrow ? 0 : panel_width || " + f"{_CELL} * length({held('code', CODES)['expr']})"
+            ),
+            dx=alt.expr("narrow ? 0 : 12"),
+            dy=alt.expr("narrow ? 13.5 : 0"),
             fontSize=12,
             color=alt.expr(f"datum.outcome === '{WINS}' ? '{INK}' : '{MUTED}'"),
         )
         .encode(text="said:N"),
     ]
-    panel = alt.layer(*layers).encode(y=_tasks())
-    return side_by_side([panel.properties(width=alt.Step(_CELL), height=alt.Step(_ROW))], 560, 1)
+    # Where the outcome cannot stand beside its row, it goes under it.
+    panel = alt.layer(*layers).encode(y=_tasks(alt.expr("narrow ? 0.52 : 0.1")))
+    panel = panel.properties(width=alt.Step(_CELL), height=alt.Step(_ROW))
+    return narrowable(side_by_side([panel], 560, 1), 220, least=29)
 
 
-def _tasks() -> alt.Y:
-    scale = alt.Scale(paddingInner=0.1)
+def _tasks(gap: Any = 0.1) -> alt.Y:
+    scale = alt.Scale(paddingInner=gap, paddingOuter=0.05)
     return alt.Y("task:N", sort=None, scale=scale, axis=names_axis(title=None))
 
 
@@ -145,19 +164,21 @@ def _draw_leaders(outline: Outline) -> Panels:
         )
     )
     ink = alt.expr(readable_on("scale('color', datum.best)"))
-    won = cells.transform_filter("isValid(datum.winner)")
+    won = with_cell_width(cells, "layer", 46).transform_filter("isValid(datum.winner)")
+    won = won.transform_calculate(name="datum.cell < 35 ? slice(datum.winner, 0, 2) : datum.winner")
     layers = [
         cells.mark_rect().encode(color=alt.Color("best:N", scale=lookup(_COLOURS), legend=legend)),
-        won.mark_text(color=ink, dy=-6, fontSize=10.5).encode(text="winner:N"),
-        won.mark_text(color=ink, dy=7, fontSize=10.5).encode(
-            text=alt.Text("lead:Q", format="+.2f")
-        ),
+        won.transform_filter("datum.cell >= 15")
+        .mark_text(color=ink, dy=alt.expr("datum.cell < 35 ? 0 : -5.5"), fontSize=10.5)
+        .encode(text="name:N"),
+        won.transform_filter("datum.cell >= 35")
+        .mark_text(color=ink, dy=6.5, fontSize=10.5)
+        .encode(text=alt.Text("lead:Q", format="+.2f")),
     ]
-    x = alt.X(
-        "layer:O", scale=alt.Scale(paddingInner=0.06), axis=names_axis(title="Layer", labelAngle=0)
-    )
+    x = alt.X("layer:O", scale=alt.Scale(paddingInner=0.06), axis=layers_axis())
     panel = alt.layer(*layers).encode(x=x, y=_tasks())
-    return side_by_side([panel.properties(width=alt.Step(46), height=alt.Step(34))], 640, 1)
+    panel = panel.properties(width=alt.Step(46), height=alt.Step(34))
+    return narrowable(side_by_side([panel], 640, 1), 220, flattest=0.5)
 
 
 CODES_FIGURE = Figure(
@@ -177,14 +198,15 @@ CODES_FIGURE = Figure(
 WINNERS_FIGURE = Figure(
     "code_winners",
     title="The best code in each layer",
-    reading="A cell names the code that clearly predicts held-out numbers best, with its lead in "
-    "R² over the nearest rival. Grey cells have no winner; point at one for the leading code.",
+    reading="A coloured cell gives the code that clearly predicts held-out numbers best, with its "
+    "lead in R² over the nearest rival where there is room. Pale cells have no winner; their "
+    "values give the leading code.",
     reads=("codes",),
     rows=_leaders,
     draw=_draw_leaders,
     section="codes",
     place=30,
     by=("format",),
-    key="Under each winner is its lead in held-out R² over the nearest rival.",
+    key="Under a winner, if there is room, is its lead in held-out R² over the nearest rival.",
     follows_task=True,
 )

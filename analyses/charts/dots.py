@@ -4,13 +4,31 @@ from __future__ import annotations
 
 from typing import Literal
 
+import polars as pl
+
 from .colours import BLUE
 from .figure import LAYER_ZERO, THIS_LAYER
-from .parts import Panels, alt, highlight, marks, names_axis, panel_for_each, tooltip
+from .parts import (
+    Panels,
+    alt,
+    highlight,
+    marks,
+    names_axis,
+    narrowable,
+    panel_for_each,
+    tooltip,
+    unless_unchosen,
+)
 from .series import series_legend, series_scale
 
 IS_OWN = f"datum.series === '{THIS_LAYER}'"
 WHOSE = f"{IS_OWN} || datum.series === '{LAYER_ZERO}' ? 'layer ' + datum.layer : datum.model"
+DOT_HINTS = [
+    (
+        pl.col("low").is_not_null() & (pl.col("series") == THIS_LAYER),
+        "A line through a circle is its 95% interval.",
+    )
+]
 
 
 def dot_panels(
@@ -26,13 +44,14 @@ def dot_panels(
     width = 820 // columns
     panel = dots(by, names_axis(title=None, grid=True), floor, domain=domain, band=band)
     panel = panel.properties(width=width, height=alt.Step(step))
-    return (
+    chart = (
         panel_for_each("measure", panel, width, columns)
         .transform_joinaggregate(defined="valid(value)", groupby=["measure"])
         .transform_filter(alt.datum.defined > 0)
         .resolve_scale(x=scales)
         .resolve_axis(x="independent")
     )
+    return narrowable(chart, 205, least=100, flattest=0.68)
 
 
 def dots(
@@ -42,11 +61,13 @@ def dots(
     legend: bool = True,
     domain: tuple[float, float] | None = None,
     band: str | None = None,
+    test: str = "q",
 ) -> alt.LayerChart:
     """A row of marks for each value of `by`: one for each series, and the model's interval.
 
     An R² has no lower bound, and one far below 0 would flatten the rest. Hence `floor`.
-    The series `band` is drawn behind the others, from its low to its high.
+    The series `band` is drawn behind the others, from its low to its high. `test` is the column
+    of the p- or q-value that a tooltip gives.
     """
     drawn = {field: f"datum.{field}" for field in ("value", "low", "high")}
     axis = alt.Axis(title=None)
@@ -57,13 +78,16 @@ def dots(
         axis.labelExpr = f"(datum.value === {floor} ? '≤ ' : '') + datum.label"
     # Invisible marks keep a row for everything, in order, even where its values are undefined.
     every_row = marks().mark_rule(opacity=0).encode(y=alt.Y(f"{by}:N", sort=None, axis=names))
-    rows = marks().transform_calculate(
-        **{f"{field}_drawn": value for field, value in drawn.items()}
+    rows = (
+        marks()
+        .transform_filter(unless_unchosen("series"))
+        .transform_calculate(**{f"{field}_drawn": value for field, value in drawn.items()})
     )
     rows = rows.encode(
-        y=alt.Y(f"{by}:N", sort=None), opacity=highlight() if by != "claim" else alt.value(1)
+        y=alt.Y(f"{by}:N", sort=None),
+        opacity=highlight() if by in ("task", "term") else alt.value(1),
     )
-    key = series_legend(symbolSize=80) if legend else None
+    key = series_legend(symbolSize=80, clipHeight=12) if legend else None
     points = rows.mark_point(filled=True).encode(
         x=alt.X(
             "value_drawn:Q",
@@ -72,9 +96,9 @@ def dots(
         ),
         color=alt.Color("series:N", scale=series_scale("color"), legend=key),
         shape=alt.Shape("series:N", scale=series_scale("shape"), legend=key),
-        size=alt.when(IS_OWN).then(alt.value(58)).otherwise(alt.value(76)),
+        size=alt.value(alt.expr(f"({IS_OWN} ? 58 : 76) * (panel_width ? 0.7 : 1)")),
         tooltip=tooltip(
-            by, "series", "model", "layer", "value:Q", "low:Q", "high:Q", "q:Q", "averaged"
+            by, "series", "model", "layer", "value:Q", "low:Q", "high:Q", f"{test}:Q", "averaged"
         ),
     )
     intervals = rows.mark_rule(color=BLUE, strokeWidth=1.8).encode(

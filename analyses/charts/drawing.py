@@ -81,6 +81,11 @@ class Drawing:
             if note not in self.cautions
         ]
 
+    @property
+    def hints(self) -> list[str]:
+        shown = self.rows.filter(pl.col(self.figure.measure).is_not_null())
+        return [hint for met, hint in self.figure.hints if len(shown.filter(met))]
+
     @cached_property
     def obstacle(self) -> str | None:
         """Why there is nothing to draw, if so."""
@@ -91,16 +96,22 @@ class Drawing:
         return " ".join(self.notes[len(self.cautions) :][:_MOST_NOTES]) or self.figure.needs
 
     @property
-    def title(self) -> dict[str, Any]:
-        """What makes a saved chart understood on its own."""
+    def _legend(self) -> list[str]:
         lines = [self.caption, *filter(None, [self.figure.key])]
         if "layer" in self.figure.by and self.layer == self.model.layer and self.model.stand_in:
             lines.append(self.model.stand_in)
+        return lines
+
+    @property
+    def title(self) -> dict[str, Any]:
+        """What makes a saved chart understood on its own."""
+        lines = self._legend
         for count, note in enumerate(self.notes):
             if len(lines) > _MOST_NOTES and count >= len(self.cautions):
                 lines.append(f"Further notes ({len(self.notes) - count}) are in the report.")
                 break
-            lines += textwrap.wrap(note, 110)
+            lines.append(note)
+        lines = [part for line in lines for part in textwrap.wrap(line, 110)]
         return {"text": self.figure.title, "subtitle": lines}
 
     @property
@@ -108,6 +119,7 @@ class Drawing:
         """What the figure's Vega-Lite specification lacks: this drawing's title and rows."""
         return {
             "title": self.title,
+            "description": "\n".join([*self._legend, *self.hints, *self.notes]),  # none left out
             "params": choices(self.layer),
             "datasets": {ROWS: self.rows.to_dicts()},
         }

@@ -14,6 +14,7 @@ from .parts import (
     highlight,
     marks,
     named,
+    narrowable,
     side_by_side,
     task_colour,
     task_dash,
@@ -26,6 +27,12 @@ _AXES = {
     "distance": ("Distance between the numbers", "Mean cosine"),
     "size": ("Smaller number", "Mean cosine, scaled to 0–1"),
     "ratio": ("Larger / smaller number (log scale)", "Cosine"),
+}
+_CHOSEN = "datum.task === highlight"
+_POINTS = {
+    "distance": ("distance", "smaller", "larger", "cosine:Q"),
+    "size": ("smaller", "larger", "scaled_cosine:Q"),
+    "ratio": ("smaller", "larger", "ratio:Q", "cosine:Q"),
 }
 # An r that was not tested gets neither stars nor "ns".
 _STARS = (
@@ -42,7 +49,7 @@ def effect_tasks(outline: Outline) -> list[str]:
 
 def effects(outline: Outline) -> Panels:
     panels = [*(_panel(outline, effect) for effect in EFFECTS), _results(outline)]
-    return side_by_side(panels, _WIDTH, 2)
+    return narrowable(side_by_side(panels, _WIDTH, 2), 280, 250, flattest=0.6)
 
 
 def _panel(outline: Outline, effect: str) -> alt.LayerChart:
@@ -50,10 +57,16 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
     many = len(outline.numbers) > 20 and len(effect_tasks(outline)) > 3
     points = (
         marks("point")
-        .mark_circle(size=9 if many else 22)
+        .mark_circle(
+            size=alt.expr(
+                f"{9 if many else 22} * (!show_all && {_CHOSEN} ? 1.8 : panel_width ? 0.6 : 1)"
+            )
+        )
         .encode(
             opacity=highlight(0.55),
-            tooltip=tooltip("task", "effect", *named(outline), "x:Q", "y:Q"),
+            tooltip=tooltip(
+                "task", *named(outline), *["pair"] * bool(outline.names), *_POINTS[effect], "pairs"
+            ),
         )
     )
     lines = (
@@ -62,10 +75,12 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
         .encode(
             strokeDash=task_dash(outline),
             opacity=highlight(),
-            tooltip=tooltip("task", "r:Q", "q:Q"),
+            tooltip=tooltip("task", "effect", "r:Q", "q:Q"),
         )
     )
-    data = alt.layer(points, lines).encode(
+    # What is drawn last gets the pointer: points before lines, and the chosen task's before others.
+    layers = lines, points.transform_filter(f"!({_CHOSEN})"), points.transform_filter(_CHOSEN)
+    data = alt.layer(*layers).encode(
         x=_across(outline, effect, x_title),
         y=alt.Y("y:Q", scale=alt.Scale(zero=False, nice=False, padding=8), title=y_title),
         color=task_colour(outline),
@@ -136,6 +151,11 @@ def _results(outline: Outline) -> alt.LayerChart:
         domain=False,
         labelFontWeight="bold",
     )
+    # In a narrowed panel, the table reaches out under the others' axes.
+    left, name_room = "(panel_width ? -34 : 0)", "(panel_width ? panel_width - 156 : 162)"
+    columns = [
+        alt.expr(f"panel_width ? panel_width - {n} : {x}") for n, x in ((162, 190), (46, 334))
+    ]
     values = (
         results.transform_calculate(
             text=f"isValid(datum.r) ? format(datum.r, '+.2f') + ({_STARS}) : '–'"
@@ -144,21 +164,21 @@ def _results(outline: Outline) -> alt.LayerChart:
         .encode(
             x=alt.X(
                 "effect:N",
-                scale=alt.Scale(type="point", domain=list(EFFECTS), range=[190, 334], padding=0),
+                scale=alt.Scale(type="point", domain=list(EFFECTS), range=columns, padding=0),
                 axis=axis,
             ),
             text="text:N",
-            tooltip=tooltip("task", "effect", "r:Q", "q:Q", "pearson_p:Q"),
+            tooltip=tooltip("task", "effect", "r:Q", "even_line_r:Q", "q:Q", "pearson_p:Q"),
         )
     )
     names = swatches.transform_calculate(name="truncate(datum.task, 27, 'center')").mark_text(
-        align="left", x=24, fontSize=11.5, limit=162
+        align="left", x=alt.expr(f"{left} + 24"), fontSize=11.5, limit=alt.expr(name_room)
     )
-    keys = swatches.mark_rule(x=0, x2=18, strokeWidth=3).encode(
+    keys = swatches.mark_rule(x=alt.expr(left), x2=alt.expr(f"{left} + 18"), strokeWidth=3).encode(
         color=task_colour(outline), strokeDash=task_dash(outline)
     )
     significance = alt.Title(
-        "Permutation q: * ≤ 0.05, ** ≤ 0.01, *** ≤ 0.001, ns above",
+        ["Permutation test, corrected (q):", "* ≤ 0.05, ** ≤ 0.01, *** ≤ 0.001, ns above"],
         orient="bottom",
         color=MUTED,
         fontSize=11,

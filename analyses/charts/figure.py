@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -17,7 +17,7 @@ THIS_LAYER, LAYER_ZERO = "this layer", "layer 0"
 THIS_MODEL, TWIN, TRAINED = "this model", "random twin", "trained model"
 PSEUDO_SERIES, NULL_SERIES = "pseudo sentences", "null"
 CEILING, THRESHOLD = "within the task", "threshold"
-NOISE_CEILING = "noise ceiling"
+NOISE_CEILING, EVEN_LINE, CHOSEN_TASK = "noise ceiling", "even line", "chosen task"
 
 NEEDS_TWO_TASKS = "It needs two or more tasks that are not corpus tasks."
 
@@ -42,6 +42,10 @@ class Figure:
     key: str = ""  # explains marks that have no legend, in a chart that stands on its own
     one_layer: bool = False  # costly, so the report has it at the paper layer only
     follows_task: bool = False  # the signal `highlight` changes it; others pool tasks or have none
+    # For a figure that pools the tasks: each task's own rows, which the report adds when chosen.
+    task_rows: Callable[[Subject], pl.DataFrame] | None = None
+    # Sentences on what only some drawings have, each after the condition that some row must meet.
+    hints: Sequence[tuple[pl.Expr, str]] = field(default=(), compare=False)
 
     @property
     def of_answers(self) -> bool:

@@ -10,10 +10,12 @@ from .figure import Subject
 from .parts import (
     Panels,
     alt,
+    cell_text,
     heading,
     highlight,
     marks,
     names_axis,
+    narrowable,
     readable_on,
     side_by_side,
     tooltip,
@@ -74,11 +76,11 @@ def heat_maps(outline: Outline, **measures: tuple[str, str, str]) -> Panels:
     )
     layers = [cells.mark_rect().encode(color=colour)]
     if written:
-        fitting = "datum.value > -0.995 ? '.2f' : datum.value > -9.95 ? '.1f' : '.1s'"
-        value = f"format(datum.value, {fitting})"
         ink = readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')")
         layers.append(
-            cells.transform_calculate(text=f"isValid(datum.value) ? ({value}) : '–'")
+            cells.transform_calculate(
+                text=cell_text(f"(panel_width || {size}) / {len(tasks) or 1}")
+            )
             .mark_text(fontSize=10.5, color=alt.expr(ink))
             .encode(text="text:N")
         )
@@ -92,4 +94,7 @@ def heat_maps(outline: Outline, **measures: tuple[str, str, str]) -> Panels:
         .properties(width=size, height=size, title=heading(title))
         for measure, (title, row, column) in measures.items()
     ]
-    return side_by_side(panels, size + _NAMES, 2)
+    # Values are written in cells of 16.5 or more, and a name needs 11.
+    least = max(110, (17 if len(tasks) <= 12 else 11) * len(tasks))
+    chart = side_by_side(panels, size + _NAMES, 2)
+    return narrowable(chart, max(least, min(size, 205)), least, flattest=0)

@@ -1,14 +1,18 @@
 """Where to write the numbers beside points, so that none hides a point or another."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
+import polars as pl
 
 from ..measures.planes import Array
-from .parts import alt
+from .colours import INK
+from .parts import SMALL_FONT, alt
 
 # The eight sides of a point, anticlockwise from its right.
 SIDES = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
+SMALL_SHARE = 0.5  # of its width, the least to which a panel with labels is narrowed
+LABELS = {"numeral": pl.String, "side": pl.Int32, "small_side": pl.Int32}
 _LETTER = 0.56  # a mean width, in font sizes
 
 
@@ -44,13 +48,41 @@ def label_sides(
     return chosen
 
 
-def beside(font: float) -> dict[str, Any]:
-    """The properties of a text that stands on the side that `label_sides` chose."""
-    across, up = (f"{[side[axis] for side in SIDES]}[datum.side]" for axis in (0, 1))
-    gap = f"(datum.side % 2 ? {0.27 * font:.1f} : {0.45 * font:.1f})"
-    return {
-        "align": alt.expr(f"['right', 'center', 'left'][{across} + 1]"),
-        "baseline": "middle",
-        "dx": alt.expr(f"{across} * ({gap} + 1)"),
-        "dy": alt.expr(f"-{up} * ({gap} + {font / 2})"),
-    }
+def labels_beside(points: alt.Chart, font: float, width: int) -> alt.Chart:
+    """The labels of a panel that was designed this wide, on the sides that `label_sides` chose.
+
+    The column `side` is for that width and font, and `small_side` for a narrowed panel.
+    """
+    is_small = f"panel_width && panel_width < {0.95 * width * SMALL_FONT / font:.0f}"
+    across, up = (f"{[side[axis] for side in SIDES]}[datum.at]" for axis in (0, 1))
+    size = f"(panel_width ? {SMALL_FONT} : {font})"
+    gap = f"(datum.at % 2 ? 0.27 : 0.45) * {size}"
+    return (
+        points.transform_calculate(at=f"{is_small} ? datum.small_side : datum.side")
+        .transform_filter("isValid(datum.at)")
+        .mark_text(
+            fontSize=font,
+            color=INK,
+            align=alt.expr(f"['right', 'center', 'left'][{across} + 1]"),
+            baseline="middle",
+            dx=alt.expr(f"{across} * ({gap} + 1)"),
+            dy=alt.expr(f"-{up} * ({gap} + {size} / 2)"),
+        )
+        .encode(text="numeral:N")
+    )
+
+
+def both_sides(
+    pixels: Array, labels: list[str], order: np.ndarray, font: float, shrunk: float = SMALL_SHARE
+) -> pl.DataFrame:
+    """The columns that `labels_beside` reads. In a narrowed panel, the points are `shrunk`."""
+    sides = label_sides(pixels, labels, order, font)
+    written = np.array([place for place in order if sides[place] is not None], dtype=int)
+    return pl.DataFrame(
+        {
+            "numeral": [None if s is None else text for text, s in zip(labels, sides, strict=True)],
+            "side": sides,
+            "small_side": label_sides(shrunk * pixels, labels, written, SMALL_FONT),
+        },
+        LABELS,
+    )

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..inference.outline import Outline, numeral
+from .centroids import mark_side
 from .colours import BLUE, DASHES, FAINT, INK, ORANGE, RED
 from .parts import (
+    SMALL_FONT,
     Panels,
     alt,
     format_shape,
@@ -18,10 +20,12 @@ from .parts import (
     lookup,
     marks,
     named,
+    narrowable,
     panel_for_each,
     readable_on,
     side_by_side,
     task_colour,
+    task_legend,
     tooltip,
 )
 
@@ -52,10 +56,10 @@ def trajectories(outline: Outline) -> list[str]:
 
 
 def tsne(outline: Outline) -> Panels:
-    colour = task_colour(outline, key("Task", symbolSize=130))
-    layers = _centroids(outline, "scale('color', datum.task)", color=colour)
+    colour = task_colour(outline, task_legend(outline, symbolSize=130))
+    layers = _centroids(outline, "scale('color', datum.task)", colour, 660)
     panel = _plane(layers, "t-SNE 1", "t-SNE 2", (660, 660), labels=False, ticks=False)
-    return side_by_side([panel], 660, 1)
+    return narrowable(side_by_side([panel], 660, 1), 305, 220, flattest=0)
 
 
 def axes(outline: Outline) -> Panels:
@@ -87,10 +91,11 @@ def axes(outline: Outline) -> Panels:
         ends.mark_text(fontSize=13, fontWeight="bold", dy=alt.expr("datum.y > 0 ? -8 : 10")).encode(
             text="label:N", color=colour
         ),
-        *_centroids(outline, "scale('color', datum.side)", color=colour),
+        *_centroids(outline, "scale('color', datum.side)", colour, 420),
     ]
     panel = _plane(layers, "Magnitude axis", "Orthogonal direction", (420, 420))
-    return panel_for_each("panel", panel, 420, 2).resolve_scale(x="independent", y="independent")
+    chart = panel_for_each("panel", panel, 420, 2).resolve_scale(x="independent", y="independent")
+    return narrowable(chart, 280, 200, flattest=0)
 
 
 def density(outline: Outline) -> Panels:
@@ -121,30 +126,39 @@ def density(outline: Outline) -> Panels:
             order="number:Q",
             opacity=highlight(),
         ),
-        *_centroids(outline, "scale('color', datum.band)", color=colour),
+        *_centroids(outline, "scale('color', datum.band)", colour, 760, 560 / 760),
     ]
     panel = _plane(layers, "PC 1", "PC 2", (760, 560))
-    return panel_for_each("panel", panel, 760, 1).resolve_axis(x="independent", y="independent")
+    chart = panel_for_each("panel", panel, 760, 1).resolve_axis(x="independent", y="independent")
+    return narrowable(chart, 280, 220, flattest=0)
 
 
-def _centroids(outline: Outline, fill: str, color: alt.Color) -> list[alt.Chart]:
+def _centroids(
+    outline: Outline, fill: str, colour: alt.Color, width: int, aspect: float = 1
+) -> list[alt.Chart]:
     """Marks in the shape of their format: large with the number on them, or small if crowded."""
-    centroids = marks("centroid").encode(
-        opacity=highlight(),
-        tooltip=tooltip("task", "format", "number", *named(outline), "sentences", "example"),
+    crowded = f"datum.least_side > (panel_width || {width}) * {aspect:.3f}"
+    centroids = (
+        marks("centroid")
+        .transform_calculate(written=f"isValid(datum.numeral) && !({crowded})")
+        .encode(
+            opacity=highlight(),
+            tooltip=tooltip("task", "format", "number", *named(outline), "sentences", "example"),
+        )
     )
-    area = round(170 * outline.crowding**2)
+    area = mark_side(outline) ** 2
+
+    def sized(designed: float) -> Any:
+        return alt.value(alt.expr(f"panel_width ? {0.75 * designed:.0f} : {designed:.0f}"))
+
     # Only the first two shapes, a circle and a square, have room for a numeral across them.
     roomy = alt.FieldOneOfPredicate(field="format", oneOf=outline.formats[:2])
-    size = alt.when("!isValid(datum.numeral)").then(alt.value(32)).when(roomy).then(alt.value(area))
+    size = alt.when("!datum.written").then(sized(32)).when(roomy).then(sized(area))
     points = centroids.mark_point(filled=True, stroke="white", strokeWidth=0.6).encode(
-        color=color,
-        shape=format_shape(outline),
-        size=size.otherwise(alt.value(round(1.4 * area))),
+        color=colour, shape=format_shape(outline), size=size.otherwise(sized(1.4 * area))
     )
-    font_size = 9.5 / max(1, outline.crowding / 1.4)
-    numerals = centroids.transform_filter("isValid(datum.numeral)").mark_text(
-        fontSize=font_size, fontWeight="bold", dy=0.5, color=alt.expr(readable_on(fill))
+    numerals = centroids.transform_filter("datum.written").mark_text(
+        fontSize=SMALL_FONT, fontWeight="bold", dy=0.5, color=alt.expr(readable_on(fill))
     )
     return [points, numerals.encode(text="numeral:N")]
 

@@ -8,13 +8,25 @@ import polars as pl
 from ..inference.outline import Outline, numeral
 from ..inference.rows import NOTE_SEPARATOR
 from .centroids import evenly
-from .colours import FAINT, INK, MUTED
+from .colours import FAINT, MUTED
 from .figure import Figure, Subject
-from .labels import beside, by_importance, label_sides
-from .parts import Panels, alt, boxed, highlight, marks, named, panel_for_each, tooltip
+from .labels import LABELS, SMALL_SHARE, both_sides, by_importance, labels_beside
+from .parts import (
+    Panels,
+    alt,
+    boxed,
+    highlight,
+    marks,
+    named,
+    narrowable,
+    panel_for_each,
+    tooltip,
+    wrapped,
+)
 
 MOST_DRAWN = 200  # numbers of one task
 _MOST_LABELS = 40
+_LEAST_FILL = 0.56
 
 
 def _layout(outline: Outline) -> tuple[int, int, float]:
@@ -31,26 +43,25 @@ def _rows(subject: Subject) -> pl.DataFrame:
     runs = rows.select(pl.struct("layer", "format", "task").rle_id()).to_series().to_numpy()
     numbers, points = rows["number"].to_numpy(), rows.select("axis_1", "axis_2").to_numpy()
     labels = [name or numeral(n) for n, name in rows.select("number", "number_name").rows()]
-    kept, sides, thinned, fills = [], [], [], []
+    kept, sides, thinned, fills = [], [pl.DataFrame(schema=LABELS)], [], []
     for whole in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(runs)) + 1):
         places = whole[evenly(len(whole), MOST_DRAWN)]
         kept += places.tolist()
         thinned += [len(places) < len(whole)] * len(places)
         longest = max((len(labels[place]) for place in places), default=0)
-        fill = round(max(0.56, 1 - 2 * (0.56 * font * longest + 10) / side), 2)
+        fill = round(max(_LEAST_FILL, 1 - 2 * (0.56 * font * longest + 10) / side), 2)
         fills += [fill] * len(places)
         if not len(places) or np.isnan(points[places]).any():
-            sides += [None] * len(places)
+            sides.append(sides[0].clear(len(places)))
             continue
         pixels = points[places] * side * fill / np.ptp(points[places], axis=0).max()
         order = by_importance(numbers[places])[:_MOST_LABELS]
-        sides += label_sides(pixels, [labels[place] for place in places], order, font)
+        shrunk = SMALL_SHARE * max(_LEAST_FILL, 1 - (1 - fill) / SMALL_SHARE) / fill
+        sides.append(both_sides(pixels, [labels[place] for place in places], order, font, shrunk))
     thinning = f"{MOST_DRAWN} evenly spread numbers are drawn, which can hide a short period"
     notes = "note", pl.when(pl.Series(thinned, dtype=pl.Boolean)).then(pl.lit(thinning))
-    written = [None if s is None else labels[place] for place, s in zip(kept, sides, strict=True)]
     rows = rows[kept].with_columns(
-        numeral=pl.Series(written, dtype=pl.String),
-        side=pl.Series(sides, dtype=pl.Int32),
+        *pl.concat(sides),
         fill=pl.Series(fills, dtype=pl.Float64),  # of the panel; the rest is room for labels
         note=pl.concat_str(*notes, separator=NOTE_SEPARATOR, ignore_nulls=True).replace("", None),
     )
@@ -61,6 +72,7 @@ def _draw(outline: Outline) -> Panels:
     side, columns, font = _layout(outline)
     scale = alt.Scale(domain=[-1, 1], nice=False)
     drawn = marks().encode(opacity=highlight())
+    now = f"(panel_width || {side})"
     crowded = len(outline.numbers) > 31
     colour = alt.Color(
         "progress:Q",
@@ -71,14 +83,12 @@ def _draw(outline: Outline) -> Panels:
     layers = [
         drawn.mark_line(color=FAINT, strokeWidth=1 if crowded else 1.6).encode(order="number:Q"),
         drawn.mark_circle(
-            size=side / (9 if crowded else 3.6), stroke="white", strokeWidth=0.5
+            size=alt.expr(f"{now} / {9 if crowded else 3.6}"), stroke="white", strokeWidth=0.5
         ).encode(
             color=colour,
             tooltip=tooltip("task", "number", *named(outline), "axis_1:Q", "axis_2:Q"),
         ),
-        drawn.transform_filter("isValid(datum.numeral)")
-        .mark_text(fontSize=font, color=INK, **beside(font))
-        .encode(text="numeral:N"),
+        labels_beside(drawn, font, side),
     ]
     if outline.cycles:  # a dashed line leads from the last number back to the first
         cyclic = drawn.transform_filter(alt.FieldOneOfPredicate("format", list(outline.cycles)))
@@ -92,13 +102,14 @@ def _draw(outline: Outline) -> Panels:
     caption = (
         marks()
         .transform_filter("datum.progress === 0")
-        .transform_calculate(shares=f"'Variance: ' + {shares}")
-        .mark_text(x=0, y=side + 4, align="left", baseline="top", color=MUTED)
+        .transform_calculate(shares=wrapped(f"'Variance: ' + {shares}", f"{now} / 4.8"))
+        .mark_text(x=0, y="height", dy=4, align="left", baseline="top", color=MUTED)
         .encode(text="shares:N")
     )
     panel = alt.LayerChart(layer=[points, caption]).properties(width=side, height=side)
     ends = {f"{end}_{k}": f"{end}(axis_{k})" for end in ("min", "max") for k in (1, 2)}
-    half = "max(datum.max_1 - datum.min_1, datum.max_2 - datum.min_2) / 2 / datum.fill"
+    fill = f"max({_LEAST_FILL}, 1 - (1 - datum.fill) * {side} / {now})"  # labels do not shrink
+    half = f"max(datum.max_1 - datum.min_1, datum.max_2 - datum.min_2) / 2 / {fill}"
     chart = (
         panel_for_each("panel", panel, side, columns)
         .transform_filter("isValid(datum.axis_1)")
@@ -112,7 +123,7 @@ def _draw(outline: Outline) -> Panels:
             y=f"(datum.axis_2 - (datum.min_2 + datum.max_2) / 2) / ({half})",
         )
     )
-    return boxed(chart)
+    return narrowable(boxed(chart), min(1.4 * side, 320), SMALL_SHARE * side, flattest=0)
 
 
 NUMBER_LINE_FIGURE = Figure(

@@ -2,16 +2,23 @@
 
 A chart is drawn once for a study, on a dataset named `rows` that is filled in later. The saved
 figures, the report and `chart()` therefore show one and the same specification.
+
+Its `usermeta` says how it may be laid out for less room (see `narrowable`), and layout.py does
+that. Marks learn of it from two signals: `panel_width`, which is null in the figure as designed,
+and `narrow`, which is true where nothing can stand beside a panel. In the report, `usermeta.phone`
+lists the paths to set, and their values, for the layout on a phone.
 """
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..inference.outline import Outline
 from .colours import FAINT, INK, MUTED, format_shapes, task_colours, task_dashes
+from .figure import CHOSEN_TASK
 
 if TYPE_CHECKING:
     import altair as alt
@@ -29,6 +36,8 @@ else:
 
 ROWS = "rows"
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
+SMALL_FONT = 10  # no text is smaller, in any layout
+_APART = "\x1f"  # joins names, which may hold any sign that prints
 # Cutting the middle keeps long names apart, which mostly differ at the end.
 SHORT_LABEL = "truncate('' + datum.label, 32, 'center')"
 
@@ -93,8 +102,8 @@ def panel_for_each(
 ) -> alt.FacetChart:
     """The same panel for each value of a column, in the order of the rows."""
     assert isinstance(panel, alt.LayerChart)  # Altair types a sum of layers as either
-    shortened = f"truncate(datum.label, {round(width / 6.4)}, 'center')"
-    header = alt.Header(title=None, labelExpr=shortened)
+    letters = f"(panel_width ? panel_width / 5.6 : {width / 6.4:.0f})"
+    header = alt.Header(title=None, labelExpr=wrapped("datum.label", letters))
     facet = alt.Facet(f"{field}:N", header=header, sort=alt.EncodingSortField("place", op="min"))
     panels = panel.facet(facet, data=alt.NamedData(ROWS), columns=columns)
     return _finished(panels.transform_window(place="row_number()"), width)
@@ -113,18 +122,65 @@ def boxed(chart: Panels) -> Panels:
     return chart
 
 
-def narrowable(chart: Panels, phone_width: int) -> Panels:
-    """Let the report draw the panels this wide on a phone, in place of shrinking the words."""
-    chart.usermeta = {**chart["usermeta"], "phoneWidth": phone_width}
+def narrowable(
+    chart: Panels, phone_width: float, least: float | None = None, flattest: float = 1
+) -> Panels:
+    """Say how the panels give way where room is short.
+
+    On a phone they are `phone_width` wide, which with their axes should come to 330. In print they
+    are no narrower than `least`; where the width is a step, that is the least width of one cell.
+    Narrowed panels are flattened too, to no less than the share `flattest`; 0 keeps their shape.
+    """
+    chart.usermeta = {**chart["usermeta"], "phoneWidth": phone_width, "flattest": flattest}
+    chart.usermeta |= {"leastWidth": least} if least else {}
     return chart
 
 
+def wrapped(text: str, letters: str) -> str:
+    """An expression for a text in lines of so many letters. Past three lines, its middle goes."""
+    count = f"' + max(8, floor({letters})) + '"
+    line = f"regexp('(.{{1,{count}}})(?: +|$)|(.{{4,{count}}}_|.{{{count}}})', 'g')"
+    short = f"truncate('' + {text}, floor(3 * {letters}), 'center')"
+    return f"split(trim(replace({short}, {line}, '$1$2\\n')), '\\n')"
+
+
+def with_cell_width(cells: alt.Chart, field: str, step: int) -> alt.Chart:
+    """Adds the column `cell`, for a panel that has a step for each value of `field`."""
+    return cells.transform_joinaggregate(cells=f"distinct({field})").transform_calculate(
+        cell=f"panel_width ? panel_width / datum.cells : {step}"
+    )
+
+
+def cell_text(cell: str) -> str:
+    """An expression for `datum.value` in a cell this wide: in full, without its 0, or left out."""
+    digits = "abs(datum.value) < 0.995 || (datum.value > 0 && datum.value < 9.9) ? '.2f'"
+    full = f"format(datum.value, {digits} : abs(datum.value) < 9.95 ? '.1f' : '.1s')"
+    short = f"replace(replace({full}, regexp('^(−?)0[.]'), '$1.'), regexp('([0-9][.].)0$'), '$1')"
+    fitting = f"{cell} >= 27 ? {full} : {cell} >= 16.5 ? {short} : ''"
+    return f"isValid(datum.value) ? ({fitting}) : '–'"
+
+
+def layers_axis(**options: Any) -> alt.Axis:
+    """For a cell at each layer."""
+    return alt.Axis(
+        title="Layer",
+        labelAngle=0,
+        ticks=False,
+        domain=False,
+        labelOverlap="parity",
+        labelSeparation=3,
+        **options,
+    )
+
+
 def choices(layer: int | None) -> list[dict[str, Any]]:
-    """What the report's controls set in a chart: the task to pick out, and the layer to mark."""
+    """What is set from outside a chart: the task to pick out, the layer to mark, the layout."""
     lacks = f"indexof(pluck(data('{ROWS}'), 'task'), highlight) < 0"
     return [
         {"name": "highlight", "value": None},
         {"name": "marked_layer", "value": layer},
+        {"name": "panel_width", "value": None},
+        {"name": "narrow", "value": False},
         # A chart that lacks the chosen task stays as it is.
         {"name": "show_all", "expr": f"highlight === null || {lacks}"},
     ]
@@ -138,6 +194,18 @@ def highlight(opacity: float = 1, fields: Iterable[str] = ("task",)) -> dict[str
     """An opacity that fades the marks of all but the chosen task."""
     tests = ["show_all", *(f"datum.{field} === highlight" for field in fields)]
     return {"condition": {"test": " || ".join(tests), "value": opacity}, "value": 0.14 * opacity}
+
+
+def unless_unchosen(field: str) -> str:
+    """A filter that drops the rows of single tasks, which `field` tells, but the chosen one's."""
+    return f"datum.{field} !== '{CHOSEN_TASK}' || datum.task === highlight"
+
+
+def task_legend(outline: Outline, **options: Any) -> alt.Legend:
+    """Of the tasks that the rows hold. It fades as their marks do."""
+    faded = alt.expr("show_all || datum.value === highlight ? 1 : 0.35")
+    tasks = held("task", outline.tasks)
+    return key("Task", values=tasks, labelOpacity=faded, symbolOpacity=faded, **options)
 
 
 def tooltip(*fields: str) -> list[alt.Tooltip]:
@@ -184,10 +252,11 @@ def held(field: str, names: Iterable[str]) -> Any:
 def held_in(fields: Mapping[str, str]) -> Any:
     """The same, where each name has a field of its own."""
     found = [
-        f"(indexof(pluck(data('{ROWS}'), '{field}'), '{name}') < 0 ? '' : '|{name}')"
+        f"(indexof(pluck(data('{ROWS}'), '{field}'), {json.dumps(name)}) < 0"
+        f"{' || show_all' * (name == CHOSEN_TASK)} ? '' : {json.dumps(_APART + name)})"
         for name, field in fields.items()
     ]
-    return alt.expr(f"split(slice({' + '.join(found)}, 1), '|')")
+    return alt.expr(f"split(slice({' + '.join(found)}, 1), {json.dumps(_APART)})")
 
 
 def names_axis(**options: Any) -> alt.Axis:
@@ -198,7 +267,9 @@ def claims_axis(**options: Any) -> alt.Axis:
     """A claim is a sentence, so it is broken into two lines near its middle."""
     space = "lastindexof(slice(datum.label, 0, max(14, length(datum.label) * 0.62)), ' ')"
     lines = f"[slice(datum.label, 0, {space}), slice(datum.label, {space} + 1)]"
-    axis = names_axis(title=None, labelLineHeight=12, labelOffset=-5, **options)
+    axis = names_axis(
+        title=None, labelLineHeight=alt.expr("panel_width ? 10.5 : 12"), labelOffset=-5, **options
+    )
     axis.labelExpr = lines
     return axis
 

@@ -8,8 +8,17 @@ from ...sql.summaries import ALL_BUT_CORPUS, MAGNITUDE, PSEUDO_SENTENCES
 from ..inference.outline import Outline
 from ..inference.rows import NOTE_SEPARATOR
 from .colours import BLUE
-from .figure import NULL_SERIES, PSEUDO_SERIES, THIS_MODEL, Figure, Subject
-from .parts import Panels, alt, marks, narrowable, panel_for_each, tooltip
+from .figure import (
+    CHOSEN_TASK,
+    EVEN_LINE,
+    NULL_SERIES,
+    PSEUDO_SERIES,
+    THIS_MODEL,
+    TWIN,
+    Figure,
+    Subject,
+)
+from .parts import Panels, alt, marks, narrowable, panel_for_each, tooltip, unless_unchosen
 from .series import series_legend, series_scale
 
 _KEYS = ["model", "layer", "format", "series"]
@@ -25,6 +34,8 @@ _PANELS = {
     "Participation ratio": ("participation_ratio", MAGNITUDE),
     "Sparseness": ("sparseness", "numbers"),
 }
+_OF_ONE_TASK = dict.fromkeys(["distance_r", "size_r", "ratio_r"], "effects")
+_OF_ONE_TASK["beta_size"] = "compression"
 
 
 def _rows(subject: Subject) -> pl.DataFrame:
@@ -35,7 +46,10 @@ def _rows(subject: Subject) -> pl.DataFrame:
         pseudo = pseudo.with_columns(series=pl.lit(PSEUDO_SERIES))
         if measure == "participation_ratio":  # it grows with the count of sentences
             pseudo = pseudo.clear()
-        parts += _lines(title, rows.filter(among=among), pseudo)
+        rows = rows.filter(among=among)
+        if measure == "size_r":  # shuffles give 0, but what has to be beaten is an even line
+            rows = rows.drop("null_value").join(_even_line(subject), "format", "left")
+        parts += _lines(title, rows, pseudo, null=EVEN_LINE if measure == "size_r" else NULL_SERIES)
     # Axes pool the formats, so every format's profile shows the same line.
     formats = pl.DataFrame({"format": subject.outline.formats})
     axes = subject.with_relatives("axes").join(formats, how="cross")
@@ -48,11 +62,31 @@ def _rows(subject: Subject) -> pl.DataFrame:
     return rows.filter(pl.col("value").is_not_null().any().over("measure", "format"))
 
 
-def _lines(title: str, rows: pl.DataFrame, *more: pl.DataFrame) -> list[pl.DataFrame]:
-    """The model and its relatives, then the model's own null, then any more."""
-    null = rows.filter(series=THIS_MODEL).with_columns(
-        series=pl.lit(NULL_SERIES), value="null_value"
+def _even_line(subject: Subject) -> pl.DataFrame:
+    """Each format's size effect for evenly spaced numbers, which is the same in every layer."""
+    points = subject.tables["effect_pairs"].filter(
+        pl.col("task").is_in(subject.outline.magnitude_tasks), effect="size"
     )
+    tasks = points.unique(["format", "task"], maintain_order=True)
+    return tasks.group_by("format").agg(null_value=pl.mean("even_line_r"))
+
+
+def _task_rows(subject: Subject) -> pl.DataFrame:
+    return pl.concat(
+        subject.tables[table]
+        .filter(model=subject.model.name)
+        .select(*_KEYS[:3], "task", series=pl.lit(CHOSEN_TASK), measure=pl.lit(title), value=column)
+        .drop_nulls("value")
+        for title, (column, _) in _PANELS.items()
+        if (table := _OF_ONE_TASK.get(column))
+    )
+
+
+def _lines(
+    title: str, rows: pl.DataFrame, *more: pl.DataFrame, null: str = NULL_SERIES
+) -> list[pl.DataFrame]:
+    """The model and its relatives, then the model's own null, then any more."""
+    nulls = rows.filter(series=THIS_MODEL).with_columns(series=pl.lit(null), value="null_value")
     why = pl.col("note").str.replace_all(NOTE_SEPARATOR, ", ")
     gap = pl.format("{} is undefined in some layers ({})", pl.lit(title), why)
     return [
@@ -63,23 +97,27 @@ def _lines(title: str, rows: pl.DataFrame, *more: pl.DataFrame) -> list[pl.DataF
             averaged=pl.col("n").cast(pl.UInt32),
             note=pl.when(pl.col("value").is_null(), series=THIS_MODEL).then(gap),
         ).sort(_KEYS)
-        for line in (rows, null.filter(pl.col("value").is_not_null().any()), *more)
+        for line in (rows, nulls.filter(pl.col("value").is_not_null().any()), *more)
     ]
 
 
 def _draw(outline: Outline) -> Panels:
     layers = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
-    lines = marks().encode(
-        y=alt.Y(
-            "value:Q",
-            scale=alt.Scale(zero=False, padding=6),
-            axis=alt.Axis(title=None, minExtent=36),
-        ),
-        color=alt.Color(
-            "series:N",
-            scale=series_scale("color"),
-            legend=series_legend(symbolType="stroke", symbolSize=600, symbolStrokeWidth=2),
-        ),
+    lines = (
+        marks()
+        .transform_filter(unless_unchosen("series"))
+        .encode(
+            y=alt.Y(
+                "value:Q",
+                scale=alt.Scale(zero=False, padding=6),
+                axis=alt.Axis(title=None, minExtent=36),
+            ),
+            color=alt.Color(
+                "series:N",
+                scale=series_scale("color"),
+                legend=series_legend(symbolType="stroke", symbolSize=600, symbolStrokeWidth=2),
+            ),
+        )
     )
     marked = (
         marks()
@@ -98,21 +136,42 @@ def _draw(outline: Outline) -> Panels:
         ),
     ).encode(x=alt.X("layer:Q", scale=alt.Scale(zero=False, nice=False, padding=8), axis=layers))
     chart = panel_for_each("measure", panel.properties(width=200, height=140), 200, 4)
-    return narrowable(chart.resolve_scale(y="independent").resolve_axis(x="independent"), 280)
+    return narrowable(
+        chart.resolve_scale(y="independent").resolve_axis(x="independent"), 280, 110, 0.55
+    )
 
 
 PROFILES = Figure(
     "profiles",
     title="Measures across layers",
     reading="Each panel follows one measure through the model, averaged over tasks or pairs of "
-    "tasks, with a band at the chosen layer. The null shows what chance gives, a random twin what "
-    "needs no training, and pseudo sentences what needs no task.",
-    reads=("summaries", "axes"),
+    "tasks, with a band at the chosen layer. A chosen task gets a line of its own in the panels "
+    "of the effects and of the weight of size.",
+    key="Lines are means over tasks or pairs of tasks. The band marks the layer.",
+    hints=[
+        (
+            pl.col("series") == NULL_SERIES,
+            "The null is what chance gives; for the weight of size, what an evenly spaced "
+            "line gives.",
+        ),
+        (
+            pl.col("series") == EVEN_LINE,
+            "An evenly spaced line has a size effect too, so a high r is no sign of compression.",
+        ),
+        (pl.col("series") == TWIN, "What a random twin shows too needs no training."),
+        (pl.col("series") == PSEUDO_SERIES, "What pseudo sentences show too needs no task."),
+        (
+            pl.col("measure") == "SVCCA",
+            "Overlap and SVCCA are means over all pairs of non-corpus tasks.",
+        ),
+    ],
+    reads=("summaries", "axes", "effects", "compression", "effect_pairs"),
     rows=_rows,
     draw=_draw,
     section="layers",
     place=1,
-    key="Overlap and SVCCA are means over all pairs of non-corpus tasks.",
     needs="No measure is defined for this design.",
     by=("format",),
+    follows_task=True,
+    task_rows=_task_rows,
 )

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from .colours import BLUE, INK, ORANGE
+from .colours import BLUE, INK, MUTED, ORANGE, RED
 from .figure import (
     CEILING,
+    CHOSEN_TASK,
+    EVEN_LINE,
     LAYER_ZERO,
     NOISE_CEILING,
     NULL_SERIES,
@@ -31,6 +33,8 @@ _LOOKS = {
     TRAINED: ("#7c1d56", "triangle-down", _DASHED),
     PSEUDO_SERIES: ("#068949", "diamond", [8, 3, 2, 3]),
     NULL_SERIES: (INK, _BAR, _DOTTED),
+    EVEN_LINE: (MUTED, _BAR, [10, 3]),
+    CHOSEN_TASK: (RED, "cross", _SOLID),
     CEILING: (INK, _BAR, _DOTTED),
     THRESHOLD: (INK, _BAR, _DOTTED),
     NOISE_CEILING: ("#a9d3b5", "M-1.3,-1H1.3V1H-1.3Z", _SOLID),

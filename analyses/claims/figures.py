@@ -6,13 +6,15 @@ import polars as pl
 
 from ..charts.colours import BLUE, INK
 from ..charts.dot_rows import KEYS, OWN, dot_rows, stacked
-from ..charts.dots import IS_OWN, dots
+from ..charts.dots import DOT_HINTS, IS_OWN, dots
 from ..charts.figure import THIS_LAYER, THRESHOLD, Figure, Subject
 from ..charts.parts import (
     Panels,
     alt,
     claims_axis,
+    held,
     key,
+    layers_axis,
     lookup,
     marks,
     narrowable,
@@ -20,6 +22,8 @@ from ..charts.parts import (
     tooltip,
 )
 from ..inference.outline import Outline, place_in
+from ..inference.rows import NOTE_SEPARATOR
+from ..measures.permutation import ALPHA
 from .claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED, UNDETERMINED
 from .paper import CLAIMS
 
@@ -29,7 +33,9 @@ _MOST_BASELINES = 4
 def _claims_rows(subject: Subject) -> pl.DataFrame:
     rows = _with_statements(subject.beside("claims"))
     effects = dot_rows(rows, "Effect size", "effect_size", "claim", "q")
-    verdicts = rows.select(*KEYS, "claim", "verdict", "shown", pl.col("^effect_size_(min|max)$"))
+    verdicts = rows.select(
+        *KEYS, "claim", "verdict", "shown", "p", pl.col("^effect_size_(min|max)$")
+    )
     thresholds = dot_rows(
         rows.filter(OWN).with_columns(series=pl.lit(THRESHOLD)),
         "Effect size",
@@ -50,6 +56,7 @@ def _verdicts_rows(subject: Subject) -> pl.DataFrame:
         "effect_size_low",
         "effect_size_high",
         "threshold",
+        "p",
         "q",
         "shown",
     ]
@@ -74,11 +81,23 @@ def _with_statements(claims: pl.DataFrame) -> pl.DataFrame:
 
 
 def _draw_claims(outline: Outline) -> Panels:
+    # The interval may lie clear of the threshold, and then only p explains the verdict.
+    untold = f"datum.shown === '{CANNOT_TELL}' && datum.p > {ALPHA}"
     verdicts = (
         marks()
         .transform_filter(IS_OWN)
-        .mark_text(align="left", x="width", dx=10, fontSize=12, fontWeight="bold")
-        .encode(y=alt.Y("claim:N", sort=None), text="shown:N")
+        .transform_calculate(
+            said=f"datum.shown + ({untold} ? ' (p = ' + format(datum.p, '.2~r') + ')' : '')"
+        )
+        .mark_text(
+            align=alt.expr("narrow ? 'right' : 'left'"),
+            x="width",
+            dx=alt.expr("narrow ? 0 : 10"),
+            dy=alt.expr("narrow ? -9.5 : 0"),
+            fontSize=12,
+            fontWeight="bold",
+        )
+        .encode(y=alt.Y("claim:N", sort=None), text="said:N")
     )
     ranges = (
         marks()
@@ -89,21 +108,18 @@ def _draw_claims(outline: Outline) -> Panels:
         .mark_rule(color=BLUE, opacity=0.16, strokeWidth=11)
         .encode(y=alt.Y("claim:N", sort=None), x="value_drawn:Q", x2="end:Q")
     )
-    panel = dots("claim", claims_axis(grid=True), floor=-1) + ranges + verdicts
+    panel = dots("claim", claims_axis(grid=True), floor=-1, test="p") + ranges + verdicts
     return narrowable(
-        panel_for_each("measure", panel.properties(width=520, height=alt.Step(38)), 520, 1), 180
+        panel_for_each("measure", panel.properties(width=520, height=alt.Step(38)), 520, 1),
+        195,
+        150,
+        0.85,
     )
 
 
 def _draw_verdicts(outline: Outline) -> Panels:
-    colours = lookup(
-        {
-            SUPPORTED: BLUE,
-            NOT_SUPPORTED: "#f5b66b",
-            CANNOT_TELL: "#d5d8de",
-            DOES_NOT_APPLY: "#f6f7f8",
-        }
-    )
+    colours = {SUPPORTED: BLUE, NOT_SUPPORTED: "#f5b66b"}
+    colours |= {CANNOT_TELL: "#d5d8de", DOES_NOT_APPLY: "#f6f7f8"}
     signs = (
         f"datum.verdict === '{SUPPORTED}' ? '+' : datum.verdict === '{NOT_SUPPORTED}' ? '−' : "
         f"datum.shown === '{CANNOT_TELL}' ? '?' : ''"
@@ -111,15 +127,17 @@ def _draw_verdicts(outline: Outline) -> Panels:
     cells = marks().encode(
         tooltip=tooltip(
             "model", "layer", "claim", "verdict", "effect_size:Q", "effect_size_low:Q",
-            "effect_size_high:Q", "threshold:Q", "q:Q", "remark",
+            "effect_size_high:Q", "threshold:Q", "p:Q", "remark",
         )
     )  # fmt: skip
-    legend = key(None, orient="top", symbolType="square", symbolSize=150)
+    legend = key(
+        None, values=held("shown", colours), orient="top", symbolType="square", symbolSize=150
+    )
     ink = alt.expr(f"datum.verdict === '{SUPPORTED}' ? 'white' : '{INK}'")
     bold = alt.expr("datum.value === marked_layer ? 'bold' : 'normal'")
     panel = alt.layer(
         cells.mark_rect(cornerRadius=2).encode(
-            color=alt.Color("shown:N", scale=colours, legend=legend)
+            color=alt.Color("shown:N", scale=lookup(colours), legend=legend)
         ),
         cells.transform_calculate(sign=signs)
         .mark_text(color=ink, fontSize=12)
@@ -128,15 +146,12 @@ def _draw_verdicts(outline: Outline) -> Panels:
         x=alt.X(
             "layer:O",
             scale=alt.Scale(paddingInner=0.08),
-            axis=alt.Axis(
-                title="Layer", labelAngle=0, ticks=False, domain=False, labelFontWeight=bold
-            ),
+            axis=layers_axis(labelFontWeight=bold),
         ),
         y=alt.Y("claim:N", scale=alt.Scale(paddingInner=0.08), sort=None, axis=claims_axis()),
     )
-    return panel_for_each(
-        "model", panel.properties(width=alt.Step(26), height=alt.Step(32)), 400, 1
-    )
+    panel = panel.properties(width=alt.Step(26), height=alt.Step(32))
+    return narrowable(panel_for_each("model", panel, 400, 1), 195, flattest=0.75)
 
 
 def _contrasts_rows(subject: Subject) -> pl.DataFrame:
@@ -145,7 +160,10 @@ def _contrasts_rows(subject: Subject) -> pl.DataFrame:
     first = sorted(baselines, key=lambda name: (name != "twin", name != "layer 0"))[
         :_MOST_BASELINES
     ]
-    titles = {"twin": "random twins"}
+    titles, note = {"twin": "random twins"}, pl.col("note")
+    if more := len(baselines) - len(first):
+        further = pl.lit(f"the table `contrasts` has further baselines ({more})")
+        note = pl.concat_str(note, further, separator=NOTE_SEPARATOR, ignore_nulls=True)
     return (
         rows.filter(pl.col("baseline").is_in(first))
         .sort(place_in(first, "baseline"), maintain_order=True)
@@ -159,7 +177,7 @@ def _contrasts_rows(subject: Subject) -> pl.DataFrame:
             value="difference",
             low="difference_low",
             high="difference_high",
-            note=pl.when(pl.col("difference").is_not_null()).then("note"),
+            note=pl.when(pl.col("difference").is_not_null()).then(note),
         )
     )
 
@@ -169,15 +187,16 @@ def _draw_contrasts(outline: Outline) -> Panels:
     panel = zero + dots("claim", claims_axis(grid=True), legend=False)
     panel = panel.properties(width=330, height=alt.Step(34))
     chart = panel_for_each("measure", panel, 330, 2).resolve_scale(x="independent")
-    return narrowable(chart.resolve_axis(x="independent"), 200)
+    return narrowable(chart.resolve_axis(x="independent"), 195, 150, 0.72)
 
 
 CONTRASTS_FIGURE = Figure(
     "contrasts",
     title="What training and context add",
-    reading="Each circle is a claim's effect size less that of a baseline, and the line is the "
-    "95% interval of that difference. A line wholly right of 0 shows what random twins, layer 0 "
-    "or another model lack; the table has any further models.",
+    reading="Each circle is a claim's effect size less that of the baseline that its panel names, "
+    "and the line is the 95% interval of that difference. A line wholly right of 0 shows "
+    "something that the baseline lacks.",
+    key="Lines are 95% intervals of the difference.",
     reads=("contrasts",),
     rows=_contrasts_rows,
     draw=_draw_contrasts,
@@ -188,8 +207,13 @@ FIGURES = [
     Figure(
         "verdicts",
         title="Verdicts across layers",
-        reading="Each cell is the verdict on one claim at one layer. What already holds at layer "
-        "0 needs no context, and what holds in a random twin needs no training.",
+        reading="Each cell is the verdict on one claim at one layer: + is supported, − is not, "
+        "and ? cannot be told. A verdict rests on the effect size's interval and, where the claim "
+        "has a permutation test, on its uncorrected p.",
+        hints=[
+            (pl.col("layer") == 0, "What already holds at layer 0 needs no context."),
+            (pl.col("model").n_unique() > 1, "What holds in a random twin too needs no training."),
+        ],
         reads=("claims",),
         rows=_verdicts_rows,
         draw=_draw_verdicts,
@@ -202,15 +226,15 @@ FIGURES = [
     Figure(
         "claims",
         title="Effect size of each claim",
-        reading="The circle is a claim's effect size, the line its 95% interval over sentence "
-        "frames, and the pale band its range over tasks. The claim is supported when the line "
-        "lies right of the threshold and any permutation test rejects, and not supported when it "
-        "lies left of it.",
+        reading="The circle is a claim's effect size, and the bar its threshold. The claim is "
+        "supported when the 95% interval lies right of the bar and any permutation test has p ≤ "
+        "0.05, uncorrected, and not supported when the interval lies left of it.",
+        key="A pale band is the range over tasks, or pairs of tasks.",
+        hints=DOT_HINTS,
         reads=("claims",),
         rows=_claims_rows,
         draw=_draw_claims,
         place=10,
-        key="The pale band is the range over tasks, or pairs of tasks.",
         needs="No claim was judged.",
     ),
 ]

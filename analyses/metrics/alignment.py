@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from ..charts.dot_rows import OWN, dot_rows, stacked
-from ..charts.dots import dot_panels
-from ..charts.figure import PSEUDO_SERIES, Figure, Subject
+from ..charts.dot_rows import KEYS, OWN, dot_rows, stacked
+from ..charts.dots import DOT_HINTS, dot_panels
+from ..charts.figure import CHOSEN_TASK, PSEUDO_SERIES, Figure, Subject
 from ..declaration import LAYER, BetweenModels, Layer, Metric, Record
 from ..inference.columns import NUMBERS, count, real, text
 from ..inference.outline import PSEUDO
@@ -26,6 +26,7 @@ _MEASURES = {
     "cka": (Shape.cka, LIGHT, SHARE),
     "disparity": (Shape.procrustes, COSTLY, SHARE),
 }
+_TITLES = {"rsa": "RSA", "cka": "Linear CKA", "disparity": "Procrustes disparity"}
 _NO_DRAWS = np.empty((0, 0), np.intp)
 
 
@@ -127,7 +128,7 @@ def _between_models(one: pl.DataFrame, two: pl.DataFrame, resampling: Resampling
         yield row
 
 
-def _rows(subject: Subject) -> pl.DataFrame:
+def _with_partners(subject: Subject) -> pl.DataFrame:
     across_formats = pl.col("other_model") == pl.col("model")
     rows = subject.beside("alignment").filter(
         across_formats | (pl.col("other_model") != subject.model.name)
@@ -135,13 +136,24 @@ def _rows(subject: Subject) -> pl.DataFrame:
     partner = (
         pl.when(across_formats).then("format " + pl.col("other_format")).otherwise("other_model")
     )
-    rows = rows.with_columns(partner=partner).sort(~across_formats, "partner", maintain_order=True)
+    return rows.with_columns(partner=partner).sort(~across_formats, "partner", maintain_order=True)
+
+
+def _rows(subject: Subject) -> pl.DataFrame:
+    rows = _with_partners(subject)
     pseudo = rows.filter(OWN, task=PSEUDO).with_columns(series=pl.lit(PSEUDO_SERIES))
     rows = pl.concat([rows.filter(pl.col("task").is_in(subject.outline.magnitude_tasks)), pseudo])
-    titles = {"rsa": "RSA", "cka": "Linear CKA", "disparity": "Procrustes disparity"}
     return stacked(
-        *(dot_rows(rows, title, name, "partner", f"{name}_q") for name, title in titles.items())
+        *(dot_rows(rows, title, name, "partner", f"{name}_q") for name, title in _TITLES.items())
     )
+
+
+def _task_rows(subject: Subject) -> pl.DataFrame:
+    rows = _with_partners(subject).filter(OWN).with_columns(series=pl.lit(CHOSEN_TASK))
+    return pl.concat(
+        rows.select(*KEYS, "partner", "task", measure=pl.lit(title), value=name, q=f"{name}_q")
+        for name, title in _TITLES.items()
+    ).drop_nulls("value")
 
 
 ALIGNMENT = Metric(
@@ -157,15 +169,18 @@ ALIGNMENT = Metric(
         Figure(
             "alignment",
             title="Alignment with other formats and models",
-            reading="Each mark is the mean over magnitude tasks of how well the numbers' "
-            "arrangement matches that in another format, or in another model at the same relative "
-            "depth. High RSA and CKA and low disparity mean a match, as far as they differ from "
-            "the null.",
+            reading="A circle is the mean over magnitude tasks of how well the numbers' "
+            "arrangement matches that in the row's format or model, at the same relative depth; a "
+            "chosen task gets a mark of its own. High RSA and CKA and low disparity mean a match, "
+            "as far as they differ from the null.",
+            hints=DOT_HINTS,
             reads=("alignment",),
             rows=_rows,
             draw=lambda _: dot_panels(3, "partner", step=28, scales="independent"),
             place=80,
             needs="It needs a magnitude task, and a second format or model.",
+            follows_task=True,
+            task_rows=_task_rows,
         )
     ],
     keys=text("format", "task", "other_model") | count("other_layer") | text("other_format"),

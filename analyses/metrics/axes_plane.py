@@ -92,9 +92,11 @@ AXES_PLANE = Record(
             "axes",
             title="Category axes against magnitude",
             reading="The horizontal axis is the direction in which numbers grow, and the dashed "
-            "line the one that separates the two labels; at 90° they are unrelated, though random "
+            "line leads from one label to the other; at 90° they are unrelated, though random "
             "codes come near that too. Marks are centroids, dots are sentences, and an ellipse "
             "holds 95% of a Gaussian fitted to a label's sentences.",
+            key="Marks are centroids and dots sentences. The dashed line joins the two "
+            "labels, and an ellipse holds 95% of a Gaussian fitted to one.",
             reads=("axes_plane",),
             rows=lambda subject: subject.own("axes_plane"),
             draw=maps.axes,
@@ -106,5 +108,6 @@ AXES_PLANE = Record(
             follows_task=True,
         )
     ],
+    version=2,
     every_layer=False,
 )

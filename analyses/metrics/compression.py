@@ -3,7 +3,7 @@
 import polars as pl
 
 from ..charts.dot_rows import dot_rows, stacked
-from ..charts.dots import dot_panels
+from ..charts.dots import DOT_HINTS, dot_panels
 from ..charts.figure import Figure, Subject
 from ..declaration import TASK, Metric
 from ..inference.columns import NUMBERS, TEST, real, with_interval
@@ -64,6 +64,8 @@ COMPRESSION = Metric(
             reading="Similarity is regressed on distance and size together, so a positive weight "
             "of size means that larger numbers are more alike at the same distance. The exponent "
             "is that of the best-fitting line: below 1 it is compressed, above 1 it expands.",
+            key="The null of the weight of size is what an evenly spaced line gives.",
+            hints=DOT_HINTS,
             reads=("compression",),
             rows=_rows,
             draw=lambda _: dot_panels(3, scales="independent"),

@@ -62,9 +62,11 @@ DENSITY = Record(
         Figure(
             "density",
             title="Where each number lies",
-            reading="An outline holds 80% of the estimated density of one number's sentences in "
-            "one format, leaving out pseudo sentences, on the first two principal components. The "
-            "lines join the centroids of single tasks in numerical order.",
+            reading="An outline holds 80% of the estimated density of the sentences of one "
+            "number, or band of numbers, in one format, on the first two principal components. A "
+            "line joins one task's centroids in numerical order.",
+            key="An outline holds 80% of the estimated density of its numbers' sentences in one "
+            "format.",
             reads=("density",),
             rows=lambda subject: subject.own("density"),
             draw=maps.density,
@@ -76,5 +78,6 @@ DENSITY = Record(
             follows_task=True,
         )
     ],
+    version=2,
     every_layer=False,
 )

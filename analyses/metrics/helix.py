@@ -10,12 +10,22 @@ import numpy as np
 import polars as pl
 
 from ..charts.centroids import noted, placed
-from ..charts.colours import FAINT, INK, MUTED
+from ..charts.colours import FAINT, MUTED
 from ..charts.figure import Figure, Subject
-from ..charts.labels import beside, by_importance, label_sides
-from ..charts.parts import Panels, alt, boxed, highlight, marks, named, panel_for_each, tooltip
+from ..charts.labels import LABELS, SMALL_SHARE, both_sides, by_importance, labels_beside
+from ..charts.parts import (
+    Panels,
+    alt,
+    boxed,
+    highlight,
+    marks,
+    named,
+    narrowable,
+    panel_for_each,
+    tooltip,
+)
 from ..declaration import Layer, Record
-from ..inference.columns import count, real, text
+from ..inference.columns import real, text
 from ..inference.outline import Outline, numeral
 from ..inference.resampling import Resampling
 from ..inference.rows import Row
@@ -32,8 +42,8 @@ _MOST_TASKS, _MOST_DRAWN, _MOST_LABELS = 3, 200, 24
 _SIDE, _FONT = 230, 11
 _FARTHEST = 1.4  # radii
 _SCHEMA = (
-    text("format", "task", "panel", "part", "number_name", "numeral")
-    | count("side")
+    text("format", "task", "panel", "part", "number_name")
+    | LABELS
     | real("number", "phase", "x", "y", "r2")
 )
 
@@ -76,14 +86,12 @@ def _panels(task: Task, seed: int, reach: float) -> pl.DataFrame:
 
     def panel(title: str, part: str, period: int, points: np.ndarray, order: np.ndarray) -> None:
         points = np.clip(points[:_MOST_DRAWN], -_FARTHEST, _FARTHEST)
-        sides = label_sides(points * _SIDE / (2 * reach), labels, order[:_MOST_LABELS], _FONT)
-        written = [None if side is None else word for word, side in zip(labels, sides, strict=True)]
+        sides = both_sides(points * _SIDE / (2 * reach), labels, order[:_MOST_LABELS], _FONT)
         truth = wave(numbers, period)
         panels.append(
             placed(rows.head(_MOST_DRAWN), points, part).with_columns(
+                *sides,
                 panel=pl.lit(f"{task.name}: {title}"),
-                numeral=pl.Series(written, dtype=pl.String),
-                side=pl.Series(sides, dtype=pl.Int32),
                 phase=(shown - numbers[0]) % period / period,
                 r2=1 - energy(read_out @ truth - truth) / energy(truth - truth.mean(axis=0)),
             )
@@ -126,14 +134,15 @@ def _draw(outline: Outline) -> Panels:
         y=alt.Y("y:Q", scale=scale, axis=None),
         opacity=highlight(),
     )
+    now = f"(panel_width || {_SIDE})"
     once = marks().transform_aggregate(r2="max(r2)", groupby=["part"])
     phases = alt.Scale(scheme={"name": "viridis", "extent": [0, 0.95]}, domain=[0, 1])
     caption = f"'A line and period {_COIL}' : 'Held-out R² ' + format(datum.r2, '.2f')"
     layers = [
         once.transform_filter(alt.datum.part == "circle").mark_point(
-            x=_SIDE / 2,
-            y=_SIDE / 2,
-            size=(_SIDE / reach) ** 2,
+            x=alt.expr(f"{now} / 2"),
+            y=alt.expr(f"{now} / 2"),
+            size=alt.expr(f"pow({now} / {reach}, 2)"),
             stroke=FAINT,
             strokeWidth=1,
             strokeDash=[3, 3],
@@ -142,19 +151,18 @@ def _draw(outline: Outline) -> Panels:
         drawn.transform_filter(alt.datum.part == "coil")
         .mark_line(color=FAINT, strokeWidth=1.2, interpolate="catmull-rom")
         .encode(order="number:Q"),
-        drawn.mark_circle(size=38, stroke="white", strokeWidth=0.5).encode(
+        drawn.mark_circle(size=alt.expr(f"{now} / 6"), stroke="white", strokeWidth=0.5).encode(
             color=alt.Color("phase:Q", scale=phases, legend=None),
             tooltip=tooltip("task", "number", *named(outline)),
         ),
-        drawn.transform_filter("isValid(datum.numeral)")
-        .mark_text(fontSize=_FONT, color=INK, **beside(_FONT))
-        .encode(text="numeral:N"),
+        labels_beside(drawn, _FONT, _SIDE),
         once.transform_calculate(caption=f"datum.part === 'coil' ? {caption}")
-        .mark_text(x=0, y=_SIDE + 4, align="left", baseline="top", color=MUTED)
+        .mark_text(x=0, y="height", dy=4, align="left", baseline="top", color=MUTED)
         .encode(text="caption:N"),
     ]
     panel = alt.LayerChart(layer=layers).properties(width=_SIDE, height=_SIDE)
-    return boxed(panel_for_each("panel", panel, _SIDE, 4))
+    chart = boxed(panel_for_each("panel", panel, _SIDE, 4))
+    return narrowable(chart, 300, SMALL_SHARE * _SIDE, flattest=0)
 
 
 HELIX = Record(
@@ -180,6 +188,7 @@ HELIX = Record(
             follows_task=True,
         )
     ],
+    version=2,
     every_layer=False,
     settings=("seed",),
 )

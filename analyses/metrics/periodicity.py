@@ -14,11 +14,12 @@ from ..charts.parts import (
     Panels,
     alt,
     highlight,
-    key,
     marks,
+    narrowable,
     panel_for_each,
     task_colour,
     task_dash,
+    task_legend,
     tooltip,
 )
 from ..declaration import TASK, Metric
@@ -52,11 +53,16 @@ def _rows(subject: Subject) -> pl.DataFrame:
 def _draw(outline: Outline) -> Panels:
     ticks = [2, 2.5, 3, 4, 5, 10, 20, 50, 100, 200, 500, 1000]
     x_axis = alt.Axis(
-        title="Period (log scale)", values=ticks, tickCount=len(ticks), labelExpr="datum.value"
+        title="Period (log scale)",
+        values=ticks,
+        tickCount=len(ticks),
+        labelExpr="datum.value",
+        labelOverlap="greedy",
+        labelSeparation=3,
     )
     shares = marks().encode(
         y=alt.Y("value:Q", axis=alt.Axis(title="Share of detrended variance", format="%")),
-        color=task_colour(outline, key("Task")),
+        color=task_colour(outline, task_legend(outline)),
         opacity=highlight(0.85),
         tooltip=tooltip("task", "model", "layer", "period:Q", "value:Q", "null:Q", "q:Q"),
     )
@@ -69,7 +75,8 @@ def _draw(outline: Outline) -> Panels:
         .encode(y="null:Q", detail="task:N"),
     ).encode(x=alt.X("period:Q", scale=alt.Scale(type="log", nice=False, padding=10), axis=x_axis))
     chart = panel_for_each("whose", panel.properties(width=400, height=220), 400, 2)
-    return chart.transform_calculate(whose=WHOSE).resolve_axis(x="independent")
+    chart = chart.transform_calculate(whose=WHOSE).resolve_axis(x="independent")
+    return narrowable(chart, 275, 220, 0.6)
 
 
 PERIODICITY = Metric(

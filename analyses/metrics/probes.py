@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..charts.dot_rows import SAME_TASK, dot_rows, stacked
-from ..charts.dots import dot_panels
+from ..charts.dots import DOT_HINTS, dot_panels
 from ..charts.figure import Figure, Subject
 from ..declaration import LAYER, Layer, Metric, not_corpus
 from ..inference.columns import NUMBERS, TEST, real, text
@@ -111,8 +111,9 @@ PROBES = Metric(
             "probes",
             title="Read-outs on held-out numbers",
             reading="A linear read-out is trained in the row's task and scored on numbers that it "
-            "never saw, there, in the other magnitude tasks or in other formats. An R² of 1 is "
-            "perfect, and one of 0 or less is no better than guessing the mean.",
+            "never saw, in the tasks or formats that the panel names. An R² of 1 is perfect, and "
+            "one of 0 or less is no better than guessing the mean.",
+            hints=DOT_HINTS,
             reads=("probes",),
             rows=_rows,
             draw=lambda _: dot_panels(3, floor=-1),

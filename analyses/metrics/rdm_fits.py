@@ -161,8 +161,14 @@ RDM_FITS = Metric(
             title="What predicts the distances",
             reading="ρ is the rank correlation of the distances between centroids with one "
             "predictor. Unique R² is what a joint fit loses without that predictor, so it is "
-            "small for predictors that resemble each other. For human data, a band shows how well "
-            "the participants agree among themselves, on the side of the model's ρ.",
+            "small for predictors that resemble each other.",
+            hints=[
+                (
+                    pl.col("series") == NOISE_CEILING,
+                    "The noise ceiling is how well the participants agree among themselves, drawn "
+                    "on the side of the model's ρ.",
+                )
+            ],
             reads=("rdm_fits",),
             rows=_rows,
             draw=lambda _: dot_panels(4, band=NOISE_CEILING),

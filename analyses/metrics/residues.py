@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..charts.dot_rows import dot_rows, stacked
-from ..charts.dots import dot_panels
+from ..charts.dots import DOT_HINTS, dot_panels
 from ..charts.figure import Figure, Subject
 from ..declaration import TASK, Metric
 from ..inference.columns import NUMBERS, TEST, count, real
@@ -64,6 +64,7 @@ RESIDUES = Metric(
             reading="A linear read-out learns each number's remainder, and is scored on numbers "
             "that it never saw. The bar is its accuracy with the remainders shuffled; a peak in "
             "the spectrum does not by itself mean that a residue can be read.",
+            hints=DOT_HINTS,
             reads=("residues",),
             rows=_rows,
             draw=lambda _: dot_panels(3, domain=(0, 1)),

@@ -93,7 +93,7 @@ SVCCA = Metric(
             reading="Overlap is the share of the column task's variance that lies in the row "
             "task's leading components, and SVCCA is how well the two correlate after the best "
             "linear maps. Wording alone lowers overlap and unrelated codes reach a high SVCCA, so "
-            "compare the held-out versions further down.",
+            "compare the held-out versions, under transfer.",
             reads=("overlap", "svcca"),
             rows=partial(pair_rows, sources=[("overlap", "overlap"), ("svcca", "svcca")]),
             draw=_draw,

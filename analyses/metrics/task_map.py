@@ -62,6 +62,7 @@ TASK_MAP = Record(
             follows_task=True,
         )
     ],
+    version=2,
     every_layer=False,
     settings=("seed",),
 )

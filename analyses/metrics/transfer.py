@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from ..charts.dot_rows import OWN, SAME_TASK, dot_rows, stacked
-from ..charts.dots import dot_panels
+from ..charts.dots import DOT_HINTS, dot_panels
 from ..charts.figure import CEILING, NEEDS_TWO_TASKS, Figure, Subject
 from ..charts.heat_maps import heat_maps, pair_rows
 from ..charts.parts import Panels
@@ -96,10 +96,11 @@ TRANSFER = Metric(
         Figure(
             "transfer",
             title="Transfer between tasks",
-            reading="Each mark is how well the other magnitude tasks predict the row's task on "
-            "held-out data, and the bar how well that task predicts itself. One shared code gives "
+            reading="Each circle is how well the other magnitude tasks predict the row's task on "
+            "held-out data, and a bar how well that task predicts itself. One shared code gives "
             "high overlap and a high shift R², while a code that each task rotates keeps only the "
             "map's R².",
+            hints=DOT_HINTS,
             reads=("transfer",),
             rows=_rows,
             draw=lambda _: dot_panels(3, floor=-1),

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..charts.dot_rows import dot_rows, stacked
-from ..charts.dots import dot_panels
+from ..charts.dots import DOT_HINTS, dot_panels
 from ..charts.figure import Figure, Subject
 from ..declaration import LAYER, Layer, Metric
 from ..inference.columns import count, real, text, with_interval
@@ -88,7 +88,8 @@ VARIABLE_EFFECTS = Metric(
             title="What the variables explain",
             reading="Each variable predicts the vectors of sentences whose combination of values "
             "was held out. A state that merely mixes two operands is also predicted by their sum, "
-            "so only the right panel of “number” shows whether the sum itself is there.",
+            "so only what “number” adds to the others shows whether the sum itself is there.",
+            hints=DOT_HINTS,
             reads=("variable_effects",),
             rows=_rows,
             draw=lambda _: dot_panels(2, by="term", floor=-1, scales="independent"),

@@ -96,7 +96,7 @@ def _draw(outline: Outline) -> Panels:
                 x2="stop:Q",
                 color=alt.Color("source:N", scale=lookup(colours), legend=legend),
             ),
-            bars.transform_filter(alt.datum.value > 0.045)
+            bars.transform_filter("datum.value * (panel_width || 600) > 24")
             .mark_text(color=ink)
             .encode(x="middle:Q", text=alt.Text("value:Q", format=".0%")),
             marks()
@@ -108,7 +108,8 @@ def _draw(outline: Outline) -> Panels:
         .transform_calculate(whose=WHOSE)
         .encode(y=alt.Y("whose:N", sort=None, axis=names_axis(title=None)))
     )
-    return narrowable(side_by_side([panel.properties(width=600, height=alt.Step(40))], 600, 1), 280)
+    panel = panel.properties(width=600, height=alt.Step(40))
+    return narrowable(side_by_side([panel], 600, 1), 195, 150, 0.6)
 
 
 VARIANCE = Metric(
@@ -124,8 +125,14 @@ VARIANCE = Metric(
             "variance",
             title="Sources of variance",
             reading="Each bar splits the variance of the magnitude tasks' vectors by its source. "
-            "F sets number × task against the residual, and is near 1 when all tasks use one "
-            "number code.",
+            "The share of number is what all those tasks have in common.",
+            hints=[
+                (
+                    pl.col("interaction_f").is_not_null(),
+                    "F sets number × task against the residual, and is near 1 when all tasks use "
+                    "one number code.",
+                )
+            ],
             reads=("variance",),
             rows=_rows,
             draw=_draw,

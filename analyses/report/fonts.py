@@ -10,7 +10,7 @@ _SVG = f"""<svg xmlns="http://www.w3.org/2000/svg" width="48" height="32">
 <text x="8" y="22" font-size="20" font-family="{FONT}">{{}}</text></svg>"""
 
 
-def missing_fonts(svgs: Iterable[bytes]) -> list[str]:
+def missing_fonts(svgs: Iterable[bytes], cached: bool = True) -> list[str]:
     """A notice, if the renderer draws some letter of these images as it does one of no font."""
     import vl_convert
 
@@ -23,9 +23,10 @@ def missing_fonts(svgs: Iterable[bytes]) -> list[str]:
     missing = sorted(c for c in letters if unicodedata.category(c)[0] != "M" and drawn(c) == box)
     if not missing:
         return []
+    clear = " delete `.numgeom-cache` and `figures`," * cached
     return [
         f"No installed font has the characters {' '.join(missing[:8])}{' …' * (len(missing) > 8)} "
         f"({unicodedata.name(missing[0], 'unnamed').capitalize()}), so PNG and PDF figures show "
-        "empty boxes for them. Install one that does, such as Noto, delete `.numgeom-cache` and "
-        "`figures`, and repeat this command. SVG and the report use their viewer's fonts."
+        f"empty boxes for them. Install one that does, such as Noto,{clear} and repeat this "
+        "command. SVG and the report use their viewer's fonts."
     ]

@@ -7,10 +7,14 @@ from itertools import product
 from typing import Any
 from urllib.parse import quote
 
+import polars as pl
+
 from ..charts.drawing import Drawing, figure_rows
 from ..charts.figure import Figure, Subject
+from ..charts.layout import for_phone
+from ..charts.printing import svg_of
 from ..inference.outline import Outline
-from .packing import figure_record
+from .packing import columns, figure_record
 
 IMAGE_FORMATS = ("svg", "pdf", "png")
 _PNG_SCALE = 3  # about 300 dots an inch across a page
@@ -18,7 +22,8 @@ _PNG_SCALE = 3  # about 300 dots an inch across a page
 
 def empty_spec(figure: Figure, outline: Outline) -> dict[str, Any]:
     """Vega-Lite, for any model's rows."""
-    return figure.draw(outline).to_dict(validate=False)
+    spec = figure.draw(outline).to_dict(validate=False)
+    return spec | {"usermeta": spec["usermeta"] | {"phone": for_phone(spec)}}
 
 
 def figure_output(figure: Figure, subject: Subject) -> dict[str, Any]:
@@ -32,8 +37,13 @@ def figure_output(figure: Figure, subject: Subject) -> dict[str, Any]:
         for layer, format in product(layers, formats)
     ]
     shown = [drawing for drawing in drawings if drawing.layer == model.layer]
+    record = figure_record(drawings)
+    if figure.task_rows:
+        record["rows"] = columns(
+            pl.concat([rows, figure.task_rows(subject).fill_nan(None)], how="diagonal_relaxed")
+        )
     return {
-        "record": figure_record(drawings),
+        "record": record,
         "saved": {_path(d): d.filling for d in shown if d.obstacle is None},
         "obstacles": {drawing.caption: drawing.obstacle for drawing in shown},
     }
@@ -68,23 +78,13 @@ def images(spec: str, kinds: Sequence[str]) -> list[bytes]:
     """A Vega-Lite specification, drawn in each of these formats."""
     import vl_convert
 
-    svg = _steady_ids(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
+    svg = svg_of(spec)
     convert = {
         "svg": str.encode,
         "pdf": vl_convert.svg_to_pdf,
         "png": lambda svg: vl_convert.svg_to_png(svg, scale=_PNG_SCALE),
     }
     return [convert[kind](svg) for kind in kinds]
-
-
-def _steady_ids(svg: str) -> str:
-    """Vega counts gradients across a process, so the bytes would depend on what it drew before."""
-    seen: dict[str, int] = {}
-    return re.sub(
-        r'( id="|="url\(#)gradient_(\d+)',
-        lambda found: f"{found[1]}gradient_{seen.setdefault(found[2], len(seen))}",
-        svg,
-    )
 
 
 @cache

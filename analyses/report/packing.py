@@ -32,10 +32,13 @@ def _rounded(value: float | None) -> float | None:
 
 def figure_record(drawings: Sequence[Drawing]) -> dict[str, Any]:
     """One model's rows for a figure, and for each drawing which rows it takes and what it says."""
-    parts = ("selection", "caption", "title", "notes", "obstacle")
+    parts = ("selection", "caption", "title", "obstacle")
     return {
         "rows": columns(drawings[0].every_row),
-        "drawings": [{part: getattr(drawing, part) for part in parts} for drawing in drawings],
+        "drawings": [
+            {part: getattr(d, part) for part in parts} | {"notes": [*d.notes, *d.hints]}
+            for d in drawings
+        ],
     }
 
 

@@ -4,6 +4,7 @@ const TABLE_ROWS = 300;
 const ERRORS_ONLY = 1; // a log level of Vega
 const PANEL_MARGIN = 75; // room for a panel's axis
 const LEGEND_WIDTH = 170;
+const PHONE_WIDTH = 520;
 const LEAST_SCALE = 0.4;
 
 class Figure {
@@ -116,23 +117,19 @@ class Figure {
   }
 }
 
-/** The spec with as many panels in a row as fit, and its legends below where space is short. */
+/** The spec with as many panels in a row as fit. On a phone, it has the layout that it asks for. */
 function fitted(original, width) {
   const spec = structuredClone(original);
-  const { panelWidth, phoneWidth } = spec.usermeta;
-  const panel = panelWidth + PANEL_MARGIN;
-  const narrow = width < panel + LEGEND_WIDTH;
+  if (width < PHONE_WIDTH) {
+    for (const [path, value] of spec.usermeta.phone) {
+      path.slice(0, -1).reduce((part, key) => part[key], spec)[path.at(-1)] = value;
+    }
+    return spec;
+  }
+  const panel = spec.usermeta.panelWidth + PANEL_MARGIN;
   spec.columns = Math.max(1, Math.min(spec.columns, Math.floor(width / panel)));
-  const { axis, header, legend } = spec.config;
-  if (narrow || spec.columns < original.columns) legend.orient = "bottom";
-  if (legend.orient) legend.columns = narrow ? 2 : 4;
-  if (!narrow) return spec;
-  legend.layout = { bottom: { direction: "vertical" } };
-  if (phoneWidth) {
-    (spec.spec ?? spec.concat[0]).width = phoneWidth;
-  } else if (panel > 1.7 * width) {
-    // A map is shrunk as a whole, so its words are enlarged to make up for that.
-    for (const part of [axis, header, legend]) part.labelFontSize = part.titleFontSize = 20;
+  if (width < panel + LEGEND_WIDTH || spec.columns < original.columns) {
+    Object.assign(spec.config.legend, { orient: "bottom", columns: 4 });
   }
   return spec;
 }

@@ -144,7 +144,7 @@ def test_the_pairs_of_models_are_chosen_and_stored(root, work, numgeom):
 @pytest.mark.parametrize("name", ["tsne", "effects", "density"])
 def test_charts_draw_the_stored_records_and_read_no_vector(root, name):
     con = Warehouse(root).connect()
-    for record in ("task_map", "effect_points", "density"):
+    for record in ("task_map", "effect_pairs", "density"):
         con.execute(f"DROP VIEW figures.{record}")
     from_vectors = chart_data(con, name, "m1")
     con = Warehouse(root).connect()
