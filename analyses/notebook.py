@@ -75,7 +75,7 @@ def _drawing(
     format: str | None,
     seed: int,
 ) -> tuple[Outline, Drawing]:
-    figures = FIGURES if name in FIGURES else figures_with(_own_figures(con))
+    figures = FIGURES if name in FIGURES else figures_with(own_figures(con))
     figure = figures[_one_of("name", name, figures)]
     outline, models = (
         read_outline(con),
@@ -103,7 +103,7 @@ def _drawing(
     return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format, found)
 
 
-def _own_figures(con: DuckDBPyConnection) -> list[Figure]:
+def own_figures(con: DuckDBPyConnection) -> list[Figure]:
     query = """SELECT table_name FROM duckdb_columns() WHERE NOT internal GROUP BY ALL
                HAVING list_has_all(list(column_name), ?) ORDER BY ALL"""
     return [own.own_figure(name) for (name,) in con.execute(query, [list(own.COLUMNS)]).fetchall()]

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ..messages import FailedModelsError, InputError, notice
-from . import housekeeping, reading, sharing, studies
+from . import figure, housekeeping, reading, sharing, studies
 
 app = typer.Typer(
     help="Measure how language models represent numbers. Start with `extract`, then `analyze`.",
@@ -24,6 +24,7 @@ for command in (studies.stimuli, studies.init):
     app.command()(command)
 for command in (
     reading.sql,
+    figure.figure,
     housekeeping.status,
     reading.verify,
     housekeeping.remove,

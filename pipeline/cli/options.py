@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..messages import notice
-from ..store.layout import locate, only_warehouse
+from ..messages import InputError, notice, series
+from ..store.layout import OWN_NAMES, locate, only_warehouse
 
 WarehouseOption = Annotated[
     Path | None,
@@ -30,6 +30,13 @@ def warehouse_to_read(folder: Path | None) -> Path:
     root = locate(folder or only_warehouse())
     notice(f"Warehouse: {root}")
     return root
+
+
+def check_output(root: Path, output: Path, suffixes: Sequence[str]) -> None:
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"--output {output}: the name must end in one of {series(suffixes)}.")
+    if any(output.resolve().is_relative_to(root / name) for name in OWN_NAMES):
+        raise InputError(f"--output {output} is among the warehouse's own files. Write elsewhere.")
 
 
 def split_commas(values: Sequence[str] | None) -> list[str]:

@@ -7,7 +7,7 @@ import typer
 
 from ..messages import InputError, notice, series
 from ..tabular.writing import WRITERS, print_rows
-from .options import OutputFormat, WarehouseOption, warehouse_to_read
+from .options import OutputFormat, WarehouseOption, check_output, warehouse_to_read
 
 _WRITTEN_AS = {".csv": "csv", ".tsv": "tsv", ".json": "json", ".tex": "latex", ".md": "markdown"}
 _FILE_KINDS = (*_WRITTEN_AS, ".parquet")
@@ -33,7 +33,7 @@ def sql(
 
     root = warehouse_to_read(warehouse)
     if output:
-        _check_output(root, output)
+        check_output(root, output, _FILE_KINDS)
     with connect(root, query) as connection, explaining_errors(connection):
         if not connection.extract_statements(query):
             raise InputError('The query is empty. Try: numgeom sql "show tables"')
@@ -51,15 +51,6 @@ def sql(
                 with temporary.open("w", encoding="utf-8", newline="") as file:
                     WRITERS[_WRITTEN_AS[kind]](file, columns, result.iter_rows())
     notice(f"Wrote {output}.")
-
-
-def _check_output(root: Path, output: Path) -> None:
-    from ..store.layout import OWN_NAMES
-
-    if output.suffix.lower() not in _FILE_KINDS:
-        raise InputError(f"--output {output}: the name must end in one of {series(_FILE_KINDS)}.")
-    if any(output.resolve().is_relative_to(root / name) for name in OWN_NAMES):
-        raise InputError(f"--output {output} is among the warehouse's own files. Write elsewhere.")
 
 
 def _distinct(names: list[str]) -> list[str]:
