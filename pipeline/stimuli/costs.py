@@ -7,7 +7,7 @@ is used, and a call that can give far more than it takes is paid for before it r
 import re
 from collections.abc import ItemsView, KeysView, Sequence, ValuesView
 from fractions import Fraction
-from string import Formatter
+from itertools import islice
 from typing import Any
 
 from ..limits import (
@@ -28,6 +28,7 @@ _COUNTING = frozenset(
     | {"batch", "slice", "round", "to_bytes"}
 )
 _QUADRATIC = frozenset({"striptags", "urlize", "wordwrap", "pprint", "encode", "decode"})
+_PERCENT_FIELD = re.compile(r"%(?:\([^()]*\))?([^a-zA-Z%(]*)(.?)")  # without its key
 
 
 class CostError(Exception):
@@ -106,16 +107,21 @@ def call_cost(name: str, subject: Any, arguments: Sequence[Any]) -> int:
     return size * max(others, default=1)
 
 
-def format_cost(pattern: Any, sign: str, arguments: Sequence[Any]) -> int:
-    """For `pattern % arguments` or `pattern.format(*arguments)`, whose `sign` is % or {."""
+def percent_cost(pattern: Any, arguments: Sequence[Any]) -> int:
+    """For `pattern % arguments`, where each * takes a width from the arguments."""
     pattern = pattern.decode("latin-1") if isinstance(pattern, bytes) else str(pattern)
-    if sign == "{":
-        specifications = " ".join(field[2] or "" for field in Formatter().parse(pattern))
-    elif "%(" in pattern:  # a key may hold anything
-        specifications = pattern
-    else:
-        specifications = " ".join(re.findall(r"%([^a-zA-Z%]*)", pattern))
-    if ("*" if sign == "%" else "{") in specifications:
-        raise CostError("a width in a format must be written out, for its limit to be checked")
-    width = min(sum(map(float, re.findall(r"\d+", specifications))), 1e15)
-    return int(width) // CHARACTERS_A_STEP + pattern.count(sign) * size_of(list(arguments))
+    values, steps = iter(arguments), pattern.count("%") * size_of(list(arguments))
+    for specification, kind in _PERCENT_FIELD.findall(pattern):
+        if kind == "(":  # a key with brackets of its own, after which any digits may be a width
+            return steps + width_cost(pattern)
+        widths = islice(values, specification.count("*"))
+        steps += width_cost(specification)
+        steps += sum(abs(width) for width in widths if isinstance(width, int)) // CHARACTERS_A_STEP
+        if kind != "%":
+            next(values, None)
+    return steps
+
+
+def width_cost(specification: str) -> int:
+    """For the width and the precision of one field of a format."""
+    return int(min(sum(map(float, re.findall(r"\d+", specification))), 1e15)) // CHARACTERS_A_STEP

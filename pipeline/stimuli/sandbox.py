@@ -1,5 +1,6 @@
 """Users' templates and expressions: Jinja with exact arithmetic, and a meter on its work."""
 
+import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,19 +11,27 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, Template, TemplateError, Undefined, meta, nodes, pass_context
 from jinja2.parser import Parser
 from jinja2.runtime import Context
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2.sandbox import SandboxedEnvironment, SandboxedFormatter
 from jinja2.visitor import NodeTransformer
 
 from ..limits import MAX_DIGITS, MAX_MAGNITUDE, MAX_SENTENCE_LENGTH, MAX_TEMPLATE_PARTS
 from ..messages import suggest
-from .costs import CHARACTERS_A_STEP, Budget, CostError, call_cost, format_cost, size_of
+from .costs import (
+    CHARACTERS_A_STEP,
+    Budget,
+    CostError,
+    call_cost,
+    percent_cost,
+    size_of,
+    width_cost,
+)
 from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
 
 Number = int | Fraction
 Writer = Callable[[Fraction, str | None], str]  # a number, in the named format or the current one
 
 # No template can name these, nor set them.
-_BUDGET, _WRITER = "the budget", "the writer"
+_BUDGET, _WRITER, _CHANCES = "the budget", "the writer", "the chances"
 _SPEND, _USE, _FILTER, _TEST = "spend steps", "use value", "run filter", "run test"
 _STEPS_TO_WRITE = 20
 _WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23)  # Miller-Rabin is exact with these below 3e18
@@ -59,6 +68,20 @@ def _is_prime(context: Context, number: Any) -> bool:
         (x := pow(witness, odd, n)) == 1 or any(pow(x, 2**k, n) == n - 1 for k in range(twos))
         for witness in _WITNESSES
     )
+
+
+@pass_context
+def _random(context: Context, choices: Sequence[Any]) -> Any:
+    """Jinja's own would give other sentences on every run, and in every format."""
+    if not len(choices):
+        return _SANDBOX.undefined("`random` has nothing to choose from")
+    return choices[int(next(context[_CHANCES]) * len(choices))]
+
+
+def _chances(source: str, variables: Mapping[str, Any]) -> Iterator[float]:
+    # Part of the stored format, as the sentences are. Only random() is the same in every Python.
+    seed = [source, *sorted(f"{name}={value}" for name, value in variables.items())]
+    yield from iter(random.Random("\n".join(seed)).random, 1.0)
 
 
 def _is_number(value: Any) -> bool:
@@ -115,6 +138,18 @@ def _run_test(context: Context, value: Any, name: str, /, *args: Any, **kwargs: 
     return _SANDBOX.call_test(name, value, args, kwargs, context)
 
 
+class _PayingFormatter(SandboxedFormatter):
+    """Pays for each field before it is written. Only here is the width of {:{}} known."""
+
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(_SANDBOX)
+        self._budget = budget
+
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        self._budget.spend(size_of(value) + width_cost(format_spec))
+        return super().format_field(value, format_spec)
+
+
 class _Sandbox(SandboxedEnvironment):
     intercepted_binops = frozenset(["+", "-", "*", "/", "//", "%", "**"])
 
@@ -129,7 +164,9 @@ class _Sandbox(SandboxedEnvironment):
         if operator in ("/", "**"):
             left = Fraction(left)
         elif operator == "%" and isinstance(left, str | bytes):
-            context[_BUDGET].spend(format_cost(left, "%", [right]))
+            context[_BUDGET].spend(
+                percent_cost(left, right if isinstance(right, tuple) else [right])
+            )
         if operator == "**":  # of a fraction with a long denominator
             context[_BUDGET].spend(size_of(left) * int(abs(right)) // 4)
         return _use(context, exact(super().call_binop(context, operator, left, right)))
@@ -145,7 +182,7 @@ class _Sandbox(SandboxedEnvironment):
     ) -> Any:
         arguments = [*(args or ()), *(kwargs or {}).values()]
         formats = name == "format"
-        cost = format_cost(value, "%", arguments) if formats else call_cost(name, value, arguments)
+        cost = percent_cost(value, arguments) if formats else call_cost(name, value, arguments)
         context[_BUDGET].spend(cost)
         result = super().call_filter(name, value, args, kwargs, context, eval_ctx)
         if isinstance(result, Iterator):  # which has no size
@@ -156,17 +193,18 @@ class _Sandbox(SandboxedEnvironment):
         method = getattr(function, "__wrapped__", function)  # the sandbox wraps str.format
         subject, name = getattr(method, "__self__", None), getattr(method, "__name__", "")
         own = {k: v for k, v in kwargs.items() if k not in ("_loop_vars", "_block_vars")}  # Jinja's
-        arguments = [*args, *own.values()]
-        if name in ("format", "format_map"):
-            context[_BUDGET].spend(format_cost(subject, "{", arguments))
+        if isinstance(subject, str) and name in ("format", "format_map"):
+            values = ((), args[0]) if name == "format_map" and args else (args, own)
+            context[_BUDGET].spend(size_of(subject))
+            _PayingFormatter(context[_BUDGET]).vformat(subject, *values)
         else:
-            context[_BUDGET].spend(call_cost(name, subject, arguments))
+            context[_BUDGET].spend(call_cost(name, subject, [*args, *own.values()]))
         return _use(context, super().call(context, function, *args, **kwargs))
 
 
 _SANDBOX = _Sandbox(undefined=StrictUndefined, finalize=_write_numbers, optimized=False)
 _SANDBOX.globals = {"plural": plural, "spell": spell}
-del _SANDBOX.filters["random"]  # it would give other sentences on every run
+_SANDBOX.filters["random"] = _random
 _FILTERS, _TESTS = list(_SANDBOX.filters), [*_SANDBOX.tests, "prime"]
 _SANDBOX.filters |= {_SPEND: _spend, _USE: _use, _FILTER: _run_filter, _TEST: _run_test}
 _SANDBOX.tests |= {
@@ -214,6 +252,7 @@ class _Metered(NodeTransformer):
 class Program(NamedTuple):
     """A template, or an expression."""
 
+    source: str
     template: Template
     steps: int  # of one run, outside its loops
     names: frozenset[str]  # that it needs
@@ -236,6 +275,7 @@ class Program(NamedTuple):
         budget.begin()
         budget.spend(self.steps)
         known = {**_SANDBOX.globals, **variables, _BUDGET: budget, _WRITER: writer}
+        known[_CHANCES] = _chances(self.source, variables)
         return self.template.new_context(known, shared=True)
 
 
@@ -264,7 +304,7 @@ def compile_template(source: str) -> Program:
     """Raises ValueError for a template that cannot work for any number."""
     _check_source(source)
     with _plain_errors():
-        return _compile(_SANDBOX.parse(source))
+        return _compile(source, _SANDBOX.parse(source))
 
 
 @cache
@@ -280,7 +320,8 @@ def compile_expression(source: str) -> Program:
     except ValueError as error:
         raise ValueError(f"{error}; write it bare, as in n + 1.") from None
     with _plain_errors():
-        return _compile(nodes.Template([nodes.Assign(nodes.Name("result", "store"), expression)]))
+        assignment = nodes.Assign(nodes.Name("result", "store"), expression)
+        return _compile(source, nodes.Template([assignment]))
 
 
 def has_long_number(source: str) -> bool:
@@ -295,7 +336,7 @@ def _check_source(source: str) -> None:
         raise ValueError(f"has a number past the limit of {MAX_DIGITS:,} digits")
 
 
-def _compile(tree: nodes.Template) -> Program:
+def _compile(source: str, tree: nodes.Template) -> Program:
     if sum(1 for _ in tree.find_all(nodes.Node)) > MAX_TEMPLATE_PARTS:
         raise ValueError(
             f"is past the limit of {MAX_TEMPLATE_PARTS:,} names, values and operations"
@@ -308,4 +349,4 @@ def _compile(tree: nodes.Template) -> Program:
     _Metered().visit(tree)
     tree.set_environment(_SANDBOX).set_lineno(1)
     names = frozenset(meta.find_undeclared_variables(tree))
-    return Program(_SANDBOX.from_string(tree), steps, names, names & printed)
+    return Program(source, _SANDBOX.from_string(tree), steps, names, names & printed)

@@ -34,6 +34,10 @@ COSTLY = {
     "percent by key": "{{ '%(a(b))999999999d' % {'a(b)': n} }}",
     "precision": "{{ '%.999999999f' | format(n) }}",
     "star": "{{ '%*d' % (10**9, n) }}",
+    "a later star": "{{ '%d%% %s %-*.*f' % (1, 'a', 2, 10**9, n) }}",
+    "a negative star": "{{ '%*d' | format(-(10**9), n) }}",
+    "nested format in pieces": "{{ '{:{}{}}'.format(n, 99999, 9999) }}",
+    "nested format of a map": "{{ '{a:{b}}'.format_map({'a': n, 'b': 10**9}) }}",
     "format": "{{ '{:>999999999}'.format(n) }}",
     "format in other digits": "{{ '{:>٠٠٠٠٠٠٠٠٠٠٩٩٩٩٩٩٩٩٩}'.format(n) }}",
     "nested format": "{{ '{:{}}'.format(n, 10**9) }}",
@@ -113,7 +117,7 @@ def test_expressions_are_metered_too(setting, source):
         ('{{ "{1}".format(n) }}', "index"),
         ("{{ '%999999999d' is odd }}", "is a text"),
         ("{{ (-n) ** 0.5 }}", "no such power"),
-        ("{{ [1, 2] | random }}", "no filter 'random'"),
+        ("{{ [] | random }}", "nothing to choose from"),
         ("{{ n is pirme }}", "Did you mean 'prime'"),
         ("{% include 'other.txt' %}", "cannot read other files"),
         ("{{ spell(n, 'wrod') }}", "Did you mean 'word'"),
@@ -123,6 +127,31 @@ def test_expressions_are_metered_too(setting, source):
 def test_other_faults_name_their_cause(template, words):
     with pytest.raises(InputError, match=words):
         stimuli("[{{ n }}] " + template)
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("{{ '%*d' % (12, n) }}", "  1000000000"),
+        ("{{ '%.*f' | format(1, n) }}", "1000000000.0"),
+        ("{{ '{:{}}'.format(n, 12) }}", "  1000000000"),
+        ("{{ '{:.{places}f}'.format(n, places=1) }}", "1000000000.0"),
+        ("{{ '%d%% * 1000000000' % 5 }}", "5% * 1000000000"),
+        ("{{ '%(a)s * 1000000000' % {'a': 5} }}", "5 * 1000000000"),
+    ],
+)
+def test_only_a_width_is_paid_for_as_one(template, text):
+    assert stimuli("[{{ n }}]:" + template, 10**9)["text"].item() == f"1000000000:{text}"
+
+
+def test_random_draws_the_same_in_every_run_format_and_range():
+    def words(numbers, format):
+        template = "[{{ n }}] {% for _ in 'xy' %}{{ 'abcdefgh' | random }}{% endfor %}"
+        study = Study(numbers=numbers, formats=format, tasks={"t": {"templates": template}})
+        return [text.split()[-1] for text in study.stimuli()["text"]]
+
+    assert words("1..9", "digit")[4:] == words("5..20", "word")[:5]
+    assert words("1..4", "digit") == ["he", "gb", "be", "fd"]  # as warehouses hold them
 
 
 def test_too_large_an_answer_is_refused():
