@@ -7,8 +7,10 @@ import sysconfig
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from .... import analyses
@@ -68,11 +70,9 @@ def _facts(value: Any, seen: set[int]) -> Iterator[Any]:
     value = value.function if isinstance(value, OwnMetric) else value
     if isinstance(value, ModuleType | type | FunctionType):
         module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
-        file = getattr(module, "__file__", None)
-        in_library = file and any(Path(file).is_relative_to(folder) for folder in _LIBRARIES)
         if (
             id(value) in seen
-            or in_library
+            or _in_library(getattr(module, "__file__", None))
             or (module and module.__name__ in sys.builtin_module_names)
         ):
             yield value.__name__
@@ -88,6 +88,7 @@ def _facts(value: Any, seen: set[int]) -> Iterator[Any]:
                 for name, item in vars(value).items()
                 if not name.startswith("__") or isinstance(item, FunctionType)
             ]
+            inner += value.__bases__ if isinstance(value, type) else ()
         for item in inner:
             yield from _facts(item, seen)
     elif isinstance(value, list | tuple | dict) and id(value) not in seen:
@@ -95,17 +96,24 @@ def _facts(value: Any, seen: set[int]) -> Iterator[Any]:
         yield len(value)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _facts(item, seen)
+    elif isinstance(value, MethodType):
+        for item in (value.__func__, value.__self__):
+            yield from _facts(item, seen)
+    elif isinstance(value, partial):
+        for item in (value.func, value.args, value.keywords):
+            yield from _facts(item, seen)
     else:
         # An object is pickled with the names of its code only, so its parts are visited too.
         yield joblib.hash(value)
         yield from _facts(type(value), seen)
-        for name in ("__wrapped__", "func"):
-            if isinstance(inner := getattr(value, name, None), FunctionType):
+        for inner in getattr(value, "__dict__", {}).values():
+            if isinstance(inner, FunctionType):
                 yield from _facts(inner, seen)
 
 
 def _code_facts(code: CodeType, names: dict[str, Any], seen: set[int]) -> Iterator[Any]:
-    for step in dis.get_instructions(code):
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for index, step in enumerate(steps):
         if isinstance(step.argval, CodeType):
             yield from _code_facts(step.argval, names, seen)
             continue
@@ -113,3 +121,16 @@ def _code_facts(code: CodeType, names: dict[str, Any], seen: set[int]) -> Iterat
         yield [step.opname, constant or repr(step.argval)]
         if step.opname == "LOAD_GLOBAL" and step.argval in names:
             yield from _facts(names[step.argval], seen)
+        elif step.opname == "IMPORT_NAME":
+            level, wanted = (earlier.argval for earlier in steps[index - 2 : index])
+            # A library is not loaded for this: it may be slow, or installed only on the workers.
+            if level or _is_users(step.argval.partition(".")[0]):
+                yield from _facts(__import__(step.argval, names, None, wanted, level), seen)
+
+
+def _is_users(package: str) -> bool:
+    return (found := find_spec(package)) is not None and not _in_library(found.origin)
+
+
+def _in_library(file: str | None) -> bool:
+    return bool(file and any(Path(file).is_relative_to(folder) for folder in _LIBRARIES))

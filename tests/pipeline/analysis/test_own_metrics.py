@@ -165,6 +165,50 @@ def test_the_version_follows_helpers_closures_and_data():
     )
 
 
+LAB = """
+from functools import cache, partial
+def score(): return {value}
+class Base:
+    def score(self): return {value}
+class Derived(Base): ...
+class Holder: ...
+def apply(function): return function()
+holder = Holder()
+holder.score = score
+method, applied = Base().score, partial(apply, score)
+@cache
+def cached(): return {value}
+"""
+
+
+@pytest.mark.parametrize(
+    ("outside", "inside"),
+    [
+        ("", "from lab import score; return score()"),
+        ("", "import json, math, lab, numpy; return lab.score()"),
+        ("from lab import Derived", "return Derived().score()"),
+        ("from lab import holder", "return holder.score()"),
+        ("from lab import method", "return method()"),
+        ("from lab import applied", "return applied()"),
+        ("from lab import cached", "return cached()"),
+    ],
+)
+def test_the_version_follows_a_helper_however_it_is_reached(outside, inside, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def version(value):
+        (tmp_path / "lab.py").write_text(LAB.format(value=value))
+        names = {"__name__": "notebook"}
+        exec(f"{outside}\ndef mine(centroids, numbers): {inside}", names)
+        try:
+            return own_metrics([metric()(names["mine"])])[0].version
+        finally:
+            sys.modules.pop("lab", None)
+
+    assert version(1) == version(1) != version(2)
+
+
 def test_what_is_no_metric_is_refused_by_name(tmp_path):
     def effects(centroids, numbers): ...
 
