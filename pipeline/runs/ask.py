@@ -97,9 +97,9 @@ def _examine(sweep: Sweep, contents: Contents, asked: Asked) -> Warehouse:
     ]
     if jobs:
         from .question_job import ask_model
+        from .question_preparation import forecast_missing_units
 
-        if not sweep.scheduler:
-            _forecast(jobs)
+        sweep.forecast(jobs, forecast_missing_units)
         sweep.run(ask_model, jobs, asked)
     for name, error in list(sweep.failures.items()):
         if isinstance(error, CannotAnswerError):  # its weights showed it
@@ -115,7 +115,7 @@ def _examine(sweep: Sweep, contents: Contents, asked: Asked) -> Warehouse:
     return sweep.finish(dataclasses.replace(contents, study=study))
 
 
-def _check(request: Request, asked: Asked) -> "_Lacking":
+def _check(request: Request, asked: Asked) -> _Lacking:
     prepared = _check_questions(request, asked)
     if not (asked.editing and asked.editing.tasks) or (
         prepared and not prepared.architecture.editable
@@ -152,18 +152,3 @@ def _check_questions(request: Request, asked: Asked) -> "PreparedQuestions | Non
     for text in prepared.notices:
         notice(text)
     return prepared
-
-
-def _forecast(jobs: list[tuple[Request, "PreparedQuestions"]]) -> None:
-    from ..models.resources import check_disk
-    from .question_preparation import forecast_questions
-
-    disk = []
-    for index, (request, prepared) in enumerate(jobs):
-        stored = stored_record(request)
-        if units := request.plan_units(stored, prepared.wanted).units:
-            expected = forecast_questions(request, prepared, units, request.identity(stored).dtype)
-            notice(expected.text)
-            disk += expected.disk
-            jobs[index] = (request, dataclasses.replace(prepared, dtype=expected.budget.dtype))
-    check_disk(disk)

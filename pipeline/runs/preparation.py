@@ -14,6 +14,7 @@ from ..models.architecture import Architecture
 from ..models.inspection import check_weights, inspect_model
 from ..models.resources import Budget, expected_seconds, plan_budget, stored_bytes
 from ..models.sources import Weights, pending_download
+from ..store.records import ModelRecord
 from ..study.models import UNREADABLE, ModelSpec
 from .plan import Plan
 from .request import Request
@@ -67,6 +68,13 @@ def _cautions(stimuli: pl.DataFrame, targets: list[Target], causal: bool) -> lis
         seen_as=pl.Series([labels.setdefault(key, len(labels)) for key in seen], dtype=pl.Int64),
     )
     return check_design(rows.sort("format", "task", "number", "item"))
+
+
+def forecast_missing(
+    request: Request, prepared: Prepared, stored: ModelRecord | None
+) -> Forecast | None:
+    plan, dtype = request.plan(stored, *prepared.architecture.depth), request.identity(stored).dtype
+    return forecast(request, prepared, plan, dtype) if plan.missing else None
 
 
 def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None) -> Forecast:

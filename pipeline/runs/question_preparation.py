@@ -16,6 +16,7 @@ from ..models.resources import expected_seconds, plan_budget
 from ..models.sources import Weights, pending_download
 from ..stimuli.questions import Prompt
 from ..store.datasets import ANSWERS, Unit
+from ..store.records import ModelRecord
 from ..study.models import ModelSpec
 from .preparation import Forecast, forecast_text
 from .question_rows import edit_count
@@ -24,6 +25,7 @@ from .request import Request
 
 NOT_EDITABLE = "its layers are not the inputs of separate blocks"
 _ROW_BYTES, _FILE_BYTES = 20.0, 3000.0
+_USUAL_EDITS = 20  # of one prompt at one layer: the question's own, and a few tasks'
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,13 @@ def unit_work(prepared: PreparedQuestions, unit: Unit) -> float:
     )
 
 
+def forecast_missing_units(
+    request: Request, prepared: PreparedQuestions, stored: ModelRecord | None
+) -> Forecast | None:
+    units, dtype = request.plan_units(stored, prepared.wanted).units, request.identity(stored).dtype
+    return forecast_questions(request, prepared, units, dtype) if units else None
+
+
 def forecast_questions(
     request: Request, prepared: PreparedQuestions, units: Sequence[Unit], dtype: str | None
 ) -> Forecast:
@@ -103,7 +112,9 @@ def forecast_questions(
     groups = {unit.answers: prepared.encoded[unit.answers] for unit in units}
     prompts = [tokens for group in groups.values() for tokens in group.values()]
     layers = {unit.layer for unit in units if unit.dataset != ANSWERS}
-    held = max(sum(t.held_states(20) for t in group.values()) for group in groups.values())
+    held = max(
+        sum(t.held_states(_USUAL_EDITS) for t in group.values()) for group in groups.values()
+    )
     budget = plan_budget(
         request.spec,
         architecture,
@@ -122,9 +133,8 @@ def forecast_questions(
         for prompt in groups[unit.answers]
     )
     stored = _ROW_BYTES * rows + _FILE_BYTES * len(units)
-    work = counted(len(prompts), "prompt") + f", edited at {counted(len(layers), 'layer')}" * bool(
-        layers
-    )
+    work = counted(len(prompts), "prompt")
+    work += f", edited at {counted(len(layers), 'layer')}" if layers else ""
     disk = [
         (Path(constants.HF_HUB_CACHE), download, "downloads"),
         (request.root, stored, "answers"),

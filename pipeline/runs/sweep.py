@@ -1,5 +1,6 @@
 """Going through a study's models: check them all, then run each, here or on a cluster."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,6 +69,22 @@ class Sweep:
         if self.failures and not self.scheduler:
             raise InputError("\n".join(dict.fromkeys(map(str, self.failures.values()))))
         return jobs
+
+    def forecast(self, jobs: list[tuple[Request, Any]], expect: Callable[..., Any]) -> None:
+        """Say what the jobs will cost on this machine, and refuse if the disks lack the room.
+
+        `expect(request, prepared, stored)` gives a `Forecast`, or None if nothing is missing. Each
+        job then keeps to the dtype that was named, whatever memory is free by its turn.
+        """
+        from ..models.resources import check_disk
+
+        disk = []
+        for index, (request, prepared) in enumerate([] if self.scheduler else jobs):
+            if expected := expect(request, prepared, stored_record(request)):
+                notice(expected.text)
+                disk += expected.disk
+                jobs[index] = (request, dataclasses.replace(prepared, dtype=expected.budget.dtype))
+        check_disk(disk)
 
     def run(
         self, function: Callable[..., str], jobs: list[tuple[Request, Any]], *more: Any

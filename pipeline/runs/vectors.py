@@ -1,6 +1,5 @@
 """The vectors that models lack: for `extract`, and for the task edits of `intervene`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..messages import notice
@@ -29,25 +28,8 @@ def check_vectors(request: Request) -> "Prepared | None":
 
 def compute_vectors(sweep: Sweep, jobs: list[tuple[Request, "Prepared"]]) -> None:
     if jobs:
+        from .preparation import forecast_missing
         from .vector_job import extract_model
 
-        if not sweep.scheduler:
-            _forecast(jobs)
+        sweep.forecast(jobs, forecast_missing)
         sweep.run(extract_model, jobs)
-
-
-def _forecast(jobs: list[tuple[Request, "Prepared"]]) -> None:
-    """Each job then keeps to the dtype that was named, whatever memory is free by its turn."""
-    from ..models.resources import check_disk
-    from .preparation import forecast
-
-    disk = []
-    for index, (request, prepared) in enumerate(jobs):
-        stored = stored_record(request)
-        plan = request.plan(stored, *prepared.architecture.depth)
-        if plan.missing:
-            expected = forecast(request, prepared, plan, request.identity(stored).dtype)
-            notice(expected.text)
-            disk += expected.disk
-            jobs[index] = (request, replace(prepared, dtype=expected.budget.dtype))
-    check_disk(disk)
