@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from .checks import as_array, as_numbers, centred
 from .permutation import Seed, shuffles
 
-_MOST_SINGLE_FOLDS = 20
+MOST_SINGLE_FOLDS = 20
 _FOLDS = 10
 
 
@@ -14,6 +14,14 @@ def gram_of(centroids: np.ndarray) -> np.ndarray:
     """The products of the centred rows. What is computed from it costs the same at any width."""
     points = centred(centroids)
     return points @ points.T
+
+
+def ridge_inverse(gram: np.ndarray, strength: float) -> np.ndarray:
+    """Of centred rows' Gram matrix, plus a penalty of `strength` times their mean square."""
+    count = len(gram)
+    penalty = strength * gram.trace() / count
+    # Subtracting the constant direction leaves the intercept free.
+    return np.linalg.inv(gram + penalty * np.eye(count)) - 1 / (penalty * count)
 
 
 def ascending(centroids: ArrayLike, numbers: ArrayLike) -> tuple[np.ndarray, ...]:
@@ -26,6 +34,6 @@ def ascending(centroids: ArrayLike, numbers: ArrayLike) -> tuple[np.ndarray, ...
 
 def folds_of(count: int, rng: Seed) -> np.ndarray:
     """Each place's fold. They are random, since every tenth number ends in the same digit."""
-    if count <= _MOST_SINGLE_FOLDS:
+    if count <= MOST_SINGLE_FOLDS:
         return np.arange(count)
     return shuffles(count, 1, 0 if rng is None else rng)[0] % _FOLDS

@@ -17,12 +17,12 @@ from .checks import (
     require_at_least,
     require_same,
 )
+from .gram import MOST_SINGLE_FOLDS, ridge_inverse
 from .permutation import Seed, Statistic, shuffles
 from .shapes import in_own_span
 from .subspaces import share_within, top_directions
 
 _RIDGE = 1e-3
-_MOST_SINGLE_FOLDS = 20
 _MOST_COMPONENTS = 17
 
 
@@ -47,7 +47,7 @@ class NumberCode:
         self.points = centred(centroids)
         places = np.arange(count)
         # Plain `places % 10` would hold out all the numbers that end in one digit together.
-        folds = places if count <= _MOST_SINGLE_FOLDS else (places + places // 10) % 10
+        folds = places if count <= MOST_SINGLE_FOLDS else (places + places // 10) % 10
         self.folds, self.same_fold = folds, folds[:, None] == folds
         self.deviations = self.points - self.training_means(self.points)
         self.total = energy(self.deviations)
@@ -60,10 +60,7 @@ class NumberCode:
     @cached_property
     def _ridge(self) -> tuple[np.ndarray, np.ndarray]:
         """Operators from targets to the read-out fitted on all rows, and to held-out errors."""
-        count, gram = len(self.points), self.points @ self.points.T
-        penalty = _RIDGE * gram.trace() / count
-        # Subtracting the constant direction leaves the intercept free.
-        inverse = np.linalg.inv(gram + penalty * np.eye(count)) - 1 / (penalty * count)
+        inverse = ridge_inverse(self.points @ self.points.T, _RIDGE)
         return inverse @ self.points, np.linalg.solve(inverse * self.same_fold, inverse)
 
     @cached_property

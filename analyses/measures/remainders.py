@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .checks import Inapplicable, as_array, as_count, as_numbers
 from .confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
-from .gram import ascending, folds_of
+from .gram import ascending, folds_of, ridge_inverse
 from .permutation import Seed, Statistic, in_batches, shuffles
 
 MODULI = (2, 3, 5, 7, 10)
@@ -60,10 +60,7 @@ def _obstacle(whole: bytes, modulus: int) -> str | None:
 
 def held_out_read_out(gram: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The matrix from any targets to their predictions, each by a fit without its own fold."""
-    count = len(gram)
-    penalty = _RIDGE * gram.trace() / count
-    # Subtracting the constant direction leaves the intercept free.
-    inverse = np.linalg.inv(gram + penalty * np.eye(count)) - 1 / (penalty * count)
+    count, inverse = len(gram), ridge_inverse(gram, _RIDGE)
     if folds.max() + 1 == count:
         return np.eye(count) - inverse / inverse.diagonal()[:, None]
     for fold in range(folds.max() + 1):
