@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..measures.confounds import MOST_CONFOUND, with_magnitude
-from .frames import TASK, mispaired_frames, repeated_frames
+from .frames import ALL_ALIKE, TASK, mispaired_frames, repeated_frames
 from .layer import cycle_of
 from .variables import MIXED, is_mixed
 
@@ -144,8 +144,7 @@ def _identical(rows: pl.DataFrame, contextual: bool) -> Iterator[Caution]:
         among = rows
         if kind == "tasks":
             among = rows.filter(pl.col("category").ne_missing("corpus"))
-            all_alike = pl.col("seen_as").n_unique() == pl.col("number").n_unique()
-            among = among if contextual else among.filter(all_alike.over("format"))
+            among = among if contextual else among.filter(ALL_ALIKE.over("format"))
         shared = (
             among.with_columns(others=pl.col(other).unique().implode().over(same, "seen_as"))
             .filter(pl.col("others").list.len() > 1)

@@ -8,7 +8,8 @@ import polars as pl
 TASK = ["format", "task"]
 # A template with variables gives many frames. Each item is (template + 1) * this + a code.
 TEMPLATE_STRIDE = 10**12
-_ALL_ALIKE = pl.col("seen_as").n_unique() == pl.col("number").n_unique()
+# Whether each number has one vector, whatever its frame.
+ALL_ALIKE = pl.col("seen_as").n_unique() == pl.col("number").n_unique()
 
 
 def wordings(items: np.ndarray) -> np.ndarray:
@@ -30,7 +31,7 @@ def frames_as_seen(rows: pl.DataFrame, contextual: bool) -> pl.Series:
         return rows["item"]
     rows = rows.with_columns(template=item // TEMPLATE_STRIDE)
     template = [*TASK, "template"]
-    is_one = (item >= TEMPLATE_STRIDE) & _ALL_ALIKE.over(template if contextual else TASK)
+    is_one = (item >= TEMPLATE_STRIDE) & ALL_ALIKE.over(template if contextual else TASK)
     return rows.select(pl.when(is_one).then(item.min().over(template)).otherwise(item)).to_series()
 
 
@@ -43,7 +44,7 @@ def repeated_frames(rows: pl.DataFrame, contextual: bool) -> pl.Series:
     is_new = pl.col("seen_as").is_first_distinct()
     exempt = pl.col("category").eq_missing("corpus") | (not contextual)
     flags = rows.with_columns(
-        item=frames_as_seen(rows, contextual), new=is_new.over(TASK), alike=_ALL_ALIKE.over(TASK)
+        item=frames_as_seen(rows, contextual), new=is_new.over(TASK), alike=ALL_ALIKE.over(TASK)
     )
     repeats = ~pl.col("new").any().over(*TASK, "item") & (pl.col("alike") | ~exempt)
     merged = ~pl.struct(*TASK, "number", "item").is_first_distinct()

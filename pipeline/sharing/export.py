@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from ..messages import InputError, notice, refuse_if_any, series
-from ..store.analysis import MANIFEST, changed_inputs, stored_files, table_files
+from ..store.analysis import MANIFEST, changed_inputs, is_intact, stored_files, table_files
 from ..store.catalog import Catalog, StoredModel, damage, read_catalog, require_three_keys
 from ..store.datasets import EMBEDDINGS, NO_LAYER, Unit
 from ..store.files import checksum, read_json, write_json
@@ -162,9 +162,7 @@ def _copy_analysis(root: Path, folder: Path) -> None:
     if manifest is None:
         return
     write_json(folder / MANIFEST, manifest)
-    intact = all(
-        (root / p).is_file() and checksum(root / p) == sha256 for p, sha256 in files.items()
-    )
+    intact = all(is_intact(root, path, sha256) for path, sha256 in files.items())
     if not intact or changed_inputs(read_catalog(folder)):
         shutil.rmtree((folder / MANIFEST).parent)
         notice("The stored analysis is not that of the exported files, and is left out.")

@@ -24,10 +24,10 @@ _IN_DIGITS = re.compile(
     r"|\d+(?: ?[¼-¾⅐-⅞]| \d[/⁄]\d)|\d+(?:\.\d+)?(?:[eE][+−-]?| ?\^ ?[+−-]? ?)\d+"
     rf"|{_NUMERAL}+(?:(?:点|分[之の]){_NUMERAL}+)?|\d+分[之の]\d+|\d+"
 )
-_DIGIT_WORD = "(?:zero|one|two|three|four|five|six|seven|eight|nine)"
-_ENGLISH_BEFORE = re.compile(rf"\b{_DIGIT_WORD} point $", re.I)
+DIGIT_WORD = "(?:zero|one|two|three|four|five|six|seven|eight|nine)"
+_ENGLISH_BEFORE = re.compile(rf"\b{DIGIT_WORD} point $", re.I)
 _ENGLISH_AFTER = re.compile(
-    rf" point {_DIGIT_WORD}\b| and an? (?:half|quarter|third)\b"
+    rf" point {DIGIT_WORD}\b| and an? (?:half|quarter|third)\b"
     r"|[ -](?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)(?:s\b| of\b)"
     r"|[ -](?:half|quarters?) of\b|-(?:half|third|quarters?)\b",
     re.I,

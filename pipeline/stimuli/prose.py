@@ -5,19 +5,18 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 
 from .numerals import fold_words, number_words
-from .pieces import SCALE_WORDS, Span, is_piece
+from .pieces import DIGIT_WORD, SCALE_WORDS, Span, is_piece
 from .targets import stands_alone
 
 WINDOW = 7  # words
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[\"'“‘(]?[^\W\da-zß-ÿ])|\n")
-_DIGIT_WORD = "(zero|one|two|three|four|five|six|seven|eight|nine)"
 # Signs that a number is part of a sum of money, a range, a formula, a citation or a decimal.
 _MARKUP_BEFORE = re.compile(
-    rf"(\S[(\"“]|[^\s(\"“‘'„«]|\d\s?[-–—/×x+:]\s|\b(minus|{_DIGIT_WORD} point) )$"
+    rf"(\S[(\"“]|[^\s(\"“‘'„«]|\d\s?[-–—/×x+:]\s|\b(minus|{DIGIT_WORD} point) )$"
 )
 _MARKUP_AFTER = re.compile(
-    rf"[^\s.,;:!?)\"”’'»]|\s?[-–—/×x+:]\s?\d|\s\d|\s?%|\spoint\s{_DIGIT_WORD}\b"
+    rf"[^\s.,;:!?)\"”’'»]|\s?[-–—/×x+:]\s?\d|\s\d|\s?%|\spoint\s{DIGIT_WORD}\b"
 )
 _PRONOUN_BEFORE = re.compile(r"\b(no|any|some|every|each|the|this|that|which|a|an) $", re.I)
 _PRONOUN_AFTER = re.compile(r" (another|who|can|could|may|might|must|should|would)\b")

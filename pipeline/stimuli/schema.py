@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from ...sql.summaries import NOT_MAGNITUDE
 from ..limits import MAX_STIMULI
 from ..messages import InputError, number_text, refuse_if_any, series
 from ..names import name_faults
 
 KEY = ["task", "format", "number", "item"]
-_SPECIAL_CATEGORIES = ("property", "corpus")  # kept out of the magnitude summaries
 SCHEMA = pl.Schema(
     {
         "task": pl.String,
@@ -109,7 +109,7 @@ def _near_misses(stimuli: pl.DataFrame) -> list[str]:
     faults = [
         f"category '{category}' is not '{_plain(category)}'; write it so, or choose another name"
         for category in stimuli["category"].drop_nulls().unique(maintain_order=True)
-        if _plain(category) in _SPECIAL_CATEGORIES and category not in _SPECIAL_CATEGORIES
+        if _plain(category) in NOT_MAGNITUDE and category not in NOT_MAGNITUDE
     ]
     seen: dict[tuple[str, str], str] = {}
     for task, label in (

@@ -12,6 +12,7 @@ from unicode_rbnf.engine import RbnfError
 
 from ..messages import number_text
 from ..stimuli.numerals import Format
+from ..stimuli.sampling import PSEUDO, REAL
 from ..stimuli.spellout import languages
 from ..stimuli.unwritable import UnwritableError
 from .records import StudyRecord
@@ -25,7 +26,8 @@ def misspelled(root: Path, study: StudyRecord) -> list[tuple[str, str]]:
     """
     settings = study.study
     if any("variables" in task for task in settings.get("tasks", {}).values()):
-        return []  # a later release made them, and spelling all numbers again takes seconds
+        # Later releases store this key for every task. Spelling all numbers again takes seconds.
+        return []
     formats = [
         Format(name, "word", language)
         for name in settings.get("formats", [])
@@ -38,9 +40,7 @@ def misspelled(root: Path, study: StudyRecord) -> list[tuple[str, str]]:
         return []
     # A table's words are its author's.
     made = pl.col("task").is_in(list(settings.get("tasks", [])))
-    made |= pl.col("task").is_in(["pseudo_sentence", "real_sentence"]) & bool(
-        settings.get("corpus")
-    )
+    made |= pl.col("task").is_in([PSEUDO, REAL]) & bool(settings.get("corpus"))
     found = []
     for format in formats:
         engine = RbnfEngine.for_language(format.language)  # as that release used it

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from .analysis import MANIFEST, stored_files
+from .analysis import MANIFEST, is_intact, stored_files
 from .catalog import POINTER, PULL, damage, nothing_stored, read_catalog, units_text
-from .files import checksum, is_lfs_pointer, read_json
+from .files import is_lfs_pointer, read_json
 from .layout import STIMULI_FILE, STUDY_FILE, model_folders, record_path
 from .misread_models import MEND
 from .records import Models, read_models, read_study
@@ -90,5 +90,5 @@ def _analysis_findings(root: Path) -> Iterator[Finding]:
     if (root / MANIFEST).exists() and read_json(root / MANIFEST) is None:
         yield Finding(MANIFEST, "altered", remedy)
     for path, sha256 in stored_files(root).items():
-        if not (root / path).is_file() or checksum(root / path) != sha256:
+        if not is_intact(root, path, sha256):
             yield Finding(path, _missing_or_altered(root / path), remedy)
