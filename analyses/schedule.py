@@ -48,6 +48,7 @@ def adjusted(metric: Metric, table: pl.DataFrame) -> pl.DataFrame:
     if not tested:
         return table
     values = table.select(list(tested)).to_numpy(writable=True, order="c")
+    # A family is a run of rows, so a table with p-values must have `layer` as its second key.
     layers = table.select(pl.struct("model", "layer").rle_id()).to_series().to_numpy()
     for family in np.split(values, np.flatnonzero(np.diff(layers)) + 1):
         known = ~np.isnan(family)

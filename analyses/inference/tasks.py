@@ -174,6 +174,7 @@ def make_task(layer: LayerRows, places: np.ndarray) -> Task:
     name, category = rows["task"][0], rows["category"].drop_nulls().sort().first()
     groups = ranks % _MOST_GROUPS
     n_groups = int(groups.max()) + 1
+    key = hashlib.sha256(f"{name} {n_groups} ".encode() + frames.tobytes()).hexdigest()
     return Task(
         name=name,
         format=rows["format"][0],
@@ -184,9 +185,7 @@ def make_task(layer: LayerRows, places: np.ndarray) -> Task:
         items=items,
         groups=groups,
         n_groups=n_groups,
-        frames_key=hashlib.sha256(f"{name} {n_groups} ".encode() + frames.tobytes()).hexdigest()[
-            :16
-        ],
+        frames_key=key[:16],
         cycle=cycle_of(rows),
     )
 

@@ -161,9 +161,8 @@ def _read_batch(
     where = torch.from_numpy(np.repeat(place_of_slot, counts))
     values = logits[where, torch.from_numpy(columns)].float()
     if not narrow:
-        values -= torch.cat([part.float().logsumexp(-1) for part in logits.split(_LOGIT_ROWS)])[
-            where
-        ]
+        totals = torch.cat([part.float().logsumexp(-1) for part in logits.split(_LOGIT_ROWS)])
+        values -= totals[where]
     return np.split(values.cpu().numpy(), np.cumsum(counts)[:-1])
 
 

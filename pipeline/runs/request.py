@@ -1,4 +1,4 @@
-"""One model's extraction as it is asked for: plain data, which can travel to a worker."""
+"""What a command asks of one model: plain data, which can travel to a worker."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass

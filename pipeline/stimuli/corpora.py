@@ -24,13 +24,8 @@ _TEXT_COLUMNS = ("text", "body", "content", "sentence")
 _NAME_COLUMNS = ("url", "title", "id")
 _SAMPLE_BYTES = 1 << 18
 _HALF = re.compile("[\ud800-\udfff]")
-_PACKED = (
-    b"PK\3\4",
-    b"\x1f\x8b",
-    b"BZh9",
-    b"\xfd7zXZ",
-    b"(\xb5/\xfd",
-)  # zip, gzip, bzip2, xz, zstd
+# How zip, gzip, bzip2, xz and zstd begin.
+_PACKED = (b"PK\3\4", b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"(\xb5/\xfd")
 
 
 class Document(NamedTuple):

@@ -2,26 +2,11 @@
 
 A *unit* is the least that is computed, stored and redone as one. Vectors are finished when the
 digests of their stimuli add up (`stimulus_set.digest`). A unit of answers or interventions is one
-file, which carries its writer's fingerprint of all that decides its rows. To write those:
+file, which carries its writer's fingerprint of all that decides its rows.
 
-    wanted = {
-        Unit(ANSWERS, question="next", format="digit"): fingerprint([prompts, choices]),
-        Unit(INTERVENTIONS, question="next", format="digit", layer=4, group="own"): ...,
-        Unit(INTERVENTIONS, question="next", format="digit", layer=4, task="quantity"): ...,
-    }
-    with writing_model(root, name) as stored:
-        plan = request.plan_units(stored, wanted, locked=True)  # refuses losses without --replace
-        record = ...  # the model's, with the `parts`, `next_part` and `layers` of `stored`
-        record.wanted = plan.wanted  # from now on, those not yet stored show as unfinished
-        store_contents(...)  # see `extract.study_contents`, also for a study without sentences
-        set_aside(root, plan.foreign)
-        commit(root, record, remove=plan.discard)
-        for unit in plan.units:  # only the missing ones; one commit may take several
-            commit(root, record, [Addition(unit, rows, wanted[unit])])
-
-`rows` has the dataset's columns but for its partition keys, and may be empty. `group` is any name
-for edits that run together. A task's edits get a unit of their own, so that `export --task` can
-pick them. The model's identity needs no place in a fingerprint, as the plan checks it.
+Edits that run together share a `group`. A task's edits get a unit of their own, so that
+`export --task` can pick them. The model's identity needs no place in a fingerprint, as the plan
+checks it. `runs/question_job.py` shows the order in which a writer plans and commits.
 """
 
 from dataclasses import dataclass

@@ -113,9 +113,8 @@ class ModelRecord:
             return self.step, self.series
         revision = self.requested_revision
         step = read_step(revision or self.source * self.identity.weights.startswith(FOLDER_PREFIX))
-        return None if self.identity.twin_seed is not None else step, series_of(
-            self.source, revision
-        )
+        is_twin = self.identity.twin_seed is not None
+        return (None if is_twin else step), series_of(self.source, revision)
 
     def parts_of(self, *datasets: str) -> list[Part]:
         return [part for part in self.parts if part.dataset in datasets]

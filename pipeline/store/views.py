@@ -1,4 +1,4 @@
-"""Opening the views of a warehouse, and the one place that runs users' SQL."""
+"""Opening the views of a warehouse, and wording the errors of users' SQL."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

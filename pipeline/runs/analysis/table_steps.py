@@ -45,10 +45,8 @@ def layer_step(scene: Scene, costs: Costs, stored: StoredModel, model: Model, la
     for source in sorted(sources, key=lambda source: source.name):
         resampling = Resampling(scene.settings, layer == model.paper_layer, source.settings)
         drawn = [outline, resampling.inputs] if _is_drawn(source) else resampling.inputs
-        parts[fingerprint([source.name, SHARED_VERSION, source.version, inputs, drawn])] = (
-            source,
-            resampling,
-        )
+        key = fingerprint([source.name, SHARED_VERSION, source.version, inputs, drawn])
+        parts[key] = source, resampling
 
     def job(wanted: list[tuple[Source, Resampling]]) -> Job:
         # Views of this layer alone, which cost no more for many models than for one.
