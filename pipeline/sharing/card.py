@@ -1,7 +1,6 @@
 """The dataset card of an export, in the format of the Hugging Face Hub."""
 
 import json
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,14 @@ from ..store.catalog import Catalog
 from ..store.datasets import DATASETS
 from ..store.layout import PART_FILES
 from ..store.views import open_views, script_at
+from ..tabular.manuscript import markdown_text
 
 
 def _as_text(value: Any) -> str:
     """Keep users' text from being read as Markdown or HTML."""
     if isinstance(value, Markup):
         return value
-    text = " ".join(("" if value is None else str(value)).split())
-    return re.sub(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
+    return markdown_text(" ".join(("" if value is None else str(value)).split()))
 
 
 def _cautions(catalog: Catalog) -> list[str]:

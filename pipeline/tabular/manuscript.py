@@ -47,7 +47,7 @@ def write_latex(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[An
 
 
 def write_markdown(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    grid, numeric = _grid(columns, rows, _markdown_text, str, "")
+    grid, numeric = _grid(columns, rows, markdown_text, str, "")
     grid.insert(1, ["--:" if right else ":--" for right in numeric])
     file.writelines(f"| {' | '.join(cells)} |\n" for cells in grid)
 
@@ -116,5 +116,7 @@ def _latex_number(digits: str) -> str:
     return digits.replace("-", "$-$")
 
 
-def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$^@]|:(?=/|\w+:)|(?<=www)\.", r"\\\g<0>", text)
+def markdown_text(text: str) -> str:
+    """Kept from being read as markup or a link. An underscore within a word is neither."""
+    special = r"[\\`*\[\]<>|&~$^@]|(?<![^\W_])_|_(?![^\W_])|:(?=/|\w+:)|(?<=www)\."
+    return re.sub(special, r"\\\g<0>", text)

@@ -16,6 +16,7 @@ TEXTS = [
     r"\input{secret} 50% & $5 #1",
     "[3] a_b^c ~x {y}",
     "*bold* <b>x</b> a|b -- `c`",
+    "__init__ _a_ b__c ___",
     '"quoted" é Ġ3 &amp; ![a](b)',
 ]
 
