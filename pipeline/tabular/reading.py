@@ -163,7 +163,7 @@ def _of_records(
     path: Path, records: Records, required: Sequence[str], optional: Sequence[str]
 ) -> Table:
     rows: Rows = []
-    keys: dict[str, None] = {}
+    names: Counter[str] = Counter()  # the most times that each stands in one record
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}, row {number}: is not an object with {series(required)}.")
@@ -173,6 +173,7 @@ def _of_records(
                 raise ValueError("its text is a list or an object")
         except ValueError as error:
             raise InputError(f"{path}, row {number}: {error}. Give it plain text.") from None
-        keys.update(dict.fromkeys(cells))
+        if len(cells) < len(record) or not cells.keys() <= names.keys():
+            names |= Counter(column_name(as_text(key)) for key in record)
         rows.append((f"row {number}", {name: cell for name, cell in cells.items() if cell.strip()}))
-    return Table(rows, None, _other_columns(path, list(keys), required, optional))
+    return Table(rows, None, _other_columns(path, list(names.elements()), required, optional))

@@ -227,3 +227,11 @@ def test_what_is_printed_reads_back(output_format, numgeom, tmp_path):
     assert read(f"back.{output_format}").equals(Study("odd.toml").stimuli())
     if output_format == "csv":
         assert "\n'=1+1,,digit,-1,0,,\"'=SUM" in printed
+
+
+@pytest.mark.parametrize("name", ["twice.csv", "twice.json", "twice.parquet"])
+def test_columns_that_differ_only_in_case_are_refused_in_any_kind_of_file(name, tmp_path):
+    table = pl.DataFrame({"task": "t", "number": 3, "text": "[3] cats", "Text": "[3] Katzen"})
+    getattr(table, f"write_{name.partition('.')[2]}")(tmp_path / name)
+    with pytest.raises(InputError, match="more than one column text"):
+        read(tmp_path / name)
