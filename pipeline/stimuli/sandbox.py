@@ -163,12 +163,11 @@ class _Sandbox(SandboxedEnvironment):
             raise TooLargeError(f"{PAST_MAGNITUDE}, or an exponent past 64")
         if operator in ("/", "**"):
             left = Fraction(left)
-        elif operator == "%" and isinstance(left, str | bytes):
-            context[_BUDGET].spend(
-                percent_cost(left, right if isinstance(right, tuple) else [right])
-            )
         if operator == "**":  # of a fraction with a long denominator
             context[_BUDGET].spend(size_of(left) * int(abs(right)) // 4)
+        elif operator == "%" and isinstance(left, str | bytes):
+            values = right if isinstance(right, tuple) else [right]
+            context[_BUDGET].spend(percent_cost(left, values))
         return _use(context, exact(super().call_binop(context, operator, left, right)))
 
     def call_filter(

@@ -122,10 +122,10 @@ def _code_facts(code: CodeType, names: dict[str, Any], seen: set[int]) -> Iterat
         if step.opname == "LOAD_GLOBAL" and step.argval in names:
             yield from _facts(names[step.argval], seen)
         elif step.opname == "IMPORT_NAME":
-            level, wanted = (earlier.argval for earlier in steps[index - 2 : index])
+            level, wanted, name = (each.argval for each in steps[index - 2 : index + 1])
             # A library is not loaded for this: it may be slow, or installed only on the workers.
-            if level or _is_users(step.argval.partition(".")[0]):
-                yield from _facts(__import__(step.argval, names, None, wanted, level), seen)
+            if level or _is_users(name.partition(".")[0]):
+                yield from _facts(__import__(name, names, None, wanted, level), seen)
 
 
 def _is_users(package: str) -> bool:
