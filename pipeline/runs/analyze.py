@@ -23,7 +23,7 @@ from .analysis.own_metrics import own_metrics
 from .analysis.scene import Scene, noticing_changes, scene_of
 from .analysis.steps import Cache, Worker
 from .analysis.update import Analysis, table_path, update
-from .drift import drift
+from .drift import drift, outdated_edits
 
 
 def analyze(
@@ -124,6 +124,7 @@ def _warnings(scene: Scene, study: Study | None) -> list[str]:
         if model.unfinished
     ]
     notices += [*catalog.misreadings(), *replace(catalog, models=[]).warnings()]
+    notices += outdated_edits(catalog, stimuli)
     notices += drift(study, catalog, stimuli) if study else []
     for text in notices:
         notice(f"Warning: {text}")

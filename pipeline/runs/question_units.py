@@ -84,7 +84,7 @@ class Asked:
                 wanted[answers] = prompts
                 for layer in self.editing.layer_numbers(spec, depth) if self.editing else []:
                     unit = answers._replace(dataset=INTERVENTIONS, layer=layer)
-                    wanted |= {u: fingerprint([prompts, more]) for u, more in self._groups(unit)}
+                    wanted |= {u: edit_inputs(prompts, more) for u, more in self._groups(unit)}
         return wanted
 
     def _groups(self, unit: Unit) -> list[tuple[Unit, Any]]:
@@ -105,6 +105,11 @@ class Asked:
         ]
 
 
+def edit_inputs(prompts: str, more: Any) -> str:
+    """Of a unit of edits, from the fingerprint of its answers and what else its group rests on."""
+    return fingerprint([prompts, more])
+
+
 def choose_tasks(contents: Contents, named: Sequence[str] | None) -> dict[tuple[str, str], str]:
     """Left unnamed: the first task of each category but `corpus`, and all that have none."""
     stimuli = contents.stimuli
@@ -118,9 +123,13 @@ def choose_tasks(contents: Contents, named: Sequence[str] | None) -> dict[tuple[
         f"there is no task '{t}'. {suggest(t, categories)}" for t in named if t not in categories
     ]
     refuse_if_any("interventions.tasks cannot be used:", faults)
-    groups = stimuli.filter(pl.col("task").is_in(named)).group_by(
-        "task", "format", maintain_order=True
-    )
+    return task_fingerprints(stimuli, named)
+
+
+def task_fingerprints(stimuli: pl.DataFrame, tasks: Sequence[str]) -> dict[tuple[str, str], str]:
+    """By task and format."""
+    chosen = stimuli.filter(pl.col("task").is_in(tasks))
+    groups = chosen.group_by("task", "format", maintain_order=True)
     return {
         (task, format): fingerprint(sorted(rows["stimulus_id"]))
         for (task, format), rows in groups
