@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..messages import InputError, bullets, counted, notice, series, size_text
-from ..store.datasets import EMBEDDINGS
+from ..store.datasets import EMBEDDINGS, INTERVENTIONS
 from ..store.layout import default_folder
 from ..tabular.writing import print_rows
 from .options import OutputFormat, WarehouseOption, warehouse_to_read
@@ -43,6 +43,11 @@ def status(
     _print_models(catalog, metrics, output_format)
     for warning in misread(catalog.root, catalog.study, catalog.stimuli.corpus):
         notice(f"Warning: {warning}")
+    if stimuli is not None and catalog.parts(INTERVENTIONS, whole_layers=True):
+        from ..runs.drift import outdated_edits
+
+        for warning in outdated_edits(catalog, stimuli):
+            notice(f"Warning: {warning}")
     if stale:
         notice(f"The metrics, figures and report are stale: {stale}. Run `numgeom analyze`.")
     if chosen and stimuli is not None:

@@ -92,7 +92,7 @@ def test_a_changed_question_needs_replace(intervened, qwen):
     assert verify(intervened) == []
 
 
-def test_an_analysis_warns_of_edits_whose_task_has_changed_since(qwen, tmp_path):
+def test_an_analysis_warns_of_edits_whose_task_has_changed_since(qwen, tmp_path, numgeom):
     def study(template):
         return Study(
             models=[qwen],
@@ -111,6 +111,7 @@ def test_an_analysis_warns_of_edits_whose_task_has_changed_since(qwen, tmp_path)
     assert warnings() == []
     extract(study("They add [{{ n }}]"), warehouse=tmp_path, replace=True)
     assert "earlier sentences: mine." in warnings()[0]
+    assert "earlier sentences: mine." in numgeom("status", "--warehouse", tmp_path).err
     intervene(study("They add [{{ n }}]"), warehouse=tmp_path, replace=True)
     assert warnings() == []
 
