@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from ..charts.centroids import evenly
-from ..charts.colours import RED
+from ..charts.colours import ORANGE
 from ..charts.figure import Figure, Subject
 from ..charts.parts import Panels, alt, marks, names_axis, narrowable, panel_for_each, tooltip
 from ..declaration import Record
@@ -45,22 +45,27 @@ def _compute(asked: Asked, resampling: Resampling) -> pl.DataFrame:
 
 def _rows(subject: Subject) -> pl.DataFrame:
     rows = of_questions(subject, "answer_grid")
-    room = 240 / pl.max_horizontal(pl.n_unique("choice"), pl.n_unique("number")).over(
-        "panel", "format"
-    )
+    # Correct answers that are neighbours share one frame, which their first row holds.
+    column = "panel", "format", "number"
+    rows = rows.with_columns(run=pl.col("is_correct").rle_id().over(column))
+    starts = pl.col("is_correct") & (pl.int_range(pl.len()) == 0)
     return rows.with_columns(
-        dot=((0.6 * room) ** 2).clip(upper_bound=26),
+        correct_up_to=pl.when(starts).then(pl.last("choice")).over(*column, "run"),
         numeral=pl.coalesce(
             "number_name", pl.Series(list(map(numeral, rows["number"])), dtype=pl.String)
         ),
-    )
+    ).drop("run")
 
 
 def _draw(outline: Outline) -> Panels:
-    legend = alt.Legend(title="Share", format="%", gradientLength=150, gradientThickness=10)
-    colour = alt.Color(
-        "value:Q", scale=alt.Scale(range=["#f7f9fc", "#16297a"], domain=[0, 1]), legend=legend
+    legend = alt.Legend(
+        title="Share", format=".0%", gradientLength=150, gradientThickness=10, tickCount=5
     )
+    # Among a hundred choices no share is large, and a linear scale to 1 would show nothing.
+    scale = alt.Scale(
+        type="sqrt", range=["#fbfcfe", "#8db8f2", "#16297a"], interpolate="lab", zero=True
+    )
+    colour = alt.Color("value:Q", scale=scale, legend=legend)
     cells = marks().encode(
         x=alt.X(
             "numeral:N",
@@ -82,11 +87,19 @@ def _draw(outline: Outline) -> Panels:
         ),
         tooltip=tooltip("question", "number", "numeral", "choice", "value:Q", "is_correct"),
     )
-    correct = cells.transform_filter("datum.is_correct").mark_point(
-        filled=True,
-        color=RED,
-        opacity=1,
-        size=alt.expr("datum.dot * pow((panel_width || 240) / 240, 2)"),
+    correct = (
+        marks()
+        .transform_filter("isValid(datum.correct_up_to)")
+        .mark_rect(
+            filled=False,
+            stroke=ORANGE,
+            strokeWidth=alt.expr("datum.choice === datum.correct_up_to ? 1.5 : 0.6"),
+        )
+        .encode(
+            x=cells.encoding.x,
+            y=alt.Y("choice:N", sort=None, bandPosition=1),
+            y2=alt.Y2("correct_up_to:N", bandPosition=0),
+        )
     )
     panel = alt.layer(cells.mark_rect().encode(color=colour), correct).properties(
         width=240, height=240
@@ -103,7 +116,7 @@ GRID = Record(
             "answers",
             title="What the model answers",
             reading="A column shows how the model spreads its probability over the choices for "
-            "one number, averaged over sentence frames. Dots mark the correct answers, so dark "
+            "one number, averaged over sentence frames. Frames hold the correct answers, so dark "
             "cells elsewhere are its errors.",
             reads=("answer_grid", "behaviour"),
             rows=_rows,
@@ -112,7 +125,8 @@ GRID = Record(
             place=1,
             needs="It needs answers, which `numgeom ask` stores.",
             by=("format",),
-            key="Colour is the share of the choices' probability. Dots mark correct answers.",
+            key="Colour is the share of the choices' probability, on a square-root scale. Frames "
+            "hold the correct answers.",
         )
     ],
     of_answers=True,

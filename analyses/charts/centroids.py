@@ -95,7 +95,8 @@ def framed(
         outline.short_names.get(format, {}).get(number, numeral(number)) if show else None
         for format, number, show in zip(centroids["format"], numbers, chosen, strict=True)
     ]
-    least = _least_sides(in_panel, order[chosen[order]], 0.78 * mark_side(outline))
+    gap = mark_side(outline) * (1 if outline.names else 0.78)  # letters are wider than digits
+    least = _least_sides(in_panel, order[chosen[order]], gap)
     centroids = centroids.with_columns(
         numeral=pl.Series(numerals, dtype=pl.String), least_side=pl.Series(least).fill_nan(None)
     )

@@ -146,10 +146,10 @@ def _centroids(
             tooltip=tooltip("task", "format", "number", *named(outline), "sentences", "example"),
         )
     )
-    area = mark_side(outline) ** 2
+    area, tighter = mark_side(outline) ** 2, 0.9 if outline.names else 0.75
 
     def sized(designed: float) -> Any:
-        return alt.value(alt.expr(f"panel_width ? {0.75 * designed:.0f} : {designed:.0f}"))
+        return alt.value(alt.expr(f"panel_width ? {tighter * designed:.0f} : {designed:.0f}"))
 
     # Only the first two shapes, a circle and a square, have room for a numeral across them.
     roomy = alt.FieldOneOfPredicate(field="format", oneOf=outline.formats[:2])
@@ -157,10 +157,12 @@ def _centroids(
     points = centroids.mark_point(filled=True, stroke="white", strokeWidth=0.6).encode(
         color=colour, shape=format_shape(outline), size=size.otherwise(sized(1.4 * area))
     )
-    numerals = centroids.transform_filter("datum.written").mark_text(
-        fontSize=SMALL_FONT, fontWeight="bold", dy=0.5, color=alt.expr(readable_on(fill))
-    )
-    return [points, numerals.encode(text="numeral:N")]
+    numerals = centroids.transform_filter("datum.written").encode(text="numeral:N")
+    font: dict[str, Any] = {"fontSize": SMALL_FONT, "fontWeight": "bold", "dy": 0.5}
+    # A word can reach past the corners of its mark, where it needs the mark's colour behind it.
+    halo = numerals.mark_text(stroke=alt.expr(fill), strokeWidth=3, strokeJoin="round", **font)
+    halos = [halo] if outline.names or len(outline.formats) > 2 else []
+    return [points, *halos, numerals.mark_text(color=alt.expr(readable_on(fill)), **font)]
 
 
 def _plane(

@@ -112,6 +112,8 @@ def _list_figures(warehouse: Path | None) -> None:
 def _spec(
     root: Path, name: str, models: list[str], layer: int | None, format: str | None
 ) -> dict[str, Any]:
+    from polars.exceptions import ColumnNotFoundError
+
     from ...analyses.notebook import chart, own_figures
     from ...analyses.registry import FIGURES
     from ..store.records import read_study
@@ -128,6 +130,8 @@ def _spec(
         chosen = models[0] if len(models) == 1 else models or None
         try:
             drawn = chart(connection, name, chosen, layer=layer, format=format, seed=seed)
+        except ColumnNotFoundError:
+            raise InputError(f"The tables of {name} are outdated. Run `numgeom analyze`.") from None
         except ValueError as error:
             # The message speaks of Python's arguments, which are flags here.
             message = re.sub(r"^(model|layer|format) must", r"--\1 must", str(error))
