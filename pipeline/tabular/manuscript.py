@@ -11,6 +11,8 @@ from ..messages import InputError, notice
 
 _MOST_ROWS = 5_000
 _PLACES, _MOST_PLACES = 3, 6
+_GAP, _WRAPPED = 12, 200  # in points: between columns, and of a text that is broken into lines
+_COLUMN_MM = 85
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -21,6 +23,9 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "`": r"\textasciigrave{}",
     '"': r"{\ttfamily\char34}",
     "−": "$-$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "ρ": r"$\rho$",
     # At the start of a row, the line break before would take these for its options.
     "[": "{[}",
     "*": "{*}",
@@ -31,9 +36,16 @@ Grid = list[list[str]]
 
 def write_latex(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     (head, *body), numeric = _grid(columns, rows, _latex_text, _latex_number, "--")
+    points = _GAP * (len(head) - 1)
+    for index, column in enumerate(zip(head, *body, strict=True)):
+        points += min(widest := max(map(_points, column)), _WRAPPED)
+        for cells in [head, *body] if widest > _WRAPPED else ():
+            cells[index] = (
+                rf"\parbox[t]{{{_WRAPPED // 10}em}}{{\raggedright\strut {cells[index]}\strut}}"
+            )
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
+        rf"\begin{{tabular}}{{@{{}}{''.join('r' if right else 'l' for right in numeric)}@{{}}}}",
         r"\toprule",
         " & ".join(head) + r" \\",
         r"\midrule",
@@ -44,6 +56,17 @@ def write_latex(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[An
     file.write(text := "\n".join(lines) + "\n")
     if foreign := re.search("[^\0-\u017f–—‘’“”…]", text):
         notice(f"pdflatex has no '{foreign[0]}'. Use xelatex or lualatex, with a font that has it.")
+    if (mm := round(points * 25.4 / 72, -1)) > _COLUMN_MM:
+        room = "a page's text" if mm > 2 * _COLUMN_MM else "one column of two, so it needs table*"
+        notice(
+            f"At 10 pt the table is about {mm:.0f} mm wide, more than {room}. Fewer columns, or "
+            "shorter names given with AS, make it narrower."
+        )
+
+
+def _points(cell: str) -> float:
+    """Roughly, the width at 10 pt."""
+    return 4.9 * len(re.sub(r"[${}^\\]", "", re.sub(r"\\[a-z]+", "x", cell)))
 
 
 def write_markdown(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,6 +1,7 @@
 """`numgeom sql` as LaTeX and Markdown: numbers line up, and users' text stays text."""
 
 import io
+import re
 import subprocess
 from decimal import Decimal
 from unicodedata import normalize
@@ -29,7 +30,7 @@ def written(writer, columns, rows):
 def test_a_column_keeps_its_rounding_and_no_small_value_reads_as_zero():
     rows = [(0.5, -0.123456789, Decimal("1.50"), 10**18), (0.25, 3e-12, None, -2)]
     assert written(write_latex, ["a_b", "r", "d", "n"], rows).splitlines()[1:-2] == [
-        r"\begin{tabular}{rrrr}",
+        r"\begin{tabular}{@{}rrrr@{}}",
         r"\toprule",
         r"a\_b & r & d & n \\",
         r"\midrule",
@@ -58,6 +59,20 @@ def test_latex_compiles_and_prints_the_same_texts(tmp_path):
         )
     printed = normalize("NFC", (tmp_path / "paper.txt").read_text("utf-8")).replace(" ", "")
     assert [text for text in TEXTS if text.replace(" ", "") not in printed] == []
+
+
+@pytest.mark.slow
+def test_long_text_wraps_and_the_width_of_a_wide_table_is_told(tmp_path, capsys):
+    rows = [("distinct_subspaces", -0.25, 2e-9, "ρ ≤ 0, and " + "a note that goes on " * 12)]
+    table = written(write_latex, ["claim", "effect_size", "p", "note"], rows)
+    (told,) = re.findall(r"about (\d+) mm wide, more than one column", capsys.readouterr().err)
+    source = rf"""\documentclass{{article}}\usepackage[T1]{{fontenc}}\usepackage{{lmodern,booktabs}}
+        \begin{{document}}\sbox0{{{table}}}\typeout{{WIDTH \the\wd0}}\usebox0\end{{document}}"""
+    (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
+    command = [program("pdflatex"), "paper.tex"]
+    log = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, input=b"").stdout
+    measured = float(re.search(rb"WIDTH ([\d.]+)pt", log)[1]) * 25.4 / 72.27
+    assert measured < 170 and int(told) == pytest.approx(measured, rel=0.1)
 
 
 def test_a_script_that_pdflatex_lacks_gets_a_notice(capsys):
