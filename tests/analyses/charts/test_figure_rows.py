@@ -6,10 +6,13 @@ import pytest
 from scipy import stats
 from sklearn.decomposition import PCA
 
-from numgeom.analyses import chart_data
+from numgeom.analyses import chart, chart_data, size_effect
 from numgeom.analyses.charts.centroids import marked_sentence
+from numgeom.analyses.charts.figure import Subject
 from numgeom.analyses.charts.maps import bands
-from numgeom.analyses.metrics import task_map
+from numgeom.analyses.inference.outline import Outline, read_models, read_outline
+from numgeom.analyses.metrics import effect_points, task_map
+from numgeom.analyses.registry import FIGURES
 from tests.analyses.charts.studies import ODD_MODEL, analysed
 
 HERE = "model = 'trained' AND layer = 2 AND format = 'word'"
@@ -52,6 +55,78 @@ def test_effects_show_the_similarities_and_their_fit(
     assert line["x"][[0, -1]].to_list() == pytest.approx([expected[0, 0], expected[-1, 0]])
     np.testing.assert_allclose(line["y"], fit.intercept + fit.slope * scaled(line["x"].to_numpy()))
     assert rows.filter(part="result")["r"].item() == pytest.approx(fit.rvalue)
+
+
+@pytest.mark.parametrize("design", ["regular", "hundred"])
+def test_a_point_of_the_effects_names_its_pair_or_counts_them(design, tmp_path_factory):
+    con, model = analysed(design, tmp_path_factory), "trained" if design == "regular" else "m"
+    points = chart_data(con, "effects", model).filter(part="point")
+    pairs = con.table("similarities").pl().filter(model=model, format="digit")
+    pairs = pairs.filter(layer=points["layer"][0]).with_columns(
+        smaller="size", larger=pl.col("size") + pl.col("distance")
+    )
+    named = points.drop_nulls(["smaller", "larger", "cosine"])
+    found = named.join(pairs, ["task", "smaller", "larger"], suffix="_stored")
+    assert len(found) == len(named) > 0 and set(named["pairs"]) == {1}
+    np.testing.assert_allclose(found["cosine"], found["cosine_stored"], atol=1e-9)
+    counts = points.filter(effect="distance").group_by("task").agg(pl.sum("pairs"))
+    assert set(counts.rows()) <= set(pairs.group_by("task").len().rows())
+    assert (
+        points.select(pl.coalesce("distance", "ratio", "smaller") == pl.col("x")).to_series().all()
+    )
+    assert points.select(pl.coalesce("cosine", "scaled_cosine") == pl.col("y")).to_series().all()
+
+
+def test_a_pair_of_named_numbers_is_given_by_name():
+    rows = pl.DataFrame({"format": "m", "effect": "ratio", "part": "point", "x": [2.0, 2.5]})
+    rows = rows.with_columns(smaller=pl.Series([1.0, None]), larger=pl.Series([2.0, None]))
+    outline = Outline({}, ["m"], [1.0, 2.0], {"m": {1.0: "A", 2.0: "B"}})
+    assert effect_points._with_names(rows, outline)["pair"].to_list() == ["A and B", None]
+
+
+@pytest.mark.parametrize("numbers", [[1, 2, 3, 4, 5], [1, 2, 4, 8, 9, 10], [-3, 0, 0.5, 40, 41]])
+def test_an_even_lines_size_effect_is_that_of_its_similarities(numbers):
+    numbers = np.array(numbers, dtype=float)
+    expected = size_effect(-abs(numbers[:, None] - numbers), numbers).r.value
+    assert effect_points._even_line_r(numbers) == pytest.approx(expected)
+
+
+def test_the_size_effect_stands_beside_an_even_line_and_not_beside_shuffles(con):
+    rows = chart_data(con, "profiles", "trained").filter(measure="Size effect r")
+    assert "null" not in rows["series"]
+    assert rows.filter(series="even line")["value"].to_list() == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("name", ["claims", "verdicts"])
+def test_verdicts_come_with_the_p_that_they_use(con, name):
+    rows = chart_data(con, name, "trained", format="word").filter(model="trained", layer=2)
+    stored = con.sql(f"SELECT p FROM claims WHERE {HERE} AND p IS NOT NULL").pl()["p"]
+    assert sorted(rows["p"].drop_nulls()) == sorted(stored) != []
+    spec = chart(con, name, "trained").to_json(validate=False)
+    assert '"field": "p"' in spec and '"field": "q"' not in spec
+
+
+@pytest.mark.parametrize("name", ["profiles", "verdicts"])
+def test_a_twin_is_spoken_of_only_where_there_is_one(con, name, tmp_path_factory):
+    assert "twin" in chart(con, name, "trained")["description"]
+    alone = chart(analysed("one_task", tmp_path_factory), name)["description"]
+    for absent in ("twin", "pseudo", "layer 0"):
+        assert absent not in alone + FIGURES[name].reading
+
+
+@pytest.mark.parametrize(
+    ("name", "measure", "source"),
+    [
+        ("profiles", "Ratio effect r", "ratio_r FROM effects WHERE true"),
+        ("alignment", "RSA", "rsa FROM alignment WHERE other_format = 'digit'"),
+    ],
+)
+def test_a_figure_of_means_has_each_tasks_own_value_for_the_report(con, name, measure, source):
+    figure, model = FIGURES[name], read_models(con)[0]
+    tables = {t: con.table(t).pl() for t in ("effects", "compression", "alignment")}
+    rows = figure.task_rows(Subject(read_outline(con), model, [2], tables))
+    drawn = rows.filter(task="parity", measure=measure, layer=2, format="word")["value"][0]
+    assert drawn == one(con, f"SELECT {source} AND task = 'parity' AND {HERE}")
 
 
 def test_thousands_of_pairs_are_binned_but_the_fit_uses_all(tmp_path_factory):
