@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -10,10 +10,16 @@ import polars as pl
 from duckdb import CatalogException, DuckDBPyConnection
 
 from . import own
-from .charts.drawing import Drawing, figure_rows
-from .charts.figure import Figure, NothingToDraw, Subject
+from .charts.drawing import Drawing
+from .charts.figure import Figure, NothingToDraw
 from .charts.parts import Panels
+from .comparison.drawing import JointDrawing, drawings_of
+from .comparison.lineup import MOST_MODELS, JointFigure, Lineup, series_in
+from .comparison.side_by_side import alone, updated
+from .comparison.together import for_several
+from .comparison.training import TRAINING
 from .declaration import Layer
+from .inference.cautions import few
 from .inference.layer import load_layer
 from .inference.outline import Model, Outline, read_models, read_outline
 from .inference.resampling import Resampling
@@ -22,6 +28,7 @@ from .schedule import placed
 from .settings import Settings
 
 _Choice = TypeVar("_Choice")
+_LEAST_FOR_A_CURVE = 3
 
 
 def chart_titles() -> dict[str, str]:
@@ -32,7 +39,7 @@ def chart_titles() -> dict[str, str]:
 def chart(
     con: DuckDBPyConnection,
     name: str,
-    model: str | None = None,
+    model: str | Sequence[str] | None = None,
     *,
     layer: int | None = None,
     format: str | None = None,
@@ -41,8 +48,9 @@ def chart(
     """A figure as an Altair chart, such as `chart(con, "effects", "gpt2", layer=6)`.
 
     `con` comes from `Warehouse.connect()`, and `name` from `chart_titles()`, or it names a stored
-    metric of your own. `model` may be left out if there is only one.
-    `layer` defaults to the paper layer, or the stored one nearest to it,
+    metric of your own. `model` is a name or a list of names. It may be left out if there is only
+    one, and for "atlas", "depths" and "training", which then show the whole study.
+    `layer` defaults to each model's paper layer, or the stored one nearest to it,
     and `format` to the study's first; figures of all formats ignore it. `seed` is t-SNE's.
 
     Raises ValueError, with the reason, if the study does not allow the figure.
@@ -50,6 +58,8 @@ def chart(
     outline, drawing = _drawing(con, name, model, layer, format, seed)
     if drawing.obstacle is not None:
         raise NothingToDraw(f"Cannot draw {name} for {drawing.caption}: {drawing.obstacle}")
+    if isinstance(drawing, JointDrawing):
+        return updated(drawing.figure.draw(drawing.lineup, drawing.rows), drawing.filling)
     empty = drawing.figure.draw(outline)
     return empty.from_dict(empty.to_dict(validate=False) | drawing.filling, validate=False)
 
@@ -57,7 +67,7 @@ def chart(
 def chart_data(
     con: DuckDBPyConnection,
     name: str,
-    model: str | None = None,
+    model: str | Sequence[str] | None = None,
     *,
     layer: int | None = None,
     format: str | None = None,
@@ -70,37 +80,138 @@ def chart_data(
 def _drawing(
     con: DuckDBPyConnection,
     name: str,
-    model: str | None,
+    model: str | Sequence[str] | None,
     layer: int | None,
     format: str | None,
     seed: int,
 ) -> tuple[Outline, Drawing]:
     figures = FIGURES if name in FIGURES else figures_with(own_figures(con))
     figure = figures[_one_of("name", name, figures)]
-    outline, models = (
-        read_outline(con),
-        {model.name: model for model in read_models(con, also_asked=True)},
-    )
-    if model is None and len(models) == 1:
-        (model,) = models
-    chosen = models[_one_of("model", model, models)]
-    layer = _one_of(
-        "layer", chosen.layer if layer is None else layer, chosen.layers or [chosen.layer]
-    )
+    outline, models = read_outline(con), read_models(con, also_asked=True)
+    chosen = _chosen(figure, model, models)
+    if name == "claims" and len(chosen) >= _LEAST_FOR_A_CURVE and _is_one_series(chosen):
+        figure = TRAINING
+    remarks = []
+    if isinstance(figure, JointFigure):
+        chosen, remarks = figure.cast(chosen, model is not None)
+    _check_layer(layer, chosen)
     format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
-    if not (chosen.layers or figure.of_answers):
-        raise NothingToDraw(f"Cannot draw {name} for {chosen.name}: it has no vectors.")
-    tables = {
-        table: _record(con, table, outline, chosen, layer, seed)
+    if isinstance(figure, JointFigure):
+        lineup = Lineup(outline, chosen, _study_tables(con, figure, chosen), layer, remarks)
+        return outline, drawings_of(figure, lineup, [format])[0]
+    if len(chosen) > MOST_MODELS:
+        better = "training" if _is_one_series(chosen) else "atlas” or “depths"
+        raise NothingToDraw(
+            f"Cannot draw {name} for {len(chosen)} models, as more than {MOST_MODELS} cannot be "
+            f"told apart. Name fewer, or draw “{better}”."
+        )
+    each = [_tables(con, figure, outline, one, layer, seed) for one in chosen]
+    tables = {table: _merged([own[table] for own in each]) for table in figure.reads}
+    lineup = Lineup(outline, chosen, tables | _stored(con, ["cautions"], chosen), layer)
+    singles = [alone(figure, lineup, one, format) for one in chosen]
+    if len(singles) == 1:
+        return outline, singles[0]
+    if faults := [f"{single.caption}: {single.obstacle}" for single in singles if single.obstacle]:
+        remedy = ["Leave that out of the list of models."] * (len(faults) < len(singles))
+        raise NothingToDraw(
+            " ".join([f"Cannot draw {name} for", " Nor for ".join(faults), *remedy])
+        )
+    return outline, drawings_of(for_several(figure), lineup, [format])[0]
+
+
+def _chosen(figure: Figure, model: str | Sequence[str] | None, models: list[Model]) -> list[Model]:
+    if model is None and (len(models) == 1 or isinstance(figure, JointFigure)):
+        return models
+    listed = isinstance(model, Iterable) and not isinstance(model, str)
+    if not (names := list(dict.fromkeys(model)) if listed and model is not None else [model]):
+        raise ValueError("model is an empty list; name at least one.")
+    by_name, runs = {model.name: model for model in models}, series_in(models)
+    if figure is TRAINING and len(names) == 1:  # a series, or one of its checkpoints, means all
+        series = by_name[names[0]].series if names[0] in by_name else names[0]
+        if series in runs:
+            return runs[series]
+    return [by_name[_one_of("model", name, by_name)] for name in names]
+
+
+def _is_one_series(models: list[Model]) -> bool:
+    """Its twins may be listed too."""
+    twins = {twin for model in models for twin in model.twins}
+    trained = [model for model in models if model.name not in twins]
+    return len(trained) > 1 and [len(run) for run in series_in(trained).values()] == [len(trained)]
+
+
+def _check_layer(layer: int | None, models: list[Model]) -> None:
+    if layer is None:
+        return
+    if len(models) == 1:
+        _one_of("layer", layer, models[0].layers or [models[0].layer])
+        return
+    stored = [model for model in models if model.layers]
+    if lacking := [model.name for model in stored if layer not in model.layers]:
+        shared = sorted(set.intersection(*(set(model.layers) for model in stored)))
+        raise ValueError(
+            f"layer must be stored in every model, and {layer!r} is not in {few(lacking)}. They "
+            f"share {', '.join(map(str, shared)) or 'none'}. Leave it out for the paper layers."
+        )
+
+
+def _tables(
+    con: DuckDBPyConnection,
+    figure: Figure,
+    outline: Outline,
+    model: Model,
+    layer: int | None,
+    seed: int,
+) -> dict[str, pl.DataFrame]:
+    if not (model.layers or figure.of_answers):
+        raise NothingToDraw(f"Cannot draw {figure.name} for {model.name}: it has no vectors.")
+    layer = model.layer if layer is None else layer
+    return {
+        table: _record(con, table, outline, model, layer, seed)
         if table in RECORDS and not figure.of_answers
-        else _table(con, table, chosen, None if figure.of_answers else layer)
+        else _table(con, table, model, None if figure.of_answers else layer)
         for table in figure.reads
     }
-    subject = Subject(outline, chosen, [layer], tables)
-    found = None  # DuckDB would take a variable named like the missing table for it
-    with suppress(CatalogException):
-        found = con.table("cautions").pl()
-    return outline, Drawing(figure, figure_rows(figure, subject), chosen, layer, format, found)
+
+
+def _merged(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """A twin's rows come with its model's, and again if it is listed too."""
+    merged = tables[0]
+    for table in tables[1:]:
+        new = table.join(merged.select("model").unique(), "model", "anti", maintain_order="left")
+        merged = pl.concat([merged, new], how="diagonal_relaxed")
+    return merged
+
+
+def _stored(
+    con: DuckDBPyConnection, names: Iterable[str], models: list[Model]
+) -> dict[str, pl.DataFrame]:
+    """Those of these tables that the analysis has, for the models and their relatives."""
+    found, family = {}, [name for model in models for name in (model.name, *model.relatives)]
+    for table in names:
+        with suppress(CatalogException):
+            query = "FROM query_table(?) WHERE list_contains(?, model)"
+            found[table] = con.sql(query, params=[table, family]).pl()
+    return found
+
+
+def _study_tables(
+    con: DuckDBPyConnection, figure: JointFigure, models: list[Model]
+) -> dict[str, pl.DataFrame]:
+    """A model that came after the last analysis must not pass for one that was not asked."""
+    if not models:
+        raise NothingToDraw(f"Cannot draw {figure.name}. {figure.needs}")
+    tables = _stored(con, [*figure.reads, "cautions"], models)
+    asked = {name for (name,) in con.sql("SELECT DISTINCT model FROM answers").fetchall()}
+    for model in models:
+        for table, wanted in (("claims", bool(model.layers)), ("behaviour", model.name in asked)):
+            if "claims" not in tables or (wanted and model.name not in _models_in(tables, table)):
+                raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
+    return tables
+
+
+def _models_in(tables: dict[str, pl.DataFrame], name: str) -> pl.Series | tuple[()]:
+    return tables[name]["model"] if name in tables else ()
 
 
 def own_figures(con: DuckDBPyConnection) -> list[Figure]:

@@ -17,6 +17,7 @@ ORDER = [
     "analyses.metrics",
     "analyses.claims",
     "analyses.causal",
+    "analyses.comparison",
     "analyses.*",
     "analyses.report",
     "pipeline.*",

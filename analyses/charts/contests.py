@@ -35,7 +35,7 @@ EMPTY_GAIN = "gain: smooth does worse than the mean, so adding to it means littl
 
 _LEAD = ("outcome", "rival", "lead", "lead_low", "lead_high")
 _CELL, _ROW = 62, 28
-_COLOURS = dict(
+WINNER_COLOURS = dict(
     zip(CODES, ["#abd1fe", BLUE, "#16297a", RED, "#f5a623", "#068949", "#7c1d56"], strict=True)
 ) | {TIED: "#dfe2e6", NO_CODE: "#f6f7f8", OF_VARIABLES: "#efe3d0", TOO_FEW: "#f6f7f8"}
 
@@ -146,7 +146,7 @@ def _leaders(subject: Subject) -> pl.DataFrame:
 def _draw_leaders(outline: Outline) -> Panels:
     legend = key(
         "Best code",
-        values=held_in({name: "winner" if name in CODES else "outcome" for name in _COLOURS}),
+        values=held_in({name: "winner" if name in CODES else "outcome" for name in WINNER_COLOURS}),
         symbolType="square",
         symbolSize=170,
         symbolStrokeColor=MUTED,
@@ -167,7 +167,9 @@ def _draw_leaders(outline: Outline) -> Panels:
     won = with_cell_width(cells, "layer", 46).transform_filter("isValid(datum.winner)")
     won = won.transform_calculate(name="datum.cell < 35 ? slice(datum.winner, 0, 2) : datum.winner")
     layers = [
-        cells.mark_rect().encode(color=alt.Color("best:N", scale=lookup(_COLOURS), legend=legend)),
+        cells.mark_rect().encode(
+            color=alt.Color("best:N", scale=lookup(WINNER_COLOURS), legend=legend)
+        ),
         won.transform_filter("datum.cell >= 15")
         .mark_text(color=ink, dy=alt.expr("datum.cell < 35 ? 0 : -5.5"), fontSize=10.5)
         .encode(text="name:N"),

@@ -8,6 +8,16 @@ from .claim import CANNOT_TELL
 from .contrasts import TWIN
 
 ABOVE, BELOW, ALIKE = "above its twins", "below its twins", "no clear difference"
+_LOW, _HIGH = pl.col("difference_low"), pl.col("difference_high")
+OUTCOME = (  # of a row of `contrasts`
+    pl.when(_LOW.is_null())
+    .then(pl.lit(CANNOT_TELL))
+    .when(_LOW > 0)
+    .then(pl.lit(ABOVE))
+    .when(_HIGH < 0)
+    .then(pl.lit(BELOW))
+    .otherwise(pl.lit(ALIKE))
+)
 
 
 def training_effects(con: DuckDBPyConnection) -> pl.DataFrame:
@@ -17,9 +27,6 @@ def training_effects(con: DuckDBPyConnection) -> pl.DataFrame:
         {"model": pl.String, "layer": pl.Int32, "twins": pl.Int32},
         orient="row",
     )
-    low, high = pl.col("difference_low"), pl.col("difference_high")
-    outcome = pl.when(low.is_null()).then(pl.lit(CANNOT_TELL)).when(low > 0).then(pl.lit(ABOVE))
-    outcome = outcome.when(high < 0).then(pl.lit(BELOW)).otherwise(pl.lit(ALIKE))
     rows = con.sql("FROM contrasts WHERE baseline = ?", params=[TWIN]).pl()
     rows = shown.join(rows, ["model", "layer"], maintain_order="left_right")
-    return rows.drop_nulls("effect_size").with_columns(outcome=outcome)
+    return rows.drop_nulls("effect_size").with_columns(outcome=OUTCOME)

@@ -12,6 +12,7 @@ import polars as pl
 from ..charts.drawing import Drawing, figure_rows
 from ..charts.figure import Figure, Subject
 from ..charts.layout import for_phone
+from ..charts.parts import Panels
 from ..charts.printing import svg_of
 from ..inference.outline import Outline
 from .packing import columns, figure_record
@@ -22,7 +23,11 @@ _PNG_SCALE = 3  # about 300 dots an inch across a page
 
 def empty_spec(figure: Figure, outline: Outline) -> dict[str, Any]:
     """Vega-Lite, for any model's rows."""
-    spec = figure.draw(outline).to_dict(validate=False)
+    return with_phone_layout(figure.draw(outline))
+
+
+def with_phone_layout(chart: Panels) -> dict[str, Any]:
+    spec = chart.to_dict(validate=False)
     return spec | {"usermeta": spec["usermeta"] | {"phone": for_phone(spec)}}
 
 
@@ -53,11 +58,13 @@ def _path(drawing: Drawing) -> str:
     figure = drawing.figure
     name = figure.name if figure.number is None else f"figure{figure.number}-{figure.name}"
     if "format" in figure.by:
-        name += f"-{_encode(drawing.format)}"
-    return f"figures/{_encode(drawing.model.name)}/{name}"
+        name += f"-{encode_name(drawing.format)}"
+    # The figures of the whole study lie beside the models' folders, so none may look like a file.
+    folder = re.sub(r"(?i)\.(?=(svg|pdf|png|json)$)", "%2E", encode_name(drawing.model.name))
+    return f"figures/{folder}/{name}"
 
 
-def _encode(name: str) -> str:
+def encode_name(name: str) -> str:
     """A name that is one file name on every system, and that `unquote` gives back."""
     return re.sub(r"^\.|\.$", "%2E", quote(name, safe="@"))
 

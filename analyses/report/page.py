@@ -33,6 +33,7 @@ def page_text(
     figures: Sequence[tuple[Figure, Any]],
     bundle: str,
     packed_models: Sequence[str],
+    packed_comparison: str,
 ) -> str:
     """`figures` come with their specifications. `about` gives `study`, `numgeom`,
     `format_version`, `corpus` and `notices`."""
@@ -40,6 +41,7 @@ def page_text(
     def asset(name: str) -> str:
         return (_ASSETS / name).read_text(encoding="utf-8")
 
+    figures = [(figure, spec) for figure, spec in figures if figure.section != "models"]
     training, asked = training_effects(con), accounts(con)
     templates = jinja2.Environment(
         loader=jinja2.FunctionLoader(asset),
@@ -80,6 +82,7 @@ def page_text(
         vega=re.sub(r"<(?=/script|!--)", r"\\x3C", bundle, flags=re.IGNORECASE),
         study=pack(_study(con, outline, models, figures)),
         packed_models=packed_models,
+        packed_comparison=packed_comparison,
     )
 
 

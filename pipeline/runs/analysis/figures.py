@@ -15,11 +15,13 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ....analyses.charts.figure import Figure, Subject
+from ....analyses.comparison.lineup import JointFigure, Lineup, compared
 from ....analyses.inference.outline import Model, Outline
 from ....analyses.report import outputs
 from ....analyses.report.fonts import missing_fonts
 from ....analyses.report.packing import pack
 from ....analyses.report.sentences import tokens_read
+from ....analyses.report.study_outputs import study_output
 from ...messages import explain
 from ...store.files import checksum, fingerprint
 from ..executor import Job
@@ -53,7 +55,10 @@ class Gallery:
         self._by_model = cache(lambda name: tables[name].partition_by("model", as_dict=True))
         self._digest = cache(lambda name, model: _digest(self._slice(name, [model])))
         common = fingerprint([drawing_code(), asdict(outline)])
-        figures = [figure for figure in figures if tables.keys() >= set(figure.reads)]
+        joint = [f for f in figures if isinstance(f, JointFigure) and "claims" in tables]
+        figures = [
+            f for f in figures if tables.keys() >= set(f.reads) and not isinstance(f, JointFigure)
+        ]
         self._bundle = fingerprint(["bundle", version("vl-convert-python")])
         self._specs = {f.name: fingerprint([common, f.name]) for f in figures}
         self._rows = {
@@ -67,16 +72,31 @@ class Gallery:
                 subject = partial(self._subject, outline, model, figure)
                 job = partial(_json_job, outputs.figure_output, figure, subject)
                 steps.append(Step({self._rows[model.name, figure.name]: None}, job, 0.1))
+        self._joint: dict[str, str] = {}  # the key of each figure of the whole study
+        for figure in joint if compared(models) else ():
+            shown, remarks = figure.cast(models, False)
+            if shown:
+                reads = [table for table in (*figure.reads, "cautions") if table in tables]
+                digests = [self._digest(t, name) for t in reads for name in _family(shown)]
+                key = fingerprint([common, figure.name, [*map(asdict, shown)], remarks, digests])
+                lineup = partial(self._lineup, outline, shown, reads, remarks)
+                steps.append(Step({key: None}, partial(_json_job, study_output, figure, lineup), 1))
+                self._joint[figure.name] = key
         errors = worker.complete("Figures", steps)
         if self._bundle in errors:
             raise errors[self._bundle]
-        for name, key in [*self._specs.items(), *((f, key) for (_, f), key in self._rows.items())]:
+        of_models = ((name, key) for (_, name), key in self._rows.items())
+        for name, key in [*self._specs.items(), *of_models, *self._joint.items()]:
             if key in errors:
                 self.failures.setdefault(f"figure {name}", explain(errors[key]))
         self.figures = [
             (figure, json.loads(self.cache[self._specs[figure.name]]))
             for figure in figures
             if f"figure {figure.name}" not in self.failures
+        ] + [
+            (figure, self._output(key)["spec"])
+            for figure in joint
+            if (key := self._joint.get(figure.name)) and key not in errors
         ]
 
     def _slice(self, table: str, models: Sequence[str]) -> pl.DataFrame:
@@ -96,9 +116,22 @@ class Gallery:
         }
         return Subject(outline, model, model.layers or [model.layer], tables)
 
-    def _outputs(self, model: Model) -> Iterator[tuple[Figure, Any, dict[str, Any]]]:
+    def _lineup(
+        self, outline: Outline, models: list[Model], reads: list[str], remarks: list[str]
+    ) -> Lineup:
+        tables = {table: self._slice(table, _family(models)) for table in reads}
+        return Lineup(outline, models, tables, remarks=remarks)
+
+    def _output(self, key: str) -> dict[str, Any]:
+        return json.loads(self.cache[key])
+
+    def _outputs(self, model: Model | None) -> Iterator[tuple[Figure, Any, str]]:
+        """The figures of a model, or of the whole study, each with the key of its output."""
         for figure, spec in self.figures:
-            yield figure, spec, json.loads(self.cache[self._rows[model.name, figure.name]])
+            if model is None and figure.name in self._joint:
+                yield figure, spec, self._joint[figure.name]
+            elif model is not None and figure.name not in self._joint:
+                yield figure, spec, self._rows[model.name, figure.name]
 
     @property
     def bundle(self) -> str:
@@ -106,13 +139,14 @@ class Gallery:
 
     def save(
         self, con: DuckDBPyConnection, kinds: Sequence[str], save: Save
-    ) -> tuple[list[str], list[str]]:
-        """Save every figure. Gives each model's data for the report, and notices."""
+    ) -> tuple[list[str], str, list[str]]:
+        """Save every figure. Gives the report each model's data and the study's; and notices."""
         packed, steps, paths = [], [], {}
         obstacles: dict[str, dict[str, str | None]] = defaultdict(dict)  # by figure and caption
-        for model in self.models:
+        for model in [*self.models, None]:
             records = {}
-            for figure, spec, output in self._outputs(model):
+            for figure, spec, source in self._outputs(model):
+                output = self._output(source)
                 records[figure.name] = output["record"]
                 obstacles[figure.name] |= output["obstacles"]
                 for path, filling in output["saved"].items():
@@ -121,9 +155,10 @@ class Gallery:
                     drawn = [hashlib.sha256(text).hexdigest(), self._bundle]
                     keys = {fingerprint([drawn, kind]): kind for kind in kinds}
                     paths |= {f"{path}.{kind}": key for key, kind in keys.items()}
-                    job = partial(self._image_job, model, figure, spec, path)
+                    job = partial(self._image_job, source, spec, path)
                     steps.append(Step(keys, job, 0.4))
-            packed.append(pack({"figures": records, "tokens": tokens_read(con, model)}))
+            tokens = {} if model is None else {"tokens": tokens_read(con, model)}
+            packed.append(pack({"figures": records, **tokens}))
         errors = self._worker.complete("Images", steps)
         for path, key in paths.items():
             if key in errors:
@@ -134,13 +169,14 @@ class Gallery:
         if set(kinds) - {"svg"}:
             svgs = (key for path, key in paths.items() if path.endswith(".svg"))
             notices += missing_fonts(self.cache[key] for key in svgs if key not in errors)
-        return packed, notices
+        return packed[:-1], packed[-1], notices
 
-    def _image_job(
-        self, model: Model, figure: Figure, spec: Any, path: str, kinds: list[str]
-    ) -> Job:
-        filling = json.loads(self.cache[self._rows[model.name, figure.name]])["saved"][path]
-        return outputs.images, json.dumps(spec | filling), kinds
+    def _image_job(self, source: str, spec: Any, path: str, kinds: list[str]) -> Job:
+        return outputs.images, json.dumps(spec | self._output(source)["saved"][path]), kinds
+
+
+def _family(models: Sequence[Model]) -> list[str]:
+    return sorted({name for model in models for name in (model.name, *model.relatives)})
 
 
 def _digest(rows: pl.DataFrame) -> str:

@@ -151,16 +151,25 @@ def _save(
     notice("Drawing the figures and the report.")
     models = read_models(con, also_asked=True)
     figures = figures_with(replace(own_figure(name), reading=text) for name, text in own.items())
-    shown = [f for f in figures.values() if f.of_answers or any(model.layers for model in models)]
+    has_vectors = any(model.layers for model in models)
+    shown = [f for f in figures.values() if has_vectors or f.section in ("causal", "models")]
     tables = results.tables | results.records | {"summaries": con.table("summaries").pl()}
     gallery = Gallery(worker, scene.outline, models, shown, tables)
-    packed, not_drawn = gallery.save(con, kinds, publication.save)
+    packed, packed_comparison, not_drawn = gallery.save(con, kinds, publication.save)
     results.failures |= gallery.failures
     for text in [f"{m.name}: {m.stand_in}" for m in models if m.stand_in] + not_drawn:
         notice(text)
     failed = [f"This failed and is left out: {failure}" for failure in _failures(results)]
     about = about | {"notices": about["notices"] + failed + cautions_in_words(con)}
     page = page_text(
-        con, scene.outline, models, scene.settings, about, gallery.figures, gallery.bundle, packed
+        con,
+        scene.outline,
+        models,
+        scene.settings,
+        about,
+        gallery.figures,
+        gallery.bundle,
+        packed,
+        packed_comparison,
     )
     publication.save(stored.REPORT, page.encode())

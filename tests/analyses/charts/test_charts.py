@@ -12,7 +12,7 @@ from numgeom.analyses import chart, chart_data, chart_titles
 from numgeom.analyses.registry import FIGURES
 from tests.analyses.charts.studies import LONG, SEASONS, analysed, marks_in
 
-EVERY = {name for name in chart_titles() if not FIGURES[name].of_answers}
+EVERY = {name for name in chart_titles() if FIGURES[name].section not in ("causal", "models")}
 OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
 # Design -> the figures that it cannot have.
 IMPOSSIBLE = {

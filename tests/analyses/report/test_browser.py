@@ -21,7 +21,7 @@ from tests.analyses.charts.studies import (
 from tests.support import asking_study
 
 AT_THE_PAPER_LAYER = {"tsne", "axes", "density"}
-DRAWN = {name for name, figure in FIGURES.items() if not figure.of_answers} - {
+DRAWN = {name for name, figure in FIGURES.items() if figure.section not in ("causal", "models")} - {
     "periodicity",
     "helix",
     "variable_effects",

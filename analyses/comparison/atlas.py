@@ -1,0 +1,157 @@
+"""`atlas`: which claims hold in which models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import polars as pl
+
+from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
+from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED
+from ..claims.contrasts import TWIN
+from ..claims.paper import CLAIMS
+from ..claims.training import OUTCOME
+from ..inference.cautions import few
+from ..inference.columns import count, real, text
+from ..inference.outline import Model
+from .atlas_grid import (
+    AT_PAPER_LAYER,
+    CAN_DO,
+    CANNOT_DO,
+    NO_VECTORS,
+    NOT_ASKED,
+    NOT_EDITED,
+    draw_grid,
+)
+from .effect_rows import plain_verdict
+from .lineup import JointFigure, Lineup, blocks_of, one_for_each_series
+
+_SCHEMA = (
+    text("model")
+    | count("layer", "n_layers")
+    | text("format", "question", "claim", "verdict")
+    | real("value", "low", "high", "threshold")
+    | text("training")
+    | real("difference", "difference_low", "difference_high")
+    | text("remark", "note")
+)
+_FAR_FROM_HALF = 0.2
+_Cell = dict[str, Any]
+
+
+def _by_keys(table: pl.DataFrame | None, *keys: str) -> dict[tuple, _Cell]:
+    return {} if table is None else {tuple(row[k] for k in keys): row for row in table.to_dicts()}
+
+
+def _judged(claims: pl.DataFrame | None) -> pl.DataFrame | None:
+    if claims is None:
+        return None
+    return claims.select(
+        pl.col("^(model|layer|format|question|claim|threshold)$"),
+        verdict=plain_verdict(claims),
+        value="effect_size",
+        low="effect_size_low",
+        high="effect_size_high",
+        remark="note",
+    )
+
+
+def _geometry(lineup: Lineup) -> Iterator[_Cell]:
+    if not any(model.layers for model in lineup.models):
+        return
+    keys = "model", "layer", "format", "claim"
+    claims, added = _by_keys(_judged(lineup.own("claims")), *keys), {}
+    if (contrasts := lineup.own("contrasts")) is not None:
+        contrasts = contrasts.filter(baseline=TWIN).drop_nulls("effect_size")
+        added = _by_keys(contrasts.select(*keys, "^difference.*$", training=OUTCOME), *keys)
+    for format, model in product(lineup.outline.formats, lineup.models):
+        places = [(model.name, lineup.layer_of(model), format, claim) for claim in CLAIMS]
+        cells = [claims[place] | added.get(place, {}) for place in places if place in claims]
+        yield from cells or [{"model": model.name, "format": format, "verdict": NO_VECTORS}]
+
+
+def halfway(model: Model, edited: list[int]) -> int:
+    """The edited layer nearest to half the depth, and the deeper of two. No result has a say."""
+    return min(edited, key=lambda layer: (abs(layer - blocks_of(model) / 2), -layer))
+
+
+def _causal(lineup: Lineup) -> Iterator[_Cell]:
+    keys = "model", "question", "format"
+    asked = _by_keys(lineup.own("behaviour"), *keys)
+    judged = _judged(lineup.own("causal_claims"))
+    edits = {} if judged is None else judged.partition_by(keys, as_dict=True)
+    for (question, format), model in product(sorted({key[1:] for key in asked}), lineup.models):
+        place = model.name, question, format
+        for cell in _question_cells(model, asked.get(place), edits.get(place)):
+            yield dict(zip(keys, place, strict=True)) | cell
+
+
+def _question_cells(model: Model, asked: _Cell | None, edits: pl.DataFrame | None) -> list[_Cell]:
+    """A cell without a `claim` speaks for all that the model lacks."""
+    if asked is None:
+        return [{"verdict": NOT_ASKED}]
+    ability = {
+        "claim": CAN_DO,
+        "verdict": {True: SUPPORTED, False: NOT_SUPPORTED, None: CANNOT_TELL}[asked["can_do"]],
+        "value": asked["accuracy"],
+        "low": asked["accuracy_low"],
+        "high": asked["accuracy_high"],
+        "threshold": max(asked["chance"], asked["null_accuracy"] or 0),
+        "remark": asked["note"],
+    }
+    if asked["can_do"] is False or edits is None:
+        return [ability, {"verdict": CANNOT_DO if asked["can_do"] is False else NOT_EDITED}]
+    layer, cells = halfway(model, edits["layer"].to_list()), _by_keys(edits, "layer", "claim")
+    late = cells.get((model.paper_layer, "number_is_read"), {"verdict": NOT_EDITED})
+    found = [cells[layer, claim] for claim in CAUSAL_CLAIMS]
+    return [ability, *found, late | {"claim": AT_PAPER_LAYER}]
+
+
+def _rows(lineup: Lineup) -> pl.DataFrame:
+    depths = {model.name: model.n_layers for model in lineup.models}
+    cells = [*_geometry(lineup), *_causal(lineup)]
+    return pl.DataFrame([cell | {"n_layers": depths[cell["model"]]} for cell in cells], _SCHEMA)
+
+
+def _remarks(lineup: Lineup, format: str) -> list[str]:
+    rows, remarks = _rows(lineup).filter(format=format), []
+    stored = [model for model in lineup.models if model.layers]
+    if lineup.layer is None:
+        stand_ins: dict[str, list[str]] = {}
+        for model in filter(lambda model: model.stand_in, stored):
+            stand_ins.setdefault(str(model.stand_in), []).append(model.name)
+        remarks += [f"{few(names, 6)} – {why}" for why, names in stand_ins.items()]
+    compared = set(rows.drop_nulls("training")["model"])
+    if "contrasts" not in lineup.tables and any(model.twins for model in stored):
+        remarks.append("To set the models beside their twins, run `numgeom analyze` again.")
+    elif alone := [model.name for model in stored if model.name not in compared]:
+        who = f"for {few(alone, 6)}" if compared else "for any model"
+        remarks.append(f"There is no random twin at this layer {who}, to show what training adds.")
+    if any(model.name in compared and len(model.twins) == 1 for model in stored):
+        remarks.append("With one twin, a comparison leaves out how much twins differ.")
+    read = rows.filter(claim="number_is_read").with_columns(depth=lineup.depth())
+    if far := read.filter((pl.col("depth") - 0.5).abs() > _FAR_FROM_HALF)["model"].to_list():
+        remarks.append(f"No layer near half depth is edited in {few([*dict.fromkeys(far)], 6)}.")
+    return remarks
+
+
+ATLAS = JointFigure(
+    "atlas",
+    title="Which claims hold in which models",
+    reading="A cell is the verdict on one claim in one model, with its effect size; a triangle "
+    "says that the effect is clearly above or below that of the model's random twins. Under the "
+    "geometry comes each question, edited at the layer nearest to half the model's depth.",
+    reads=("claims", "contrasts", "behaviour", "causal_claims"),
+    rows=_rows,
+    draw=draw_grid,
+    section="models",
+    place=1,
+    needs="It needs vectors or answers in this format.",
+    by=("format",),
+    measure="verdict",
+    key="A cell has the verdict and the effect size. The layers are chosen by rule, not by result.",
+    cast=one_for_each_series,
+    remarks=_remarks,
+)

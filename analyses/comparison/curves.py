@@ -1,0 +1,126 @@
+"""Panels with a line for each model or series, over relative depth or over training steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from ..charts.colours import BLUE, INK, MUTED, RED, SHAPES
+from ..charts.figure import NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN
+from ..charts.parts import Panels, alt, key, lookup, marks, narrowable, panel_for_each, tooltip
+
+# Some of the tasks' colours, which stay apart for colour-blind readers.
+COLOURS = [BLUE, RED, INK, "#7fd08a", "#7c1d56", "#f5a623", "#5aa2f0", "#e680b9"]
+CHANCE = "chance"
+_DASHES = {TWIN: [6, 3], TRAINED: [8, 3, 2, 3], NULL_SERIES: [1.5, 2.5]}
+_DASHES |= {THRESHOLD: [1.5, 2.5], CHANCE: [8, 3, 2, 3]}
+_WIDTH, _HEIGHT = 280, 150
+IS_CURVE = f"datum.series === '{THIS_MODEL}'"
+
+
+def model_looks(field: str, names: Sequence[str]) -> dict[str, Any]:
+    """Colour and shape, in one legend. Colours repeat beyond eight names, but no pair does."""
+    count = len(COLOURS)
+    colours = {name: COLOURS[i % count] for i, name in enumerate(names)}
+    shapes = {name: SHAPES[(i + i // count) % len(SHAPES)] for i, name in enumerate(names)}
+    legend = key(None, orient="top", columnPadding=16, symbolSize=90, padding=4)
+    legend.labelExpr = "truncate('' + datum.label, narrow ? 28 : 48, 'center')"
+    return {
+        "color": alt.Color(f"{field}:N", scale=lookup(colours), legend=legend),
+        "shape": alt.Shape(f"{field}:N", scale=lookup(shapes), legend=legend),
+    }
+
+
+def depth_axis(field: str = "depth", margin: float = 0.03) -> alt.X:
+    axis = alt.Axis(
+        title="Relative depth", values=[0, 0.25, 0.5, 0.75, 1], format=".0%", grid=False
+    )
+    axis.labelExpr = "datum.label"
+    scale = alt.Scale(domain=[-margin, 1 + margin], nice=False, zero=False)
+    return alt.X(f"{field}:Q", scale=scale, axis=axis)
+
+
+def within(low: float, high: float) -> dict[str, str]:
+    """A ratio can be of any size, and must not flatten the others."""
+    return {
+        f"{field}_drawn": f"isValid(datum.{field}) ? clamp(datum.{field}, {low}, {high}) : null"
+        for field in ("value", "low", "high")
+    }
+
+
+def curves(
+    rows: pl.DataFrame,
+    field: str,
+    names: Sequence[str],
+    x: alt.X,
+    *,
+    bounds: tuple[float, float] | None = None,
+    shared: bool = False,
+    calculate: dict[str, str] | None = None,
+    joined: str = "true",
+    large: str = "false",
+) -> Panels:
+    """A panel for each `measure`, and a colour and shape for each value of `field`.
+
+    Rows of another `series` than the model's own are dashed: as curves where they have a `depth`,
+    and else as levels. The expression `joined` says which marks the line goes through.
+    """
+    looks = model_looks(field, names)
+    low, high = bounds or (-1e300, 1e300)
+    edge = f"(datum.value <= {low} ? '≤ ' : datum.value >= {high} ? '≥ ' : '') + datum.label"
+    axis = alt.Axis(title=None, minExtent=36, labelExpr=edge if bounds else alt.Undefined)
+    y = alt.Y("value_drawn:Q", scale=alt.Scale(zero=bool(bounds), padding=6, nice=False), axis=axis)
+    tips = [name for name in ("model", "series", "step", "layer", "verdict") if name in rows]
+    tips += [f"{name}:Q" for name in ("depth", "value", "low", "high") if name in rows]
+    every = marks().transform_calculate(**within(low, high), **(calculate or {}))
+    every = every.encode(y=y, tooltip=tooltip(*tips))
+    own = every.transform_filter(IS_CURVE).encode(x=x, color=looks["color"])
+    size = 26 if rows["depth" if "depth" in rows else "step"].n_unique() <= 20 else 15
+    layers = [
+        own.mark_rule(opacity=0.3, strokeWidth=1.2).encode(y="low_drawn:Q", y2="high_drawn:Q"),
+        *_references(rows, every, x, looks["color"]),
+        own.transform_filter(joined).mark_line(strokeWidth=1.6),
+        own.mark_point(filled=True, opacity=1).encode(
+            shape=looks["shape"],
+            size=alt.when(large).then(alt.value(90)).otherwise(alt.value(size)),
+        ),
+    ]
+    panel = alt.layer(*layers).properties(width=_WIDTH, height=_HEIGHT)
+    chart = panel_for_each("measure", panel, _WIDTH, 3).resolve_axis(x="independent")
+    chart.align = "all"
+    chart = chart.resolve_scale(y="shared" if shared else "independent")
+    return legend_in_columns(narrowable(chart, 280, 125, flattest=0.6), 3)
+
+
+def legend_in_columns(chart: Panels, columns: int) -> Panels:
+    """In the configuration, where a narrower layout can change it."""
+    config = chart["config"]
+    chart.config = {**config, "legend": {**config["legend"], "columns": columns}}
+    return chart
+
+
+def _references(rows: pl.DataFrame, every: alt.Chart, x: alt.X, colour: alt.Color) -> list[Any]:
+    dashes = {series: dash for series, dash in _DASHES.items() if series in rows["series"]}
+    if not dashes:
+        return []
+    legend = key(None, orient="top", symbolType="stroke", symbolSize=400, symbolStrokeColor=MUTED)
+    legend.columnPadding = 16
+    others = every.encode(
+        strokeDash=alt.StrokeDash("series:N", scale=lookup(dashes), legend=legend)
+    )
+    fixed = f"datum.series === '{THRESHOLD}' || datum.series === '{CHANCE}'"
+    relatives = others.transform_filter(f"!({IS_CURVE} || {fixed})").encode(color=colour)
+    if "depth" in rows:
+        drawn = relatives.mark_line(strokeWidth=1, opacity=0.8).encode(x=x, detail="model:N")
+    else:
+        drawn = relatives.mark_rule(strokeWidth=1.2)
+    return [others.transform_filter(fixed).mark_rule(color=MUTED, strokeWidth=1.2), drawn]
+
+
+def levels(rows: pl.DataFrame, column: str, series: str) -> pl.DataFrame:
+    """One row for each panel's threshold, or the like."""
+    keys = [name for name in ("format", "measure", "claim", "question") if name in rows]
+    found = rows.select(*keys, series=pl.lit(series), value=column)
+    return found.drop_nulls("value").unique(maintain_order=True)

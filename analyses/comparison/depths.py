@@ -1,0 +1,91 @@
+"""`depths`: effect sizes and recovery by relative depth, a line for each model."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from ..causal.claims import THRESHOLD as LEAST_RECOVERY
+from ..charts.figure import THIS_MODEL, THRESHOLD
+from ..charts.parts import Panels
+from .curves import curves, depth_axis, levels
+from .effect_rows import (
+    EFFECT_BOUNDS,
+    effect_sizes,
+    gaps,
+    in_use,
+    where_able,
+    without_recovery,
+    without_vectors,
+)
+from .lineup import JointFigure, Lineup, one_for_each_series, unknown_depths
+
+
+def with_depths(lineup: Lineup, rows: pl.DataFrame, column: str = "model") -> pl.DataFrame:
+    """`marked` is true at the model's paper layer."""
+    layers = {model.name: model.paper_layer for model in lineup.models}
+    marked = pl.col(column).replace_strict(layers, return_dtype=pl.Int32)
+    return rows.with_columns(depth=lineup.depth(column), marked=marked.eq_missing(pl.col("layer")))
+
+
+def _claims(lineup: Lineup) -> pl.DataFrame:
+    claims = lineup.own("claims")
+    assert claims is not None  # every analysis has them
+    return effect_sizes(claims)
+
+
+def _rows(lineup: Lineup) -> pl.DataFrame:
+    parts = [_claims(lineup).with_columns(note=pl.lit(None, pl.String))]
+    if (edits := lineup.own("causal_effects")) is not None and "behaviour" in lineup.tables:
+        whole = where_able(lineup, edits.filter(edit="whole")).sort("question", maintain_order=True)
+        parts.append(
+            whole.select(
+                "model",
+                "layer",
+                "format",
+                "question",
+                measure=pl.format("Recovery of “{}”", "question"),
+                series=pl.lit(THIS_MODEL),
+                value="recovery",
+                low="recovery_low",
+                high="recovery_high",
+                threshold=pl.lit(LEAST_RECOVERY),
+                note="note",
+            )
+        )
+    rows = with_depths(lineup, in_use(pl.concat(parts, how="diagonal_relaxed")))
+    rows = pl.concat([rows, levels(rows, "threshold", THRESHOLD)], how="diagonal_relaxed")
+    return rows.drop("threshold")
+
+
+def _remarks(lineup: Lineup, format: str) -> list[str]:
+    return [
+        *unknown_depths(lineup),
+        *without_vectors(lineup),
+        *gaps(_claims(lineup).filter(format=format), "claim", "effect size"),
+        *without_recovery(lineup, format),
+    ]
+
+
+def _draw(lineup: Lineup, rows: pl.DataFrame) -> Panels:
+    return curves(
+        rows, "model", lineup.names, depth_axis(), bounds=EFFECT_BOUNDS, large="datum.marked"
+    )
+
+
+DEPTHS = JointFigure(
+    "depths",
+    title="Claims by relative depth",
+    reading="Each line follows one model from its embeddings (0%) to its output (100%), and a "
+    "claim needs an effect size above the dotted line. Recovery is how far an answer follows when "
+    "the number's whole state is replaced: where it has fallen, the model no longer reads it.",
+    reads=("claims", "behaviour", "causal_effects"),
+    rows=_rows,
+    draw=_draw,
+    section="models",
+    place=2,
+    needs="It needs effect sizes or edits.",
+    by=("format",),
+    key="Effect sizes, with 95% intervals. Large marks are at the paper layer.",
+    cast=one_for_each_series,
+    remarks=_remarks,
+)

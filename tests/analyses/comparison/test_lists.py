@@ -1,0 +1,155 @@
+"""Any figure for a list of models."""
+
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from numgeom.analyses import chart, chart_data, metric
+from numgeom.analyses.charts.printing import POINTS_PER_MM, printed
+from numgeom.analyses.registry import FIGURES
+from numgeom.analyses.settings import Settings
+from numgeom.pipeline import Warehouse
+from tests.analyses.charts.studies import marks_in
+from tests.analyses.comparison.studies import (
+    HOSTILE,
+    LIKE_A_FILE,
+    RAGGED,
+    made_up,
+    planted_warehouse,
+    svg_of,
+    texts_of,
+    words_of,
+)
+from tests.analyses.metrics.running import with_tables
+
+SETTINGS = Settings(draws=39, draws_elsewhere=19)
+PAIR = [LIKE_A_FILE, HOSTILE]
+CANNOT_HAVE = {"helix", "periodicity", "variable_effects"}
+OF_ONE_LAYER = [n for n, f in FIGURES.items() if "layer" in f.by and n not in CANNOT_HAVE]
+
+
+@metric()
+def spread(centroids, numbers):
+    return float(centroids.std(axis=0).mean())
+
+
+@pytest.fixture(scope="module")
+def con():
+    return made_up(RAGGED)
+
+
+@pytest.fixture(scope="module")
+def analysed(tmp_path_factory):
+    warehouse = planted_warehouse(tmp_path_factory.mktemp("pair"), PAIR)
+    return with_tables(warehouse, SETTINGS, [spread])[0]
+
+
+def test_a_list_of_one_is_that_name(con):
+    alone = chart_data(con, "claims", "deep")
+    for listed in (["deep"], ("deep", "deep"), pl.Series(["deep"])):
+        assert chart_data(con, "claims", listed).equals(alone)
+
+
+def test_claims_has_each_model_at_its_own_layer(con):
+    names = ["encoder", "deep", "deep-random-0", HOSTILE]
+    stored = con.execute(
+        """SELECT model, layer, effect_size, effect_size_high FROM claims WHERE format = 'word'
+           AND (model, layer) IN (('encoder', 5), ('deep', 23), ('deep-random-0', 23), (?, 9))""",
+        [HOSTILE],
+    ).fetchall()
+    rows = chart_data(con, "claims", names, format="word")
+    own = rows.filter(series="this layer")["model", "layer", "value", "high"]
+    assert sorted(own.rows()) == sorted(stored)
+    assert set(rows.filter(series="random twin")["shown_with", "model"].rows()) == {
+        ("deep", "deep-random-0")
+    }
+    drawn = chart(con, "claims", names)
+    labels = [text for text in texts_of(drawn) if " · layer " in text]
+    assert labels == [f"{n} · layer {at}" for n, at in zip(names, [5, 23, 23, 9], strict=True)] * 7
+    assert f"{HOSTILE} – Paper layer 10 is not stored" in words_of(drawn)
+    assert "deep – Caution for a:" in words_of(drawn)
+    assert set(chart_data(con, "claims", names, layer=3)["layer"]) == {0, 3}
+
+
+def test_figures_over_layers_go_by_relative_depth(con):
+    rows = chart_data(con, "verdicts", ["deep", HOSTILE])
+    stored = con.execute(
+        """SELECT model, layer / n_layers, effect_size, verdict FROM claims
+           JOIN models USING (model) WHERE format = 'digit' AND model IN ('deep', ?)""",
+        [HOSTILE],
+    ).fetchall()
+    assert sorted(rows["model", "depth", "effect_size", "verdict"].rows()) == sorted(stored)
+    rows = chart_data(con, "recovery", ["deep", HOSTILE])
+    stored = con.sql(
+        """SELECT model, question, layer / n_layers, recovery FROM causal_effects
+           JOIN models USING (model) WHERE n_pairs > 0 AND (model, question) != ('deep', 'sum')
+        """
+    ).fetchall()
+    assert sorted(rows["model", "question", "depth", "value"].rows()) == sorted(stored)
+    assert "cannot do the question: deep (sum)" in words_of(
+        chart(con, "recovery", ["deep", HOSTILE])
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "models", "layer", "message"),
+    [
+        ("claims", [], None, "empty list"),
+        ("claims", ["deep", "depe"], None, "model must be one of 'deep', .*; got 'depe'"),
+        ("claims", ["deep", "encoder", HOSTILE], 9, "9 is not in encoder. They share 0, 3."),
+        ("claims", ["deep", "only asked"], None, "for only asked: it has no vectors"),
+        ("recovery", ["deep", "encoder"], None, "for encoder .* needs edits.* Leave that out"),
+    ],
+)
+def test_no_model_is_dropped_in_silence(con, name, models, layer, message):
+    for function in (chart, chart_data):
+        with pytest.raises(ValueError, match=message):
+            function(con, name, models, layer=layer)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*OF_ONE_LAYER, "spread"])
+def test_each_model_has_the_rows_and_the_marks_that_it_has_alone(analysed, name):
+    rows, drawn = chart_data(analysed, name, PAIR), chart(analysed, name, PAIR)
+    for model in PAIR:
+        alone = chart_data(analysed, name, model)
+        assert_frame_equal(rows.filter(shown_with=model).select(alone.columns), alone)
+    assert drawn.to_dict(validate=False)["datasets"]["rows"] == rows.to_dicts()
+    svg = svg_of(drawn)
+    assert "NaN" not in svg and ">undefined<" not in svg
+    texts = [
+        " ".join(node.itertext()) for node in ElementTree.fromstring(svg).findall(".//{*}text")
+    ]
+    for label in (f"{LIKE_A_FILE} · layer 7", "layer 4"):
+        assert any(label in text for text in texts), label
+    if name in ("tsne", "effects", "compression", "subspaces", "variance", "spread"):
+        assert marks_in(svg) == sum(marks_in(svg_of(chart(analysed, name, m))) for m in PAIR)
+
+
+@pytest.mark.slow
+def test_a_measure_has_one_scale_for_all_models(analysed):
+    svg = ElementTree.fromstring(svg_of(chart(analysed, "compression", PAIR)))
+    labels = [g for g in svg.findall(".//{*}g") if "role-axis-label" in g.get("class", "")]
+    scales = [[(t.text, t.get("transform")) for t in g] for g in labels if g[0].text[-1].isdigit()]
+    assert len(scales) == 6 and scales[::2] == scales[1::2] and scales[0] != scales[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["tsne", "effects", "claims", "profiles", "verdicts", "code_winners", "atlas", "depths"]
+)
+def test_they_are_valid_and_fit_a_column(analysed, name):
+    spec = chart(analysed, name, PAIR).properties(title="").to_dict(validate=True)
+    assert printed(spec, 85 * POINTS_PER_MM, with_title=False).box[2] < 345  # 10 pixels are 7 pt
+
+
+@pytest.mark.slow
+def test_answers_and_edits_of_real_models(intervened_original):
+    con, names = with_tables(Warehouse(intervened_original), SETTINGS)[0], ["qwen", "bert"]
+    con.register("behaviour", con.table("behaviour").pl().with_columns(can_do=True))  # as if
+    for name in ("recovery", "task_edits", "steering", "atlas", "depths"):
+        assert set(chart_data(con, name, names)["model"].drop_nulls()) == set(names)
+        svg = svg_of(chart(con, name, names))
+        assert marks_in(svg) > 10 and "NaN" not in svg and ">undefined<" not in svg, name
