@@ -6,7 +6,8 @@ figures, the report and `chart()` therefore show one and the same specification.
 Its `usermeta` says how it may be laid out for less room (see `narrowable`), and layout.py does
 that. Marks learn of it from two signals: `panel_width`, which is null in the figure as designed,
 and `narrow`, which is true where nothing can stand beside a panel. In the report, `usermeta.phone`
-lists the paths to set, and their values, for the layout on a phone.
+lists the paths to set, and their values, for the layout on a phone. `usermeta.abreast` counts the
+models that have a column each.
 """
 
 from __future__ import annotations
@@ -146,9 +147,9 @@ def wrapped(text: str, letters: str) -> str:
 
 def with_cell_width(cells: alt.Chart, field: str, step: int) -> alt.Chart:
     """Adds the column `cell`, for a panel that has a step for each value of `field`."""
-    return cells.transform_joinaggregate(cells=f"distinct({field})").transform_calculate(
-        cell=f"panel_width ? panel_width / datum.cells : {step}"
-    )
+    return cells.transform_joinaggregate(
+        cells=f"distinct({field})", groupby=[]
+    ).transform_calculate(cell=f"panel_width ? panel_width / datum.cells : {step}")
 
 
 def cell_text(cell: str) -> str:
@@ -251,8 +252,9 @@ def held(field: str, names: Iterable[str]) -> Any:
 
 def held_in(fields: Mapping[str, str]) -> Any:
     """The same, where each name has a field of its own."""
+    # Vega fails on a string such as "constructor", so no name stands alone.
     found = [
-        f"(indexof(pluck(data('{ROWS}'), '{field}'), {json.dumps(name)}) < 0"
+        f"(indexof(pluck(data('{ROWS}'), '{field}'), slice({json.dumps(_APART + name)}, 1)) < 0"
         f"{' || show_all' * (name == CHOSEN_TASK)} ? '' : {json.dumps(_APART + name)})"
         for name, field in fields.items()
     ]

@@ -89,13 +89,22 @@ def _fitted(spec: Spec, room: float) -> str:
             break
     else:
         raise TooNarrow(width_of(tightest))
-    panels = _count_panels(spec, drawn(single))
-    for columns in range(min(designed.columns, panels, int(room / least_of_several)), 1, -1):
-        # Four panels are better in two rows of two than as three and one.
-        even = math.ceil(panels / math.ceil(panels / columns))
-        if width_of(several := replace(single, columns=even, width=least_of_several)) <= room:
+    most_columns = min(designed.columns, int(room / least_of_several))
+    panels, models = _count_panels(spec, drawn(single)), spec["usermeta"].get("abreast", 1)
+    for columns in _columns(most_columns, panels, models):
+        if width_of(several := replace(single, columns=columns, width=least_of_several)) <= room:
             return drawn(_widened(several, most, room, width_of))
     return drawn(_widened(single, most, room, width_of))
+
+
+def _columns(most: int, panels: int, models: int) -> list[int]:
+    """The counts worth trying, the greatest first: for each count of rows, the least that will do.
+
+    Four panels are better as two and two than as three and one, and a model's stay in line.
+    """
+    counts = [n for n in range(1, most + 1) if panels == models or not (n % models and models % n)]
+    by_rows = {math.ceil(panels / count): count for count in reversed(counts)}
+    return [count for count in by_rows.values() if count > 1]
 
 
 def _widened(
@@ -136,12 +145,12 @@ def _size(svg: str) -> tuple[float, float]:
 
 
 def svg_of(spec: str) -> str:
-    """Vega counts gradients across a process, so its bytes would depend on what it drew before."""
+    """Vega counts its ids across a process, so the bytes would depend on what it drew before."""
     import vl_convert
 
     seen: dict[str, int] = {}
     return re.sub(
-        r'( id="|="url\(#)gradient_(\d+)',
-        lambda found: f"{found[1]}gradient_{seen.setdefault(found[2], len(seen))}",
+        r'( id="|="url\(#)(gradient_|clip)(\d+)',
+        lambda found: f"{found[1]}{found[2]}{seen.setdefault(found[2] + found[3], len(seen))}",
         vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]),
     )

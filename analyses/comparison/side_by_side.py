@@ -77,6 +77,7 @@ def _draw(
         spec["columns"] = count
     if count > (most := max(2, _MOST_PIXELS // width)):
         spec["columns"] = math.ceil(count / math.ceil(count / most))
+    spec["usermeta"]["abreast"] = count
     return updated(chart, {key: spec[key] for key in spec.keys() - {"$schema", "data", "params"}})
 
 

@@ -36,6 +36,7 @@ def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
 def test_a_saved_figure_is_the_notebooks_chart(outputs, tmp_path_factory):
     saved = json.loads((outputs("regular")[0] / "figures/twin/figure1-tsne.vl.json").read_text())
     drawn = chart(analysed("regular", tmp_path_factory), "tsne", "twin", seed=SETTINGS.seed)
+    assert saved["usermeta"].pop("phone")  # only the report reads it
     assert saved == drawn.to_dict(validate=False)
 
 
