@@ -11,7 +11,7 @@ from .parts import SMALL_FONT, alt
 
 # The eight sides of a point, anticlockwise from its right.
 SIDES = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
-SMALL_SHARE = 0.5  # of its width, the least to which a panel with labels is narrowed
+SMALL_SHARE = 0.5  # of its width, how far a panel with labels is usually narrowed
 LABELS = {"numeral": pl.String, "side": pl.Int32, "small_side": pl.Int32}
 _LETTER = 0.56  # a mean width, in font sizes
 

@@ -36,6 +36,11 @@ def _layout(outline: Outline) -> tuple[int, int, float]:
     return (280, 3, 11) if len(outline.tasks) <= 6 or len(outline.numbers) > 12 else (200, 4, 11)
 
 
+def _least(side: int) -> float:
+    """Two panels fit a column of a manuscript."""
+    return min(SMALL_SHARE * side, 150)
+
+
 def _rows(subject: Subject) -> pl.DataFrame:
     outline = subject.outline
     rows = subject.own("number_line").sort("layer", "format", outline.place(), "number")
@@ -56,7 +61,8 @@ def _rows(subject: Subject) -> pl.DataFrame:
             continue
         pixels = points[places] * side * fill / np.ptp(points[places], axis=0).max()
         order = by_importance(numbers[places])[:_MOST_LABELS]
-        shrunk = SMALL_SHARE * max(_LEAST_FILL, 1 - (1 - fill) / SMALL_SHARE) / fill
+        share = _least(side) / side
+        shrunk = share * max(_LEAST_FILL, 1 - (1 - fill) / share) / fill
         sides.append(both_sides(pixels, [labels[place] for place in places], order, font, shrunk))
     thinning = f"{MOST_DRAWN} evenly spread numbers are drawn, which can hide a short period"
     notes = "note", pl.when(pl.Series(thinned, dtype=pl.Boolean)).then(pl.lit(thinning))
@@ -83,7 +89,11 @@ def _draw(outline: Outline) -> Panels:
     layers = [
         drawn.mark_line(color=FAINT, strokeWidth=1 if crowded else 1.6).encode(order="number:Q"),
         drawn.mark_circle(
-            size=alt.expr(f"{now} / {9 if crowded else 3.6}"), stroke="white", strokeWidth=0.5
+            size=alt.expr(
+                f"(panel_width ? min(panel_width, 200) : {side}) / {9 if crowded else 3.6}"
+            ),
+            stroke="white",
+            strokeWidth=0.5,
         ).encode(
             color=colour,
             tooltip=tooltip("task", "number", *named(outline), "axis_1:Q", "axis_2:Q"),
@@ -123,7 +133,7 @@ def _draw(outline: Outline) -> Panels:
             y=f"(datum.axis_2 - (datum.min_2 + datum.max_2) / 2) / ({half})",
         )
     )
-    return narrowable(boxed(chart), min(1.4 * side, 320), SMALL_SHARE * side, flattest=0)
+    return narrowable(boxed(chart), min(1.4 * side, 320), _least(side), flattest=0)
 
 
 NUMBER_LINE_FIGURE = Figure(

@@ -8,14 +8,14 @@ from typing import Any
 import polars as pl
 
 from ..charts.colours import BLUE, INK, MUTED, RED, SHAPES
-from ..charts.figure import NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN
+from ..charts.figure import EVEN_LINE, NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN
 from ..charts.parts import Panels, alt, key, lookup, marks, narrowable, panel_for_each, tooltip
 
 # Some of the tasks' colours, which stay apart for colour-blind readers.
 COLOURS = [BLUE, RED, INK, "#7fd08a", "#7c1d56", "#f5a623", "#5aa2f0", "#e680b9"]
 CHANCE = "chance"
 _DASHES = {TWIN: [6, 3], TRAINED: [8, 3, 2, 3], NULL_SERIES: [1.5, 2.5]}
-_DASHES |= {THRESHOLD: [1.5, 2.5], CHANCE: [8, 3, 2, 3]}
+_DASHES |= {THRESHOLD: [1.5, 2.5], CHANCE: [8, 3, 2, 3], EVEN_LINE: [10, 3]}
 _WIDTH, _HEIGHT = 280, 150
 IS_CURVE = f"datum.series === '{THIS_MODEL}'"
 
@@ -91,7 +91,7 @@ def curves(
     chart = panel_for_each("measure", panel, _WIDTH, 3).resolve_axis(x="independent")
     chart.align = "all"
     chart = chart.resolve_scale(y="shared" if shared else "independent")
-    return legend_in_columns(narrowable(chart, 280, 125, flattest=0.6), 3)
+    return legend_in_columns(narrowable(chart, 280, 110, flattest=0.6), 3)
 
 
 def legend_in_columns(chart: Panels, columns: int) -> Panels:
