@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 from duckdb import CatalogException, DuckDBPyConnection
@@ -122,8 +122,9 @@ def _drawing(
 def _chosen(figure: Figure, model: str | Sequence[str] | None, models: list[Model]) -> list[Model]:
     if model is None and (len(models) == 1 or isinstance(figure, JointFigure)):
         return models
-    listed = isinstance(model, Iterable) and not isinstance(model, str)
-    if not (names := list(dict.fromkeys(model)) if listed and model is not None else [model]):
+    listed = model if isinstance(model, Iterable) and not isinstance(model, str) else [model]
+    names: list[Any] = list(dict.fromkeys(listed))
+    if not names:
         raise ValueError("model is an empty list; name at least one.")
     by_name, runs = {model.name: model for model in models}, series_in(models)
     if figure is TRAINING and len(names) == 1:  # a series, or one of its checkpoints, means all
@@ -203,15 +204,18 @@ def _study_tables(
         raise NothingToDraw(f"Cannot draw {figure.name}. {figure.needs}")
     tables = _stored(con, [*figure.reads, "cautions"], models)
     asked = {name for (name,) in con.sql("SELECT DISTINCT model FROM answers").fetchall()}
+
+    def lacks(table: str, **keys: Any) -> bool:
+        return table not in tables or tables[table].filter(**keys).is_empty()
+
     for model in models:
-        for table, wanted in (("claims", bool(model.layers)), ("behaviour", model.name in asked)):
-            if "claims" not in tables or (wanted and model.name not in _models_in(tables, table)):
-                raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
+        if (
+            "claims" not in tables
+            or (model.layers and lacks("claims", model=model.name, layer=model.layer))
+            or (model.name in asked and lacks("behaviour", model=model.name))
+        ):
+            raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
     return tables
-
-
-def _models_in(tables: dict[str, pl.DataFrame], name: str) -> pl.Series | tuple[()]:
-    return tables[name]["model"] if name in tables else ()
 
 
 def own_figures(con: DuckDBPyConnection) -> list[Figure]:

@@ -20,13 +20,22 @@ _WIDTH, _HEIGHT = 280, 150
 IS_CURVE = f"datum.series === '{THIS_MODEL}'"
 
 
+def short_name(letters: int) -> str:
+    """An expression for a label whose name, but never its layer, is cut where room is short."""
+    layer = "regexp(' · layer [0-9]+$')"
+    name = f"replace(datum.label, {layer}, '')"
+    rest = f"slice(datum.label, length({name}))"
+    short = f"truncate({name}, {letters}, 'center') + replace({rest}, 'layer ', 'L')"
+    return f"narrow ? {short} : truncate({name}, 40, 'center') + {rest}"
+
+
 def model_looks(field: str, names: Sequence[str]) -> dict[str, Any]:
     """Colour and shape, in one legend. Colours repeat beyond eight names, but no pair does."""
     count = len(COLOURS)
     colours = {name: COLOURS[i % count] for i, name in enumerate(names)}
     shapes = {name: SHAPES[(i + i // count) % len(SHAPES)] for i, name in enumerate(names)}
     legend = key(None, orient="top", columnPadding=16, symbolSize=90, padding=4)
-    legend.labelExpr = "truncate('' + datum.label, narrow ? 28 : 48, 'center')"
+    legend.labelExpr = short_name(24)
     return {
         "color": alt.Color(f"{field}:N", scale=lookup(colours), legend=legend),
         "shape": alt.Shape(f"{field}:N", scale=lookup(shapes), legend=legend),

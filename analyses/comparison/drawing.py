@@ -44,7 +44,7 @@ class JointDrawing(Drawing):
         for model in self.lineup.models:
             rows, cautions = parts.get((model.name,), self.rows.clear()), self.every_caution
             layer = self.lineup.layer_of(model)
-            if cautions is not None:
+            if cautions is not None and not figure.of_answers:
                 drawn = rows.filter(pl.col("question").is_null()) if "question" in rows else rows
                 layers = [layer] if "layer" in self.figure.by else drawn["layer"].to_list()
                 cautions = cautions.filter(pl.col("layer").is_in(layers), model=model.name)

@@ -73,7 +73,7 @@ class JointFigure(Figure):
     """Its specification names its models, so it is drawn anew for each lineup and its rows."""
 
     rows: Callable[[Lineup], pl.DataFrame]  # pyright: ignore[reportIncompatibleVariableOverride]
-    draw: Callable[[Lineup, pl.DataFrame], Panels]  # pyright: ignore[reportIncompatibleVariableOverride]
+    draw: Callable[[Lineup, pl.DataFrame], Panels]  # pyright: ignore[reportIncompatibleMethodOverride]
     cast: Cast = field(default=lambda models, _: (list(models), []), kw_only=True)
     # What a drawing in one format must say, above all of models that it leaves out.
     remarks: Callable[[Lineup, str], list[str]] = field(default=lambda *_: [], kw_only=True)

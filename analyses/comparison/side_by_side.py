@@ -26,6 +26,9 @@ _OWN_SCALES = {
     "density": "Each model has its own components and scale.",
     "effects": "Each panel has its own vertical scale, as models differ in their mean cosine.",
 }
+# What a panel has in common with another model's, where its heading is the model's own, as
+# "parity: 85°" and "layer 23" are.
+_KINDS = {"panel": "split(datum.panel || '', ': ')[0]", "whose": "datum.series"}
 
 
 def joint(figure: Figure, **changes: Any) -> JointFigure:
@@ -65,11 +68,12 @@ def _draw(
     chart = figure.draw(lineup.outline)
     spec = chart.to_dict(validate=False)
     adapt(spec)
-    labels = {m.name: lineup.label(m) if "layer" in figure.by else m.name for m in lineup.models}
+    with_layer = "layer" in figure.by and spec.get("facet", {}).get("field") != "whose"
+    labels = {m.name: lineup.label(m) if with_layer else m.name for m in lineup.models}
     width, count = spec["usermeta"]["panelWidth"], len(labels)
     letters = f"(panel_width ? panel_width / 6.2 : {width / 7.2:.0f})"
     if "facet" in spec:
-        _repeat_facets(spec, labels, letters, rows, figure.name in _OWN_SCALES)
+        _repeat_facets(spec, labels, letters, figure.name in _OWN_SCALES)
         spec["columns"] = count * max(1, spec["columns"] // count)
     else:
         panels = [(panel, name) for panel in spec["concat"] for name in labels]
@@ -108,17 +112,16 @@ def _panel_of(original: Spec, model: str, label: str, letters: str) -> Spec:
     return panel
 
 
-def _repeat_facets(
-    spec: Spec, labels: dict[str, str], letters: str, rows: pl.DataFrame, own_scales: bool
-) -> None:
+def _repeat_facets(spec: Spec, labels: dict[str, str], letters: str, own_scales: bool) -> None:
     """Facets do not nest, so one facet goes over each pair of a panel and a model."""
     facet, scales = spec["facet"], spec.setdefault("resolve", {}).setdefault("scale", {})
     field = facet["field"]
-    kind = "question" if "question" in rows else field  # a question's heading has its accuracy
+    kind = _KINDS.get(field, f"datum.{field}")
     model = f"indexof({json.dumps(list(labels))}, datum.{OWNER})"
     heading = f"{json.dumps(list(labels.values()))}[{model}] + '\\n' + (datum.{field} || '')"
     spec["transform"] += [
-        {"joinaggregate": [{"op": "min", "field": "place", "as": "first"}], "groupby": [kind]},
+        {"calculate": kind, "as": "kind"},
+        {"joinaggregate": [{"op": "min", "field": "place", "as": "first"}], "groupby": ["kind"]},
         {
             "calculate": f"(datum.first * {len(labels)} + {model}) * 1e7 + datum.place",
             "as": "place",
@@ -130,16 +133,16 @@ def _repeat_facets(
     facet["field"], facet["header"]["labelExpr"] = "heading", f"split(trim({lines}), '\\n')"
     if own_scales:
         scales |= {"x": "independent", "y": "independent"}
-    elif scales.get("x") == "independent":
-        _share_within(spec, kind)
+    elif scales.get("x") == "independent" and any(map(_has_dots, views(spec))):
+        _share_within(spec, field)
 
 
-def _share_within(spec: Spec, kind: str) -> None:
+def _share_within(spec: Spec, field: str) -> None:
     """Unseen marks stretch each of a measure's panels to the values of all models."""
-    dots = next(view for view in views(spec) if "mark" in view and _across(view) == "value_drawn")
+    dots = next(filter(_has_dots, views(spec)))
     ends = {f"{op}_{f}": (op, f) for op in ("min", "max") for f in ("value", "low", "high")}
-    ranges = [{"op": op, "field": field, "as": name} for name, (op, field) in ends.items()]
-    spec["transform"].append({"joinaggregate": ranges, "groupby": [kind]})
+    ranges = [{"op": op, "field": of, "as": name} for name, (op, of) in ends.items()]
+    spec["transform"].append({"joinaggregate": ranges, "groupby": [field]})
     bounded = [step for step in dots["transform"] if step.get("as") == "value_drawn"]
     spec["spec"]["layer"].append(
         {
@@ -150,8 +153,8 @@ def _share_within(spec: Spec, kind: str) -> None:
     )
 
 
-def _across(view: Spec) -> str | None:
-    return view.get("encoding", {}).get("x", {}).get("field")
+def _has_dots(view: Spec) -> bool:
+    return "mark" in view and view.get("encoding", {}).get("x", {}).get("field") == "value_drawn"
 
 
 def views(view: Spec) -> Iterator[Spec]:

@@ -20,7 +20,7 @@ from ..charts.parts import (
     readable_on,
     tooltip,
 )
-from .curves import depth_axis, legend_in_columns
+from .curves import depth_axis, legend_in_columns, short_name
 from .lineup import Lineup, blocks_of
 
 _WIDTH = 380
@@ -79,5 +79,5 @@ def strips(
 def model_axis(**options: object) -> alt.Axis:
     """Names are cut shorter where room is short."""
     axis = names_axis(title=None, **options)
-    axis.labelExpr = "truncate('' + datum.label, narrow ? 22 : 44, 'center')"
+    axis.labelExpr = short_name(18)
     return axis

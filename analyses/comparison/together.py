@@ -155,7 +155,9 @@ def _draw_claims(lineup: Lineup, rows: pl.DataFrame) -> Panels:
     names = model_axis(grid=True)
     panel = dots("row", names, floor=-1) + ranges + verdicts.encode(text="shown:N")
     chart = panel_for_each("claim", panel.properties(width=480, height=alt.Step(19)), 480, 1)
-    chart.spacing = 8
+    chart.spacing, header = 8, chart["facet"]["header"]
+    header.title, header.titleOrient, header.titleFontWeight = "Effect size", "bottom", "normal"
+    header.titlePadding = 4
     return narrowable(chart, 150, 130, 0.8)
 
 

@@ -130,11 +130,13 @@ def _steps_axis(lineup: Lineup) -> tuple[alt.X, int]:
         ticks, labels = [*ticks, final], [*labels, "final"]
     scale.domain, scale.nice, scale.zero = [least, final if finished else most], False, False
     scale.padding = 8
+    fewer = [label * ((len(labels) - place) % 2) for place, label in enumerate(labels)]
+    fitting = f"panel_width && panel_width < {32 * len(labels)} ? {json.dumps(fewer)}"
     axis = alt.Axis(
         title="Training step" + " (log scale)" * logarithmic,
         values=ticks,
         tickCount=len(ticks),
-        labelExpr=f"{json.dumps(labels)}[indexof({json.dumps(ticks)}, datum.value)]",
+        labelExpr=f"({fitting} : {json.dumps(labels)})[indexof({json.dumps(ticks)}, datum.value)]",
         labelOverlap=False,
         labelFlush=False,
         grid=False,

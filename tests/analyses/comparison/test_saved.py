@@ -6,14 +6,16 @@ import pytest
 
 from numgeom.analyses import chart, chart_data
 from numgeom.analyses.registry import FIGURES
-from numgeom.pipeline import Warehouse, analyze
+from numgeom.pipeline import Warehouse, analyze, ask
 from numgeom.pipeline.runs.analysis import figures as gallery
 from tests.analyses.comparison.studies import (
     HOSTILE,
     LIKE_A_FILE,
     planted_warehouse,
     svg_of,
+    texts_of,
 )
+from tests.support import asking_study
 
 pytestmark = pytest.mark.slow
 STUDY = ["atlas", "depths", "training"]
@@ -21,7 +23,7 @@ STUDY = ["atlas", "depths", "training"]
 
 @pytest.fixture(autouse=True)
 def few_figures(monkeypatch):
-    few = {name: FIGURES[name] for name in ["variance", *STUDY]}
+    few = {name: FIGURES[name] for name in ["variance", "answers", *STUDY]}
     monkeypatch.setattr("numgeom.pipeline.runs.analysis.update.figures_with", lambda _: few)
     monkeypatch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_SECONDS_FOR_PROCESSES", 1e9)
 
@@ -65,3 +67,23 @@ def test_they_are_saved_and_follow_the_models(tmp_path, monkeypatch, numgeom):
     done = numgeom("analyze", "--warehouse", root)
     assert done.code == 0 and saved(root) == []  # one model and its twin are left
     assert "not drawn" not in done.err
+
+
+def test_checkpoints_that_have_only_answers(qwen, other_qwen, tmp_path):
+    run = [{"source": s, "series": "run", "step": n} for s, n in ((qwen, 0), (other_qwen, 50))]
+    warehouse = ask(asking_study(*run, formats=["digit"]), warehouse=tmp_path / "w")
+    behaviour = analyze(warehouse=warehouse.path)["behaviour"]
+    assert saved(warehouse.path) == ["atlas-digit.svg", "training-digit.svg"]
+    with warehouse.connect() as con:
+        curves = chart_data(con, "training").filter(series="this model")
+        columns = ["model", "question"]
+        assert set(curves[[*columns, "value"]].rows()) == set(
+            behaviour[[*columns, "accuracy"]].rows()
+        )
+        assert set(chart_data(con, "atlas")["model"]) == {"other"}
+        headings = [
+            text for text in texts_of(chart(con, "answers", ["qwen", "other"])) if "right" in text
+        ]
+        assert [text.partition(":")[0] for text in headings] == [
+            "qwen next", "other next", "qwen parity", "other parity"
+        ]  # fmt: skip
