@@ -1,23 +1,29 @@
 """The answers and the causal claims in plain words, for the headline and the report."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
 from duckdb import CatalogException, DuckDBPyConnection
 
 from ..claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, in_plain_words
-from ..inference.outline import read_models
+from ..claims.numerals import beside
+from ..inference.outline import Model, read_models
 from .claims import CLAIMS
 
+Rows = Sequence[dict[str, Any]]
+
+READ, SHARED, STOPPED = "number_is_read", "tasks_share_it", "stopped"
+_LITTLE = 0.25  # a recovery that is not supported may still be nearly a half
 _SENTENCES = {
-    ("number_is_read", SUPPORTED): "It reads the number at {}.",
-    ("number_is_read", NOT_SUPPORTED): "It has largely stopped reading the number at {}.",
-    ("number_is_read", UNDETERMINED): "Whether it reads the number at {} is undecided.",
-    ("tasks_share_it", SUPPORTED): "Other tasks share its subspace at {}.",
-    ("tasks_share_it", NOT_SUPPORTED): "Other tasks do not share its subspace at {}.",
-    ("tasks_share_it", UNDETERMINED): "Whether other tasks share its subspace at {} is undecided.",
+    (READ, SUPPORTED): "It reads the number at {}.",
+    (READ, NOT_SUPPORTED): "Replacing the number at {} moves the answer less than halfway.",
+    (READ, STOPPED): "It has largely stopped reading the number at {}.",
+    (READ, UNDETERMINED): "Whether it reads the number at {} is undecided.",
+    (SHARED, SUPPORTED): "Other tasks share its subspace at {}.",
+    (SHARED, NOT_SUPPORTED): "Other tasks' subspaces do less than half as well as its own at {}.",
+    (SHARED, UNDETERMINED): "Whether other tasks share its subspace at {} is undecided.",
 }
 
 
@@ -28,39 +34,49 @@ class Account:
     model: str
     question: str
     format: str
-    text: str
+    ability: str
+    use: str  # what the edits show, if the model can do it
+    edited: bool
     layers: list[int]
     # For each claim: its statement, and at each layer its verdict and effect size.
     claims: list[tuple[str, list[tuple[str, str]]]]
 
+    @property
+    def text(self) -> str:
+        return f"{self.ability} {self.use}".strip()
 
-def _tables(con: DuckDBPyConnection) -> tuple[pl.DataFrame, pl.DataFrame] | None:
+
+def rows_by(con: DuckDBPyConnection, table: str, *keys: str) -> dict[tuple, list[dict[str, Any]]]:
+    """A table's rows under their keys. Those of answers are missing where nothing was asked."""
+    found = defaultdict(list)
     try:
-        return con.table("behaviour").pl(), con.table("causal_claims").pl()
-    except CatalogException:  # nothing was asked
-        return None
+        rows = con.table(table).pl().fill_nan(None).to_dicts()
+    except CatalogException:
+        rows = []
+    for row in rows:
+        found[tuple(row[key] for key in keys)].append(row)
+    return found
 
 
 def accounts(con: DuckDBPyConnection) -> list[Account]:
-    if (tables := _tables(con)) is None:
-        return []
-    found, keys = [], ["model", "question", "format"]
-    judged = tables[1].partition_by(keys, as_dict=True)
-    for row in tables[0].to_dicts():
-        place = tuple(row[key] for key in keys)
-        claims = judged.get(place, tables[1].clear())
+    found, keys = [], ("model", "question", "format")
+    judged = rows_by(con, "causal_claims", *keys)
+    for (model, question, format), (row,) in rows_by(con, "behaviour", *keys).items():
+        edits = judged[model, question, format]
+        claims = edits if row["can_do"] else []
         grid = [
-            (claim.statement, list(map(_cell, claims.filter(claim=name).to_dicts())))
+            (claim.statement, [_cell(row) for row in claims if row["claim"] == name])
             for name, claim in CLAIMS.items()
         ]
-        text = " ".join([_ability(row), *(_by_layer(claims) if row["can_do"] else ())])
-        layers = claims["layer"].unique().sort().to_list() if row["can_do"] else []
-        found.append(Account(row["model"], row["question"], row["format"], text, layers, grid))
+        use, layers = " ".join(_by_layer(claims)), sorted({row["layer"] for row in claims})
+        found.append(
+            Account(model, question, format, _ability(row), use, bool(edits), layers, grid)
+        )
     return found
 
 
 def _cell(row: dict[str, Any]) -> tuple[str, str]:
-    size = "" if row["effect_size"] is None else f"{row['effect_size']:z.2f}".replace("-", "−")
+    size = "" if row["effect_size"] is None else beside(row["effect_size"], row["threshold"])
     return in_plain_words(row["verdict"], row["applicable"]), size
 
 
@@ -69,47 +85,68 @@ def _ability(row: dict[str, Any]) -> str:
     if row["accuracy_low"] is not None:
         score += f" [{row['accuracy_low']:.0%}, {row['accuracy_high']:.0%}]"
     opening = {
-        True: "It can do this",
+        True: "It can do this"
+        if row["accuracy"] >= 0.5
+        else "It beats chance, but is mostly wrong",
         False: "It cannot reliably do this",
         None: "The data cannot tell whether it can do this",
     }[row["can_do"]]
-    note = f" Note: {row['note']}." if row["note"] else ""
     luck = max(row["chance"], row["null_accuracy"])
-    return f"{opening}: {score}, where {luck:.0%} needs no use of the number.{note}"
+    text = f"{opening}: {score}, where {luck:.0%} needs no use of the number."
+    if row["can_do"] is False and row["accuracy"] > luck + 0.05:
+        text += " The interval reaches down to that."
+    return text + (f" Note: {row['note']}." if row["note"] else "")
 
 
-def _by_layer(claims: pl.DataFrame) -> Iterable[str]:
-    for (claim, verdict), sentence in _SENTENCES.items():
-        if layers := claims.filter(claim=claim, verdict=verdict, applicable=True)[
-            "layer"
-        ].to_list():
-            yield sentence.format(_layers(layers))
+def _by_layer(claims: Rows) -> Iterable[str]:
+    layers = defaultdict(list)
+    for row in claims:
+        if row["applicable"]:
+            outcome = STOPPED if _has_stopped(row, claims) else row["verdict"]
+            layers[row["claim"], outcome].append(row["layer"])
+    return [text.format(_layers(layers[key])) for key, text in _SENTENCES.items() if layers[key]]
 
 
-def _layers(layers: list[int]) -> str:
-    *first, last = map(str, layers)
+def _has_stopped(row: dict[str, Any], claims: Rows) -> bool:
+    """Only a model that read the number before, and does not later, has stopped."""
+    read = [r["layer"] for r in claims if (r["claim"], r["verdict"]) == (READ, SUPPORTED)]
+    unread = (row["claim"], row["verdict"]) == (READ, NOT_SUPPORTED)
+    return unread and row["effect_size"] < _LITTLE and bool(read) and row["layer"] > max(read)
+
+
+def _layers(layers: Iterable[int]) -> str:
+    *first, last = map(str, sorted(set(layers)))
     return f"layers {', '.join(first)} and {last}" if first else f"layer {last}"
 
 
 def unread_paper_layers(con: DuckDBPyConnection) -> list[str]:
-    """A caution for each model that has largely stopped reading the number by its paper layer."""
-    if (tables := _tables(con)) is None:
-        return []
-    texts, read = [], tables[1].filter(claim="number_is_read").drop_nulls("effect_size")
-    for model in read_models(con, also_asked=True):
-        rows = read.filter(pl.col("layer") <= (model.paper_layer or 0), model=model.name)
-        rows = rows.filter(pl.col("layer") == pl.col("layer").max().over("question", "format"))
-        if len(unread := rows.filter(verdict=NOT_SUPPORTED)):
-            low, high = (f"{size:z.0%}" for size in unread["effect_size"].sort()[[0, -1]])
-            questions, formats = (
-                ", ".join(unread[key].unique().sort()) for key in ("question", "format")
-            )
-            layers = _layers(unread["layer"].unique().sort().to_list())
-            texts.append(
-                f"Caution for {model.name}: by its paper layer, {model.paper_layer}, it has "
-                f"largely stopped reading the number in {questions} ({formats}). Replacing the "
-                f"number's whole state at {layers} moves the answer "
-                f"{low if low == high else f'{low} to {high}'} of the way, so the geometry there "
-                "need not be what the model uses."
-            )
-    return texts
+    claims = rows_by(con, "causal_claims", "model")
+    return [
+        f"Caution for {model.name}: {text}"
+        for model in read_models(con, also_asked=True)
+        if (text := unread_paper_layer(model, claims[model.name,]))
+    ]
+
+
+def unread_paper_layer(model: Model, claims: Rows) -> str | None:
+    """A caution, if the model's answers no longer follow the number's state by its paper layer."""
+    nearest = {
+        (row["question"], row["format"]): row
+        for row in sorted(claims, key=lambda row: row["layer"])
+        if row["claim"] == READ and row["effect_size"] is not None
+        if row["layer"] <= (model.paper_layer or 0)
+    }
+    if not (unread := [row for row in nearest.values() if row["verdict"] == NOT_SUPPORTED]):
+        return None
+    sizes = sorted(row["effect_size"] for row in unread)
+    moved = " to ".join(dict.fromkeys(f"{size:z.0%}" for size in (sizes[0], sizes[-1])))
+    questions, formats = (
+        ", ".join(sorted({row[key] for row in unread})) for key in ("question", "format")
+    )
+    how = "has largely stopped reading" if sizes[-1] < _LITTLE else "at most partly reads"
+    return (
+        f"by its paper layer, {model.paper_layer}, it {how} the number in {questions} "
+        f"({formats}). Replacing the number's whole state at "
+        f"{_layers(row['layer'] for row in unread)} moves the answer {moved} of the way, so the "
+        "geometry there need not be what the model uses."
+    )

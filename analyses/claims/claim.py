@@ -55,6 +55,9 @@ class Claim:
 
     name: str
     statement: str
+    holds: str  # what it means, in plain words, that it is supported
+    fails: str  # or is not: the effect is then too small, but need not be zero
+    figure: str  # that shows its control
     statistic: str  # the paper's, in words
     summary: tuple[str, str]  # its `measure` and `among` in the view `summaries`
     control: str

@@ -158,9 +158,8 @@ def _linear_map(row: Judgement, groups: Sequence[Group], resampling: Resampling)
         return
     shift, mapped = fmean(shifts), row.values["control"]
     if shift >= max(mapped, LEAST_CEILING):
-        how = (
-            "better than" if shift > row.values.get("control_high", mapped + 0.05) else "as well as"
-        )
+        clearly = shift > row.values.get("control_high", mapped + 0.05)
+        how = "better than" if clearly else "at least as well as"
         row.note(f"a plain shift does {how} the map (shift_r2 {shift:.2f})")
     elif max(row.values.get("control_high", mapped), shift) < LEAST_CEILING:
         row.put(verdict=NOT_SUPPORTED)
@@ -183,6 +182,9 @@ _CLAIMS = [
     Claim(
         "ordered",
         statement="Numbers are ordered by distance",
+        holds="Near numbers tend to have nearer vectors than far ones.",
+        fails="How near two vectors lie says too little about how near their numbers are.",
+        figure="rdm_fits",
         statistic="distance effect r",
         summary=("distance_r", MAGNITUDE),
         control="rank correlation of vector distance with numerical or rank distance",
@@ -195,11 +197,14 @@ _CLAIMS = [
     Claim(
         "compressed",
         statement="The number line is compressed",
+        holds="At the same distance, large numbers are more alike than small ones.",
+        fails="At the same distance, large numbers are little or no more alike than small ones.",
+        figure="compression",
         statistic="size effect r",
         summary=("size_r", MAGNITUDE),
         control="weight of size at equal distance",
         baseline="for an even line",
-        effect_size="standardised weight",
+        effect_size="excess over an even line",
         threshold=0.1,
         evidence=_TASKS,
         judge=_compressed,
@@ -208,6 +213,9 @@ _CLAIMS = [
     Claim(
         "shared_shape",
         statement="Tasks share a shape",
+        holds="Numbers that lie close in one task tend to lie close in the others.",
+        fails="The arrangement of the numbers in one task says too little about the others.",
+        figure="claims",
         statistic="Procrustes disparity between tasks",
         summary=("disparity", MAGNITUDE),
         control="rank correlation of distances between tasks",
@@ -220,6 +228,9 @@ _CLAIMS = [
     Claim(
         "distinct_subspaces",
         statement="Tasks use distinct subspaces",
+        holds="Two tasks overlap at most half as much as a task overlaps with itself.",
+        fails="Two tasks overlap more than half as much as a task overlaps with itself.",
+        figure="transfer",
         statistic="mean subspace overlap between magnitude tasks",
         summary=("overlap", MAGNITUDE),
         control="overlap between tasks on held-out sentences",
@@ -232,6 +243,9 @@ _CLAIMS = [
     Claim(
         "linear_map",
         statement="Task subspaces map linearly onto each other",
+        holds="A map from another task predicts at least half as well as a task predicts itself.",
+        fails="A map from another task predicts less than half as well as a task predicts itself.",
+        figure="transfer",
         statistic="mean SVCCA between magnitude tasks",
         summary=("svcca", MAGNITUDE),
         control="R² of a linear map between tasks on held-out numbers",
@@ -244,6 +258,9 @@ _CLAIMS = [
     Claim(
         "parity_direction",
         statement="Parity has its own direction",
+        holds="A read-out tells odd from even in numbers that it never saw.",
+        fails="A read-out hardly tells odd from even, if at all, in numbers that it never saw.",
+        figure="probes",
         statistic="angle between the parity and magnitude axes",
         summary=("angle", "parity tasks"),
         control="R² of a parity read-out on held-out numbers, in magnitude tasks",
@@ -256,6 +273,9 @@ _CLAIMS = [
     Claim(
         "shared_formats",
         statement="Formats share a structure",
+        holds="Numbers that lie close in this format tend to lie close in the others.",
+        fails="The arrangement of the numbers in this format says too little about the others.",
+        figure="alignment",
         statistic="Procrustes disparity between formats",
         summary=("format_disparity", MAGNITUDE),
         control="rank correlation of distances between formats",
