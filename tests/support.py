@@ -1,5 +1,8 @@
 """Helpers that several test folders share."""
 
+import base64
+import gzip
+import json
 import os
 import re
 import shutil
@@ -145,7 +148,10 @@ def program(*names):
 
 
 def words_of(folder):
-    """The text of a folder's report."""
+    """The text of a folder's report, with the findings of every model and format."""
     page = (folder / "report.html").read_text(encoding="utf-8")
-    body = page[page.index("<body>") : page.index("</main>")]
-    return " ".join(re.sub(r"<[^>]*>", " ", body).split())
+    parts = [page[page.index("<body>") : page.index("</main>")]]
+    for packed in re.findall(r'id="findings-\d+">([^<]*)', page):
+        sheets = json.loads(gzip.decompress(base64.b64decode(packed)))
+        parts += [html for sheet in sheets for html in sheet.values()]
+    return " ".join(re.sub(r"<[^>]*>", " ", " ".join(parts)).split())

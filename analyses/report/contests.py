@@ -1,9 +1,10 @@
 """The contest of codes in plain words, layer by layer."""
 
 from collections import Counter
-from typing import NamedTuple
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
-import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..inference.rows import NOTE_SEPARATOR
@@ -25,26 +26,43 @@ def contests(con: DuckDBPyConnection) -> dict[tuple[str, str], list[LayerContest
            ORDER BY ALL"""
     ).pl()
     found: dict[tuple[str, str], list[LayerContest]] = {}
-    for rows in leaders.partition_by("model", "format", "layer"):
-        model, format, layer = rows.row(0)[:3]
+    places = itemgetter("model", "format", "layer")
+    for (model, format, layer), group in groupby(leaders.to_dicts(), places):
+        rows = list(group)
         contest = LayerContest(layer, _winners(rows), _undecided(rows))
         found.setdefault((model, format), []).append(contest)
     return found
 
 
-def _winners(leaders: pl.DataFrame) -> str:
-    parts = sorted(leaders.filter(outcome=WINS).partition_by("code"), key=len, reverse=True)
-    return " ".join(
-        f"{won['code'][0].capitalize()}{_in(len(won), len(leaders))}: R² {_span(won['r2'])}, "
-        f"with a lead of {_span(won['lead'])} "
-        f"over {' or '.join(map(_called, won['rival'].unique().sort()))}."
-        for won in parts
-    )
+def untried_codes(con: DuckDBPyConnection) -> dict[tuple[str, str, int], list[str]]:
+    """By model, format and layer: those for which no task has enough numbers."""
+    rows = con.sql(
+        """SELECT model, format, layer, list(code ORDER BY code) FROM (
+               SELECT model, format, layer, code FROM codes GROUP BY ALL
+               HAVING count(r2) = 0 AND bool_or(contains(note, code || ': needs at least'))
+           ) GROUP BY ALL"""
+    ).fetchall()
+    return {(model, format, layer): codes for model, format, layer, codes in rows}
 
 
-def _undecided(leaders: pl.DataFrame) -> str:
+def _winners(leaders: list[dict[str, Any]]) -> str:
+    won = [row for row in leaders if row["outcome"] == WINS]
+    sentences = []
+    for code, count in Counter(row["code"] for row in won).most_common():
+        r2, lead, rivals = (
+            [row[column] for row in won if row["code"] == code]
+            for column in ("r2", "lead", "rival")
+        )
+        sentences.append(
+            f"{code.capitalize()} wins{_in(count, len(leaders))}: R² {_span(r2)}, with a lead of "
+            f"{_span(lead)} over {' or '.join(map(_called, sorted(set(rivals))))}."
+        )
+    return " ".join(sentences)
+
+
+def _undecided(leaders: list[dict[str, Any]]) -> str:
     reasons: Counter[str] = Counter()
-    for row in leaders.filter(pl.col("outcome").ne_missing(WINS)).to_dicts():
+    for row in (row for row in leaders if row["outcome"] != WINS):
         reason = row["outcome"] or row["note"].split(NOTE_SEPARATOR)[0]
         if reason == TIED:
             reason = f"{' and '.join(sorted(map(_called, [row['code'], row['rival']])))} are {TIED}"
@@ -63,7 +81,7 @@ def _in(count: int, tasks: int) -> str:
     return "" if tasks == 1 else f" in {count} of {tasks} tasks"
 
 
-def _span(values: pl.Series) -> str:
+def _span(values: list[float]) -> str:
     """A lead too small for two decimals gets three."""
     ends = [min(values), max(values)]
     return " to ".join(dict.fromkeys(f"{end:.{2 if end >= 0.0095 else 3}f}" for end in ends))

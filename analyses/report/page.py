@@ -1,7 +1,7 @@
 """Fill the report's template."""
 
-import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,23 @@ from typing import Any
 import jinja2
 from duckdb import DuckDBPyConnection
 
-from ..causal.words import accounts
+from ..causal.words import rows_by
 from ..charts.figure import Figure
-from ..claims.training import training_effects
+from ..claims.paper import CLAIMS
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA
 from ..settings import Settings
-from . import published
-from .contests import contests
-from .findings import findings, tally, training_rows
+from . import provenance
+from .findings import OVERVIEW_FIGURE, tally
 from .packing import columns, pack
 from .sentences import MOST_LISTED, listed_stimuli
+from .sheets import Sheet, sheets
 
 _ASSETS = Path(__file__).with_name("assets")
+_SLOTS = ("overview", "evidence", "contests", "answers")  # each has a template of its name
+# Figures that the page shows apart from their section's, beside the question that they answer.
+_MOVED = {"claims": "verdicts", "contrasts": "verdicts", "periodicity": "codes"}
+_OF_ALL_MODELS = "models"
 
 
 def page_text(
@@ -37,53 +41,65 @@ def page_text(
 ) -> str:
     """`figures` come with their specifications. `about` gives `study`, `numgeom`,
     `format_version`, `corpus` and `notices`."""
-
-    def asset(name: str) -> str:
-        return (_ASSETS / name).read_text(encoding="utf-8")
-
-    figures = [(figure, spec) for figure, spec in figures if figure.section != "models"]
-    training, asked = training_effects(con), accounts(con)
-    templates = jinja2.Environment(
-        loader=jinja2.FunctionLoader(asset),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    figures = [pair for pair in figures if len(models) > 1 or pair[0].section != _OF_ALL_MODELS]
+    sections = defaultdict(list)
+    for figure, _ in figures:
+        sections[_MOVED.get(figure.name, figure.section)].append(figure)
+    templates = _templates(
+        titles={figure.name: figure.title for figure, _ in figures},
+        overview_figure=OVERVIEW_FIGURE,
+        questions=sorted(name for (name,) in rows_by(con, "behaviour", "question")),
+        measured=any(model.layers for model in models),
     )
-    templates.filters |= {"tally": tally, "numeral": numeral, "counted": _counted}
+
+    def told(sheet: Sheet) -> dict[str, str]:
+        return {s: templates.get_template(f"{s}.html.jinja").render(vars(sheet)) for s in _SLOTS}
+
+    findings = [list(map(told, own)) for own in sheets(con, models, outline.formats)]
     return templates.get_template("report.html.jinja").render(
         about=about,
         settings=settings,
         outline=outline,
         models=models,
         alpha=ALPHA,
-        figures=[figure for figure, _ in figures],
-        findings={
-            model.name: [findings(con, model, format) for format in outline.formats]
-            for model in models
-        },
-        training={
-            model.name: [training_rows(training, model, format) for format in outline.formats]
-            for model in models
-        },
-        contests=contests(con),
-        accounts=asked,
-        published={model.name: published.of_geometry(con, model) for model in models},
-        published_answers={
-            model.name: published.of_answers(con, model) for model in (models if asked else ())
-        },
-        provenance=_provenance(con, models),
+        claims=CLAIMS.values(),
+        edited=bool(con.sql("FROM interventions LIMIT 1").fetchall()),
+        sections=sections,
+        # Only these are in the page as text, for a preview that runs no script.
+        first=findings[0][0],
+        provenance=provenance.of_models(con, models),
+        corpus=provenance.of_corpus(about["corpus"]),
         sources=con.execute(
             "SELECT source, count(*) FROM stimuli GROUP BY ALL ORDER BY ALL"
         ).fetchall(),
         most_listed=MOST_LISTED,
-        asset=asset,
+        asset=_asset,
         # Either would end the script element early. Both can occur only in the code's strings.
         vega=re.sub(r"<(?=/script|!--)", r"\\x3C", bundle, flags=re.IGNORECASE),
-        study=pack(_study(con, outline, models, figures)),
-        packed_models=packed_models,
-        packed_comparison=packed_comparison,
+        packed={
+            "study": pack(_study(con, outline, models, figures)),
+            "comparison": packed_comparison,
+            **{f"findings-{place}": pack(own) for place, own in enumerate(findings)},
+            **{f"model-{place}": packed for place, packed in enumerate(packed_models)},
+        },
     )
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _templates(**known: Any) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"tally": tally, "numeral": numeral, "counted": _counted}
+    templates.globals |= known
+    return templates
 
 
 def _study(
@@ -106,41 +122,19 @@ def _study(
             for model in models
         ],
         "figures": [
-            {"name": figure.name, "paperLayerOnly": figure.one_layer, "spec": spec}
+            {
+                "name": figure.name,
+                "paperLayerOnly": figure.one_layer,
+                "followsFormat": "format" in figure.by,
+                "followsTask": figure.follows_task,
+                "ofAnswers": figure.of_answers,
+                "ofAllModels": figure.section == _OF_ALL_MODELS,
+                "spec": spec,
+            }
             for figure, spec in figures
         ],
         "stimuli": columns(listed_stimuli(con)),
     }
-
-
-def _provenance(con: DuckDBPyConnection, models: Sequence[Model]) -> list[dict[str, Any]]:
-    records = []
-    for model in models:
-        record = (
-            con.sql("SELECT * FROM models WHERE model = ?", params=[model.name])
-            .pl()
-            .row(0, named=True)
-        )
-        query = "SELECT DISTINCT k FROM overlap WHERE model = ? AND layer = ? ORDER BY k"
-        ranks = con.sql(query, params=[model.name, model.layer]).pl()["k"].drop_nulls().to_list()
-        libraries = json.loads(record["libraries"] or "null") or {}
-        records.append(
-            record
-            | {
-                "layers": _runs(model.layers) or "none",
-                "shown": model.layer,
-                "ranks": ranks,
-                "libraries": libraries,
-            }
-        )
-    return records
-
-
-def _runs(layers: Sequence[int]) -> str:
-    """Such as "0–3, 10"."""
-    starts = [layer for layer in layers if layer - 1 not in layers]
-    stops = [layer for layer in layers if layer + 1 not in layers]
-    return ", ".join(f"{a}–{b}" if a < b else str(a) for a, b in zip(starts, stops, strict=True))
 
 
 def _counted(count: int, noun: str) -> str:

@@ -96,14 +96,20 @@ class Comparison:
     note: str
 
 
-def of_geometry(con: DuckDBPyConnection, model: Model) -> Comparison | None:
-    source = _source(con, model)
-    return _shah(con, model, source) or _hu(con, model, source)
+def sources(con: DuckDBPyConnection) -> dict[str, str]:
+    """A twin or a checkpoint has a published model's source, but is not that model."""
+    query = """SELECT model, source FROM models
+               WHERE twin_seed IS NULL AND twin_of IS NULL AND step IS NULL"""
+    return dict(con.execute(query).fetchall())
 
 
-def of_answers(con: DuckDBPyConnection, model: Model) -> Comparison | None:
+def of_geometry(con: DuckDBPyConnection, model: Model, source: str | None) -> Comparison | None:
+    return _shah(con, model, source or "") or _hu(con, model, source or "")
+
+
+def of_answers(con: DuckDBPyConnection, model: Model, source: str | None) -> Comparison | None:
     """For a model that was asked."""
-    if (published := HANNA_2023.get(_source(con, model))) is None:
+    if (published := HANNA_2023.get(source or "")) is None:
         return None
     if not (found := con.execute(_LATER_YEARS, {"model": model.name}).fetchall()):
         return None
@@ -115,13 +121,6 @@ def of_answers(con: DuckDBPyConnection, model: Model) -> Comparison | None:
         "The published figure is for the same 768 years, with 120 nouns. The nouns differ here, "
         "which can move it by a few hundredths.",
     )
-
-
-def _source(con: DuckDBPyConnection, model: Model) -> str:
-    """Empty for a twin, which has a published model's source but is not that model."""
-    query = "SELECT source FROM models WHERE model = ? AND twin_seed IS NULL AND twin_of IS NULL"
-    found = con.execute(query, [model.name]).fetchall()
-    return found[0][0] if found else ""
 
 
 def _shah(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | None:
@@ -157,7 +156,7 @@ def _hu(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | None
             return "–"
 
     return Comparison(
-        "Digits, unless noted",
+        "Hu, Niu and Varma (2026): digits, unless noted",
         [(name, ours(*_OURS[name]), published) for name, published in HU_2026[source].items()],
         "The published figures are from the paper and its authors' notebook, for the numbers 1–9 "
         f"at layer {model.paper_layer} with k = 17. The sentences differ, so the two columns are "

@@ -8,6 +8,7 @@ import pytest
 
 from numgeom.analyses.inference.cautions import KINDS, check_design
 from numgeom.pipeline import Study, Warehouse
+from tests.support import words_of
 
 STUDY = """
 numbers = [1, 2, 3, 5, 7, 10, 20, 30, 40, 50]
@@ -49,7 +50,7 @@ def test_cautions_follow_the_data(qwen, numgeom, tmp_path):
     assert "confounded_labels" in kinds_in(Warehouse(root).sql("SELECT note FROM axes").item())
     figure = json.loads((root / "figures/qwen/variance-digit.vl.json").read_text())
     assert "first_token" in kinds_in(" ".join(figure["title"]["subtitle"]))
-    assert kinds_in((root / "report.html").read_text()) >= FOUND
+    assert kinds_in(words_of(root).lower()) >= FOUND
     assert numgeom("export", "part", "--task", "bare").code == 0
     assert kinds_in((tmp_path / "part/README.md").read_text()) == FOUND - {"identical_tasks"}
 

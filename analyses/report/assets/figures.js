@@ -1,6 +1,6 @@
 // One figure of the page: its chart, notes, table and downloads.
 
-const TABLE_ROWS = 300;
+const TABLE_ROWS = 100;
 const ERRORS_ONLY = 1; // a log level of Vega
 const PANEL_MARGIN = 75; // room for a panel's axis
 const LEGEND_WIDTH = 170;
@@ -8,52 +8,84 @@ const PHONE_WIDTH = 520;
 const LEAST_SCALE = 0.4;
 
 class Figure {
-  constructor(description, onTask) {
-    Object.assign(this, description);
-    this.onTask = onTask;
+  constructor(description, study, choose) {
+    Object.assign(this, description, { study, choose });
     this.node = document.getElementById(`figure-${this.name}`);
     this.part(".save-svg").addEventListener("click", () => this.saveSvg());
     this.part(".save-csv").addEventListener("click", () => downloadCsv(this.fileName, this.rows));
     this.part("details").addEventListener("toggle", () => this.showTable());
+    this.pager = new Pager(this.part(".pager"), TABLE_ROWS, (rows) => {
+      const table = rows.length ? [htmlTable(rows, Object.keys(rows[0]))] : [];
+      this.part(".rows").replaceChildren(...table);
+      this.part(".rows").scrollTop = 0;
+    });
+    const pick = (task) => {
+      if (this.followsTask && task !== this.task && study.tasks.includes(task)) choose({ task });
+    };
+    watchPointer(this.part(".chart"), () => this.pickedTask, pick);
   }
 
   part(selector) {
     return this.node.querySelector(selector);
   }
 
-  get onScreen() {
+  /** From the window, in pixels. */
+  get distance() {
     const box = this.node.getBoundingClientRect();
-    return box.bottom > 0 && box.top < window.innerHeight;
+    return Math.max(0, -box.bottom, box.top - window.innerHeight);
   }
 
   /** Draw what the controls ask for, unless it is there already. */
-  async show(state, records) {
+  async show(view, records) {
     const { rows, drawings } = records[this.name];
-    const layer = this.paperLayerOnly ? state.model.layer : state.layer;
-    const keys = { shown_at: layer, format: state.format };
+    const layer = this.paperLayerOnly ? view.model.layer : view.layer;
+    const keys = { shown_at: layer, format: view.format };
     const drawing = drawings.find(({ selection }) =>
       Object.entries(selection).every(([key, value]) => keys[key] === value),
     );
     const width = this.part(".chart").clientWidth;
-    this.signals = { highlight: state.task, marked_layer: layer };
-    this.showScope(state);
-    if (drawing !== this.drawing || width !== this.width) {
+    const otherRows = drawing !== this.drawing;
+    const otherTask = view.task !== this.task;
+    this.task = view.task;
+    this.signals = { highlight: view.task, marked_layer: this.ofAllModels ? null : layer };
+    if (otherRows || width !== this.width) {
       Object.assign(this, { drawing, width });
       this.fileName = `${this.name}-${drawing.caption.replaceAll(" · ", "-")}`;
       this.rows = pickRows(rows, drawing.selection).map(({ shown_at, ...row }) => row);
       await this.draw();
     }
+    const hasTask = this.followsTask && this.rows.some(({ task }) => task === view.task);
+    this.pickedTask = hasTask ? view.task : null;
+    this.showLimits(view);
+    if (otherRows || otherTask) this.showTable();
     if (this.embedded) await this.signal(this.embedded.view);
   }
 
-  showScope(state) {
-    const only = this.part(".only");
-    if (!only) return;
-    const elsewhere = state.layer !== state.model.layer;
-    const which = state.model.standIn ? "stand-in for the paper layer" : "paper layer";
-    only.textContent = `Drawn at the ${which} only`;
-    if (elsewhere) only.textContent += `, not at layer ${state.layer}`;
-    only.classList.toggle("elsewhere", elsewhere);
+  /** Say which of the choices in the bar this chart does not follow. */
+  showLimits({ model, layer, format, task }) {
+    const limits = [];
+    const say = (text, ignored = true) =>
+      limits.push(element("span", { className: `limit ${ignored ? "ignored" : ""}` }, text), " ");
+    if (this.paperLayerOnly) {
+      const which = model.standIn ? "stand-in for the paper layer" : "paper layer";
+      const elsewhere = layer !== model.layer;
+      say(`Drawn at the ${which} only${elsewhere ? `, not at layer ${layer}` : ""}`, elsewhere);
+    }
+    if (!this.followsFormat && this.study.formats.length > 1) {
+      say(`Shows all formats, not ${format} alone`, false);
+    }
+    if (this.pickedTask !== null) {
+      const all = element("button", { type: "button" }, "Show all tasks");
+      all.addEventListener("click", () => {
+        focusInPlace(this.node); // as this button will go
+        this.choose({ task: null });
+      });
+      say(`Picks out ${task}`, false);
+      limits.push(all);
+    } else if (task !== null && this.followsTask) say(`Has no values for ${task}`);
+    else if (task !== null && this.ofAnswers) say(`Shows questions, so ${task} is not picked out`);
+    else if (task !== null) say(`Pools the tasks, so ${task} is not picked out`);
+    this.part(".limits").replaceChildren(...(this.drawing.obstacle ? [] : limits));
   }
 
   async draw() {
@@ -62,7 +94,6 @@ class Figure {
     const previous = this.embedded;
     this.embedded = obstacle ? undefined : await this.embed(holder, fitted(this.spec, this.width));
     previous?.finalize();
-    this.embedded?.view.addEventListener("click", (_, item) => this.onTask(taskOf(item)));
     if (obstacle) holder.append(element("p", { className: "empty" }, `Not drawn. ${obstacle}`));
     // Rather than shrink past reading, a wide chart scrolls.
     const svg = holder.querySelector("svg");
@@ -71,23 +102,17 @@ class Figure {
     this.part(".caption").textContent = caption;
     const listed = obstacle ? [] : notes.map((note) => element("li", {}, note));
     this.part(".notes").replaceChildren(...listed);
-    this.part(".save-svg").disabled = Boolean(obstacle);
-    this.part(".save-csv").disabled = !this.rows.length;
-    this.showTable();
+    this.node.classList.toggle("not-drawn", Boolean(obstacle));
   }
 
   async embed(holder, spec) {
     // Vega writes its own fields into the rows that it is given.
     const datasets = { rows: this.rows.map((row) => ({ ...row })) };
     // Its warnings are of layers that have no rows, which is normal here.
-    const options = { actions: false, renderer: "svg", logLevel: ERRORS_ONLY };
+    const options = { actions: false, renderer: "svg", logLevel: ERRORS_ONLY, tooltip: () => {} };
     const chosen = ({ name }) => name in this.signals && { name, value: this.signals[name] };
     const params = spec.params.map((param) => chosen(param) || param);
     const embedded = await vegaEmbed(holder, { ...spec, params, datasets }, options);
-    const showTip = embedded.view.tooltip();
-    embedded.view.tooltip((handler, event, item, tip) =>
-      showTip(handler, event, item, tip && withoutGaps(tip, item.datum)),
-    );
     await embedded.view.resize().runAsync();
     return embedded;
   }
@@ -100,13 +125,11 @@ class Figure {
   }
 
   showTable() {
-    const shown = this.part("details").open ? (this.rows ?? []).slice(0, TABLE_ROWS) : [];
-    const content = shown.length ? [htmlTable(shown, Object.keys(shown[0]))] : [];
-    if (shown.length && shown.length < this.rows.length) {
-      const text = `The first ${shown.length} of ${this.rows.length} rows. The CSV has them all.`;
-      content.unshift(element("p", {}, text));
-    }
-    this.part(".rows").replaceChildren(...content);
+    const all = this.part("details").open ? (this.rows ?? []) : [];
+    const task = this.pickedTask ?? null;
+    if (task === null) return this.pager.list(all, "rows");
+    const own = all.filter((row) => row.task === task || row.other === task);
+    this.pager.list(own, `rows of task ${task}; all tasks have ${commas(all.length)}`);
   }
 
   /** The download has the full-width layout and a title, wherever it was asked for. */
@@ -132,15 +155,4 @@ function fitted(original, width) {
     Object.assign(spec.config.legend, { orient: "bottom", columns: 4 });
   }
   return spec;
-}
-
-/** A tooltip without the lines for which this row has no value. */
-function withoutGaps(tip, row) {
-  return Object.fromEntries(Object.entries(tip).filter(([field]) => (row[field] ?? null) !== null));
-}
-
-/** The task of a clicked mark or legend entry; null for anything else. */
-function taskOf(item) {
-  const inLegend = item?.mark?.role?.startsWith("legend");
-  return (inLegend ? item.datum?.value : item?.datum?.task) ?? null;
 }

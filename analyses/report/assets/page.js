@@ -1,88 +1,180 @@
-// The controls, and redrawing the page when they change.
+// The controls and the address, and redrawing the page when either changes.
 
-const control = (name) => document.getElementById(name);
+const byId = (id) => document.getElementById(id);
+const BOOKMARK_DELAY = 250; // ms; browsers limit how often an address may be rewritten
 
-async function start() {
-  const study = await unpack("study");
-  const stimuli = new Stimuli(study.stimuli);
-  const figures = study.figures.map((description) => new Figure(description, chooseTask));
-  let loaded = { index: null }; // one model at a time, so that many models need no more memory
-  let turn = 0;
-  let drawing = Promise.resolve();
+class Page {
+  constructor(study) {
+    this.study = study;
+    const choose = (change) => this.choose(change);
+    this.stimuli = new Stimuli(study, choose);
+    this.figures = study.figures.map((description) => new Figure(description, study, choose));
+    this.place = new Place(byId("bar"), () => this.bookmarkSoon());
+    this.loaded = {}; // one model at a time, so that many models need no more memory
+    this.turn = 0;
+    this.drawing = Promise.resolve();
+
+    history.scrollRestoration = "manual";
+    window.addEventListener("popstate", () => this.open());
+    document.addEventListener("click", (event) => this.follow(event));
+    byId("controls").addEventListener("change", ({ target }) => this.readControl(target));
+    byId("fallback").lastChild.addEventListener("click", () => this.warn(""));
+    let width = window.innerWidth;
+    let waiting;
+    window.addEventListener("resize", () => {
+      clearTimeout(waiting);
+      waiting = setTimeout(() => {
+        if (window.innerWidth !== width) this.update(); // phones change their height in scrolling
+        width = window.innerWidth;
+      }, 300);
+    });
+    this.open();
+  }
+
+  /** Show what the address asks for. */
+  open() {
+    clearTimeout(this.bookmarking);
+    const { view, at, lacking } = readAddress(location.hash, this.study);
+    this.view = view;
+    this.wantedLayer = view.layer;
+    this.warn(lacking);
+    this.update();
+    this.place.go({ at, offset: history.state?.offset });
+    this.markPart();
+  }
+
+  warn(text) {
+    byId("fallback").firstChild.textContent = text;
+    byId("fallback").hidden = !text;
+  }
+
+  /** A link within the page. One that names only a part keeps the view. */
+  follow(event) {
+    const link = event.target.closest("a[href^='#']");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    this.bookmark();
+    history.pushState(null, "", link.hash);
+    this.open();
+    focusInPlace(byId(new URLSearchParams(link.hash.slice(1)).get("at")));
+  }
 
   // Options are read by position, since a name may hold anything.
-  function state() {
-    const model = study.models[control("model").selectedIndex];
-    return {
-      model,
-      layer: model.layers[control("layer").selectedIndex],
-      format: study.formats[control("format").selectedIndex],
-      task: study.tasks[control("task").selectedIndex - 1] ?? null,
-    };
+  readControl({ id, selectedIndex: index }) {
+    const { models, formats, tasks } = this.study;
+    if (id === "layer") this.wantedLayer = this.view.model.layers[index];
+    const options = { model: models, layer: this.view.model.layers, format: formats };
+    this.choose({ [id]: (options[id] ?? [null, ...tasks])[index] });
   }
 
-  function chooseTask(task) {
-    control("task").selectedIndex = task === state().task ? 0 : study.tasks.indexOf(task) + 1;
-    update();
+  choose(change) {
+    this.bookmark();
+    this.view = { ...this.view, ...change };
+    // From the layer that was asked for, so that passing a shallow model does not lose it.
+    this.view.layer = nearestLayer(this.view.model, this.wantedLayer);
+    this.bookmark("pushState");
+    this.warn("");
+    this.update();
   }
 
-  function listLayers() {
-    const model = study.models[control("model").selectedIndex];
+  /** Write the view and the reader's place into the address. */
+  bookmark(how = "replaceState") {
+    clearTimeout(this.bookmarking);
+    const { at, offset } = this.place.bookmark;
+    history[how]({ offset }, "", addressOf(this.view, at));
+  }
+
+  bookmarkSoon() {
+    clearTimeout(this.bookmarking);
+    this.bookmarking = setTimeout(() => this.bookmark(), BOOKMARK_DELAY);
+    this.markPart();
+  }
+
+  markPart() {
+    const { id } = this.place.node.closest("section");
+    for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.at === id;
+  }
+
+  showControls() {
+    const { model, layer, format, task } = this.view;
     const suffix = model.standIn ? " (stand-in)" : " (paper)";
-    const option = (layer) =>
-      new Option(layer + (layer === model.layer ? suffix : ""), layer, false, layer === model.layer);
-    control("layer").replaceChildren(...model.layers.map(option));
+    const labels = model.layers.map((layer) => layer + (layer === model.layer ? suffix : ""));
+    if (model !== this.listed) byId("layer").replaceChildren(...labels.map((t) => new Option(t)));
+    this.listed = model;
+    byId("model").selectedIndex = this.study.models.indexOf(model);
+    byId("layer").selectedIndex = model.layers.indexOf(layer);
+    byId("format").selectedIndex = this.study.formats.indexOf(format);
+    byId("task").selectedIndex = this.study.tasks.indexOf(task) + 1;
+    this.completeLinks();
   }
 
-  async function redraw(mine) {
-    if (mine !== turn) return;
-    const now = state();
-    const index = control("model").selectedIndex;
-    if (loaded.index !== index) loaded = { index, ...(await unpack(`model-${index}`)) };
-    for (const node of document.querySelectorAll("[data-format]")) {
-      node.hidden = Number(node.dataset.format) !== study.formats.indexOf(now.format);
+  /** So that a link which is copied, or opened in another tab, holds the view too. */
+  completeLinks() {
+    for (const link of document.querySelectorAll("a[href^='#']:not(.shown-in)")) {
+      link.dataset.at ??= link.hash.slice(1);
+      link.href = addressOf(this.view, link.dataset.at);
     }
-    stimuli.show(now, loaded.tokens);
-    for (const figure of [...figures].sort((a, b) => b.onScreen - a.onScreen)) {
-      await figure.show(now, loaded.figures);
-      figure.node.ariaBusy = mine !== turn;
+  }
+
+  /** `sheet` has the HTML of each slot, in which the templates have escaped all users' text. */
+  showFindings(sheet) {
+    const { model, layer, task } = this.view;
+    if (sheet !== this.sheet) {
+      for (const slot of document.querySelectorAll("[data-slot]")) slot.innerHTML = sheet[slot.id];
+      this.sheet = sheet;
+      this.completeLinks();
+    }
+    const limits = [
+      layer !== model.layer && `are for layer ${model.layer}, not the chosen ${layer}`,
+      task !== null && "pool the magnitude tasks",
+    ].filter(Boolean);
+    const text = `The verdicts ${limits.join(", and ")}.`;
+    Object.assign(byId("verdict-limits") ?? {}, { textContent: text, hidden: !limits.length });
+  }
+
+  update() {
+    const turn = ++this.turn;
+    this.showControls();
+    document.body.dataset.state = "drawing";
+    for (const figure of this.figures) figure.node.ariaBusy = true;
+    this.drawing = this.drawing.then(() => this.redraw(turn)).catch(fail);
+  }
+
+  async redraw(turn) {
+    if (turn !== this.turn) return;
+    const { view } = this;
+    const index = this.study.models.indexOf(view.model);
+    if (this.loaded.index !== index) {
+      const [sheets, data] = await Promise.all([`findings-${index}`, `model-${index}`].map(unpack));
+      this.loaded = { index, sheets, ...data };
+    }
+    if (turn !== this.turn) return;
+    this.showFindings(this.loaded.sheets[this.study.formats.indexOf(view.format)]);
+    this.stimuli.show(view, this.loaded.tokens);
+    // The nearest first, wherever the reader has got to by then.
+    for (const waiting = new Set(this.figures); waiting.size; ) {
       await new Promise((resume) => setTimeout(resume));
-      if (mine !== turn) return;
+      if (turn !== this.turn) return;
+      const figure = [...waiting].reduce((a, b) => (b.distance < a.distance ? b : a));
+      waiting.delete(figure);
+      if (figure.ofAllModels) this.comparison ??= await unpack("comparison");
+      await figure.show(view, (figure.ofAllModels ? this.comparison : this.loaded).figures);
+      figure.node.ariaBusy = turn !== this.turn;
     }
+    if (turn !== this.turn) return;
+    this.place.steady();
+    this.place.arrive();
     document.body.dataset.state = "ready";
   }
-
-  function update() {
-    const mine = ++turn;
-    document.body.dataset.state = "drawing";
-    for (const figure of figures) figure.node.ariaBusy = true;
-    drawing = drawing.then(() => redraw(mine)).catch(fail);
-  }
-
-  control("model").addEventListener("change", ({ target }) => {
-    listLayers();
-    const findings = document.querySelectorAll(`[data-model="${target.selectedIndex}"]`);
-    for (const details of findings) details.open = true;
-  });
-  control("controls").addEventListener("change", update);
-  let width = window.innerWidth;
-  let waiting;
-  window.addEventListener("resize", () => {
-    clearTimeout(waiting);
-    waiting = setTimeout(() => {
-      if (window.innerWidth !== width) update(); // phones change their height while scrolling
-      width = window.innerWidth;
-    }, 300);
-  });
-  listLayers();
-  update();
 }
 
 function fail(error) {
   document.body.dataset.state = "failed";
-  control("failure").textContent = `This browser could not draw the charts: ${error}`;
-  control("failure").hidden = false;
+  byId("failure").textContent = `This browser could not draw the charts: ${error}`;
+  byId("failure").hidden = false;
   console.error(error);
 }
 
-start().catch(fail);
+unpack("study")
+  .then((study) => new Page(study))
+  .catch(fail);

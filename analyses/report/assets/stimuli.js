@@ -1,67 +1,76 @@
 // The searchable list of sentences, with the tokens that the chosen model read.
 
 const PAGE_ROWS = 12;
+// Scripts that put no spaces between words, in which any run of characters may be one.
+const UNSPACED = ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar"]
+  .map((script) => `\\p{scx=${script}}`)
+  .join("");
+const WORD_PART = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
+
+const folded = (text) => text.normalize("NFC").toLowerCase().replaceAll("’", "'");
+
+/** A pattern for a whole word: "ten" is not in "written", nor "3" in "13" or "3.5". */
+function wholeWord(word) {
+  const has = (pattern) => new RegExp(pattern, "u").test(word);
+  const guards = (...pairs) => pairs.map(([edge, guard]) => (has(edge) ? guard : "")).join("");
+  const before = guards([`^${WORD_PART}`, `(?<!${WORD_PART})`], ["^\\d", "(?<!\\d[.,])"]);
+  const after = guards([`${WORD_PART}$`, `(?!${WORD_PART})`], ["\\d$", "(?![.,]\\d)"]);
+  return new RegExp(before + word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") + after, "u");
+}
 
 class Stimuli {
-  constructor(table) {
-    this.all = pickRows(table);
-    this.page = 0;
+  constructor(study, choose) {
+    Object.assign(this, { study, choose, all: pickRows(study.stimuli) });
+    this.texts = this.all.map(({ text }) => folded(text ?? ""));
     this.search = document.getElementById("search");
     this.search.addEventListener("input", () => this.filter());
-    document.getElementById("earlier").addEventListener("click", () => this.turn(-1));
-    document.getElementById("later").addEventListener("click", () => this.turn(1));
+    this.pager = new Pager(document.querySelector("#stimuli .pager"), PAGE_ROWS, (rows) =>
+      document.querySelector("#sentences tbody").replaceChildren(...rows.map(stimulusRow)),
+    );
     document.getElementById("save-stimuli").addEventListener("click", () => this.save());
   }
 
   /** `tokens` has an entry for each stimulus, in the same order. */
-  show(state, tokens) {
-    const identity = JSON.stringify([state.model.name, state.format, state.task]);
+  show(view, tokens) {
+    const identity = JSON.stringify([view.model.name, view.format, view.task]);
     if (identity === this.identity) return;
-    this.identity = identity;
-    this.state = state;
-    this.all.forEach((row, i) => {
-      row.tokens = tokens[i];
-      const fields = [row.task, row.number, row.number_name, row.label, row.text, row.source];
-      fields.push(...(row.tokens ?? []));
-      row.searched = fields.join(" ").toLowerCase();
-    });
-    document.getElementById("tokens-of").textContent = state.model.name;
+    Object.assign(this, { identity, view });
+    this.all.forEach((row, i) => (row.tokens = tokens[i]));
+    document.getElementById("tokens-of").textContent = view.model.name;
     this.filter();
   }
 
   filter() {
-    if (!this.state) return;
-    const { format, task } = this.state;
-    const words = this.search.value.toLowerCase().split(/\s+/);
-    this.found = this.all.filter(
-      (row) =>
-        row.format === format &&
-        (task === null || row.task === task) &&
-        words.every((word) => row.searched.includes(word)),
-    );
-    this.turn(-this.page);
-  }
+    if (!this.view) return;
+    const { format, task } = this.view;
+    const words = folded(this.search.value).split(/\s+/).filter(Boolean).map(wholeWord);
+    const matches = this.all.filter((_, i) => words.every((word) => word.test(this.texts[i])));
+    const within = (view) => (row) =>
+      row.format === view.format && (view.task === null || row.task === view.task);
+    this.found = matches.filter(within(this.view));
+    this.pager.list(this.found, `in format ${format}` + (task === null ? "" : `, task ${task}`));
+    document.getElementById("save-stimuli").disabled = !this.found.length;
 
-  turn(pages) {
-    const last = Math.max(0, Math.ceil(this.found.length / PAGE_ROWS) - 1);
-    this.page = Math.max(0, Math.min(last, this.page + pages));
-    const start = this.page * PAGE_ROWS;
-    const rows = this.found.slice(start, start + PAGE_ROWS);
-    const { format, task } = this.state;
-    const scope = `in format ${format}` + (task === null ? "" : `, task ${task}`);
-    document.querySelector("#sentences tbody").replaceChildren(...rows.map(stimulusRow));
-    document.getElementById("found").textContent = rows.length
-      ? `${start + 1}–${start + rows.length} of ${this.found.length.toLocaleString("en")} ${scope}`
-      : `Nothing matches ${scope}`;
-    // Not `disabled`, which would take the focus away from someone paging by keyboard.
-    document.getElementById("earlier").ariaDisabled = this.page === 0;
-    document.getElementById("later").ariaDisabled = this.page === last;
-    document.getElementById("save-stimuli").disabled = !rows.length;
+    const hints = (words.length ? this.study.formats : []).flatMap((format) => {
+      const count = (task) => matches.filter(within({ format, task })).length;
+      // The chosen task is given up only where that is the way to further matches.
+      const to = { format, task: format !== this.view.format && count(task) ? task : null };
+      if (count(to.task) === (format === this.view.format ? this.found.length : 0)) return [];
+      const text = `${commas(count(to.task))} in format ${format}`;
+      const button = element("button", { type: "button" }, text + (to.task === task ? "" : ", all tasks"));
+      button.addEventListener("click", () => {
+        focusInPlace(document.querySelector("#stimuli .found")); // as this button will go
+        this.choose(to);
+      });
+      return [button];
+    });
+    const said = hints.length ? ["Matches elsewhere:", ...hints] : [];
+    document.getElementById("elsewhere").replaceChildren(...said);
   }
 
   save() {
-    const model = this.state.model.name;
-    const rows = this.found.map(({ searched, tokens, ...row }) => ({
+    const model = this.view.model.name;
+    const rows = this.found.map(({ tokens, ...row }) => ({
       ...row,
       model,
       tokens: tokens && JSON.stringify(tokens),

@@ -43,6 +43,42 @@ function htmlTable(rows, columns) {
   );
 }
 
+const commas = (count) => count.toLocaleString("en");
+
+/** Buttons that turn the pages of a list. `draw` is given the rows of one page. */
+class Pager {
+  constructor(node, size, draw) {
+    Object.assign(this, { node, size, draw, rows: [], page: 0 });
+    this.steps = { first: -Infinity, previous: -1, next: 1, last: Infinity };
+    for (const [name, step] of Object.entries(this.steps)) {
+      node.querySelector(`.${name}`).addEventListener("click", () => this.turn(step));
+    }
+  }
+
+  /** `scope` says which rows these are. */
+  list(rows, scope) {
+    Object.assign(this, { rows, scope });
+    this.turn(-Infinity);
+  }
+
+  turn(step) {
+    const last = Math.max(0, Math.ceil(this.rows.length / this.size) - 1);
+    this.page = Math.max(0, Math.min(last, this.page + step));
+    const start = this.page * this.size;
+    const rows = this.rows.slice(start, start + this.size);
+    this.draw(rows);
+    const range = `${commas(start + 1)}–${commas(start + rows.length)}`;
+    const count = rows.length ? `${range} of ${commas(this.rows.length)}` : "Nothing matches";
+    this.node.querySelector(".found").textContent = `${count} ${this.scope}`;
+    for (const [name, step] of Object.entries(this.steps)) {
+      const button = this.node.querySelector(`.${name}`);
+      // Not `disabled`, which would take the focus away from someone paging by keyboard.
+      button.ariaDisabled = this.page === (step < 0 ? 0 : last);
+      button.hidden = !last;
+    }
+  }
+}
+
 function csvCell(value) {
   if (typeof value !== "string") return String(value ?? "");
   // A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.

@@ -10,7 +10,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ....analyses import schedule
-from ....analyses.headline import Headline, cautions_in_words, headline
+from ....analyses.headline import Headline, headline
 from ....analyses.inference.outline import read_models
 from ....analyses.own import own_figure
 from ....analyses.registry import METRICS, figures_with
@@ -160,7 +160,7 @@ def _save(
     for text in [f"{m.name}: {m.stand_in}" for m in models if m.stand_in] + not_drawn:
         notice(text)
     failed = [f"This failed and is left out: {failure}" for failure in _failures(results)]
-    about = about | {"notices": about["notices"] + failed + cautions_in_words(con)}
+    about = about | {"notices": about["notices"] + failed}
     page = page_text(
         con,
         scene.outline,

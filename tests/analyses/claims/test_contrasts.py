@@ -145,4 +145,4 @@ def test_the_headline_and_the_report_lead_with_what_training_adds(
     assert f"{row['difference']:.2f}" in line and line.endswith("above its twins")
     assert "does not apply" in said and "cannot tell" in said and "undetermined" not in said
     page = (tmp_path / "out/report.html").read_text()
-    assert page.index("What training adds to a") < page.index('class="overview"')
+    assert page.index("What training adds.") < page.index('class="verdicts"')

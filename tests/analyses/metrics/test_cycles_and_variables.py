@@ -217,7 +217,7 @@ def test_the_report_counts_winners_and_gives_reasons():
     assert contests(con)["m", "digit"] == [
         (
             1,
-            f"Log in 1 of 3 tasks: R² {won['r2']:.2f}, "
+            f"Log wins in 1 of 3 tasks: R² {won['r2']:.2f}, "
             f"with a lead of {won['lead']:.2f} over {won['rival']}.",
             "Needs at least 4 numbers, found 3 in 1 of 3 tasks. "
             "No code clearly beats the mean in 1 of 3 tasks.",

@@ -10,9 +10,8 @@ import pytest
 
 from numgeom.analyses import chart
 from numgeom.analyses.inference.outline import read_models
-from numgeom.analyses.report.findings import findings
 from numgeom.analyses.report.packing import columns
-from numgeom.analyses.report.published import HU_2026, of_geometry
+from numgeom.analyses.report.published import HU_2026, of_geometry, sources
 from numgeom.pipeline import InputError, analyze
 from tests.analyses.charts.studies import ODD_MODEL, SETTINGS, analysed, marks_in, stored
 from tests.support import outputs_of, words_of
@@ -51,9 +50,11 @@ def test_names_of_models_and_formats_become_safe_file_names(outputs):
 def test_the_page_closes_with_the_settings_that_were_used(outputs):
     words = words_of(outputs("regular")[0])
     assert "39 times at the paper layer and 19 times elsewhere, with seed 7" in words
-    assert "source bundled (model-written); licence MIT; seed 3." in words
+    assert "source bundled (model-written); licence MIT; sampling seed 3." in words
     assert f"numgeom {version('numgeom')}" in words
-    assert "random weights, seed 0" in words
+    assert "random weights, seed 0 configuration: Hugging Face commit c0ffee" in words
+    assert "a frame, that is, a fixed wording" in words
+    assert "sampled from a corpus (here quantity, successor)" in words
     assert "None" not in words + words_of(outputs("ragged")[0])
 
 
@@ -65,8 +66,7 @@ def test_published_figures_stand_beside_the_papers_model_but_not_its_twin(
                WHERE model = 'trained' AND layer = 2 AND format = 'digit'"""
     words = words_of(outputs("regular")[0])
     assert f"Procrustes disparity {con.sql(query).fetchall()[0][0]:.4f} 0.0089" in words
-    assert words.count("The sentences differ") == 2  # once for each format's findings
-    assert of_geometry(con, read_models(con)[1]) is None
+    assert sources(con) == {"trained": "openai-community/gpt2"}
 
 
 @pytest.mark.parametrize("source", HU_2026)
@@ -74,8 +74,8 @@ def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
     original, con = analysed("regular", tmp_path_factory), duckdb.connect()
     for table in ("summaries", "axes", "overlap", "effects", "stimuli"):
         con.register(table, original.table(table).pl())
-    con.register("models", original.table("models").pl().with_columns(source=pl.lit(source)))
-    ours = {name: value for name, value, _ in of_geometry(con, read_models(original)[0]).rows}
+    compared = of_geometry(con, read_models(original)[0], source)
+    ours = {name: value for name, value, _ in compared.rows}
     assert list(ours) == list(HU_2026[source])
     assert {measure for measure, value in ours.items() if value == "–"} <= {"Primality angle"}
     if "Mean overlap, non-corpus tasks" in ours:
@@ -88,22 +88,6 @@ def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
             ours["Mean overlap, non-corpus tasks"]
             == f"{rows['overlap'].mean():.3f} (k = {rows['k'][0]})"
         )
-
-
-def test_a_claim_that_a_random_twin_passes_too_is_flagged(tmp_path_factory):
-    con = analysed("regular", tmp_path_factory)
-    found = {finding.statement: finding for finding in findings(con, read_models(con)[0], "digit")}
-    # The twin has no number line, but it has the same token for a number in every task.
-    assert "random weights" in found["Tasks share a shape"].evidence
-    assert found["Numbers are ordered by distance"].verdict == "supported"
-    assert "random weights" not in found["Numbers are ordered by distance"].evidence
-
-
-def test_a_claim_that_cannot_be_judged_says_why(tmp_path_factory):
-    con = analysed("one_task", tmp_path_factory)
-    found = {finding.statement: finding for finding in findings(con, read_models(con)[0], "digit")}
-    assert found["Tasks share a shape"].verdict == "does not apply"
-    assert "two magnitude tasks" in found["Tasks share a shape"].evidence
 
 
 def test_measured_values_are_rounded_for_the_page_but_numbers_are_not():

@@ -166,7 +166,9 @@ def test_the_report_and_the_card_name_an_adapter_and_its_base(base, lora, numgeo
     ((adapter, revision),) = warehouse.sql("SELECT adapter, revision FROM models").rows()
     assert numgeom("analyze", "--warehouse", "w").code == 0
     assert numgeom("export", "copy", "--warehouse", "w").code == 0
-    assert f"adapter {adapter} on {base.name} revision {revision}" in words_of(warehouse.path)
+    own, its_base = (h.replace("sha256:", "SHA-256 fingerprint ") for h in (adapter, revision))
+    said = f"adapter: folder with the {own} on {base.name} weights: folder with the {its_base}"
+    assert said in words_of(warehouse.path)
     card = Path("copy/README.md").read_text(encoding="utf-8")
     assert f"an adapter on {base.name} | {revision} (base), {adapter} (adapter)" in card
 

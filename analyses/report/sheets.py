@@ -1,0 +1,75 @@
+"""What the page says of one model in one format. Each table is read once for all models."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ..causal.words import Account, accounts, rows_by, unread_paper_layer
+from ..claims.training import training_effects
+from ..inference.cautions import Caution, in_words
+from ..inference.outline import Model
+from . import published
+from .contests import LayerContest, contests, untried_codes
+from .findings import Finding, findings, sentence
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The geometry is that of the layer which the model's figures show."""
+
+    model: Model
+    format: str
+    cautions: list[str]
+    findings: list[Finding]  # none without vectors
+    n_twins: int  # that have that layer
+    without_interval: bool  # some verdict
+    contests: list[LayerContest]
+    untried_codes: list[str]
+    accounts: list[Account]
+    published: published.Comparison | None
+    published_answers: published.Comparison | None
+
+
+def sheets(
+    con: DuckDBPyConnection, models: Sequence[Model], formats: Sequence[str]
+) -> Iterator[list[Sheet]]:
+    """For each model, one for each format."""
+    place = "model", "format", "layer"
+    claims, cautions = rows_by(con, "claims", *place), rows_by(con, "cautions", *place)
+    causal = rows_by(con, "causal_claims", "model", "format")
+    best, untried, sources = contests(con), untried_codes(con), published.sources(con)
+    training: dict[tuple, list[dict[str, Any]]] = defaultdict(list)
+    for row in training_effects(con).fill_nan(None).to_dicts():
+        training[row["model"], row["format"]].append(row)
+    asked: dict[tuple, list[Account]] = defaultdict(list)
+    for account in accounts(con):
+        asked[account.model, account.format].append(account)
+
+    def sheet(model: Model, format: str, geometry: published.Comparison | None) -> Sheet:
+        key, shown = (model.name, format), (model.name, format, model.layer)
+        twins = [rows for twin in model.twins if (rows := claims[twin, format, model.layer])]
+        design = [Caution(format, r["task"], r["caution"], r["detail"]) for r in cautions[shown]]
+        warnings = [unread_paper_layer(model, causal[key]), *in_words(design)]
+        of_twins = [row for rows in twins for row in rows]
+        return Sheet(
+            model,
+            format,
+            [sentence(text) for text in warnings if text],
+            findings(claims[shown], of_twins, training[key]) if claims[shown] else [],
+            len(twins),
+            any(
+                r["effect_size"] is not None and r["effect_size_low"] is None for r in claims[shown]
+            ),
+            best.get(key, []),
+            untried.get(shown, []),
+            asked[key],
+            geometry,
+            published.of_answers(con, model, sources.get(model.name)) if asked[key] else None,
+        )
+
+    for model in models:
+        geometry = published.of_geometry(con, model, sources.get(model.name))
+        yield [sheet(model, format, geometry) for format in formats]
