@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from ..causal.words import rows_by
 from ..charts.figure import Figure
 from ..claims.paper import CLAIMS
+from ..comparison.lineup import compared
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA
 from ..settings import Settings
@@ -41,7 +42,6 @@ def page_text(
 ) -> str:
     """`figures` come with their specifications. `about` gives `study`, `numgeom`,
     `format_version`, `corpus` and `notices`."""
-    figures = [pair for pair in figures if len(models) > 1 or pair[0].section != _OF_ALL_MODELS]
     sections = defaultdict(list)
     for figure, _ in figures:
         sections[_MOVED.get(figure.name, figure.section)].append(figure)
@@ -61,6 +61,7 @@ def page_text(
         settings=settings,
         outline=outline,
         models=models,
+        compared=compared(models),
         alpha=ALPHA,
         claims=CLAIMS.values(),
         edited=bool(con.sql("FROM interventions LIMIT 1").fetchall()),

@@ -47,7 +47,10 @@ class Figure {
     const otherRows = drawing !== this.drawing;
     const otherTask = view.task !== this.task;
     this.task = view.task;
-    this.signals = { highlight: view.task, marked_layer: this.ofAllModels ? null : layer };
+    this.signals = {
+      highlight: this.followsTask ? view.task : null,
+      marked_layer: this.ofAllModels ? null : layer,
+    };
     if (otherRows || width !== this.width) {
       Object.assign(this, { drawing, width });
       this.fileName = `${this.name}-${drawing.caption.replaceAll(" · ", "-")}`;
@@ -85,16 +88,23 @@ class Figure {
     } else if (task !== null && this.followsTask) say(`Has no values for ${task}`);
     else if (task !== null && this.ofAnswers) say(`Shows questions, so ${task} is not picked out`);
     else if (task !== null) say(`Pools the tasks, so ${task} is not picked out`);
-    this.part(".limits").replaceChildren(...(this.drawing.obstacle ? [] : limits));
+    this.part(".limits").replaceChildren(...(this.embedded ? limits : []));
   }
 
   async draw() {
-    const { caption, notes, obstacle } = this.drawing;
+    const { caption, notes } = this.drawing;
+    let { obstacle } = this.drawing;
     const holder = element("div");
     const previous = this.embedded;
-    this.embedded = obstacle ? undefined : await this.embed(holder, fitted(this.spec, this.width));
+    this.embedded = undefined;
+    try {
+      if (!obstacle) this.embedded = await this.embed(holder, fitted(this.spec, this.width));
+    } catch (error) {
+      console.error(this.name, error); // and the other charts go on
+      obstacle = `This browser failed to draw it: ${error}`;
+    }
     previous?.finalize();
-    if (obstacle) holder.append(element("p", { className: "empty" }, `Not drawn. ${obstacle}`));
+    if (obstacle) holder.replaceChildren(element("p", { className: "empty" }, `Not drawn. ${obstacle}`));
     // Rather than shrink past reading, a wide chart scrolls.
     const svg = holder.querySelector("svg");
     if (svg) svg.style.minWidth = `${LEAST_SCALE * svg.getAttribute("width")}px`;

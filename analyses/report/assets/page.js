@@ -162,7 +162,6 @@ class Page {
       figure.node.ariaBusy = turn !== this.turn;
     }
     if (turn !== this.turn) return;
-    this.place.steady();
     this.place.arrive();
     document.body.dataset.state = "ready";
   }

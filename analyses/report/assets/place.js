@@ -15,6 +15,7 @@ class Place {
     window.addEventListener("scroll", () => {
       if (!this.steady()) return;
       this.hold(this.underEye());
+      this.unreached = null;
       onMove();
     });
     const main = document.querySelector("main");
@@ -76,18 +77,18 @@ class Place {
   go({ at, offset = GAP }) {
     this.steady();
     const target = at && document.getElementById(at);
-    window.scrollTo(0, target && at !== "findings" ? this.depthOf(target) - offset : 0);
+    const depth = target ? Math.max(0, this.depthOf(target) - offset) : 0;
+    window.scrollTo(0, depth);
     const around = target?.closest("[data-place]") ?? target?.querySelector("[data-place]");
     this.hold(around || this.landmarks[0]);
     // Until the charts are drawn, the page may be too short to get there.
-    this.unreached = target && Math.abs(this.depthOf(target) - offset - window.scrollY) > 1;
-    this.goal = { at, offset, node: this.node };
+    this.unreached = depth - window.scrollY > 1 ? { at, offset } : null;
   }
 
-  /** Finish a jump that fell short, unless the reader has gone elsewhere. */
+  /** Finish a jump that fell short, unless the reader has scrolled since. */
   arrive() {
-    if (this.unreached && this.goal.node === this.node) this.go(this.goal);
-    this.unreached = false;
+    if (!this.steady() && this.unreached) this.go(this.unreached);
+    this.unreached = null;
   }
 
   /** Browsers take an element under the bar to be in view. */

@@ -56,8 +56,8 @@ class Stimuli {
       // The chosen task is given up only where that is the way to further matches.
       const to = { format, task: format !== this.view.format && count(task) ? task : null };
       if (count(to.task) === (format === this.view.format ? this.found.length : 0)) return [];
-      const text = `${commas(count(to.task))} in format ${format}`;
-      const button = element("button", { type: "button" }, text + (to.task === task ? "" : ", all tasks"));
+      const where = `in format ${format}${to.task === task ? "" : ", all tasks"}`;
+      const button = element("button", { type: "button" }, `${commas(count(to.task))} ${where}`);
       button.addEventListener("click", () => {
         focusInPlace(document.querySelector("#stimuli .found")); // as this button will go
         this.choose(to);

@@ -14,13 +14,8 @@ from tests.support import asking_study
 pytestmark = pytest.mark.slow
 
 AT_THE_PAPER_LAYER = {"tsne", "axes", "density"}
-OF_ALL_MODELS = {name for name, figure in FIGURES.items() if figure.section == "models"}
-DRAWN = {name for name, figure in FIGURES.items() if not figure.of_answers} - {
-    "periodicity",
-    "helix",
-    "variable_effects",
-    "training",
-}
+OF_ONE_MODEL = {name for name, f in FIGURES.items() if f.section not in ("causal", "models")}
+DRAWN = OF_ONE_MODEL - {"periodicity", "helix", "variable_effects"}
 
 
 def test_every_chart_draws_marks_or_says_why_not(page):
@@ -41,23 +36,23 @@ def saying(page, *phrases):
 
 
 def test_every_chart_of_one_model_follows_the_model(page):
-    assert unchanged_by(page, model="twin") == OF_ALL_MODELS & DRAWN
+    assert unchanged_by(page, model="twin") == set()
 
 
 def test_a_chart_follows_the_layer_or_says_that_it_does_not(page):
-    same = unchanged_by(page, layer="0") - OF_ALL_MODELS
+    same = unchanged_by(page, layer="0") - {"code_winners"}  # of all layers
     assert same == saying(page, "not at layer 0") == AT_THE_PAPER_LAYER
 
 
 def test_a_chart_follows_the_format_or_says_that_it_shows_all(page):
     # These have so few values that they may well be the same in both formats.
-    same = unchanged_by(page, format="word") - {"verdicts", "code_winners", "atlas"}
+    same = unchanged_by(page, format="word") - {"verdicts", "code_winners"}
     assert same == saying(page, "Shows all formats, not word alone") == AT_THE_PAPER_LAYER
 
 
 @pytest.mark.parametrize("task", ["quantity", "pseudo_sentence"])
 def test_a_chart_follows_the_task_or_says_why_not(page, task):
-    same = unchanged_by(page, task=task)
+    same = unchanged_by(page, task=task) - {"density"}  # which has the line of one task only
     assert same <= saying(page, f"{task} is not picked out", f"no values for {task}")
     assert same.isdisjoint(saying(page, f"Picks out {task}")) and "tsne" not in same
     assert "variance" in saying(page, "Pools the tasks")
@@ -106,7 +101,9 @@ def test_large_and_tiny_studies_open(browser, report_of, tmp_path_factory, desig
         choose(page, model=page.locator("#model option").last.inner_text())
         assert marks_in(charts(page)[name]) >= least
         assert page.locator(".evidence").count() == 1  # of the chosen model alone
-        assert ("This study has one model" in page.inner_text("#models")) == (least < 10)
+        several = design == "twenty_models"
+        assert ("This study has one model" in page.inner_text("#models")) != several
+        assert page.is_visible("#models #figure-atlas .chart svg") == several
         assert "numgeom intervene" in page.inner_text("#use")
 
 

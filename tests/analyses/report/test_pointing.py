@@ -58,10 +58,11 @@ def test_each_point_of_the_chosen_task_in_figure_2_gives_its_own_values(page):
 def test_a_click_on_a_mark_or_in_the_legend_picks_a_task_and_never_clears_it(page):
     scroll_to(page, "#figure-tsne .chart")
     point = page.evaluate(POINTS, "tsne")[0]
+    page.mouse.move(point["x"], point["y"])
+    assert f"Frame 0 of {point['task']} has [" in tip(page)["example"]
     page.mouse.click(point["x"], point["y"])
     settle(page)
     assert chosen(page)[3] == point["task"]
-    assert f"Frame 0 of {point['task']} has [" in " ".join(tip(page).values())
     assert page.locator("#figure-tsne .role-mark.mark-symbol path[opacity='0.14']").count() == 42
     for entry in ("parity", "parity", "word"):
         label = page.locator("#figure-tsne .role-legend-label text", has_text=entry)
@@ -98,7 +99,8 @@ def test_a_tap_gives_values_in_every_chart(phone):
         phone.touchscreen.tap(*place)
         frames(phone)
         assert len(tip(phone)) >= 2, name
-        assert not {"null", "undefined", "NaN"} & set(tip(phone).values()), name
+        values = {text for key, text in tip(phone).items() if key != "series"}  # one is the null
+        assert not {"null", "undefined", "NaN"} & values, name
 
 
 def test_a_phone_has_the_overview_legible_charts_and_no_sideways_scrolling(phone):
