@@ -59,7 +59,7 @@ def chart(
     if drawing.obstacle is not None:
         raise NothingToDraw(f"Cannot draw {name} for {drawing.caption}: {drawing.obstacle}")
     if isinstance(drawing, JointDrawing):
-        return updated(drawing.figure.draw(drawing.lineup, drawing.rows), drawing.filling)
+        return updated(drawing.figure.draw(drawing.lineup, drawing.every_row), drawing.filling)
     empty = drawing.figure.draw(outline)
     return empty.from_dict(empty.to_dict(validate=False) | drawing.filling, validate=False)
 

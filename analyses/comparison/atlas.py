@@ -82,7 +82,8 @@ def _causal(lineup: Lineup) -> Iterator[_Cell]:
     asked = _by_keys(lineup.own("behaviour"), *keys)
     judged = _judged(lineup.own("causal_claims"))
     edits = {} if judged is None else judged.partition_by(keys, as_dict=True)
-    for (question, format), model in product(sorted({key[1:] for key in asked}), lineup.models):
+    questions = sorted({question for _, question, _ in asked})
+    for question, format, model in product(questions, lineup.outline.formats, lineup.models):
         place = model.name, question, format
         for cell in _question_cells(model, asked.get(place), edits.get(place)):
             yield dict(zip(keys, place, strict=True)) | cell
@@ -131,6 +132,12 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
         remarks.append(f"There is no random twin at this layer {who}, to show what training adds.")
     if any(model.name in compared and len(model.twins) == 1 for model in stored):
         remarks.append("With one twin, a comparison leaves out how much twins differ.")
+    signless = pl.col("training").fill_null(CANNOT_TELL) == CANNOT_TELL
+    geometry = rows.filter(pl.col("claim").is_in(list(CLAIMS)), pl.col("model").is_in(compared))
+    if len(geometry.filter(signless).drop_nulls("value")):
+        remarks.append(
+            "A cell has no sign for twins where they have no effect size, or no interval."
+        )
     read = rows.filter(claim="number_is_read").with_columns(depth=lineup.depth())
     if far := read.filter((pl.col("depth") - 0.5).abs() > _FAR_FROM_HALF)["model"].to_list():
         remarks.append(f"No layer near half depth is edited in {few([*dict.fromkeys(far)], 6)}.")
@@ -151,7 +158,8 @@ ATLAS = JointFigure(
     needs="It needs vectors or answers in this format.",
     by=("format",),
     measure="verdict",
-    key="A cell has the verdict and the effect size. The layers are chosen by rule, not by result.",
+    key="A cell has the verdict and the effect size. Support needs its whole 95% interval past the "
+    "threshold, and any permutation test to reject. Layers are chosen by rule, not by result.",
     cast=one_for_each_series,
     remarks=_remarks,
 )

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from ..causal.claims import THRESHOLD
 from ..charts.colours import BLUE, INK, MUTED
 from ..charts.parts import (
     Panels,
     alt,
-    held_in,
     key,
     lookup,
     marks,
@@ -21,6 +21,7 @@ from ..charts.parts import (
     wrapped,
 )
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
+from ..claims.paper import CLAIMS
 from ..claims.training import ABOVE, ALIKE, BELOW
 from .curves import legend_in_columns
 from .lineup import Lineup
@@ -48,7 +49,10 @@ _CAUSAL = {
     "generalises": "Holds for|unseen|numbers",
     AT_PAPER_LAYER: "Reads it|at paper|layer",
 }
-_WIDE = {"compressed": "Line is|compressed", "distinct_subspaces": "Tasks use|distinct|subspaces"}
+_WIDE = {
+    "compressed": "The|line is|compressed",
+    "distinct_subspaces": "Tasks use|distinct|subspaces",
+}
 _WIDE |= {"linear_map": "Subspaces|map|linearly"}
 
 _BOX = "M-1.25,-1.25H1.25V1.25H-1.25Z"
@@ -92,6 +96,8 @@ def draw_grid(lineup: Lineup, rows: pl.DataFrame) -> Panels:
             blocks.append(
                 _block(alt.FieldEqualPredicate(field="question", equal=question), title, _CAUSAL)
             )
+    if blocks:
+        blocks[0].layer = [*blocks[0].layer, _legend(rows["training"].count() > 0)]
     chart = side_by_side(blocks, 7 * _COLUMN, 1).resolve_scale(x="independent")
     return legend_in_columns(narrowable(chart, 330, 325), 4)
 
@@ -104,7 +110,7 @@ def _block(which: Any, title: str, headings: dict[str, str]) -> alt.LayerChart:
     names.labelExpr = "narrow ? '' : slice(datum.label, indexof(datum.label, ' ') + 1)"
     lines = alt.expr(wrapped(json.dumps(title), "(panel_width ? panel_width / 5.6 : 100)"))
     return (
-        alt.layer(*_cells(_across(headings)), _legend())
+        alt.layer(*_cells(_across(headings)))
         .transform_filter(which)
         .transform_calculate(own_layer=f"datum.claim === '{AT_PAPER_LAYER}' ? null : datum.layer")
         .transform_window(place="row_number()")
@@ -125,9 +131,15 @@ def _block(which: Any, title: str, headings: dict[str, str]) -> alt.LayerChart:
     )
 
 
+def _least(claim: str) -> str:
+    if claim == CAN_DO:
+        return "> chance"
+    return f"≥ {CLAIMS[claim].threshold if claim in CLAIMS else THRESHOLD}"
+
+
 def _across(headings: dict[str, str]) -> alt.X:
     tight, wide = (
-        json.dumps([(headings | longer)[claim].split("|") for claim in headings])
+        json.dumps([[*(headings | longer)[claim].split("|"), _least(claim)] for claim in headings])
         for longer in ({}, _WIDE)
     )
     axis = alt.Axis(
@@ -137,7 +149,7 @@ def _across(headings: dict[str, str]) -> alt.X:
         labelExpr=f"({_TIGHT} ? {tight} : {wide})[floor(datum.value)]",
         tickCount=len(headings),
         labelLineHeight=12,
-        labelPadding=27,
+        labelPadding=39,
         labelFontSize=11,
         labelOverlap=False,
         labelFlush=False,
@@ -198,14 +210,13 @@ def _cells(x: alt.X) -> list[alt.Chart]:
     ]
 
 
-def _legend() -> alt.Chart:
+def _legend(with_twins: bool) -> alt.Chart:
     """Marks that are never drawn, for one legend of the verdicts and of what training adds."""
     looks = {name: (fill, ink, _BOX + sign) for name, (fill, ink, sign) in _VERDICTS.items()}
     looks |= {name: (INK, INK, sign) for name, sign in _TRAINING.items()}
-    fields = dict.fromkeys(_VERDICTS, "verdict") | dict.fromkeys(_TRAINING, "training")
     legend = key(
         None, orient="top", direction="horizontal", columnPadding=14, symbolSize=150,
-        symbolStrokeWidth=1.2, rowPadding=5, values=held_in(fields),
+        symbolStrokeWidth=1.2, rowPadding=5, values=list(looks if with_twins else _VERDICTS),
     )  # fmt: skip
     fill, stroke, shape = (
         lookup({name: look[i] for name, look in looks.items()}) for i in range(3)

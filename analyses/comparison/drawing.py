@@ -77,7 +77,7 @@ class JointDrawing(Drawing):
             *self.lineup.remarks,
             *self.figure.remarks(self.lineup, self.format),
             *self._named(stand_ins),
-            *self._named([list(part.cautions.values()) for part in self._each]),
+            *self._named([_cautions_by_layer(part) for part in self._each]),
         ]
 
     @cached_property
@@ -102,6 +102,19 @@ class JointDrawing(Drawing):
             shown.append(f"Further notes ({rest}) are in the report, with each model's figures.")
         lines = [line for text in self._legend + shown for line in textwrap.wrap(text, 110)]
         return {"text": self.figure.title, "subtitle": lines}
+
+
+def _cautions_by_layer(part: Drawing) -> list[str]:
+    """Many hold at layer 0 alone, and must not seem to hold for a whole curve."""
+    lines = []
+    for note, line in part.cautions.items():
+        assert part.every_caution is not None
+        layers = part.every_caution.filter(note=note, **part.selection)["layer"].unique().sort()
+        if "depth" in part.rows and len(layers) < part.rows["layer"].drop_nulls().n_unique():
+            where = f"layer{'s' * (len(layers) > 1)} {few(list(map(str, layers)))}"
+            line = f"{line.removesuffix('.')} ({where})."
+        lines.append(line)
+    return lines
 
 
 def drawings_of(figure: JointFigure, lineup: Lineup, formats: list[str]) -> list[JointDrawing]:

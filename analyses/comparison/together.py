@@ -86,9 +86,9 @@ def _edits(column: str, figure: Figure) -> JointFigure:
 
 
 def _order(rows: pl.DataFrame, column: str) -> list[str]:
-    """The whole state comes first, as it is the ceiling of the other edits."""
+    """The ceilings of the other edits come first, and the controls last."""
     names = rows[column].unique(maintain_order=True)
-    return sorted(names, key=lambda name: name != "whole")
+    return sorted(names, key=lambda name: (name != "whole", name != "own", "random" in name))
 
 
 def _steering(figure: Figure) -> JointFigure:

@@ -64,6 +64,8 @@ def test_every_question_is_shown_at_the_edited_layer_nearest_half_depth(con):
         ("only asked", "sum", "not asked"),
         *((name, q, "not asked") for name in ("encoder", "unknown") for q in ("next", "sum")),
     }
+    in_words = chart_data(con, "atlas", format="word").drop_nulls("question")
+    assert in_words["verdict"].to_list() == ["not asked"] * 10
     ability = con.sql(
         """SELECT model, question, accuracy, CASE can_do WHEN true THEN 'supported'
            WHEN false THEN 'not supported' ELSE 'cannot tell' END FROM behaviour"""
@@ -80,7 +82,8 @@ def test_the_image_has_every_value_heading_and_rule(con):
     ]
     assert [text for text in texts if text[-1:] == "%" or text[-3:-2] == "."] == written
     assert {"deep · layer 23 of 30", "deep · layer 16 of 30", "unknown · layer 8"} <= set(texts)
-    assert {f"{HOSTILE} · layer 9 of 12", "Line is compressed", "Tasks share it"} <= set(texts)
+    assert {f"{HOSTILE} · layer 9 of 12", "Tasks share it ≥ 0.5"} <= set(texts)
+    assert "The line is compressed ≥ 0.1" in texts
     assert "Question “sum”, at the edited layer nearest half depth" in texts
     assert (texts.count("not asked"), texts.count("cannot do the question")) == (5, 1)
 

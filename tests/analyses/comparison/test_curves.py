@@ -45,6 +45,7 @@ def test_depths_has_each_effect_size_and_the_recovery_of_whole():
     assert "was not asked the question: encoder (next, sum); only asked (sum);" in words
     assert "has no edits of the question: only asked (next)." in words
     assert "no effect sizes, for only asked." in words
+    assert "goes with magnitude, and can pass for it (layer 23)." in words
     assert "The depth of unknown is unknown, so its layer 8 counts as the last." in words
 
 
