@@ -176,7 +176,7 @@ def _draw_recovery(outline: Outline) -> Panels:
         geometry.mark_point(size=6, opacity=1),
     ).encode(x=alt.X("layer:Q", scale=alt.Scale(nice=False, padding=10), axis=axis))
     chart = panel_for_each("panel", panel.properties(width=340, height=220), 340, 2)
-    return narrowable(chart.resolve_axis(x="independent"), 280, 180, 0.6)
+    return narrowable(chart.resolve_axis(x="independent"), 280, 140, 0.6)
 
 
 def _task_rows(subject: Subject) -> pl.DataFrame:
@@ -228,7 +228,8 @@ def _draw_tasks(outline: Outline) -> Panels:
         .encode(text="text:N"),
     )
     panel = panel.properties(width=alt.Step(44), height=alt.Step(26))
-    return narrowable(panel_for_each("panel", panel, 220, 3), 205, flattest=0.55)
+    chart = panel_for_each("panel", panel, 220, 3).resolve_axis(x="independent")
+    return narrowable(chart, 205, flattest=0.55)
 
 
 def _steering_rows(subject: Subject) -> pl.DataFrame:

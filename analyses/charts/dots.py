@@ -77,12 +77,9 @@ def dots(
         }
         axis.labelExpr = f"(datum.value === {floor} ? '≤ ' : '') + datum.label"
     # Invisible marks keep a row for everything, in order, even where its values are undefined.
-    every_row = marks().mark_rule(opacity=0).encode(y=alt.Y(f"{by}:N", sort=None, axis=names))
-    rows = (
-        marks()
-        .transform_filter(unless_unchosen("series"))
-        .transform_calculate(**{f"{field}_drawn": value for field, value in drawn.items()})
-    )
+    shown = marks().transform_filter(unless_unchosen("series"))
+    every_row = shown.mark_rule(opacity=0).encode(y=alt.Y(f"{by}:N", sort=None, axis=names))
+    rows = shown.transform_calculate(**{f"{field}_drawn": value for field, value in drawn.items()})
     rows = rows.encode(
         y=alt.Y(f"{by}:N", sort=None),
         opacity=highlight() if by in ("task", "term") else alt.value(1),

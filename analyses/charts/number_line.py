@@ -112,7 +112,7 @@ def _draw(outline: Outline) -> Panels:
     caption = (
         marks()
         .transform_filter("datum.progress === 0")
-        .transform_calculate(shares=wrapped(f"'Variance: ' + {shares}", f"{now} / 4.8"))
+        .transform_calculate(shares=wrapped(f"'Variance: ' + {shares}", f"max(21, {now} / 4.8)"))
         .mark_text(x=0, y="height", dy=4, align="left", baseline="top", color=MUTED)
         .encode(text="shares:N")
     )

@@ -28,6 +28,7 @@ from .claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED, UNDETE
 from .paper import CLAIMS
 
 _MOST_BASELINES = 4
+_HAS_RANGE = pl.coalesce("^effect_size_min$", None).is_not_null()  # 0.1.0 lacks the column
 
 
 def _claims_rows(subject: Subject) -> pl.DataFrame:
@@ -87,7 +88,7 @@ def _draw_claims(outline: Outline) -> Panels:
         marks()
         .transform_filter(IS_OWN)
         .transform_calculate(
-            said=f"datum.shown + ({untold} ? ' (p = ' + format(datum.p, '.2~r') + ')' : '')"
+            said=f"datum.shown + ({untold} ? ' (p = ' + format(datum.p, '.3~r') + ')' : '')"
         )
         .mark_text(
             align=alt.expr("narrow ? 'right' : 'left'"),
@@ -229,8 +230,7 @@ FIGURES = [
         reading="The circle is a claim's effect size, and the bar its threshold. The claim is "
         "supported when the 95% interval lies right of the bar and any permutation test has p ≤ "
         "0.05, uncorrected, and not supported when the interval lies left of it.",
-        key="A pale band is the range over tasks, or pairs of tasks.",
-        hints=DOT_HINTS,
+        hints=[*DOT_HINTS, (_HAS_RANGE, "A pale band is the range over tasks, or pairs of tasks.")],
         reads=("claims",),
         rows=_claims_rows,
         draw=_draw_claims,
