@@ -21,6 +21,11 @@ from numgeom.pipeline.sharing.merging import import_vectors
 from numgeom.sql import escape_glob
 
 
+def slow(*values):
+    """A case that `make test` leaves to `make test-slow`."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def vectors_warehouse(folder, frame):
     """A warehouse in `folder` that holds the frame's vectors, filled as `numgeom import` does."""
     folder = Path(folder)

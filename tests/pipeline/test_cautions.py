@@ -61,6 +61,7 @@ def test_an_uncased_model_cannot_tell_two_formats_apart(numgeom, tmp_path):
     assert kinds_in(said) == {"identical_formats"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "openai-community/gpt2"])
 def test_the_default_study_needs_no_caution(model, numgeom):
     assert kinds_in(numgeom("stimuli", "--model", model).err) == set()

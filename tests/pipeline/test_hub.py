@@ -97,6 +97,7 @@ def hub(tmp_path):
     server.server_close()
 
 
+@pytest.mark.slow
 def test_the_paper_study_reads_wikipedia_only_as_far_as_needed(hub, tmp_path):
     refused = hub.run("stimuli", "paper")
     assert (refused.returncode, refused.stdout) == (2, "")

@@ -117,6 +117,7 @@ def test_random_weights_get_no_verdict_however_lucky(con):
     assert not claims.join(behaviour.filter(can_do=False), list(KEYS))["applicable"].any()
 
 
+@pytest.mark.slow
 def test_answers_make_an_analysis_stale_and_cost_only_their_own_tables(
     qwen, numgeom, tmp_path, monkeypatch
 ):

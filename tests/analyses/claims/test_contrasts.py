@@ -135,6 +135,7 @@ def test_alignment_and_probes_have_intervals(con):
     assert row["r2"] - row["r2_low"] == pytest.approx(half_width(values))
 
 
+@pytest.mark.slow
 def test_the_headline_and_the_report_lead_with_what_training_adds(
     warehouse, con, numgeom, tmp_path
 ):

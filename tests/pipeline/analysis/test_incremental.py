@@ -125,6 +125,7 @@ def test_a_failing_figure_costs_only_itself(root, monkeypatch):
     assert [path.name for path in (root / "figures/m3").glob("*.svg")] == ["alignment-digit.svg"]
 
 
+@pytest.mark.slow
 def test_the_pairs_of_models_are_chosen_and_stored(root, work, numgeom):
     def pairs():
         query = "SELECT DISTINCT model || other_model FROM alignment WHERE model < other_model"

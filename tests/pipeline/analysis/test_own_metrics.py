@@ -90,6 +90,7 @@ def test_pairs_gaps_and_functions_that_misbehave(tmp_path):
     assert spoil(np.eye(9), range(9)) == pytest.approx(np.eye(9).std())
 
 
+@pytest.mark.slow
 def test_from_a_study_file_to_the_report_and_never_from_the_warehouse(
     numgeom, tmp_path, monkeypatch
 ):

@@ -79,6 +79,7 @@ def test_faulty_queries(query, message, small, numgeom):
     assert message in result.err
 
 
+@pytest.mark.slow
 def test_analyses_repeat_and_go_stale(qwen, small, numgeom):
     def state():
         return json.loads(numgeom("status", "--warehouse", small, "--output-format", "json").out)[
@@ -105,6 +106,7 @@ def test_analyses_repeat_and_go_stale(qwen, small, numgeom):
     assert "the vectors have changed" in numgeom("status", "--warehouse", small).err
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_in_analysis_is_left_out_and_reported(
     other_qwen, small, numgeom, monkeypatch
 ):

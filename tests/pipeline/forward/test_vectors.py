@@ -11,7 +11,7 @@ from numgeom.pipeline import Study, extract
 from numgeom.pipeline.forward import passes as forward
 from numgeom.pipeline.runs import preparation
 from numgeom.pipeline.runs import vector_job as job
-from tests.support import assert_same_rows, plain_rows, small_study
+from tests.support import assert_same_rows, plain_rows, slow, small_study
 from tests.tiny_models import plain_errors, save_tiny
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -38,15 +38,16 @@ def stored(study, folder):
     return extract(study, warehouse=folder).sql("FROM embeddings")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "layers", "layout", "tolerance"),
     [
         ("google-bert/bert-base-uncased", 13, "whole", 1e-4),
         ("openai-community/gpt2", 13, "tree", 1e-4),
-        pytest.param("FacebookAI/roberta-base", 13, "whole", 1e-4, marks=pytest.mark.slow),
-        pytest.param("google-t5/t5-small", 7, "whole", 1e-4, marks=pytest.mark.slow),
-        pytest.param("EleutherAI/pythia-70m", 7, "tree", 2e-3, marks=pytest.mark.slow),
-        pytest.param(SMOL, 31, "tree", 1e-4, marks=pytest.mark.slow),
+        ("FacebookAI/roberta-base", 13, "whole", 1e-4),
+        ("google-t5/t5-small", 7, "whole", 1e-4),
+        ("EleutherAI/pythia-70m", 7, "tree", 2e-3),
+        (SMOL, 31, "tree", 1e-4),
     ],
 )
 def test_real_models(source, layers, layout, tolerance, runners, tmp_path):
@@ -62,12 +63,12 @@ def test_real_models(source, layers, layout, tolerance, runners, tmp_path):
     [
         ("qwen2", "tree"),
         ("mistral", "prefix"),
-        ("bloom", "prefix"),
-        ("mpt", "prefix"),
+        slow("bloom", "prefix"),
+        slow("mpt", "prefix"),
         ("bert", "whole"),
-        ("albert", "whole"),
+        slow("albert", "whole"),
         ("t5", "whole"),
-        ("bart", "whole"),
+        slow("bart", "whole"),
     ],
 )
 def test_each_kind_of_model_takes_only_the_shortcuts_that_are_right(
@@ -86,6 +87,7 @@ def test_a_model_that_hardly_uses_context_is_not_taken_for_a_plain_causal_one(ki
     assert plain_errors(source, stored(small_study(source), tmp_path / "w")).max() < 1e-4
 
 
+@pytest.mark.slow
 def test_prefixes_are_shared_across_many_packs(qwen, tmp_path):
     rows = stored(Study("default", models=[qwen], corpus=False, formats=["word"]), tmp_path)
     assert plain_errors(qwen, rows).max() < 1e-4
@@ -121,6 +123,7 @@ def test_start_token(qwen, tmp_path, capsys):
     assert plain_errors(qwen, rows, start_token=True).max() < 1e-4
 
 
+@pytest.mark.slow
 def test_a_half_precision_checkpoint_is_computed_in_float32(tmp_path):
     source = save_tiny(tmp_path / "half", dtype=torch.bfloat16)
     warehouse = extract(small_study(source), warehouse=tmp_path / "w")
@@ -131,6 +134,7 @@ def test_a_half_precision_checkpoint_is_computed_in_float32(tmp_path):
     assert 1e-4 < plain_errors(source, chosen.sql("FROM embeddings")).max() < 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "layout"), [("qwen2", "tree"), ("mpt", "prefix")])
 def test_bfloat16_shares_prefixes_where_float32_does(kind, layout, runners, tmp_path):
     source = save_tiny(tmp_path / kind, kind)
@@ -161,7 +165,7 @@ def test_twins_depend_on_their_seed_alone(qwen, tmp_path):
     )
 
 
-@pytest.mark.parametrize("kind", ["qwen2", "bert", "t5", "bart"])
+@pytest.mark.parametrize("kind", ["qwen2", "bert", slow("t5"), slow("bart")])
 def test_streamed_weights_give_the_plain_vectors(kind, streamed, runners, tmp_path):
     source = save_tiny(tmp_path / kind, kind, dtype=torch.bfloat16)
     rows = stored(small_study(source), tmp_path / "warehouse")
@@ -170,6 +174,7 @@ def test_streamed_weights_give_the_plain_vectors(kind, streamed, runners, tmp_pa
     assert first.data_ptr() == second.data_ptr()
 
 
+@pytest.mark.slow
 def test_max_memory_streams_a_real_model_to_the_same_vectors(tmp_path, capsys):
     study = small_study(SMOL, numbers=[3, 12])
     held = extract(study, warehouse=tmp_path / "held")

@@ -96,9 +96,8 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    "case", [pytest.param(c, marks=[] if c == "lora" else [pytest.mark.slow]) for c in CASES]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES)
 def test_an_adapter_runs_on_its_base(case, tmp_path, monkeypatch, capsys):
     family, config, options = CASES[case]
     base = save_family(tmp_path / "base", family)
@@ -142,6 +141,7 @@ def test_an_adapter_trained_under_another_head_gives_its_vectors(
     assert check_vectors(rows, plain) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_the_base_and_the_adapter_are_both_in_the_identity(base, tmp_path, capsys):
     own = shutil.copytree(base, tmp_path / "own")
     study = tiny_study(save_adapter(tmp_path / "tuned", own), own, layers=[1])
@@ -160,6 +160,7 @@ def test_the_base_and_the_adapter_are_both_in_the_identity(base, tmp_path, capsy
         extract(study, warehouse=tmp_path / "w")
 
 
+@pytest.mark.slow
 def test_the_report_and_the_card_name_an_adapter_and_its_base(base, lora, numgeom, monkeypatch):
     draw_few_figures(monkeypatch)
     warehouse = extract(tiny_study(lora, layers=[1]), warehouse="w")

@@ -39,6 +39,7 @@ def take_tensors(folder):
     return tensors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "way"),
     [

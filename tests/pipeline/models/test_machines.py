@@ -22,6 +22,7 @@ BACKENDS = torch.backends
 OPERATIONS = (BACKENDS.cuda.matmul, BACKENDS.mkldnn.matmul, BACKENDS.cudnn.conv, BACKENDS.cudnn.rnn)
 
 
+@pytest.mark.slow
 def test_autocast_and_a_default_dtype_change_no_result(qwen, tmp_path):
     with torch.autocast("cpu", torch.bfloat16), ExitStack() as stack:
         stack.callback(torch.set_default_dtype, torch.float32)

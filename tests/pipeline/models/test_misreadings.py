@@ -29,6 +29,7 @@ def as_0_1_0_did(study, folder):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["mamba", "rwkv"])
 def test_shifted_layers_are_flagged_kept_and_mended(family, numgeom, tmp_path, capsys):
     source = save_family(tmp_path / "tiny", family)

@@ -66,6 +66,7 @@ def test_a_second_run_does_nothing(intervened, qwen, tiny_bert, no_weights, caps
     assert snapshot(intervened) == before
 
 
+@pytest.mark.slow
 def test_steps_add_up_to_the_whole(qwen, intervened_original, tmp_path):
     ask(asking_study(qwen), warehouse=tmp_path)
     assert not (tmp_path / "embeddings").exists()

@@ -15,7 +15,14 @@ from polars.testing import assert_frame_equal
 from numgeom.pipeline import Warehouse, analyze, extract
 from numgeom.pipeline.store.verification import verify
 from numgeom.sql import VIEWS
-from tests.support import assert_same_rows, plain_rows, small_study, snapshot, vectors_warehouse
+from tests.support import (
+    assert_same_rows,
+    plain_rows,
+    slow,
+    small_study,
+    snapshot,
+    vectors_warehouse,
+)
 
 FIVE = ("--partition-by", "model,layer,task,format,number")
 
@@ -26,7 +33,7 @@ def analysed(small_original, tmp_path_factory):
     return folder, analyze(warehouse=folder)
 
 
-@pytest.mark.parametrize(("name", "options"), [("out", ()), ("out.zip", FIVE)])
+@pytest.mark.parametrize(("name", "options"), [("out", ()), slow("out.zip", FIVE)])
 def test_export_move_import_and_analyze_gives_the_same_metrics(
     name, options, analysed, numgeom, tmp_path
 ):
@@ -43,6 +50,7 @@ def test_export_move_import_and_analyze_gives_the_same_metrics(
     assert snapshot("warehouse") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), FIVE])
 def test_an_export_serves_without_numgeom(options, analysed, numgeom, tmp_path, monkeypatch):
     numgeom("export", "out", "--warehouse", analysed[0], *options)
@@ -91,6 +99,7 @@ def test_a_subset_is_a_warehouse_and_subsets_merge(analysed, numgeom, tmp_path):
     assert verify(tmp_path / "low") == []
 
 
+@pytest.mark.slow
 def test_a_read_only_export_is_read_and_never_written(small, numgeom, tmp_path):
     numgeom("export", "out", "--warehouse", small)
     paths = [tmp_path / "out", *(tmp_path / "out").rglob("*")]

@@ -27,6 +27,7 @@ print(json.dumps([datasets.load_dataset(sys.argv[1], n, split="train").to_list()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vectors", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_datasets_library_gets_every_key(vectors, small, qwen, numgeom, tmp_path):
     root, names = (small, list(DATASETS)) if vectors else (tmp_path / "q", list(DATASETS)[1:])

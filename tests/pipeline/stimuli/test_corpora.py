@@ -135,6 +135,7 @@ def test_faulty_corpora(tmp_path):
         sample(tmp_path / "a.jsonl", text_column="story")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("padding", range(3))
 @pytest.mark.parametrize("saved", ["utf-8", "utf-16", "cp1251"])
 def test_a_long_corpus_keeps_its_letters(saved, padding, tmp_path):

@@ -264,6 +264,7 @@ def test_a_question_table_keeps_variables_and_reads_lists_and_na(tmp_path):
     assert read_question_table(tmp_path / "q.json", Formats([], "en", {})) == prompts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "content", "outcome"),
     [

@@ -149,6 +149,7 @@ def test_too_many_answers_are_refused_before_the_prompts_are_made():
         prompts("1..999", variables={"b": "1..999"}, templates="[{{ n }}] ___", answer="n + b")
 
 
+@pytest.mark.slow
 def test_the_manuals_query_splits_the_sums_by_whether_they_are_solved(qwen, tmp_path):
     manual = (ROOT / "docs" / "studies.md").read_text("utf-8")
     (tmp_path / "s.toml").write_text(re.search(r'(?s)title="sums.toml"\n(.*?)```', manual)[1])

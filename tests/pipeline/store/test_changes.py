@@ -34,6 +34,7 @@ def computed(monkeypatch):
     return counts
 
 
+@pytest.mark.slow
 def test_a_second_run_needs_no_model_and_no_network(reference_warehouse):
     before = snapshot(reference_warehouse.path)
     script = (
@@ -110,6 +111,7 @@ def test_changed_stimuli_need_replace(
     assert verify(small) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change", [{"pooling": "last"}, {"start_token": True}, {"dtype": "bfloat16"}, None]
 )

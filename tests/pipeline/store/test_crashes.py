@@ -84,14 +84,8 @@ def edited(qwen):
     return small_study(qwen, tasks=tasks)
 
 
-@pytest.mark.parametrize(
-    ("change", "kills"),
-    [
-        pytest.param("none", 10, marks=pytest.mark.slow),
-        ("template", 6),
-        pytest.param("weights", 6, marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("change", "kills"), [("none", 10), ("template", 6), ("weights", 6)])
 def test_a_resumed_run_ends_with_the_rows_of_an_undisturbed_one(
     change, kills, processes, qwen, other_qwen, small_original, tmp_path
 ):
@@ -127,6 +121,7 @@ def test_a_resumed_run_ends_with_the_rows_of_an_undisturbed_one(
         assert verify(folder) == []
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_is_shown_and_left_out(processes, qwen, other_qwen, small, numgeom):
     assert run_child(processes, small_study(qwen, other_qwen), small, step=70, fault=signal.SIGKILL)
     status = numgeom("status", "--warehouse", small, "--output-format", "csv").out.splitlines()
@@ -141,6 +136,7 @@ def test_an_interrupted_run_is_shown_and_left_out(processes, qwen, other_qwen, s
     assert numgeom("verify", "--warehouse", small).code == 1
 
 
+@pytest.mark.slow
 def test_writers_work_side_by_side_while_others_read(processes, qwen, other_qwen, tmp_path):
     folder = tmp_path / "shared"
     writers = [

@@ -14,7 +14,7 @@ from numgeom.pipeline.store.datasets import ANSWERS, DATASETS, INTERVENTIONS, Un
 from numgeom.pipeline.store.verification import verify
 from numgeom.pipeline.store.views import open_views, script_for
 from tests.pipeline.store.questions import ALL, ASKED, EDITED, store
-from tests.support import small_study, snapshot
+from tests.support import slow, small_study, snapshot
 from tests.surface import DATA
 
 NEXT = Unit(ANSWERS, "next", "digit")
@@ -129,7 +129,9 @@ def test_damage_is_named_and_mended(remedy, root, qwen, numgeom):
     assert (rows(root, ANSWERS), verify(root)) == (before, [])
 
 
-@pytest.mark.parametrize("options", [(), ("--partition-by", "model,layer,task,format,number")])
+@pytest.mark.parametrize(
+    "options", [(), slow(("--partition-by", "model,layer,task,format,number"))]
+)
 def test_export_and_import_keep_rows_and_fingerprints(options, root, qwen, numgeom, tmp_path):
     assert numgeom("export", "out.zip", "--warehouse", root, *options).code == 0
     assert numgeom("import", "out.zip", "--warehouse", "new").code == 0
