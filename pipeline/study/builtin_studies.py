@@ -13,6 +13,7 @@ BUILTIN_STUDIES = (
     "hanna2023",
     "arithmetic",
     "calendar",
+    "atlas",
 )
 
 _COPIED = """\
