@@ -66,7 +66,7 @@ def _spacing(effect: str, outline: Outline) -> tuple[Callable[[Array], Array], .
 def _points(task: Task) -> dict[str, tuple[Array, ...]]:
     """`_OF_POINTS` for each effect. Ratios are not logged, and a mean of pairs names no pair."""
     numbers = task.numbers
-    points = dict.fromkeys(EFFECTS, (numbers[:0],) * len(_OF_POINTS))
+    points: dict[str, tuple[Array, ...]] = dict.fromkeys(EFFECTS, (numbers[:0],) * len(_OF_POINTS))
     if not task.centroids.any(axis=1).all():  # sentences that cancel out have no cosine
         return points
     pairs = pairs_of(numbers)

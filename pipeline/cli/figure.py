@@ -138,4 +138,6 @@ def _spec(
             raise InputError(message.replace("; got None", "")) from None
     if format and "format" not in figures[name].by:
         notice(f"{name} shows all formats, whatever --format says.")
+    if layer is not None and "layer" not in figures[name].by and figures[name].section != "models":
+        notice(f"{name} is not limited to layer {layer}, whatever --layer says.")
     return drawn.to_dict(validate=False)

@@ -12,7 +12,7 @@ from ..messages import InputError, notice
 _MOST_ROWS = 5_000
 _PLACES, _MOST_PLACES = 3, 6
 _GAP, _WRAPPED = 12, 200  # in points: between columns, and of a text that is broken into lines
-_COLUMN_MM = 85
+_COLUMN_MM, _PAGE_MM = 90, 180  # with a little to spare, as the width is an estimate
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -57,16 +57,16 @@ def write_latex(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[An
     if foreign := re.search("[^\0-\u017f–—‘’“”…]", text):
         notice(f"pdflatex has no '{foreign[0]}'. Use xelatex or lualatex, with a font that has it.")
     if (mm := round(points * 25.4 / 72, -1)) > _COLUMN_MM:
-        room = "a page's text" if mm > 2 * _COLUMN_MM else "one column of two, so it needs table*"
+        room = "a page" if mm > _PAGE_MM else "a two-column page without table*"
         notice(
-            f"At 10 pt the table is about {mm:.0f} mm wide, more than {room}. Fewer columns, or "
+            f"At 10 pt the table is about {mm:.0f} mm, too wide for {room}. Fewer columns, or "
             "shorter names given with AS, make it narrower."
         )
 
 
 def _points(cell: str) -> float:
     """Roughly, the width at 10 pt."""
-    return 4.9 * len(re.sub(r"[${}^\\]", "", re.sub(r"\\[a-z]+", "x", cell)))
+    return 4.7 * len(re.sub(r"[${}^\\]", "", re.sub(r"\\[a-z]+", "x", cell)))
 
 
 def write_markdown(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
