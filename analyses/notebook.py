@@ -111,12 +111,19 @@ def _drawing(
     singles = [alone(figure, lineup, one, format) for one in chosen]
     if len(singles) == 1:
         return outline, singles[0]
-    if faults := [f"{single.caption}: {single.obstacle}" for single in singles if single.obstacle]:
-        remedy = ["Leave that out of the list of models."] * (len(faults) < len(singles))
-        raise NothingToDraw(
-            " ".join([f"Cannot draw {name} for", " Nor for ".join(faults), *remedy])
-        )
+    _require_all(singles)
     return outline, drawings_of(for_several(figure), lineup, [format])[0]
+
+
+def _require_all(singles: list[Drawing]) -> None:
+    lacking: dict[str, list[str]] = {}
+    for single in singles:
+        if single.obstacle:
+            lacking.setdefault(single.obstacle, []).append(single.caption)
+    if lacking:
+        faults = " Nor for ".join(f"{few(captions)}: {why}" for why, captions in lacking.items())
+        remedy = " Leave that out of the list." * any(not single.obstacle for single in singles)
+        raise NothingToDraw(f"Cannot draw {singles[0].figure.name} for {faults}{remedy}")
 
 
 def _chosen(figure: Figure, model: str | Sequence[str] | None, models: list[Model]) -> list[Model]:
