@@ -36,7 +36,8 @@ class Page {
     clearTimeout(this.bookmarking);
     const { view, at, lacking } = readAddress(location.hash, this.study);
     this.view = view;
-    this.wantedLayer = view.layer;
+    // A reader who has not chosen a layer stays at each model's paper layer.
+    this.wantedLayer = view.layer === view.model.layer ? null : view.layer;
     this.warn(lacking);
     this.update();
     this.place.go({ at, offset: history.state?.offset });
@@ -71,7 +72,7 @@ class Page {
     this.bookmark();
     this.view = { ...this.view, ...change };
     // From the layer that was asked for, so that passing a shallow model does not lose it.
-    this.view.layer = nearestLayer(this.view.model, this.wantedLayer);
+    this.view.layer = nearestLayer(this.view.model, this.wantedLayer ?? this.view.model.layer);
     this.bookmark("pushState");
     this.warn("");
     this.update();

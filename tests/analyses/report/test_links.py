@@ -82,6 +82,9 @@ def test_a_link_to_what_the_report_lacks_falls_back_and_says_so(browser, awkward
 @pytest.mark.slow
 def test_another_model_keeps_the_same_or_the_nearest_layer(browser, awkward):
     with opened(browser, awkward) as page:
+        visit(page, model=SHALLOW)
+        choose(page, model=DEEP)
+        assert chosen(page)[1] == "8 (stand-in)"  # no layer was chosen, so not 3
         for layer, nearest in (("0", "0"), ("3", "2 (stand-in)")):
             choose(page, layer=layer, model=SHALLOW)
             assert chosen(page)[1] == nearest
