@@ -116,7 +116,7 @@ GRID = Record(
             "answers",
             title="What the model answers",
             reading="A column shows how the model spreads its probability over the choices for "
-            "one number, averaged over sentence frames. Frames hold the correct answers, so dark "
+            "one number, averaged over sentence frames. Outlines mark the correct answers, so dark "
             "cells elsewhere are its errors.",
             reads=("answer_grid", "behaviour"),
             rows=_rows,

@@ -80,10 +80,15 @@ def _cell(row: dict[str, Any]) -> tuple[str, str]:
     return in_plain_words(row["verdict"], row["applicable"]), size
 
 
+def _percent(share: float) -> str:
+    """Only all is 100%."""
+    return beside(100 * share, 100) + "%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
 def _ability(row: dict[str, Any]) -> str:
-    score = f"{row['accuracy']:.0%} right"
+    score = f"{_percent(row['accuracy'])} right"
     if row["accuracy_low"] is not None:
-        score += f" [{row['accuracy_low']:.0%}, {row['accuracy_high']:.0%}]"
+        score += f" [{_percent(row['accuracy_low'])}, {_percent(row['accuracy_high'])}]"
     opening = {
         True: "It can do this"
         if row["accuracy"] >= 0.5

@@ -14,6 +14,7 @@ from ..inference.outline import Model
 from . import published
 from .contests import LayerContest, contests, untried_codes
 from .findings import Finding, findings, sentence
+from .published import Comparison
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Sheet:
     contests: list[LayerContest]
     untried_codes: list[str]
     accounts: list[Account]
-    published: published.Comparison | None
-    published_answers: published.Comparison | None
+    published: Comparison | None
+    published_answers: Comparison | None
 
 
 def sheets(
@@ -48,7 +49,7 @@ def sheets(
     for account in accounts(con):
         asked[account.model, account.format].append(account)
 
-    def sheet(model: Model, format: str, geometry: published.Comparison | None) -> Sheet:
+    def sheet(model: Model, format: str, geometry: Comparison | None) -> Sheet:
         key, shown = (model.name, format), (model.name, format, model.layer)
         twins = [rows for twin in model.twins if (rows := claims[twin, format, model.layer])]
         design = [Caution(format, r["task"], r["caution"], r["detail"]) for r in cautions[shown]]

@@ -104,7 +104,7 @@ class Figure {
       obstacle = `This browser failed to draw it: ${error}`;
     }
     previous?.finalize();
-    if (obstacle) holder.replaceChildren(element("p", { className: "empty" }, `Not drawn. ${obstacle}`));
+    if (obstacle) holder.replaceChildren(notDrawn(obstacle));
     // Rather than shrink past reading, a wide chart scrolls.
     const svg = holder.querySelector("svg");
     if (svg) svg.style.minWidth = `${LEAST_SCALE * svg.getAttribute("width")}px`;
@@ -148,6 +148,13 @@ class Figure {
     download(`${this.fileName}.svg`, await embedded.view.toSVG(), "image/svg+xml");
     embedded.finalize();
   }
+}
+
+/** A reason names commands between backticks. */
+function notDrawn(reason) {
+  const parts = reason.split(/`(numgeom [^`]*)`/);
+  const marked = parts.map((text, i) => (i % 2 ? element("code", {}, text) : text));
+  return element("p", { className: "empty" }, "Not drawn. ", ...marked);
 }
 
 /** The spec with as many panels in a row as fit. On a phone, it has the layout that it asks for. */

@@ -54,7 +54,8 @@ def test_the_page_closes_with_the_settings_that_were_used(outputs):
     assert f"numgeom {version('numgeom')}" in words
     assert "random weights, seed 0 configuration: Hugging Face commit c0ffee" in words
     assert "a frame, that is, a fixed wording" in words
-    assert "sampled from a corpus (here quantity, successor)" in words
+    assert "the magnitude tasks (quantity, successor), which are" in words
+    assert "The model was trained (openai-community/gpt2). The analysis" in words
     assert "None" not in words + words_of(outputs("ragged")[0])
 
 
