@@ -69,9 +69,11 @@ def test_links_lead_somewhere(path):
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    """A user's folder after `make extract analyze`."""
+    """A user's folder after `make extract analyze`, with the tutorial's study file."""
     folder = tmp_path_factory.mktemp("home")
     analyze(warehouse=extract(warehouse=folder / "warehouse" / "default").path)
+    _, name, study = blocks(ROOT / "docs/tutorial.md")[0]
+    (folder / name).write_text(study, encoding="utf-8")
     return folder
 
 
