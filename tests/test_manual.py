@@ -12,7 +12,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from numgeom import analyses, pipeline
-from numgeom.analyses.claims.paper import CLAIMS
 from numgeom.pipeline import Warehouse, analyze, extract
 from numgeom.pipeline.stimuli.settings import CorpusSettings, QuestionSettings, TaskSettings
 from numgeom.pipeline.study import settings
@@ -120,40 +119,38 @@ def test_the_r_example_gives_the_views_cosines(reference_warehouse, numgeom):
     np.testing.assert_allclose(cosines[np.triu_indices(9, 1)], expected["cosine"], rtol=1e-12)
 
 
-def stated_under(heading):
-    """The verdicts and the effect sizes in a table of the README, row by row."""
-    section = (ROOT / "README.md").read_text("utf-8").split(f"### {heading}")[1].split("###")[0]
-    cells = re.findall(r"\| ([a-z ]+) \((-?[\d.]+)\)", section)
-    verdicts = [verdict.replace("cannot tell", "undetermined") for verdict, _ in cells]
-    return verdicts, [float(size) for _, size in cells]
+def assert_in_the_atlas(rows, label=""):
+    """BERT's and GPT-2's columns of the manual's table. The other four models take too long."""
+    table = [line.split("|")[1:-1] for line in page("results.md").splitlines() if "|" in line]
+    cells = {
+        (first.strip(), model.strip()): cell.split()
+        for first, *rest in table
+        for model, cell in zip(table[0][1:], rest, strict=False)
+    }
+    words = {"supported": "yes", "not supported": "no", "undetermined": "?"}
+    assert set(rows["model"]) == {"bert-base-uncased", "gpt2"}
+    for row in rows.to_dicts():
+        word, size = cells[
+            f"`{row['claim']}`{label}", "GPT-2" if row["model"] == "gpt2" else "BERT"
+        ]
+        assert word == words[row["verdict"]]
+        # Two decimals, of a value that may lie right between two.
+        assert float(size.replace("−", "-")) == pytest.approx(row["effect_size"], abs=0.0051)
 
 
 @pytest.mark.slow
-def test_the_readmes_results_are_the_default_studys(home):
-    rows = Warehouse(home / "warehouse/default").sql(
-        "FROM claims WHERE layer = 10 AND format = 'digit' ORDER BY list_position(?, claim), model",
-        [list(CLAIMS)],
-    )
-    verdicts, sizes = stated_under("The geometry")
-    assert verdicts == rows["verdict"].to_list()
-    # Two decimals, of a value that may lie right between two.
-    assert sizes == pytest.approx(list(rows["effect_size"]), abs=0.0051)
+def test_the_atlass_geometry_is_the_default_studys(home):
+    query = "FROM claims WHERE layer = 10 AND format = 'digit'"
+    assert_in_the_atlas(Warehouse(home / "warehouse/default").sql(query))
 
 
 @pytest.mark.slow
-def test_the_readmes_causal_verdicts_are_the_models(causal_reference_warehouse):
-    analyze(warehouse=causal_reference_warehouse.path)
-    rows = causal_reference_warehouse.sql(
-        """FROM causal_claims WHERE question = 'next' AND format = 'digit' AND layer IN (7, 10)
-        ORDER BY list_position(?, claim), model, layer""",
-        [re.findall(r"(?m)^\| `(\w+)` \|", page("causal.md").split("## Verdicts")[1])],
-    )
-    verdicts, sizes = stated_under("Whether the models use it")
+def test_the_atlass_causal_verdicts_are_the_models(causal_reference_warehouse):
+    rows = analyze(warehouse=causal_reference_warehouse.path)["causal_claims"]
+    rows = rows.filter(question="next", format="digit")
     # That claim is a mean over tasks, of which this warehouse has only two.
-    rows = rows.with_columns(said=pl.Series(verdicts), size=pl.Series(sizes))
-    rows = rows.filter(pl.col("claim") != "tasks_share_it")
-    assert rows["said"].to_list() == rows["verdict"].to_list()
-    assert list(rows["size"]) == pytest.approx(list(rows["effect_size"]), abs=0.0051)
+    assert_in_the_atlas(rows.filter(pl.col("claim") != "tasks_share_it", layer=7))
+    assert_in_the_atlas(rows.filter(claim="number_is_read", layer=10), ", at the paper layer")
 
 
 @pytest.mark.slow
