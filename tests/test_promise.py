@@ -7,10 +7,11 @@ import json
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 
 from numgeom.analyses import chart_titles
-from numgeom.pipeline import Study, Warehouse, analyze, extract
+from numgeom.pipeline import Study, Warehouse, analyze, extract, intervene
 from tests import surface
 from tests.support import few_figures, snapshot  # noqa: F401
 from tests.surface import DATA
@@ -69,19 +70,26 @@ def test_views_keep_their_columns_in_place(promised, tmp_path):
         assert views[name][: len(columns)] == columns, name
 
 
-@pytest.fixture(params=["warehouse", "unzipped export", "imported export", "export made now"])
-def old(request, numgeom, tmp_path):
-    """The format-1 fixture, or an export of it, in a folder that may be changed."""
-    folder, archive = tmp_path / "old", DATA / "format-1-export.zip"
-    if request.param == "warehouse":
-        shutil.copytree(DATA / "format-1", folder)
-    elif request.param == "unzipped export":
+FORMS = ["warehouse", "unzipped export", "imported export", "export made now"]
+
+
+def copy_of(fixture, form, numgeom, folder):
+    """A fixture, or an export of it, in a folder that may be changed."""
+    archive = DATA / f"{fixture}-export.zip"
+    if form == "warehouse":
+        shutil.copytree(DATA / fixture, folder)
+    elif form == "unzipped export":
         shutil.unpack_archive(archive, folder)
-    elif request.param == "imported export":
+    elif form == "imported export":
         assert numgeom("import", archive, "--warehouse", folder).code == 0
     else:
-        assert numgeom("export", folder, "--warehouse", DATA / "format-1").code == 0
+        assert numgeom("export", folder, "--warehouse", DATA / fixture).code == 0
     return folder
+
+
+@pytest.fixture(params=FORMS)
+def old(request, numgeom, tmp_path):
+    return copy_of("format-1", request.param, numgeom, tmp_path / "old")
 
 
 def test_format_1_opens_whole_and_reading_changes_nothing(old, numgeom):
@@ -96,6 +104,7 @@ def test_format_1_opens_whole_and_reading_changes_nothing(old, numgeom):
     assert snapshot(old) == before
 
 
+@pytest.mark.slow
 def test_format_1_extends_and_analyses(old, qwen, numgeom):
     vectors = snapshot(old / "embeddings")
     extract(Study(DATA / "format-1.toml", models=[qwen]), warehouse=old)
@@ -107,8 +116,47 @@ def test_format_1_extends_and_analyses(old, qwen, numgeom):
     assert numgeom("verify", "--warehouse", old).code == 0
 
 
-def test_format_1_stimuli_keep_their_ids():
+@pytest.mark.parametrize("form", FORMS)
+def test_format_2_opens_whole_and_reading_changes_nothing(form, numgeom, tmp_path):
+    folder = copy_of("format-2", form, numgeom, tmp_path / "old")
+    before = snapshot(folder)
+    assert numgeom("verify", "--warehouse", folder).code == 0
+    assert numgeom("status", "--warehouse", folder).code == 0
+    warehouse = Warehouse(folder)
+    assert warehouse.sql("SELECT model, step, twins FROM models ORDER BY step").rows() == [
+        ("run@checkpoint-10", 10, ["run-random-0"]),
+        ("run@checkpoint-200", 200, ["run-random-0"]),
+        ("run-random-0", None, []),
+    ]
+    files = {name: DATA / "format-2" / name for name in ("embeddings", "answers", "interventions")}
+    if form != "imported export":  # an import leaves the analysis behind
+        files |= {path.stem: path for path in (DATA / "format-2/metrics").glob("*.parquet")}
+    for view, path in files.items():
+        stored = pl.read_parquet(path, hive_partitioning=path.is_dir())
+        seen = warehouse.sql(f"FROM {view}").select(stored.columns)
+        assert sorted(map(repr, seen.rows())) == sorted(map(repr, stored.rows())), view
+    assert snapshot(folder) == before
+
+
+@pytest.mark.slow
+def test_format_2_extends_and_analyses(qwen, numgeom, tmp_path):
+    folder = copy_of("format-2", "warehouse", numgeom, tmp_path / "old")
+    before = {name: snapshot(folder / name) for name in ("embeddings", "answers", "interventions")}
+    intervene(Study(DATA / "format-2.toml", models=[qwen]), warehouse=folder)
+    for name, files in before.items():
+        assert files.items() < snapshot(folder / name).items(), name
+    tables = analyze(warehouse=folder)
+    for name, column in (("effects", "distance_r"), ("causal_effects", "recovery")):
+        then = pl.read_parquet(DATA / f"format-2/metrics/{name}.parquet")
+        assert set(tables[name]["model"]) == {*then["model"], "qwen"}
+        now = tables[name].filter(pl.col("model") != "qwen")
+        np.testing.assert_allclose(now[column], then[column], rtol=1e-9, atol=1e-12)
+    assert numgeom("verify", "--warehouse", folder).code == 0
+
+
+@pytest.mark.parametrize(("fixture", "release"), [("format-1", 0), ("format-2", 1)])
+def test_stimuli_keep_their_ids(fixture, release):
     """A study's stimuli must not look changed to a later release."""
-    query = f"SELECT {', '.join(name for name, _ in RELEASES[0]['views']['stimuli'])} FROM stimuli"
-    stored = Warehouse(DATA / "format-1").sql(query)
-    assert Study(DATA / "format-1.toml").stimuli().select(stored.columns).equals(stored)
+    columns = [name for name, _ in RELEASES[release]["views"]["stimuli"]]
+    stored = Warehouse(DATA / fixture).sql(f"SELECT {', '.join(columns)} FROM stimuli")
+    assert Study(DATA / f"{fixture}.toml").stimuli().select(columns).equals(stored)
