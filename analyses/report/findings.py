@@ -128,7 +128,7 @@ def _training(row: Row) -> Row:
     return {
         "outcome": row["outcome"],
         "trained": decimals(row["effect_size"]),
-        "twins": "–" if (size := row["baseline_effect_size"]) is None else decimals(size),
+        "twins": "undefined" if (size := row["baseline_effect_size"]) is None else decimals(size),
         "difference": with_interval(row, "difference", 0),
     }
 
