@@ -12,7 +12,7 @@ from ..declaration import Record
 from ..inference.outline import Outline, numeral
 from ..inference.resampling import Resampling
 from .asked import Asked
-from .figures import of_questions
+from .panels import of_questions
 
 _MOST_NUMBERS, _MOST_CHOICES = 40, 120
 _IS_WORD = "length(datum.value) > 2 && !isFinite(toNumber(slice(datum.value, -1)))"

@@ -10,7 +10,9 @@ from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row
 from .asked import Asked, Question, put_mean
-from .figures import EFFECT_FIGURES
+from .recovery import RECOVERY
+from .steering import STEERING
+from .task_edits import TASK_EDITS
 
 _KEYS = ["layer", "edit", "task", "dose"]
 
@@ -49,7 +51,7 @@ EFFECTS = Metric(
     | with_interval("accuracy")
     | with_interval("shift"),
     _compute,
-    EFFECT_FIGURES,
+    [RECOVERY, TASK_EDITS, STEERING],
     keys=text("question", "format") | count("layer") | text("edit", "task") | real("dose"),
     settings=(),
 )

@@ -1,0 +1,22 @@
+"""The panels of the figures of answers and edits, one for each question."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from ..charts.figure import Subject
+
+
+def of_questions(subject: Subject, table: str) -> pl.DataFrame:
+    """The model's rows, with a `panel` that names the question and how well it is done."""
+    percent = (100 * pl.col("accuracy")).round().cast(int)
+    failed = (
+        pl.when(pl.col("can_do").eq_missing(False))
+        .then(pl.lit(": fails, "))
+        .otherwise(pl.lit(": "))
+    )
+    panels = subject.tables["behaviour"].select(
+        "model", "question", "format", panel=pl.format("{}{}{}% right", "question", failed, percent)
+    )
+    rows = subject.tables[table].filter(model=subject.model.name)
+    return rows.join(panels, ["model", "question", "format"], maintain_order="left")

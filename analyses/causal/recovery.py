@@ -1,0 +1,189 @@
+"""The figure `recovery`: each edit by layer, beside the geometry."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from ..charts.colours import BLUE, INK, RED
+from ..charts.figure import CHOSEN_TASK, Figure, Subject
+from ..charts.parts import (
+    Panels,
+    alt,
+    held,
+    key,
+    lookup,
+    marks,
+    narrowable,
+    panel_for_each,
+    tooltip,
+    unless_unchosen,
+)
+from ..claims.paper import CLAIMS
+from ..inference.outline import Outline
+from .panels import of_questions
+
+_SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
+_TASKS, _USERS = "task (mean)", "your directions"
+_EDITS = {
+    "whole": (INK, _SOLID),
+    "own": (BLUE, _SOLID),
+    _TASKS: (RED, _SOLID),
+    CHOSEN_TASK: (RED, _DOTTED),
+    "heldout": ("#068949", _SOLID),
+    "magnitude": ("#f5a623", _SOLID),
+    "input": ("#7c1d56", _DASHED),
+    "complement": ("#5aa2f0", _DASHED),
+    "random": ("#7e7372", _DOTTED),
+    _USERS: ("#e680b9", _SOLID),
+}
+_CLAIM_COLOURS = ["#16297a", "#7fd08a", "#e680b9", "#7e7372", "#abd1fe", "#c5ccbd", "#b8860b"]
+_NEEDS_EDITS = "It needs edits, which `numgeom intervene` stores."
+
+
+def _recovery_rows(subject: Subject) -> pl.DataFrame:
+    keys = ["model", "layer", "format", "question", "panel", "name"]
+    rows = of_questions(subject, "causal_effects").drop_nulls("n_pairs")
+    rows = rows.filter(
+        pl.col("task").is_null() | pl.col("task").is_in(subject.outline.magnitude_tasks)
+    )
+    name, single = pl.col("name"), pl.len() == 1
+    edits = (
+        rows.with_columns(name=pl.col("edit").replace("task", _TASKS))
+        .group_by(keys, maintain_order=True)
+        .agg(
+            value=pl.mean("recovery"),
+            low=pl.when(single).then(pl.first("recovery_low")),
+            high=pl.when(single).then(pl.first("recovery_high")),
+            note=pl.first("note"),
+        )
+        .with_columns(
+            part=pl.lit("edit"),
+            edit=pl.when(name.is_in(list(_EDITS)))
+            .then(name)
+            .when(name.str.ends_with("_random"))
+            .then(pl.lit("random"))
+            .otherwise(pl.lit(_USERS)),
+        )
+    )
+    geometry = (
+        subject.tables["claims"]
+        .filter(pl.col("format").is_in(edits["format"].implode()), model=subject.model.name)
+        .drop_nulls("effect_size")
+        .select(
+            "model",
+            "layer",
+            "format",
+            panel=pl.lit("The geometry's effect sizes"),
+            name="claim",
+            value="effect_size",
+            low="effect_size_low",
+            high="effect_size_high",
+            part=pl.lit("geometry"),
+        )
+    )
+    both = pl.concat([edits, geometry], how="diagonal")
+    return both.with_columns(paper_layer=pl.lit(subject.model.paper_layer, pl.Int32))
+
+
+def _recovery_by_task(subject: Subject) -> pl.DataFrame:
+    rows = of_questions(subject, "causal_effects").filter(edit="task").drop_nulls("recovery")
+    return rows.select(
+        *("model", "layer", "format", "question", "panel", "task"),
+        name="task",
+        part=pl.lit("edit"),
+        edit=pl.lit(CHOSEN_TASK),
+        value="recovery",
+        low="recovery_low",
+        high="recovery_high",
+    )
+
+
+def _draw_recovery(outline: Outline) -> Panels:
+    def lines(part: str) -> alt.Chart:
+        # An unsteady ratio can be of any size, and must not flatten the others.
+        within = {
+            f"{f}_drawn": f"isValid(datum.{f}) ? clamp(datum.{f}, -0.5, 1.5) : null"
+            for f in ("value", "low", "high")
+        }
+        axis = alt.Axis(
+            title=None,
+            labelExpr="(datum.value <= -0.5 ? '≤ ' : datum.value >= 1.5 ? '≥ ' : '') + datum.label",
+        )
+        return (
+            marks(part)
+            .transform_filter(unless_unchosen("edit"))
+            .transform_calculate(**within)
+            .encode(
+                y=alt.Y("value_drawn:Q", axis=axis),
+                tooltip=tooltip("question", "name", "layer", "value:Q", "low:Q", "high:Q"),
+            )
+        )
+
+    def legend(title: str, field: str, names: list[str]) -> alt.Legend:
+        return key(
+            title,
+            values=held(field, names),
+            symbolType="stroke",
+            symbolSize=500,
+            symbolStrokeWidth=2,
+        )
+
+    colours, dashes = (lookup({edit: look[i] for edit, look in _EDITS.items()}) for i in (0, 1))
+    edits = lines("edit").encode(
+        color=alt.Color(
+            "edit:N", scale=colours, legend=legend("Recovery by edit", "edit", list(_EDITS))
+        ),
+        detail="name:N",
+    )
+    claims = lookup(dict(zip(CLAIMS, _CLAIM_COLOURS, strict=True)))
+    geometry = lines("geometry").encode(
+        stroke=alt.Stroke(
+            "name:N", scale=claims, legend=legend("Effect size by claim", "name", list(CLAIMS))
+        )
+    )
+    paper = (
+        marks()
+        .transform_aggregate(layer="max(paper_layer)")
+        .mark_rule(color=BLUE, strokeWidth=9, opacity=0.12)
+    )
+    axis = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
+    panel = alt.layer(
+        paper,
+        edits.mark_rule(opacity=0.45).encode(y="low_drawn:Q", y2="high_drawn:Q"),
+        edits.mark_line(strokeWidth=1.8).encode(strokeDash=alt.StrokeDash("edit:N", scale=dashes)),
+        edits.mark_circle(size=26, opacity=1),
+        geometry.mark_line(strokeWidth=1.8),
+        geometry.mark_point(size=6, opacity=1),
+    ).encode(x=alt.X("layer:Q", scale=alt.Scale(nice=False, padding=10), axis=axis))
+    chart = panel_for_each("panel", panel.properties(width=340, height=220), 340, 2)
+    return narrowable(chart.resolve_axis(x="independent"), 280, 140, 0.6)
+
+
+RECOVERY = Figure(
+    "recovery",
+    title="Recovery by layer",
+    reading="An edit puts a part of another number's state in the place of this one's, and "
+    "recovery is how far the answer follows: 1 is all the way, and 0 not at all. A chosen "
+    "task's subspace gets a line of its own.",
+    hints=[
+        (
+            pl.col("edit") == "whole",
+            "Where the line of the whole state has fallen, the model no longer reads the "
+            "number there.",
+        ),
+        (
+            pl.col("part") == "geometry",
+            "The geometry, in the last panel, can stay clear where the model no longer reads it.",
+        ),
+    ],
+    reads=("causal_effects", "behaviour", "claims"),
+    rows=_recovery_rows,
+    draw=_draw_recovery,
+    section="causal",
+    place=2,
+    needs=_NEEDS_EDITS,
+    by=("format",),
+    key="Vertical lines are 95% intervals. The band marks the paper layer.",
+    follows_task=True,
+    task_rows=_recovery_by_task,
+)

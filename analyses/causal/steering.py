@@ -1,0 +1,87 @@
+"""The figure `steering`: the expected answer by dose."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from ..charts.colours import MUTED
+from ..charts.figure import Figure, Subject
+from ..charts.parts import (
+    Panels,
+    alt,
+    key,
+    marks,
+    narrowable,
+    panel_for_each,
+    tooltip,
+)
+from ..inference.outline import Outline
+from .panels import of_questions
+
+
+def _steering_rows(subject: Subject) -> pl.DataFrame:
+    rows = (
+        of_questions(subject, "causal_effects")
+        .drop_nulls(["dose", "shift"])
+        .select(
+            "model",
+            "layer",
+            "format",
+            "question",
+            "panel",
+            "edit",
+            "dose",
+            value="shift",
+            low="shift_low",
+            high="shift_high",
+            note="note",
+        )
+    )
+    # No dose, no shift.
+    origins = rows.filter(edit="steer", dose=1).with_columns(dose=0.0, value=0.0, low=0.0, high=0.0)
+    return pl.concat([rows, origins]).sort("question", "layer", "edit", "dose")
+
+
+def _draw_steering(outline: Outline) -> Panels:
+    scale = alt.Scale(scheme={"name": "viridis", "extent": [0, 0.85]})
+    axis = alt.Axis(title="Dose (standard deviations)", values=[-2, -1, 0, 1, 2], grid=False)
+    points = marks().encode(
+        x=alt.X("dose:Q", scale=alt.Scale(padding=12, nice=False), axis=axis),
+        y=alt.Y("value:Q", title="Shift of the expected answer"),
+        color=alt.Color("layer:O", scale=scale, legend=key("Layer")),
+        tooltip=tooltip("question", "edit", "layer", "dose:Q", "value:Q", "low:Q", "high:Q"),
+    )
+    steered = points.transform_filter("datum.edit === 'steer'")
+    panel = alt.layer(
+        marks().transform_aggregate(rows="count()").mark_rule(color=MUTED).encode(y=alt.datum(0)),
+        steered.mark_rule(opacity=0.5).encode(y="low:Q", y2="high:Q"),
+        steered.mark_line(strokeWidth=1.8),
+        steered.mark_circle(size=30, opacity=1),
+        points.transform_filter("datum.edit !== 'steer'").mark_point(
+            shape="diamond", size=70, strokeWidth=1.2, opacity=1
+        ),
+    )
+    chart = panel_for_each("panel", panel.properties(width=240, height=200), 240, 3)
+    return narrowable(chart.resolve_axis(x="independent"), 270, 135, 0.65)
+
+
+STEERING = Figure(
+    "steering",
+    title="Steering along the number line",
+    reading="The number's state is pushed along the direction in which numbers grow. A line "
+    "shows how far the expected answer moves with the dose, in one layer.",
+    hints=[
+        (
+            pl.col("edit") != "steer",
+            "Diamonds are pushes of the same size in random directions.",
+        )
+    ],
+    reads=("causal_effects", "behaviour"),
+    rows=_steering_rows,
+    draw=_draw_steering,
+    section="causal",
+    place=4,
+    needs="It needs edits of a question whose choices are numbers.",
+    by=("format",),
+    key="Vertical lines are 95% intervals.",
+)
