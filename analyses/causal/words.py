@@ -8,13 +8,14 @@ from typing import Any
 from duckdb import CatalogException, DuckDBPyConnection
 
 from ..claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, in_plain_words
-from ..claims.numerals import beside
+from ..claims.numerals import beside, with_interval
 from ..inference.outline import Model, read_models
 from .claims import CLAIMS
 
 Rows = Sequence[dict[str, Any]]
 
 READ, SHARED, STOPPED = "number_is_read", "tasks_share_it", "stopped"
+LINE, UNSEEN = "line_carries_it", "generalises"
 _LITTLE = 0.25  # a recovery that is not supported may still be nearly a half
 _SENTENCES = {
     (READ, SUPPORTED): "It reads the number at {}.",
@@ -24,6 +25,13 @@ _SENTENCES = {
     (SHARED, SUPPORTED): "Other tasks share its subspace at {}.",
     (SHARED, NOT_SUPPORTED): "Other tasks' subspaces do less than half as well as its own at {}.",
     (SHARED, UNDETERMINED): "Whether other tasks share its subspace at {} is undecided.",
+    (LINE, SUPPORTED): "One number line carries it at {}.",
+    (LINE, NOT_SUPPORTED): "One number line carries less than half of it at {}.",
+    (LINE, UNDETERMINED): "Whether one number line carries it at {} is undecided.",
+    (UNSEEN, SUPPORTED): "The subspace holds for unseen numbers at {}.",
+    (UNSEEN, NOT_SUPPORTED): "The subspace does less than half as well for unseen numbers at {}, "
+    "so it may only tell the numbers apart.",
+    (UNSEEN, UNDETERMINED): "Whether the subspace holds for unseen numbers at {} is undecided.",
 }
 
 
@@ -38,7 +46,7 @@ class Account:
     use: str  # what the edits show, if the model can do it
     edited: bool
     layers: list[int]
-    # For each claim: its statement, and at each layer its verdict and effect size.
+    # For each claim: its statement, and at each layer its verdict, and its effect size and interval.
     claims: list[tuple[str, list[tuple[str, str]]]]
 
     @property
@@ -76,7 +84,7 @@ def accounts(con: DuckDBPyConnection) -> list[Account]:
 
 
 def _cell(row: dict[str, Any]) -> tuple[str, str]:
-    size = "" if row["effect_size"] is None else beside(row["effect_size"], row["threshold"])
+    size = "" if row["effect_size"] is None else with_interval(row, "effect_size", row["threshold"])
     return in_plain_words(row["verdict"], row["applicable"]), size
 
 
@@ -90,14 +98,12 @@ def _ability(row: dict[str, Any]) -> str:
     if row["accuracy_low"] is not None:
         score += f" [{_percent(row['accuracy_low'])}, {_percent(row['accuracy_high'])}]"
     opening = {
-        True: "It can do this"
-        if row["accuracy"] >= 0.5
-        else "It beats chance, but is mostly wrong",
+        True: "It can do this" if row["accuracy"] >= 0.5 else "It beats chance, but often errs",
         False: "It cannot reliably do this",
         None: "The data cannot tell whether it can do this",
     }[row["can_do"]]
     luck = max(row["chance"], row["null_accuracy"])
-    text = f"{opening}: {score}, where {luck:.0%} needs no use of the number."
+    text = f"{opening}: {score}, against {luck:.0%} for guessing."
     if row["can_do"] is False and row["accuracy"] > luck + 0.05:
         text += " The interval reaches down to that."
     return text + (f" Note: {row['note']}." if row["note"] else "")

@@ -19,7 +19,7 @@ from ..settings import Settings
 from . import provenance
 from .findings import OVERVIEW_FIGURE, tally
 from .packing import columns, pack
-from .sentences import MOST_LISTED, listed_stimuli
+from .sentences import MOST_LISTED, example_prompts, listed_stimuli
 from .sheets import Sheet, sheets
 
 _ASSETS = Path(__file__).with_name("assets")
@@ -65,6 +65,7 @@ def page_text(
         alpha=ALPHA,
         claims=CLAIMS.values(),
         edited=bool(con.sql("FROM interventions LIMIT 1").fetchall()),
+        prompts=example_prompts(con),
         sections=sections,
         # Only these are in the page as text, for a preview that runs no script.
         first=findings[0][0],

@@ -1,4 +1,6 @@
-"""The stimuli that the report lists, and the tokens that each model read in them."""
+"""The stimuli and prompts that the report lists, and the tokens that each model read."""
+
+from typing import Any
 
 import polars as pl
 from duckdb import DuckDBPyConnection
@@ -15,6 +17,27 @@ def listed_stimuli(con: DuckDBPyConnection) -> pl.DataFrame:
         params=[MOST_LISTED],
     ).pl()
     return rows if rows["number_name"].count() else rows.drop("number_name")
+
+
+def example_prompts(con: DuckDBPyConnection) -> list[dict[str, Any]]:
+    """One prompt for each of a question's first ten frames, in one model and format."""
+    query = """
+        WITH prompts AS (
+            SELECT question, item, number, text,
+                   list(choice ORDER BY choice_number, choice) AS "right"
+            FROM answers
+            WHERE is_correct AND (question, model, format) IN (
+                SELECT question, min(model), arg_min(format, (model, format))
+                FROM answers GROUP BY question
+            )
+            GROUP BY ALL
+        )
+        SELECT question, arg_min(text, number) AS text, arg_min("right", number) AS "right",
+               count(*) OVER (PARTITION BY question) AS frames
+        FROM prompts GROUP BY question, item
+        QUALIFY row_number() OVER (PARTITION BY question ORDER BY item) <= 10
+        ORDER BY question, item"""
+    return con.sql(query).pl().to_dicts()
 
 
 def tokens_read(con: DuckDBPyConnection, model: Model) -> list[list[str] | None]:

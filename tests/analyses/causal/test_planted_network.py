@@ -86,6 +86,8 @@ def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, shared):
         "It reads the number at layer 1. It has largely stopped reading the number at layer 2."
         in text
     )
+    assert "less than half as well for unseen numbers at layer 1" in text
+    assert "One number line carries less than half of it at layer 1." in text
     assert ("Other tasks share its subspace at layer 1." in text) == (shared == YES)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from numgeom.pipeline import Warehouse
 from tests.analyses.causal.test_planted_network import judged
+from numgeom.pipeline import Warehouse
 from tests.analyses.report.reading import opened, visit
 
 pytestmark = pytest.mark.slow
@@ -142,7 +144,7 @@ def test_the_answers_and_edits(browser, report_of, tmp_path):
     ability = [*interval(asked, "accuracy"), max(asked["chance"], asked["null_accuracy"])]
     layers = [
         row["layer"]
-        for claim in ("number_is_read", "tasks_share_it")
+        for claim in ("number_is_read", "tasks_share_it", "line_carries_it", "generalises")
         for row in claims
         if row["claim"] == claim and row["applicable"]
     ]
@@ -159,4 +161,7 @@ def test_the_answers_and_edits(browser, report_of, tmp_path):
         by_claim = claims[0::5] + claims[1::5] + claims[2::5] + claims[3::5] + claims[4::5]
         for cell, row in zip(page.locator("#answers td").all(), by_claim, strict=True):
             assert cell.locator(".verdict").inner_text() == word(row)
-            assert_numbers(cell.inner_text(), row["effect_size"])
+            assert_numbers(cell.inner_text(), *interval(row, "effect_size"))
+        shown = page.locator("#prompts li").all_text_contents()
+        prompts = set(Warehouse(folder).sql("SELECT text FROM answers")["text"])
+        assert shown and all(line.split(" → ")[0] in prompts for line in shown)

@@ -113,6 +113,6 @@ def test_a_model_has_stopped_reading_only_where_it_read_before_and_little_is_lef
 
 
 def test_the_words_for_an_ability_fit_the_accuracy():
-    assert account(reads(0.9), 0.2, 0.15).startswith("It beats chance, but is mostly wrong: 20%")
+    assert account(reads(0.9), 0.2, 0.15).startswith("It beats chance, but often errs: 20%")
     assert "99.60% right [80%, 100%]" in account(reads(0.9), 0.996)
     assert "The interval reaches down to that" in account(reads(0.9), 0.6, 0.05, can_do=False)
