@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..messages import CannotAnswerError, InputError, bullets, notice, size_text
+from ..messages import CannotAnswerError, InputError, bullets, notice, series, size_text
 from ..models.inspection import check_weights
 from ..models.resources import check_disk
 from ..store.records import ModelRecord
@@ -82,7 +82,11 @@ def _questions(study: Study, request: Request, stored: ModelRecord | None) -> li
     if settings.questions:
         tasks = choose_tasks(request.contents, settings.interventions.tasks)
         editing = Editing(settings.interventions.layers, tasks, settings.seed, {})
-        prepared = prepare_questions(request, Asked(assemble_questions(settings), editing))
+        prompts = assemble_questions(settings)
+        for question, last in {prompt.question: prompt for prompt in prompts}.items():
+            right = series([last.choices[place].text for place in last.correct])
+            notice(f"Question {question}, for example: {last.marked!r}, with the answer {right}.")
+        prepared = prepare_questions(request, Asked(prompts, editing))
         architecture, identity = prepared.architecture, request.identity(stored)
         for text in prepared.notices[len(architecture.notices) :]:
             notice(text)

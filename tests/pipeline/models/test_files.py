@@ -116,6 +116,7 @@ def test_the_dry_run_says_what_each_command_would_do(qwen, no_weights, numgeom, 
     assert len(json.loads(done.out)) == 990
     for words in (
         "qwen can be streamed",
+        "for example: 'Week [nine] is over, so bring on week ___.', with the answer ten.",
         "qwen can be asked as a causal model, and edited",
         "numgeom extract: qwen: 990 stimuli at 5 layers, in float32",
         "numgeom ask: qwen: ",
