@@ -28,6 +28,8 @@ from .claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED, UNDETE
 from .paper import CLAIMS
 
 _MOST_BASELINES = 4
+# The interval may lie clear of the threshold, and then only p explains the verdict.
+UNTOLD = f"datum.shown === '{CANNOT_TELL}' && datum.p > {ALPHA}"
 _HAS_RANGE = pl.coalesce("^effect_size_min$", None).is_not_null()  # 0.1.0 lacks the column
 
 
@@ -82,13 +84,11 @@ def _with_statements(claims: pl.DataFrame) -> pl.DataFrame:
 
 
 def _draw_claims(outline: Outline) -> Panels:
-    # The interval may lie clear of the threshold, and then only p explains the verdict.
-    untold = f"datum.shown === '{CANNOT_TELL}' && datum.p > {ALPHA}"
     verdicts = (
         marks()
         .transform_filter(IS_OWN)
         .transform_calculate(
-            said=f"datum.shown + ({untold} ? ' (p = ' + format(datum.p, '.3~r') + ')' : '')"
+            said=f"datum.shown + ({UNTOLD} ? ' (p = ' + format(datum.p, '.3~r') + ')' : '')"
         )
         .mark_text(
             align=alt.expr("narrow ? 'right' : 'left'"),

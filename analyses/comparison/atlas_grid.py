@@ -85,12 +85,8 @@ def draw_grid(lineup: Lineup, rows: pl.DataFrame) -> Panels:
     blocks = []
     for question in rows["question"].unique(maintain_order=True):
         if question is None:
-            layer = (
-                "at each model's paper layer"
-                if lineup.layer is None
-                else f"at layer {lineup.layer}"
-            )
-            blocks.append(_block("!isValid(datum.question)", f"Geometry, {layer}", _GEOMETRY))
+            title = f"Geometry, at {_geometrys_layer(lineup)}"
+            blocks.append(_block("!isValid(datum.question)", title, _GEOMETRY))
         else:
             title = f"Question “{question}”, at the edited layer nearest half depth"
             blocks.append(
@@ -100,6 +96,14 @@ def draw_grid(lineup: Lineup, rows: pl.DataFrame) -> Panels:
         blocks[0].layer = [*blocks[0].layer, _legend(rows["training"].count() > 0)]
     chart = side_by_side(blocks, 7 * _COLUMN, 1).resolve_scale(x="independent")
     return legend_in_columns(narrowable(chart, 330, 325), 4)
+
+
+def _geometrys_layer(lineup: Lineup) -> str:
+    if lineup.layer is not None:
+        return f"layer {lineup.layer}"
+    if any(model.stand_in for model in lineup.models):
+        return "the stored layer nearest to each model's paper layer"
+    return "each model's paper layer"
 
 
 def _block(which: Any, title: str, headings: dict[str, str]) -> alt.LayerChart:

@@ -15,6 +15,7 @@ from ..charts.figure import PSEUDO_SERIES, THIS_MODEL, Figure
 from ..charts.layout import Spec
 from ..charts.parts import Panels, alt, marks, narrowable, panel_for_each
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
+from ..claims.figures import UNTOLD
 from ..inference.outline import place_in
 from .curves import curves, depth_axis
 from .depths import with_depths
@@ -80,7 +81,7 @@ def _edits(column: str, figure: Figure) -> JointFigure:
         draw=partial(_lines, bounds=_RECOVERY_BOUNDS, shared=True),
         remarks=lambda lineup, format: unknown_depths(lineup) + without_recovery(lineup, format),
         needs="It needs edits of a question that a model can do.",
-        key="Recovery, with 95% intervals. Large marks are at the paper layer. The figure “depths” "
+        key="Recovery, with 95% intervals. Any large marks are at the paper layer. The figure “depths” "
         "has the geometry's effect sizes.",
     )
 
@@ -151,9 +152,14 @@ def _draw_claims(lineup: Lineup, rows: pl.DataFrame) -> Panels:
         .encode(x="value_drawn:Q", x2="end:Q")
     )
     weight = alt.expr(f"datum.shown === '{SUPPORTED}' ? 'bold' : 'normal'")
-    verdicts = own.mark_text(align="left", x="width", dx=6, fontSize=11.5, fontWeight=weight)
+    said = f"{UNTOLD} ? '? (p = ' + format(datum.p, '.3~r') + ')' : datum.shown"
+    verdicts = (
+        own.transform_calculate(said=said)
+        .mark_text(align="left", x="width", dx=6, fontSize=11.5, fontWeight=weight)
+        .encode(text="said:N")
+    )
     names = model_axis(grid=True)
-    panel = dots("row", names, floor=-1) + ranges + verdicts.encode(text="shown:N")
+    panel = dots("row", names, floor=-1) + ranges + verdicts
     chart = panel_for_each("claim", panel.properties(width=480, height=alt.Step(19)), 480, 1)
     chart.spacing, header = 8, chart["facet"]["header"]
     header.title, header.titleOrient, header.titleFontWeight = "Effect size", "bottom", "normal"
