@@ -127,6 +127,11 @@ def _spec(
             raise InputError(
                 f"There is no figure '{name}'. {suggest(name, figures)} `numgeom figure` lists all."
             )
+        # A study names a model by its source, which serves here if it gives just one.
+        query = """SELECT source, min(model) FROM models WHERE twin_of IS NULL
+                   AND source NOT IN (SELECT model FROM models) GROUP BY ALL HAVING count(*) = 1"""
+        by_source = dict(connection.execute(query).fetchall())
+        models = [by_source.get(model, model) for model in models]
         chosen = models[0] if len(models) == 1 else models or None
         try:
             drawn = chart(connection, name, chosen, layer=layer, format=format, seed=seed)

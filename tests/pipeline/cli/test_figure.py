@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 from numgeom.analyses import chart_titles, metric, notebook
-from numgeom.pipeline import analyze
+from numgeom.pipeline import analyze, extract
 from tests.analyses.charts.printed import pdf_sizes, texts_in
 from tests.analyses.charts.studies import DESIGNS, SETTINGS, stored
-from tests.support import few_figures, snapshot, vectors_warehouse  # noqa: F401
+from tests.support import few_figures, small_study, snapshot, vectors_warehouse  # noqa: F401
 from tests.surface import DATA
 
 
@@ -37,6 +37,14 @@ def test_each_kind_of_file_has_its_size_and_the_warehouse_stays_as_it_is(folder,
     assert image.width == pytest.approx(3.3 * 600, abs=1)
     assert pdf_sizes(tmp_path / "a.pdf") == (pytest.approx(241 * 25.4 / 72), 7)
     assert snapshot(folder) == before
+
+
+@pytest.mark.slow
+def test_a_model_may_be_named_by_its_source(qwen, numgeom):
+    study = small_study({"source": qwen, "name": "mine", "twin_seed": 0}, layers="paper")
+    analyze(warehouse=extract(study).path)
+    done = numgeom("figure", "variance", "--model", "qwen")
+    assert done.code == 0 and "mine · layer" in done.err, done.err
 
 
 def test_a_file_is_replaced_only_if_it_is_named(folder, numgeom, tmp_path):
