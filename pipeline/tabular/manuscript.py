@@ -12,7 +12,7 @@ from ..messages import InputError, notice
 _MOST_ROWS = 5_000
 _PLACES, _MOST_PLACES = 3, 6
 _GAP, _WRAPPED = 12, 200  # in points: between columns, and of a text that is broken into lines
-_COLUMN_MM, _PAGE_MM = 90, 180  # with a little to spare, as the width is an estimate
+_COLUMN_MM, _PAGE_MM = 80, 170  # on the safe side, as the width is an estimate
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -59,8 +59,8 @@ def write_latex(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[An
     if (mm := round(points * 25.4 / 72, -1)) > _COLUMN_MM:
         room = "a page" if mm > _PAGE_MM else "a two-column page without table*"
         notice(
-            f"At 10 pt the table is about {mm:.0f} mm, too wide for {room}. Fewer columns, or "
-            "shorter names given with AS, make it narrower."
+            f"At 10 pt the table is about {mm:.0f} mm, which may be too wide for {room}. Fewer "
+            "columns, or shorter names given with AS, make it narrower."
         )
 
 

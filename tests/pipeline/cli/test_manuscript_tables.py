@@ -65,7 +65,7 @@ def test_latex_compiles_and_prints_the_same_texts(tmp_path):
 def test_long_text_wraps_and_the_width_of_a_wide_table_is_told(tmp_path, capsys):
     rows = [("distinct_subspaces", -0.25, 2e-9, "ρ ≤ 0, and " + "a note that goes on " * 12)]
     table = written(write_latex, ["claim", "effect_size", "p", "note"], rows)
-    (told,) = re.findall(r"about (\d+) mm, too wide for a two-column", capsys.readouterr().err)
+    (told,) = re.findall(r"about (\d+) mm, .* too wide for a two-column", capsys.readouterr().err)
     source = rf"""\documentclass{{article}}\usepackage[T1]{{fontenc}}\usepackage{{lmodern,booktabs}}
         \begin{{document}}\sbox0{{{table}}}\typeout{{WIDTH \the\wd0}}\usebox0\end{{document}}"""
     (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
