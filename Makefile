@@ -16,11 +16,13 @@ inputs := $(study) $(warehouse) $(foreach m,$(MODEL),--model '$(m)') $(if $(STIM
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help extract ask intervene analyze test test-slow test-all lint bench calibrate
+.PHONY: help install extract ask intervene analyze test test-slow test-all lint bench calibrate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-9s %s\n", $$1, $$2}'
 	@echo '  Settings: STUDY=name-or-file MODEL="a b" STIMULI=file QUESTIONS=file WAREHOUSE=folder'
+
+install: $(VENV)/.base ## Set up .venv with the numgeom command, as the other targets do when needed
 
 extract: $(VENV)/.base ## Store the hidden states of a study's numbers
 	@$(BIN)/numgeom extract $(inputs)
