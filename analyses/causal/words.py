@@ -46,7 +46,7 @@ class Account:
     use: str  # what the edits show, if the model can do it
     edited: bool
     layers: list[int]
-    # For each claim: its statement, and at each layer its verdict, and its effect size and interval.
+    # For each claim: its statement, and at each layer its verdict and effect, with interval.
     claims: list[tuple[str, list[tuple[str, str]]]]
 
     @property

@@ -81,8 +81,8 @@ def _edits(column: str, figure: Figure) -> JointFigure:
         draw=partial(_lines, bounds=_RECOVERY_BOUNDS, shared=True),
         remarks=lambda lineup, format: unknown_depths(lineup) + without_recovery(lineup, format),
         needs="It needs edits of a question that a model can do.",
-        key="Recovery, with 95% intervals. Any large marks are at the paper layer. The figure “depths” "
-        "has the geometry's effect sizes.",
+        key="Recovery, with 95% intervals. Any large marks are at the paper layer. The figure "
+        "“depths” has the geometry's effect sizes.",
     )
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from numgeom.pipeline import Warehouse
 from tests.analyses.causal.test_planted_network import judged
-from numgeom.pipeline import Warehouse
 from tests.analyses.report.reading import opened, visit
 
 pytestmark = pytest.mark.slow
