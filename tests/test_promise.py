@@ -13,7 +13,7 @@ import pytest
 from numgeom.analyses import chart_titles
 from numgeom.pipeline import Study, Warehouse, analyze, extract, intervene
 from tests import surface
-from tests.support import few_figures, snapshot  # noqa: F401
+from tests.support import few_figures, slow, snapshot  # noqa: F401
 from tests.surface import DATA
 
 RELEASES = [json.loads(path.read_text()) for path in sorted(DATA.glob("surface-*.json"))]
@@ -63,9 +63,13 @@ def test_python_names_remain_with_their_parameters(promised):
     assert promised["charts"].keys() <= chart_titles().keys()
 
 
+@pytest.fixture(scope="module")
+def views(tmp_path_factory):
+    return surface.views(tmp_path_factory.mktemp("views") / "warehouse")
+
+
 @for_each_release
-def test_views_keep_their_columns_in_place(promised, tmp_path):
-    views = surface.views(tmp_path / "warehouse")
+def test_views_keep_their_columns_in_place(promised, views):
     for name, columns in promised["views"].items():
         assert views[name][: len(columns)] == columns, name
 
@@ -116,7 +120,7 @@ def test_format_1_extends_and_analyses(old, qwen, numgeom):
     assert numgeom("verify", "--warehouse", old).code == 0
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [FORMS[0], *map(slow, FORMS[1:])])
 def test_format_2_opens_whole_and_reading_changes_nothing(form, numgeom, tmp_path):
     folder = copy_of("format-2", form, numgeom, tmp_path / "old")
     before = snapshot(folder)

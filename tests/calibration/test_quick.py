@@ -26,6 +26,7 @@ def assert_calibrated(designs, seeds):
     assert planted["supported"] >= rates.LEAST_POWER * (planted.total() - planted[None])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", QUICK)
 def test_awkward_designs(design):
     assert_calibrated([design], range(3))
@@ -36,6 +37,7 @@ def test_every_design_once():
     assert_calibrated(DESIGNS, [100])
 
 
+@pytest.mark.slow
 def test_contrasts_cover_the_planted_difference():
     hits, total = map(sum, zip(*rates.coverage("1 to 9", 0, range(20)).values(), strict=True))
     assert total == 7 * 20 and hits >= rates.LEAST_COVERAGE * total

@@ -28,6 +28,7 @@ def svg_of(drawn):
     return vl_convert.vegalite_to_svg(json.dumps(drawn.to_dict(validate=False), allow_nan=False))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [
@@ -126,6 +127,7 @@ def test_an_analysis_without_cautions_is_still_drawn(tmp_path_factory):
     assert chart_data(old, "compression").equals(chart_data(source, "compression"))
 
 
+@pytest.mark.slow
 def test_an_effect_without_points_says_so_in_its_panel(tmp_path_factory):
     texts = texts_of(chart(analysed("constant", tmp_path_factory), "effects"))
     assert texts.count("Not defined for these numbers or vectors") == 1  # the size effect
@@ -153,6 +155,7 @@ def test_a_legend_lists_only_the_series_that_are_drawn(tmp_path_factory):
     assert series.intersection(texts) == {"this layer", "layer 0", "random twin", "null"}
 
 
+@pytest.mark.slow
 def test_a_stand_in_for_the_paper_layer_is_named_on_the_figure(tmp_path_factory):
     title = chart(analysed("one_task", tmp_path_factory), "effects").to_dict(validate=False)[
         "title"

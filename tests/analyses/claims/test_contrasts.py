@@ -62,6 +62,7 @@ def half_width(*samples):
     return (high - low) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("baseline, other", [("b", ("b", 1)), ("layer 0", ("a", 0))])
 def test_both_sides_lose_the_same_frames(con, baseline, other):
     row = only(con.table("contrasts").pl(), model="a", layer=1, claim="ordered", baseline=baseline)

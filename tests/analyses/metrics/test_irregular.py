@@ -79,6 +79,7 @@ def test_one_sentence_a_number(tmp_path):
     assert verdicts(tables)["distinct_subspaces"] == UNDETERMINED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("numbers", [[4], [0, 1], [1, 2, 3], [-2, -1, 0, 1]])
 @pytest.mark.parametrize("frames", [1, 2, 5])
 def test_very_few_numbers(tmp_path, numbers, frames):
@@ -184,6 +185,7 @@ def test_parity_that_goes_with_magnitude_is_not_judged(tmp_path):
     assert verdicts(tables)["parity_direction"] == UNDETERMINED
 
 
+@pytest.mark.slow
 def test_costly_nulls_of_many_numbers_wait_for_the_setting(tmp_path):
     frame = design(np.arange(100), frames=2, width=64)
     default = analysed(tmp_path / "a", frame, draws_elsewhere=19)

@@ -17,6 +17,7 @@ from tests.analyses.charts.studies import ODD_MODEL, SETTINGS, analysed, marks_i
 from tests.support import outputs_of, words_of
 
 
+@pytest.mark.slow
 def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
     folder, notices = outputs("regular")
     for model in ("trained", "twin"):
@@ -39,6 +40,7 @@ def test_a_saved_figure_is_the_notebooks_chart(outputs, tmp_path_factory):
     assert saved == drawn.to_dict(validate=False)
 
 
+@pytest.mark.slow
 def test_names_of_models_and_formats_become_safe_file_names(outputs):
     folder, notices = outputs("ragged")
     (model,) = (folder / "figures").iterdir()
@@ -101,6 +103,7 @@ def test_measured_values_are_rounded_for_the_page_but_numbers_are_not():
     }
 
 
+@pytest.mark.slow
 def test_pdf_and_png_come_on_request(tmp_path, tmp_path_factory):
     analyze(
         warehouse=stored("one_vector", tmp_path_factory),

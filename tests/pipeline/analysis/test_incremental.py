@@ -49,6 +49,7 @@ def test_nothing_changed_means_no_work_even_without_the_cache(root, work):
     assert work == [] and snapshot(root) == before
 
 
+@pytest.mark.slow
 def test_a_new_model_costs_only_its_own_layers_and_pairs(root, work, tmp_path):
     add_model(root.parent, "m3")
     old = root / "figures/m1/variance-digit.svg"
@@ -103,6 +104,7 @@ def test_a_damaged_cache_or_result_is_made_again(root):
     assert not any(file.read_bytes().endswith(b"cut") for file in damaged)
 
 
+@pytest.mark.slow
 def test_a_failing_metric_costs_only_itself(root, numgeom, monkeypatch):
     before = analyze(warehouse=root)
     with monkeypatch.context() as patch:
@@ -117,6 +119,7 @@ def test_a_failing_metric_costs_only_itself(root, numgeom, monkeypatch):
     assert_same_tables(analyze(warehouse=root), before)
 
 
+@pytest.mark.slow
 def test_a_failing_figure_costs_only_itself(root, monkeypatch):
     add_model(root.parent, "m3")
     monkeypatch.setitem(FIGURES, "variance", replace(FIGURES["variance"], rows=lambda _: 1 / 0))
@@ -199,6 +202,7 @@ def test_a_users_file_in_the_output_folder_is_never_overwritten(root, tmp_path, 
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_the_output_folder_may_be_reused_but_is_no_other_warehouse(root, tmp_path):
     shutil.copytree(root / CACHE, tmp_path / "out" / CACHE)
     analyze(warehouse=root, output=tmp_path / "out")
@@ -207,6 +211,7 @@ def test_the_output_folder_may_be_reused_but_is_no_other_warehouse(root, tmp_pat
         analyze(warehouse=root, output=add_model(tmp_path / "other", "m1"))
 
 
+@pytest.mark.slow
 def test_changed_variables_make_the_tables_stale_and_are_analysed(numgeom, root, work):
     write_stimuli(root, read_stimuli(root).with_columns(cycle=pl.lit(12, pl.Int32)), None)
     metrics, warning = state(numgeom, root)

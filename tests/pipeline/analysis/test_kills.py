@@ -51,6 +51,7 @@ def root(before_and_after, tmp_path):
     return root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", ["effects.parquet", ".svg", "report.html", "manifest.json.tmp"])
 def test_a_full_disk_leaves_the_old_analysis(root, before_and_after, numgeom, monkeypatch, last):
     def fill(path):
@@ -66,6 +67,7 @@ def test_a_full_disk_leaves_the_old_analysis(root, before_and_after, numgeom, mo
     assert not list(root.glob(".staging/**/*.*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("renames", [0, 1, 9, 24])
 def test_a_stop_while_the_files_move_in_leaves_the_new_one(
     root, before_and_after, monkeypatch, renames

@@ -137,6 +137,7 @@ def test_from_a_study_file_to_the_report_and_never_from_the_warehouse(
     assert not (tmp_path / "ran").exists() and not (root / "metrics/reach.parquet").exists()
 
 
+@pytest.mark.slow
 def test_a_function_that_raises_costs_only_its_table(tmp_path):
     @metric()
     def wrong(centroids, numbers):

@@ -58,6 +58,7 @@ def test_which_folders_stand_for_their_checkpoints(tmp_path):
         places({"source": run, "revision": "step5"})
 
 
+@pytest.mark.slow
 def test_a_run_is_stored_checkpoint_by_checkpoint(qwen, other_qwen, tmp_path, capsys):
     run, sources = tmp_path / "run", {900: other_qwen, 1000: qwen}
     for step, source in sources.items():

@@ -14,7 +14,7 @@ from numgeom.pipeline.runs import question_job, vector_job
 from tests.pipeline.models.families import FAMILIES, Hooked, save_family
 from tests.pipeline.models.oracle import check_answers, check_edits, check_vectors, tiny_study
 
-QUICK = ("mamba", "qwen3_moe", "gemma3", "opt-350m")
+QUICK = ("mamba",)
 LAYERS = {"All": [0, 1, 2, 3, 4], "All but the last": [0, 1, 2, 3], "The last": [4], "None": None}
 
 

@@ -117,6 +117,7 @@ def test_an_analysis_warns_of_edits_whose_task_has_changed_since(qwen, tmp_path,
     assert warnings() == []
 
 
+@pytest.mark.slow
 def test_streamed_and_chunked_runs_agree_with_a_held_one(
     qwen, tiny_bert, intervened_original, tmp_path, monkeypatch, capsys
 ):

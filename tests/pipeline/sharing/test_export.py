@@ -18,7 +18,6 @@ from numgeom.sql import VIEWS
 from tests.support import (
     assert_same_rows,
     plain_rows,
-    slow,
     small_study,
     snapshot,
     vectors_warehouse,
@@ -33,7 +32,8 @@ def analysed(small_original, tmp_path_factory):
     return folder, analyze(warehouse=folder)
 
 
-@pytest.mark.parametrize(("name", "options"), [("out", ()), slow("out.zip", FIVE)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "options"), [("out", ()), ("out.zip", FIVE)])
 def test_export_move_import_and_analyze_gives_the_same_metrics(
     name, options, analysed, numgeom, tmp_path
 ):

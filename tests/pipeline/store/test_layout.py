@@ -77,6 +77,7 @@ def test_a_folder_that_reads_as_a_column_is_refused(folder, qwen, tmp_path):
         extract(small_study(qwen), warehouse=tmp_path / folder / "w")
 
 
+@pytest.mark.slow
 def test_many_partitions_with_few_file_handles(tmp_path):
     frame = vectors(tasks=[f"t{i}" for i in range(13)], layers=range(29))
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
