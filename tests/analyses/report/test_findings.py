@@ -162,5 +162,5 @@ def test_the_answers_and_edits(browser, report_of, tmp_path):
             assert cell.locator(".verdict").inner_text() == word(row)
             assert_numbers(cell.inner_text(), *interval(row, "effect_size"))
         shown = page.locator("#prompts li").all_text_contents()
-        prompts = set(Warehouse(folder).sql("SELECT text FROM answers")["text"])
+        prompts = set(Warehouse(tmp_path / "w").sql("SELECT text FROM answers")["text"])
         assert shown and all(line.split(" → ")[0] in prompts for line in shown)
