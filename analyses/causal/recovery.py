@@ -23,11 +23,11 @@ from ..inference.outline import Outline
 from .panels import of_questions
 
 _SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
-_TASKS, _USERS = "task (mean)", "your directions"
-_EDITS = {
+TASKS, _USERS = "task (mean)", "your directions"
+EDITS = {
     "whole": (INK, _SOLID),
     "own": (BLUE, _SOLID),
-    _TASKS: (RED, _SOLID),
+    TASKS: (RED, _SOLID),
     CHOSEN_TASK: (RED, _DOTTED),
     "heldout": ("#068949", _SOLID),
     "magnitude": ("#f5a623", _SOLID),
@@ -37,18 +37,19 @@ _EDITS = {
     _USERS: ("#e680b9", _SOLID),
 }
 _CLAIM_COLOURS = ["#16297a", "#7fd08a", "#e680b9", "#7e7372", "#abd1fe", "#c5ccbd", "#b8860b"]
-_NEEDS_EDITS = "It needs edits, which `numgeom intervene` stores."
+NEEDS_EDITS = "It needs edits, which `numgeom intervene` stores."
 
 
-def _recovery_rows(subject: Subject) -> pl.DataFrame:
+def edit_rows(subject: Subject) -> pl.DataFrame:
+    """Each edit's recovery at each layer. The magnitude tasks' subspaces give one mean."""
     keys = ["model", "layer", "format", "question", "panel", "name"]
     rows = of_questions(subject, "causal_effects").drop_nulls("n_pairs")
     rows = rows.filter(
         pl.col("task").is_null() | pl.col("task").is_in(subject.outline.magnitude_tasks)
     )
     name, single = pl.col("name"), pl.len() == 1
-    edits = (
-        rows.with_columns(name=pl.col("edit").replace("task", _TASKS))
+    return (
+        rows.with_columns(name=pl.col("edit").replace("task", TASKS))
         .group_by(keys, maintain_order=True)
         .agg(
             value=pl.mean("recovery"),
@@ -58,13 +59,17 @@ def _recovery_rows(subject: Subject) -> pl.DataFrame:
         )
         .with_columns(
             part=pl.lit("edit"),
-            edit=pl.when(name.is_in(list(_EDITS)))
+            edit=pl.when(name.is_in(list(EDITS)))
             .then(name)
             .when(name.str.ends_with("_random"))
             .then(pl.lit("random"))
             .otherwise(pl.lit(_USERS)),
         )
     )
+
+
+def _recovery_rows(subject: Subject) -> pl.DataFrame:
+    edits = edit_rows(subject)
     geometry = (
         subject.tables["claims"]
         .filter(pl.col("format").is_in(edits["format"].implode()), model=subject.model.name)
@@ -128,10 +133,10 @@ def _draw_recovery(outline: Outline) -> Panels:
             symbolStrokeWidth=2,
         )
 
-    colours, dashes = (lookup({edit: look[i] for edit, look in _EDITS.items()}) for i in (0, 1))
+    colours, dashes = (lookup({edit: look[i] for edit, look in EDITS.items()}) for i in (0, 1))
     edits = lines("edit").encode(
         color=alt.Color(
-            "edit:N", scale=colours, legend=legend("Recovery by edit", "edit", list(_EDITS))
+            "edit:N", scale=colours, legend=legend("Recovery by edit", "edit", list(EDITS))
         ),
         detail="name:N",
     )
@@ -181,7 +186,7 @@ RECOVERY = Figure(
     draw=_draw_recovery,
     section="causal",
     place=2,
-    needs=_NEEDS_EDITS,
+    needs=NEEDS_EDITS,
     by=("format",),
     key="Vertical lines are 95% intervals. The band marks the paper layer.",
     follows_task=True,
