@@ -151,8 +151,8 @@ def _is_one_series(models: list[Model]) -> bool:
 def _check_layer(layer: int | None, models: list[Model]) -> None:
     if layer is None:
         return
-    if len(models) == 1:
-        _one_of("layer", layer, models[0].layers or [models[0].layer])
+    if len(models) == 1 and models[0].layers:
+        _one_of("layer", layer, models[0].layers)
         return
     stored = [model for model in models if model.layers]
     if lacking := [model.name for model in stored if layer not in model.layers]:

@@ -10,6 +10,7 @@ from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row
 from .asked import Asked, Question, put_mean
+from .edit_dots import EDIT_DOTS
 from .recovery import RECOVERY
 from .steering import STEERING
 from .task_edits import TASK_EDITS
@@ -51,7 +52,7 @@ EFFECTS = Metric(
     | with_interval("accuracy")
     | with_interval("shift"),
     _compute,
-    [RECOVERY, TASK_EDITS, STEERING],
+    [EDIT_DOTS, RECOVERY, TASK_EDITS, STEERING],
     keys=text("question", "format") | count("layer") | text("edit", "task") | real("dose"),
     settings=(),
 )

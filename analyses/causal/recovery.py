@@ -9,6 +9,7 @@ from ..charts.figure import CHOSEN_TASK, Figure, Subject
 from ..charts.parts import (
     Panels,
     alt,
+    edge_labels,
     held,
     key,
     lookup,
@@ -17,11 +18,13 @@ from ..charts.parts import (
     panel_for_each,
     tooltip,
     unless_unchosen,
+    within,
 )
 from ..claims.paper import CLAIMS
 from ..inference.outline import Outline
 from .panels import of_questions
 
+BOUNDS = (-0.5, 1.5)  # of what is drawn
 _SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
 TASKS, _USERS = "task (mean)", "your directions"
 EDITS = {
@@ -105,21 +108,12 @@ def _recovery_by_task(subject: Subject) -> pl.DataFrame:
 
 def _draw_recovery(outline: Outline) -> Panels:
     def lines(part: str) -> alt.Chart:
-        # An unsteady ratio can be of any size, and must not flatten the others.
-        within = {
-            f"{f}_drawn": f"isValid(datum.{f}) ? clamp(datum.{f}, -0.5, 1.5) : null"
-            for f in ("value", "low", "high")
-        }
-        axis = alt.Axis(
-            title=None,
-            labelExpr="(datum.value <= -0.5 ? '≤ ' : datum.value >= 1.5 ? '≥ ' : '') + datum.label",
-        )
         return (
             marks(part)
             .transform_filter(unless_unchosen("edit"))
-            .transform_calculate(**within)
+            .transform_calculate(**within(*BOUNDS))
             .encode(
-                y=alt.Y("value_drawn:Q", axis=axis),
+                y=alt.Y("value_drawn:Q", axis=alt.Axis(title=None, labelExpr=edge_labels(*BOUNDS))),
                 tooltip=tooltip("question", "name", "layer", "value:Q", "low:Q", "high:Q"),
             )
         )
@@ -185,7 +179,7 @@ RECOVERY = Figure(
     rows=_recovery_rows,
     draw=_draw_recovery,
     section="causal",
-    place=2,
+    place=3,
     needs=NEEDS_EDITS,
     by=("format",),
     key="Vertical lines are 95% intervals. The band marks the paper layer.",

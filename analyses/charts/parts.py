@@ -161,6 +161,19 @@ def cell_text(cell: str) -> str:
     return f"isValid(datum.value) ? ({fitting}) : '–'"
 
 
+def within(low: float, high: float) -> dict[str, str]:
+    """A ratio can be of any size, and must not flatten the others."""
+    return {
+        f"{field}_drawn": f"isValid(datum.{field}) ? clamp(datum.{field}, {low}, {high}) : null"
+        for field in ("value", "low", "high")
+    }
+
+
+def edge_labels(low: float, high: float) -> str:
+    """An expression for the labels of an axis whose values are drawn `within` these bounds."""
+    return f"(datum.value <= {low} ? '≤ ' : datum.value >= {high} ? '≥ ' : '') + datum.label"
+
+
 def layers_axis(**options: Any) -> alt.Axis:
     """For a cell at each layer."""
     return alt.Axis(

@@ -9,7 +9,18 @@ import polars as pl
 
 from ..charts.colours import BLUE, INK, MUTED, RED, SHAPES
 from ..charts.figure import EVEN_LINE, NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN
-from ..charts.parts import Panels, alt, key, lookup, marks, narrowable, panel_for_each, tooltip
+from ..charts.parts import (
+    Panels,
+    alt,
+    edge_labels,
+    key,
+    lookup,
+    marks,
+    narrowable,
+    panel_for_each,
+    tooltip,
+    within,
+)
 
 # Some of the tasks' colours, which stay apart for colour-blind readers.
 COLOURS = [BLUE, RED, INK, "#7fd08a", "#7c1d56", "#f5a623", "#5aa2f0", "#e680b9"]
@@ -51,14 +62,6 @@ def depth_axis(field: str = "depth", margin: float = 0.03) -> alt.X:
     return alt.X(f"{field}:Q", scale=scale, axis=axis)
 
 
-def within(low: float, high: float) -> dict[str, str]:
-    """A ratio can be of any size, and must not flatten the others."""
-    return {
-        f"{field}_drawn": f"isValid(datum.{field}) ? clamp(datum.{field}, {low}, {high}) : null"
-        for field in ("value", "low", "high")
-    }
-
-
 def curves(
     rows: pl.DataFrame,
     field: str,
@@ -78,8 +81,9 @@ def curves(
     """
     looks = model_looks(field, names)
     low, high = bounds or (-1e300, 1e300)
-    edge = f"(datum.value <= {low} ? '≤ ' : datum.value >= {high} ? '≥ ' : '') + datum.label"
-    axis = alt.Axis(title=None, minExtent=36, labelExpr=edge if bounds else alt.Undefined)
+    axis = alt.Axis(
+        title=None, minExtent=36, labelExpr=edge_labels(*bounds) if bounds else alt.Undefined
+    )
     y = alt.Y("value_drawn:Q", scale=alt.Scale(zero=bool(bounds), padding=6, nice=False), axis=axis)
     tips = [name for name in ("model", "series", "step", "layer", "verdict") if name in rows]
     tips += [f"{name}:Q" for name in ("depth", "value", "low", "high") if name in rows]

@@ -8,6 +8,8 @@ from functools import partial
 
 import polars as pl
 
+from ..causal.edit_dots import edit_dots
+from ..causal.recovery import BOUNDS
 from ..charts.colours import BLUE
 from ..charts.contests import WINNER_COLOURS
 from ..charts.dots import IS_OWN, dots
@@ -17,14 +19,14 @@ from ..charts.parts import Panels, alt, marks, narrowable, panel_for_each
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
 from ..claims.figures import UNTOLD
 from ..inference.outline import place_in
-from .curves import curves, depth_axis
+from .curves import curves, depth_axis, legend_in_columns, model_looks
 from .depths import with_depths
 from .effect_rows import where_able, without_recovery
 from .lineup import OWNER, JointFigure, Lineup, unknown_depths
 from .side_by_side import each_models_rows, joint, repeated, views
 from .strips import model_axis, strips
 
-_RECOVERY_BOUNDS = (-0.5, 1.5)
+_NEEDS_ABILITY = "It needs edits of a question that a model can do."
 _VERDICTS = {
     SUPPORTED: (BLUE, "+"),
     NOT_SUPPORTED: ("#f5b66b", "−"),
@@ -78,9 +80,9 @@ def _edits(column: str, figure: Figure) -> JointFigure:
     return _over_layers(
         figure,
         rows=rows,
-        draw=partial(_lines, bounds=_RECOVERY_BOUNDS, shared=True),
+        draw=partial(_lines, bounds=BOUNDS, shared=True),
         remarks=lambda lineup, format: unknown_depths(lineup) + without_recovery(lineup, format),
-        needs="It needs edits of a question that a model can do.",
+        needs=_NEEDS_ABILITY,
         key="Recovery, with 95% intervals. Any large marks are at the paper layer. The figure "
         "“depths” has the geometry's effect sizes.",
     )
@@ -90,6 +92,25 @@ def _order(rows: pl.DataFrame, column: str) -> list[str]:
     """The ceilings of the other edits come first, and the controls last."""
     names = rows[column].unique(maintain_order=True)
     return sorted(names, key=lambda name: (name != "whole", name != "own", "random" in name))
+
+
+def _edit_dots(figure: Figure) -> JointFigure:
+    def rows(lineup: Lineup) -> pl.DataFrame:
+        labels = {model.name: lineup.label(model) for model in lineup.models}
+        found = where_able(lineup, each_models_rows(figure, lineup)).drop("panel")
+        return found.sort("question", maintain_order=True).with_columns(
+            row=pl.col(OWNER).replace(labels)
+        )
+
+    def draw(lineup: Lineup, _: pl.DataFrame) -> Panels:
+        labels = list(map(lineup.label, lineup.models))
+        apart = alt.YOffset("row:N", scale=alt.Scale(domain=labels))
+        chart = edit_dots(
+            "question", 8 + 10 * len(labels), yOffset=apart, **model_looks("row", labels)
+        )
+        return legend_in_columns(chart, 3)
+
+    return joint(figure, rows=rows, draw=draw, remarks=without_recovery, needs=_NEEDS_ABILITY)
 
 
 def _steering(figure: Figure) -> JointFigure:
@@ -172,6 +193,7 @@ _TOGETHER: dict[str, Callable[[Figure], JointFigure]] = {
     "profiles": _profiles,
     "verdicts": _verdicts,
     "code_winners": _winners,
+    "edits": _edit_dots,
     "recovery": partial(_edits, "name"),
     "task_edits": partial(_edits, "subspace"),
     "steering": _steering,

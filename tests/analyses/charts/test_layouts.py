@@ -100,7 +100,9 @@ def test_a_figure_of_means_adds_a_task_only_when_it_is_chosen(name, edited):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["tsne", "effects", "recovery", "atlas", "depths", "training"])
+@pytest.mark.parametrize(
+    "name", ["tsne", "effects", "edits", "recovery", "atlas", "depths", "training"]
+)
 def test_figures_of_several_models_fit_too(name, edited, tmp_path):
     if name == "training":
         drawn = chart(made_up(checkpoints("run", [0, 1, 10, 1000])), name)

@@ -17,6 +17,7 @@ from tests.analyses.comparison.studies import (
     LIKE_A_FILE,
     RAGGED,
     made_up,
+    model,
     planted_warehouse,
     svg_of,
     texts_of,
@@ -26,7 +27,7 @@ from tests.analyses.metrics.running import with_tables
 
 SETTINGS = Settings(draws=39, draws_elsewhere=19)
 PAIR = [LIKE_A_FILE, HOSTILE]
-CANNOT_HAVE = {"helix", "periodicity", "variable_effects"}
+CANNOT_HAVE = {"helix", "periodicity", "variable_effects", "edits"}
 OF_ONE_LAYER = [n for n, f in FIGURES.items() if "layer" in f.by and n not in CANNOT_HAVE]
 
 
@@ -93,6 +94,32 @@ def test_figures_over_layers_go_by_relative_depth(con):
     )
 
 
+def test_the_edits_of_one_layer_are_those_of_the_table():
+    query = """SELECT model, question, if(edit = 'task', 'task (mean)', edit), recovery,
+               recovery_low, recovery_high FROM causal_effects WHERE layer = 7 AND n_pairs > 0"""
+    columns = "model", "question", "edit", "value", "low", "high"
+    con = made_up([model(n, 12, asked={"next": True, "sum": n == "a"}, edited=[7]) for n in "ab"])
+    stored = con.sql(query).fetchall()
+    alone = chart_data(con, "edits", "b", layer=7).select(columns).rows()
+    assert sorted(alone) == sorted(row for row in stored if row[0] == "b")
+    assert [row[2] for row in alone] == ["whole", "own", "task (mean)"] * 2
+    assert any(
+        text.startswith("sum: fails") for text in texts_of(chart(con, "edits", "b", layer=7))
+    )
+    both = chart_data(con, "edits", ["a", "b"], layer=7).select(columns).rows()
+    assert sorted(both) == sorted(row for row in stored if row[:2] != ("b", "sum"))
+    drawn = chart(con, "edits", ["a", "b"], layer=7)
+    assert {"a · layer 7", "b · layer 7"} <= set(texts_of(drawn))
+    assert "cannot do the question: b (sum)" in words_of(drawn)
+
+
+def test_edits_need_no_vectors_and_no_other_layer_stands_in():
+    con = made_up([model("m", 12), model("asked", 12, layers=[], asked={"next": True}, edited=[3])])
+    assert set(chart_data(con, "edits", "asked", layer=3)["layer"]) == {3}
+    with pytest.raises(ValueError, match=r"layer 10 .*: Edits are stored only at layer 3\."):
+        chart(con, "edits", "asked")
+
+
 @pytest.mark.parametrize(
     ("name", "models", "layer", "message"),
     [
@@ -113,9 +140,9 @@ def test_no_model_is_dropped_in_silence(con, name, models, layer, message):
 @pytest.mark.parametrize("name", [*OF_ONE_LAYER, "spread"])
 def test_each_model_has_the_rows_and_the_marks_that_it_has_alone(analysed, name):
     rows, drawn = chart_data(analysed, name, PAIR), chart(analysed, name, PAIR)
-    for model in PAIR:
-        alone = chart_data(analysed, name, model)
-        assert_frame_equal(rows.filter(shown_with=model).select(alone.columns), alone)
+    for one in PAIR:
+        alone = chart_data(analysed, name, one)
+        assert_frame_equal(rows.filter(shown_with=one).select(alone.columns), alone)
     assert drawn.to_dict(validate=False)["datasets"]["rows"] == rows.to_dicts()
     svg = svg_of(drawn)
     assert "NaN" not in svg and ">undefined<" not in svg
@@ -149,7 +176,7 @@ def test_they_are_valid_and_fit_a_column(analysed, name):
 def test_answers_and_edits_of_real_models(intervened_original):
     con, names = with_tables(Warehouse(intervened_original), SETTINGS)[0], ["qwen", "bert"]
     con.register("behaviour", con.table("behaviour").pl().with_columns(can_do=True))  # as if
-    for name in ("recovery", "task_edits", "steering", "atlas", "depths"):
+    for name in ("edits", "recovery", "task_edits", "steering", "atlas", "depths"):
         assert set(chart_data(con, name, names)["model"].drop_nulls()) == set(names)
         svg = svg_of(chart(con, name, names))
         assert marks_in(svg) > 10 and "NaN" not in svg and ">undefined<" not in svg, name

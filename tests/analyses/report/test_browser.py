@@ -115,6 +115,9 @@ def test_answers_and_edits_are_drawn_and_told(browser, report_of, qwen, tmp_path
     with opened(browser, root) as page:
         drawn = {name for name, svg in charts(page).items() if marks_in(svg) >= 5}
         assert drawn >= {"answers", "recovery", "steering"}
+        # Without vectors the bar offers only the paper layer, which this study does not edit.
+        assert ("edits" in drawn) == (not alone)
+        assert ("stored only at layers 0, 2" in page.inner_text("#figure-edits")) == alone
         assert ("task_edits" in drawn) == ("effects" in drawn) == (not alone)
         assert f"{accuracy:.0%} right" in page.inner_text("#answers")
         assert ("numgeom extract" in page.inner_text("#represents")) == alone

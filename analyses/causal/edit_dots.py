@@ -1,0 +1,86 @@
+"""The figure `edits`: each edit's recovery at one layer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from ..charts.colours import BLUE, MUTED
+from ..charts.figure import Figure, Subject
+from ..charts.parts import (
+    Panels,
+    alt,
+    edge_labels,
+    marks,
+    names_axis,
+    narrowable,
+    panel_for_each,
+    tooltip,
+    within,
+)
+from ..inference.cautions import few
+from ..inference.outline import place_in
+from .recovery import BOUNDS, EDITS, NEEDS_EDITS, TASKS, edit_rows
+
+_WIDTH = 260
+
+
+def _rows(subject: Subject) -> pl.DataFrame:
+    order = pl.col("edit") == "random", place_in(list(EDITS), "edit"), "name"
+    rows = edit_rows(subject).sort("question", *order)
+    shown = rows.filter(pl.col("layer").is_in(subject.layers)).drop("part", "edit")
+    gaps = []
+    for (format,), own in rows.partition_by("format", as_dict=True).items():
+        edited = sorted(set(own["layer"]))
+        note = f"edits are stored only at layer{'s' * (len(edited) > 1)} "
+        note += few(list(map(str, edited)), 12)
+        gaps += [
+            {"model": subject.model.name, "layer": layer, "format": format, "note": note}
+            for layer in subject.layers
+            if layer not in edited
+        ]
+    return pl.concat([shown, pl.DataFrame(gaps, shown.schema)]).rename({"name": "edit"})
+
+
+def edit_dots(panel: str, step: int = 22, **looks: Any) -> Panels:
+    """A row for each edit. `looks` has the channels that tell several models apart."""
+    once = marks().transform_aggregate(rows="count()").mark_rule(color=MUTED, strokeDash=[2, 3])
+    axis = alt.Axis(title="Recovery", labelExpr=edge_labels(*BOUNDS), grid=False)
+    shape = looks.pop("shape", alt.Undefined)
+    names = alt.Y(
+        "edit:N",
+        sort=None,
+        scale=alt.Scale(type="band", paddingInner=0.4, paddingOuter=0.2),
+        axis=names_axis(title=None, grid=True),
+    )
+    rows = marks().transform_calculate(**within(*BOUNDS))
+    rows = rows.encode(y=names, **{"color": alt.value(BLUE)} | looks)
+    layers = alt.layer(
+        # The marks come first, as they give the rows their order: some have no interval.
+        rows.mark_point(filled=True, opacity=1, size=44).encode(
+            x=alt.X("value_drawn:Q", scale=alt.Scale(padding=8, nice=False), axis=axis),
+            shape=shape,
+            tooltip=tooltip("model", "question", "edit", "layer", "value:Q", "low:Q", "high:Q"),
+        ),
+        rows.mark_rule(strokeWidth=1.6).encode(x="low_drawn:Q", x2="high_drawn:Q"),
+        *(once.encode(x=alt.datum(end)) for end in (0, 1)),
+    ).properties(width=_WIDTH, height=alt.Step(step, **{"for": "position"}))
+    chart = panel_for_each(panel, layers, _WIDTH, 3).resolve_axis(x="independent")
+    return narrowable(chart, 220, 110, 0.8)
+
+
+EDIT_DOTS = Figure(
+    "edits",
+    title="Recovery of each edit",
+    reading="A mark is how far the answer follows one edit at this layer: 1 is all the way, and 0 "
+    "not at all. Set each part of the state beside the whole of it, and beside random directions.",
+    hints=[(pl.col("edit") == TASKS, "A mean over several tasks has no interval.")],
+    reads=("causal_effects", "behaviour"),
+    rows=_rows,
+    draw=lambda _: edit_dots("panel"),
+    section="causal",
+    place=2,
+    needs=NEEDS_EDITS,
+    key="Lines are 95% intervals.",
+)
