@@ -15,6 +15,7 @@ from ..measures.permutation import ALPHA
 
 SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
 CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
+NO_STATISTIC = "the paper's statistic ({}) is undefined here"
 
 COLUMNS = (
     real("statistic")  # the paper's

@@ -24,7 +24,7 @@ from ..charts.parts import (
 from ..inference.outline import Outline, place_in
 from ..inference.rows import NOTE_SEPARATOR
 from ..measures.permutation import ALPHA
-from .claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED, UNDETERMINED
+from .claim import CANNOT_TELL, DOES_NOT_APPLY, NO_STATISTIC, NOT_SUPPORTED, SUPPORTED, UNDETERMINED
 from .paper import CLAIMS
 
 _MOST_BASELINES = 4
@@ -34,7 +34,7 @@ _HAS_RANGE = pl.coalesce("^effect_size_min$", None).is_not_null()  # 0.1.0 lacks
 
 
 def _claims_rows(subject: Subject) -> pl.DataFrame:
-    rows = _with_statements(subject.beside("claims"))
+    rows = _with_statements(subject.beside("claims")).with_columns(note=_caption_note())
     effects = dot_rows(rows, "Effect size", "effect_size", "claim", "q")
     verdicts = rows.select(
         *KEYS, "claim", "verdict", "shown", "p", pl.col("^effect_size_(min|max)$")
@@ -47,6 +47,13 @@ def _claims_rows(subject: Subject) -> pl.DataFrame:
     )
     effects = effects.join(verdicts, on=[*KEYS, "claim"], how="left", maintain_order="left")
     return stacked(effects, thresholds)
+
+
+def _caption_note() -> pl.Expr:
+    """A caption is read without the tables, and the figure does not draw the paper's statistic."""
+    parts = pl.col("note").str.replace("(shift_r2 ", "(R² ", literal=True).str.split(NOTE_SEPARATOR)
+    kept = parts.list.filter(~pl.element().str.starts_with(NO_STATISTIC.partition("{")[0]))
+    return kept.list.join(NOTE_SEPARATOR).replace("", None)
 
 
 def _verdicts_rows(subject: Subject) -> pl.DataFrame:

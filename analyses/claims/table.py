@@ -14,7 +14,16 @@ from ..inference.rows import NOTE_SEPARATOR, Row
 from ..inference.variables import MIXED
 from ..measures.checks import Inapplicable, Undefined
 from ..settings import Settings
-from .claim import COLUMNS, LATER_COLUMNS, NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Claim, Judgement
+from .claim import (
+    COLUMNS,
+    LATER_COLUMNS,
+    NO_STATISTIC,
+    NOT_SUPPORTED,
+    SUPPORTED,
+    UNDETERMINED,
+    Claim,
+    Judgement,
+)
 from .figures import FIGURES
 from .paper import CLAIMS
 from .samples import distinct_tasks
@@ -77,7 +86,7 @@ def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) ->
     means = con.sql("SELECT model, layer, format, measure, among, value FROM summaries").pl()
     rows = table.join(wanted, "claim").join(means, means.columns[:-1], "left")
     column = pl.col("measure").str.strip_prefix("format_")
-    gap = pl.format("the paper's statistic ({}) is undefined here", column)
+    gap = pl.format(NO_STATISTIC, column)
     notes = pl.when(pl.col("value").is_null()).then(gap), "note"
     note = pl.concat_str(*notes, separator=NOTE_SEPARATOR, ignore_nulls=True).replace("", None)
     rows = rows.with_columns(statistic="value", note=note).select(table.columns)

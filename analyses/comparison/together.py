@@ -139,7 +139,8 @@ def _verdicts(figure: Figure) -> JointFigure:
 
     tips = ["effect_size:Q", "effect_size_low:Q", "effect_size_high:Q", "threshold:Q", "remark"]
     draw = partial(strips, panel="claim", field="shown", looks=_VERDICTS, tips=tips)
-    return _over_layers(figure, rows=rows, draw=draw, key="A cell is one layer.")
+    key = "A cell is one layer. A random twin has a strip only if it is among the named models."
+    return _over_layers(figure, rows=rows, draw=draw, key=key)
 
 
 def _winners(figure: Figure) -> JointFigure:

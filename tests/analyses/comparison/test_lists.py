@@ -11,7 +11,7 @@ from numgeom.analyses.charts.printing import POINTS_PER_MM, printed
 from numgeom.analyses.registry import FIGURES
 from numgeom.analyses.settings import Settings
 from numgeom.pipeline import Warehouse
-from tests.analyses.charts.studies import marks_in
+from tests.analyses.charts.studies import DESIGNS, marks_in
 from tests.analyses.comparison.studies import (
     HOSTILE,
     LIKE_A_FILE,
@@ -24,6 +24,7 @@ from tests.analyses.comparison.studies import (
     words_of,
 )
 from tests.analyses.metrics.running import with_tables
+from tests.support import vectors_warehouse
 
 SETTINGS = Settings(draws=39, draws_elsewhere=19)
 PAIR = [LIKE_A_FILE, HOSTILE]
@@ -72,6 +73,20 @@ def test_claims_has_each_model_at_its_own_layer(con):
     assert f"{HOSTILE} – Paper layer 10 is not stored" in words_of(drawn)
     assert "deep – Caution for a:" in words_of(drawn)
     assert set(chart_data(con, "claims", names, layer=3)["layer"]) == {0, 3}
+
+
+def test_the_caption_of_claims_keeps_to_what_is_drawn():
+    con = made_up([model("a", 12), model("b", 12)])
+    statistic = "the paper's statistic (angle) is undefined here"
+    notes = {"parity_direction": statistic, "linear_map": f"{statistic}; a shift (shift_r2 0.71)"}
+    noted = (
+        con.table("claims")
+        .pl()
+        .with_columns(note=pl.col("claim").replace_strict(notes, default=None))
+    )
+    con.register("claims", noted)
+    words = words_of(chart(con, "claims", ["a", "b"]))
+    assert words.endswith("each other: a shift (R² 0.71).") and "statistic" not in words
 
 
 def test_figures_over_layers_go_by_relative_depth(con):
@@ -170,6 +185,23 @@ def test_a_measure_has_one_scale_for_all_models(analysed):
 def test_they_are_valid_and_fit_a_column(analysed, name):
     spec = chart(analysed, name, PAIR).properties(title="").to_dict(validate=True)
     assert printed(spec, 85 * POINTS_PER_MM, with_title=False).box[2] < 345  # 10 pixels are 7 pt
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("design", "name"),
+    [("named", "variable_effects"), ("hundred", "helix"), ("hundred", "periodicity")],
+)
+def test_figures_that_need_a_design_of_their_own(design, name, tmp_path):
+    rows = DESIGNS[design]()
+    other = rows.with_columns(pl.col("vector").shuffle(0), model=pl.lit("shuffled"))
+    con = with_tables(vectors_warehouse(tmp_path, pl.concat([rows, other])), SETTINGS)[0]
+    both = chart_data(con, name, ["m", "shuffled"])
+    for one in ("m", "shuffled"):
+        alone = chart_data(con, name, one)
+        assert_frame_equal(both.filter(shown_with=one).select(alone.columns), alone)
+    svg = svg_of(chart(con, name, ["m", "shuffled"]))
+    assert marks_in(svg) > 1.5 * marks_in(svg_of(chart(con, name, "m"))) and "NaN" not in svg
 
 
 @pytest.mark.slow
