@@ -18,6 +18,7 @@ from numgeom.pipeline.runs.question_preparation import prepare_questions
 from numgeom.pipeline.runs.question_units import Asked, Editing
 from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.study.assembly import assemble_questions
+from tests.pinned import SMOL, pinned
 from tests.plain_answers import PlainModel
 from tests.tiny_models import save_tiny
 
@@ -159,11 +160,7 @@ def test_a_choice_that_would_merge_with_the_text_before_it_is_tokenized_alone():
         assert list(map(tokenizer.decode, tokens.slots[0].tokens)) == ["00", "05"]
 
 
-REAL = [
-    "openai-community/gpt2",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-    "google-bert/bert-base-uncased",
-]
+REAL = ["openai-community/gpt2", SMOL, "google-bert/bert-base-uncased"]
 
 
 @pytest.mark.slow
@@ -171,12 +168,13 @@ REAL = [
 def test_scores_equal_those_of_minicons(source, tmp_path):
     from minicons import scorer
 
+    masked, source = "bert" in source, pinned(source)
     choices = ["four", "7", "98765", "umpteenth"]
     study = one_question(source, ["After chapter [{{ n }}] came ___ more."], choices)
     rows = ask(study, warehouse=tmp_path).sql("FROM answers")
     prefixes = [f"After chapter {number:g} came" for number in rows["number"]]
     options = {"reduction": lambda scores: scores.sum().item()}
-    if "bert" in source:
+    if masked:
         theirs = scorer.MaskedLMScorer(source, "cpu", PLL_metric="within_word_l2r")
         theirs.tokenizer.batch_encode_plus = theirs.tokenizer  # its name before transformers 5
         options["suffix"] = ["more."] * rows.height
@@ -194,7 +192,7 @@ def test_scores_equal_those_of_minicons(source, tmp_path):
 def test_edits_equal_those_of_nnsight(source):
     from nnsight import NNsight
 
-    masked = "bert" in source
+    masked, source = "bert" in source, pinned(source)
     study = one_question(source, TEMPLATES[:1], ["two", "three"], numbers=[1, 2])
     scorer, encoded = loaded(study, [7])
     assert scorer.resumes and scorer.head_at_blank

@@ -11,15 +11,17 @@ from numgeom.pipeline.models.inspection import inspect_model
 from numgeom.pipeline.models.sources import resolve_weights
 from numgeom.pipeline.stimuli.marks import unmark
 from numgeom.pipeline.stimuli.schema import Stimulus, to_frame
+from tests.pinned import COMMITS, SMOL
 
 BERT, GPT2 = "google-bert/bert-base-uncased", "openai-community/gpt2"
-SMOL, T5 = "HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small"
+T5 = "google-t5/t5-small"
 ROBERTA, PYTHIA = "FacebookAI/roberta-base", "EleutherAI/pythia-70m"
 
 
 @cache
 def model(source):
-    spec = Study(models=[source])._models[0]
+    at = {"revision": COMMITS[source]} if source in COMMITS else {}
+    spec = Study(models=[{"source": source, **at}])._models[0]
     architecture = inspect_model(spec, resolve_weights(spec, []))
     folder = architecture.files.tokenizer
     return spec, load_splitter(spec, architecture), architecture.looks_causal, folder

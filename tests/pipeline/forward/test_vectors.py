@@ -11,10 +11,9 @@ from numgeom.pipeline import Study, extract
 from numgeom.pipeline.forward import passes as forward
 from numgeom.pipeline.runs import preparation
 from numgeom.pipeline.runs import vector_job as job
+from tests.pinned import SMOL, pinned
 from tests.support import assert_same_rows, plain_rows, slow, small_study
 from tests.tiny_models import plain_errors, save_tiny
-
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture
@@ -51,6 +50,7 @@ def stored(study, folder):
     ],
 )
 def test_real_models(source, layers, layout, tolerance, runners, tmp_path):
+    source = pinned(source)
     rows = stored(small_study(source, numbers=[0, 3, 12]), tmp_path)
     assert rows.height == 36 * layers
     assert runners[0].layout == layout
@@ -144,7 +144,7 @@ def test_bfloat16_shares_prefixes_where_float32_does(kind, layout, runners, tmp_
 
 @pytest.mark.slow
 def test_the_rounding_of_a_real_model_in_bfloat16_is_no_fault(runners, tmp_path):
-    stored(small_study({"source": SMOL, "dtype": "bfloat16"}, numbers=[3, 12]), tmp_path)
+    stored(small_study({"source": pinned(SMOL), "dtype": "bfloat16"}, numbers=[3, 12]), tmp_path)
     assert runners[0].layout == "tree"
 
 
@@ -176,7 +176,7 @@ def test_streamed_weights_give_the_plain_vectors(kind, streamed, runners, tmp_pa
 
 @pytest.mark.slow
 def test_max_memory_streams_a_real_model_to_the_same_vectors(tmp_path, capsys):
-    study = small_study(SMOL, numbers=[3, 12])
+    study = small_study(pinned(SMOL), numbers=[3, 12])
     held = extract(study, warehouse=tmp_path / "held")
     assert "one block at a time" not in capsys.readouterr().err
     streamed = extract(study, warehouse=tmp_path / "streamed", max_memory="1GB")
