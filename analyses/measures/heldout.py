@@ -23,7 +23,7 @@ from .shapes import in_own_span
 from .subspaces import share_within, top_directions
 
 _RIDGE = 1e-3
-_MOST_COMPONENTS = 17
+MOST_COMPONENTS = 17  # of a span that is fitted to centroids, as in the paper
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Halves:
 
 
 def heldout_rank(n_numbers: int) -> int:
-    return min(n_numbers - 1, _MOST_COMPONENTS)
+    return min(n_numbers - 1, MOST_COMPONENTS)
 
 
 def transfer(x: ArrayLike, y: ArrayLike) -> Transfer:
