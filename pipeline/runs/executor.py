@@ -1,12 +1,7 @@
 """Running jobs here, in other processes, or on a Dask cluster that shares the file system."""
 
-import os
-import threading
-import time
 import uuid
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
@@ -14,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..messages import FailedModelsError, InputError, first_line, notice
+from ..messages import InputError, first_line, notice
+from .processes import Job, outcome_of, run_in_processes
 
-Job = tuple[Any, ...]  # a function's arguments
 # Gives each job's index and its result or its exception, as they finish. Jobs are taken from
 # the iterable only shortly before they run, so it may make large ones on demand.
 Run = Callable[[Callable[..., Any], Iterable[Job]], Iterator[tuple[int, Any]]]
@@ -48,51 +43,9 @@ def _run_here(
     processes: int, function: Callable[..., Any], jobs: Iterable[Job]
 ) -> Iterator[tuple[int, Any]]:
     if processes == 1:
-        yield from (_outcome(index, function, job) for index, job in enumerate(jobs))
-        return
-    import joblib
-
-    # joblib replaces a worker whose memory has grown, which loses nothing.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-    pool: Any = joblib.Parallel(
-        processes,
-        return_as="generator_unordered",
-        batch_size=1,  # pyright: ignore[reportArgumentType]
-        max_nbytes=None,
-        initializer=_start_worker,
-        initargs=(os.getpid(),),
-    )
-    try:
-        yield from pool(joblib.delayed(_outcome)(i, function, job) for i, job in enumerate(jobs))
-    except BrokenExecutor:
-        raise FailedModelsError(
-            "A worker process was killed, most likely for lack of memory. Finished work is kept. "
-            "Run the same command again, with LOKY_MAX_CPU_COUNT=1 to use one process."
-        ) from None
-
-
-def _outcome(index: int, function: Callable[..., Any], job: Job) -> tuple[int, Any]:
-    try:
-        return index, function(*job)
-    except Exception as error:  # one job's failure must not cost the others' results
-        return index, error
-
-
-def _start_worker(parent: int) -> None:
-    from joblib.externals.loky import process_executor
-
-    # joblib takes 0.3 GB of growth for a leak. Libraries that load late use more than that, and a
-    # new worker spends seconds on loading them again.
-    process_executor._MAX_MEMORY_LEAK_SIZE = 10**9
-
-    def watch() -> None:
-        """Keep a worker from computing on for a parent that was killed."""
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    if os.name == "posix":  # elsewhere a parent's id neither changes nor need be the caller's
-        threading.Thread(target=watch, daemon=True).start()
+        yield from ((index, outcome_of(function, job)) for index, job in enumerate(jobs))
+    else:
+        yield from run_in_processes(processes, function, jobs)
 
 
 def _client(address: str) -> Any:
