@@ -18,11 +18,12 @@ def reference_warehouse(tmp_path_factory):
 @pytest.fixture(scope="session")
 def causal_reference_warehouse(tmp_path_factory):
     """The real BERT and GPT-2, with what causal-expected.csv needs. It takes minutes."""
-    from numgeom.pipeline.forward.edits import Frame
+    from numgeom.analyses.edits.registry import EDITS
 
     folder = tmp_path_factory.mktemp("causal") / "warehouse"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Frame, "without_donor", lambda *_: ())  # erase and steer are half the work
+        for name in ("erase", "erase_random", "steer", "steer_random"):  # half the work
+            patch.delitem(EDITS, name)
         for questions, formats, layers in (
             (["next"], ["digit"], [1, 4, 7, 10]),
             (["previous", "repeat"], ["digit"], [7]),

@@ -12,6 +12,7 @@ ORDER = [
     "analyses.measures",
     "analyses.inference",
     "analyses.charts",
+    "analyses.edits",
     "analyses.declaration",
     "analyses.own",
     "analyses.metrics",

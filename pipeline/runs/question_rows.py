@@ -1,22 +1,23 @@
 """The rows of `answers` and `interventions`, for one question in one format."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import torch
 
-from ..forward.edits import LONE_EDITS, PAIR_EDITS, Edit, Frame, choose_donors
+from ...analyses.edits.declaration import Edit, Mark, Needs, Subspaces
+from ..forward.edits import choose_donors, fit_subspaces
 from ..forward.prompts import Encoded
 from ..forward.scoring import Edits, Scorer, score
-from ..forward.spans import Centroids, project
 from ..forward.states import Sites, States
 from ..messages import InputError
 from ..stimuli.questions import Prompt
 from ..stimuli.schema import SCHEMA
-from ..store.datasets import Unit
-from .question_units import OWN, TASK
+from ..store.datasets import ANSWERS, Unit
+from .question_units import edits_of
 
 Report = Callable[[float], None]  # hears which share of the work is done
 
@@ -43,9 +44,25 @@ _EDIT_COLUMNS = pl.Schema(
 )
 
 
-def edit_count(unit: Unit) -> int:
-    """The most passes that a prompt needs for a unit."""
-    return {"": 1, OWN: PAIR_EDITS + LONE_EDITS, TASK: 1}.get(unit.group, 2)
+class _Pass(NamedTuple):
+    """One prompt under one edit: a row of `interventions`."""
+
+    prompt: Prompt
+    unit: Unit
+    edit: Edit
+    dose: float | None
+    state: np.ndarray  # of its mark, edited
+
+
+def _chosen(unit: Unit, names: Collection[str] | None) -> list[Edit]:
+    return [edit for edit in edits_of(unit.group) if names is None or edit.name in names]
+
+
+def edit_count(unit: Unit, names: Collection[str] | None = None) -> int:
+    """The most passes that a prompt needs for a unit, or for the named edits of it."""
+    if unit.dataset == ANSWERS:
+        return 1
+    return sum(len(edit.doses) or 1 for edit in _chosen(unit, names))
 
 
 def _descriptors(prompts: Sequence[Prompt]) -> pl.DataFrame:
@@ -110,27 +127,36 @@ class Examination:
         return Edits(layer, [states.of_mark(self.encoded[p], layer) for p in prompts], states)
 
     def interventions(
-        self, bases: Mapping[Unit, torch.Tensor | None], report: Report
+        self,
+        bases: Mapping[Unit, Any],
+        report: Report,
+        names: Mapping[Unit, Collection[str]] | None = None,
     ) -> dict[Unit, pl.DataFrame]:
-        """For units of one layer, each with its task's or its user's basis."""
-        layer = next(iter(bases)).layer
+        """For units of one layer, each with its task's or its user's basis. They share batches.
+
+        `names` has the edits to compute of each unit, if not all.
+        """
+        layer, names = next(iter(bases)).layer, names or {}
+        edits = {unit: _chosen(unit, names.get(unit)) for unit in bases}
         marks = self._states(list(self.encoded), [0, layer], marks_only=True)
-        frame_of = self._frames(marks, layer)
+        subspaces_of = self._subspaces(marks, layer)
         frames: dict[Unit, list[pl.DataFrame]] = {unit: [] for unit in bases}
-        for chunk, report_chunk in self._chunks(sum(map(edit_count, bases)), report):
-            runs, edited = [], []
-            for prompt in chunk:
-                state = marks.of_mark(self.encoded[prompt], layer).double()
-                for unit, edit in self._edits(prompt, frame_of(prompt), state, marks, bases):
-                    runs.append((prompt, unit, edit))
-                    edited.append((state + edit.added).float())
+        count = sum(edit_count(unit, names.get(unit)) for unit in bases)
+        for chunk, report_chunk in self._chunks(count, report):
+            passes = [
+                own
+                for prompt in chunk
+                for own in self._passes(prompt, marks, subspaces_of(prompt.item), bases, edits)
+            ]
             unedited = self._states(chunk, [layer]) if self.scorer.resumes else marks
-            prompts = [self.encoded[prompt] for prompt, _, _ in runs]
-            edits = Edits(layer, edited, unedited)
-            scores = score(self.scorer, prompts, edits, report_chunk, relative=True) if runs else []
+            prompts = [self.encoded[own.prompt] for own in passes]
+            edited = Edits(layer, [torch.from_numpy(own.state) for own in passes], unedited)
+            scores = (
+                score(self.scorer, prompts, edited, report_chunk, relative=True) if passes else []
+            )
             rows: dict[Unit, list[dict[str, Any]]] = {unit: [] for unit in bases}
-            for (prompt, unit, edit), own in zip(runs, scores, strict=True):
-                rows[unit].append(self._row(prompt, layer, edit, own))
+            for own, its_scores in zip(passes, scores, strict=True):
+                rows[own.unit].append(self._row(own, its_scores))
             for unit in bases:
                 frames[unit].append(pl.DataFrame(rows[unit], _EDIT_COLUMNS))
         return {unit: pl.concat(frames[unit]) for unit in bases}
@@ -160,70 +186,70 @@ class Examination:
             self._everything = States(runner, sites, every)
         return self._everything
 
-    def _frames(self, marks: States, layer: int) -> Callable[[Prompt], Frame]:
+    def _subspaces(self, marks: States, layer: int) -> Callable[[int], Subspaces]:
+        """Gives those of a frame, by its item."""
+        first = next(iter(self.encoded))
         numbers, items = np.array([(prompt.number, prompt.item) for prompt in self.encoded]).T
         last = slice(-1 if self.pooling == "last" else 0, None)
-        pooled = [
-            torch.stack([marks.of_mark(t, at)[0, last].mean(0) for t in self.encoded.values()])
+        pooled, at_input = (
+            np.stack([marks.of_mark(t, at)[0, last].mean(0) for t in self.encoded.values()])
             for at in (layer, 0)
-        ]
-        for prompt, state in zip(self.encoded, pooled[0], strict=True):
-            self._check_finite(prompt, state.numpy())
-        latest: dict[int, Frame] = {}  # prompts come frame by frame
+        )
+        for prompt, state in zip(self.encoded, pooled, strict=True):
+            self._check_finite(prompt, state)
 
-        def frame_of(prompt: Prompt) -> Frame:
-            if prompt.item not in latest:
-                others = items != prompt.item
-                own, at_input = (
-                    Centroids(numbers[others].tolist(), states[others])
-                    if len(set(numbers[others])) > 1
-                    else None
-                    for states in pooled
-                )
-                key = (self.seed, prompt.question, prompt.format, layer, prompt.item)
-                latest.clear()
-                latest[prompt.item] = Frame(own, at_input, key)
-            return latest[prompt.item]
+        @lru_cache(maxsize=1)  # prompts come frame by frame
+        def of_frame(item: int) -> Subspaces:
+            others, key = items != item, (self.seed, first.question, first.format, layer, item)
+            return fit_subspaces(numbers[others], pooled[others], at_input[others], key)
 
-        return frame_of
+        return of_frame
 
-    def _edits(
+    def _passes(
         self,
         prompt: Prompt,
-        frame: Frame,
-        state: torch.Tensor,
         marks: States,
-        bases: Mapping[Unit, torch.Tensor | None],
-    ) -> Iterator[tuple[Unit, Edit]]:
-        donor = self.donors.get(prompt)
+        subspaces: Subspaces,
+        bases: Mapping[Unit, Any],
+        edits: Mapping[Unit, Sequence[Edit]],
+    ) -> Iterator[_Pass]:
+        layer = next(iter(bases)).layer
+        base, donor = (
+            Mark(own.number, marks.of_mark(self.encoded[own], layer).double().numpy())
+            for own in (prompt, self.donors.get(prompt, prompt))
+        )
+        at_hand = Needs.TASK
+        if prompt in self.donors:
+            at_hand |= Needs.DONOR
+        if subspaces.own is not None:
+            at_hand |= Needs.OTHER_FRAMES
         for unit, basis in bases.items():
-            edits = list(frame.without_donor(state)) if basis is None else []
-            if donor is not None:
-                difference = marks.of_mark(self.encoded[donor], unit.layer) - state
-                if basis is None:
-                    edits += frame.swaps(difference, (prompt.number, donor.number))
-                elif unit.group == TASK:
-                    edits.append(Edit(TASK, project(difference, basis), task=unit.task))
-                else:
-                    edits += frame.along(unit.group, difference, basis)
-            yield from ((unit, edit) for edit in edits)
+            given = subspaces._replace(given=basis)
+            for edit in (edit for edit in edits[unit] if edit.needs in at_hand):
+                added = edit.added(base, donor if Needs.DONOR in edit.needs else base, given)
+                if added is None:
+                    continue
+                for dose in edit.doses or [None]:
+                    state = base.state + (added if dose is None else dose * added)
+                    yield _Pass(prompt, unit, edit, dose, state.astype(np.float32))
 
-    def _row(self, prompt: Prompt, layer: int, edit: Edit, scores: np.ndarray) -> dict[str, Any]:
+    def _row(self, edited: _Pass, scores: np.ndarray) -> dict[str, Any]:
+        prompt, unit, edit, dose, _ = edited
         self._check_finite(prompt, scores)
-        donor = self.donors[prompt] if edit.has_donor else None
+        donor = self.donors[prompt] if Needs.DONOR in edit.needs else None
         numbers = [choice.number for choice in prompt.choices]
         weights = np.exp(scores - scores.max())
         return {
             "format": prompt.format,
-            "layer": layer,
+            "layer": unit.layer,
             "edit": edit.name,
-            "task": edit.task,
+            "task": unit.task or None,
             "item": prompt.item,
             "number": prompt.number,
             "donor": donor and donor.number,
             "margin": donor and scores[[*donor.correct]].mean() - scores[[*prompt.correct]].mean(),
             "top_choice": prompt.choices[scores.argmax()].text,
-            "dose": edit.dose,
+            "dose": dose,
             "expected": None if None in numbers else weights @ numbers / weights.sum(),
         }
 

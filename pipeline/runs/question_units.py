@@ -8,23 +8,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ...analyses.edits.declaration import Edit, Needs
+from ...analyses.edits.registry import EDITS
+from ...analyses.edits.swaps import along_directions
 from ..messages import InputError, refuse_if_any, series, suggest
 from ..stimuli.questions import Prompt
 from ..store.contents import Contents
 from ..store.datasets import ANSWERS, INTERVENTIONS, Unit
 from ..store.files import fingerprint
 from ..study.models import ModelSpec
+from .edit_versions import OWN, TASK, Inputs, inputs_text
 
-# The groups of edits that are stored together. A user's directions go by their own names.
-OWN, TASK = "own", "task"
-EDITS = (
-    *("whole", OWN, "complement", TASK, "heldout", "magnitude", "input", "random"),
-    *("erase", "erase_random", "steer", "steer_random"),
-)
-_VERSION = 1  # raise it when the same inputs would give other rows
+# Of the answers, and so of all edits. Raise it when the same prompts would get other scores.
+_VERSION = 1
 
 Depth = tuple[int, Collection[int]]  # a model's blocks, and its layers that cannot be read
 Directions = dict[str, dict[int | None, np.ndarray]]  # name, then layer or None for every layer
+
+
+def edits_of(group: str) -> list[Edit]:
+    """All that a unit of this group can hold."""
+    if group not in (OWN, TASK):
+        return along_directions(group)
+    return [edit for edit in EDITS.values() if (Needs.TASK in edit.needs) == (group == TASK)]
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,12 @@ class Editing:
     tasks: dict[tuple[str, str], str]  # for each task and format, the fingerprint of its stimuli
     seed: int
     directions: Directions
+    edits: Collection[str] | None = None  # the built-in ones that are wanted; None for all
+
+    def versions(self, group: str) -> dict[str, int]:
+        """Of the edits that are wanted in a unit of this group."""
+        every = self.edits is None or group in self.directions
+        return {e.name: e.version for e in edits_of(group) if every or e.name in (self.edits or ())}
 
     def layer_numbers(self, spec: ModelSpec, depth: Depth) -> list[int]:
         if self.layers is None:
@@ -77,20 +89,20 @@ class Asked:
     def units(
         self, spec: ModelSpec, depth: Depth, questions: Collection[str] | None = None
     ) -> dict[Unit, str]:
-        """In the order of work, each with the fingerprint of its inputs."""
+        """In the order of work, each with its `inputs`: see `edit_versions`."""
         wanted = {}
         for answers, prompts in self.fingerprints.items():
             if questions is None or answers.question in questions:
                 wanted[answers] = prompts
                 for layer in self.editing.layer_numbers(spec, depth) if self.editing else []:
                     unit = answers._replace(dataset=INTERVENTIONS, layer=layer)
-                    wanted |= {u: edit_inputs(prompts, more) for u, more in self._groups(unit)}
+                    wanted |= self._edit_units(unit, prompts)
         return wanted
 
-    def _groups(self, unit: Unit) -> list[tuple[Unit, Any]]:
+    def _edit_units(self, unit: Unit, prompts: str) -> dict[Unit, str]:
         editing = self.editing
         assert editing is not None
-        return [
+        made_from = [
             (unit._replace(group=OWN), editing.seed),
             *(
                 (unit._replace(group=TASK, task=task), stimuli)
@@ -103,6 +115,11 @@ class Asked:
                 if (rows := editing.direction(name, unit.layer)) is not None
             ),
         ]
+        return {
+            own: inputs_text(own, Inputs(edit_inputs(prompts, more), versions))
+            for own, more in made_from
+            if (versions := editing.versions(own.group))
+        }
 
 
 def edit_inputs(prompts: str, more: Any) -> str:

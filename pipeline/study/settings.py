@@ -13,7 +13,10 @@ from pydantic import (
     WrapValidator,
 )
 
+from ...analyses.edits.declaration import Needs
+from ...analyses.edits.registry import EDITS, with_companions
 from ...analyses.settings import Choices
+from ..messages import suggest
 from ..stimuli.languages import check_language
 from ..stimuli.numbers import expand_numbers
 from ..stimuli.numerals import STYLES, Format, Formats
@@ -112,9 +115,28 @@ class ModelSettings(Section):
     series: Text | None = None
 
 
+def _edit(name: str) -> str:
+    if name not in EDITS:
+        raise ValueError(f"there is no edit '{name}'. {suggest(name, EDITS)}")
+    return name
+
+
 class InterventionSettings(Section):
     layers: Layers | None = None
     tasks: Annotated[list[Text], BeforeValidator(as_list)] | None = None
+    edits: (
+        Annotated[list[Annotated[str, AfterValidator(_edit)]], BeforeValidator(as_list)] | None
+    ) = None
+
+    @property
+    def needed_edits(self) -> list[str]:
+        return with_companions(EDITS if self.edits is None else self.edits)
+
+    @property
+    def needed_tasks(self) -> list[str] | None:
+        """`tasks`, or no task at all if none of the edits uses one."""
+        used = any(Needs.TASK in EDITS[name].needs for name in self.needed_edits)
+        return self.tasks if used else []
 
 
 Names = Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]

@@ -11,8 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 
+from numgeom.analyses.edits.declaration import Mark
+from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import Study, Warehouse
-from numgeom.pipeline.forward.edits import Frame, choose_donors
+from numgeom.pipeline.forward.edits import choose_donors, fit_subspaces
 from numgeom.pipeline.forward.prompts import Encoded
 from numgeom.pipeline.forward.spans import Centroids
 from numgeom.pipeline.study.assembly import assemble_questions
@@ -128,31 +130,28 @@ def test_a_span_has_no_direction_that_the_centroids_lack(count, true_rank):
     centroids = Centroids(range(count), torch.tensor(points).float())
     rank = min(count - 1, true_rank, 17)
     axes = np.linalg.svd(points - points.mean(0))[2][:rank]
-    assert (centroids.span.T @ centroids.span).numpy() == pytest.approx(axes.T @ axes, abs=1e-4)
+    assert centroids.span.T @ centroids.span == pytest.approx(axes.T @ axes, abs=1e-4)
     assert len(centroids.line) == min(rank, 1)
 
 
 def test_the_random_controls_match_in_length_and_not_in_direction():
     states = torch.randn(11, 400, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-    centroids = Centroids(range(1, 10), states[:9])
+    numbers, fitted = np.arange(1, 10), states[:9].numpy()
+    base, donor = Mark(1, states[:2].numpy()), Mark(3, states[2:4].numpy())
 
-    def edits(seed):
-        frame = Frame(centroids, centroids, (seed,))
-        found = [*frame.swaps(states[:2] - states[2:4], (1, 3)), *frame.without_donor(states[:2])]
-        return {(edit.name, edit.dose): edit.added for edit in found}
+    def added(name, seed=0):
+        subspaces = fit_subspaces(numbers, fitted, fitted, (seed,))
+        return torch.from_numpy(EDITS[name].added(base, donor, subspaces))
 
-    found = edits(0)
-    for real, control, dose in [("own", "random", None), ("steer", "steer_random", 2)]:
-        a, b = found[real, dose], found[control, dose]
+    for real in ("own", "steer"):
+        a, b = added(real), added(EDITS[real].control)
         assert torch.allclose(a.norm(dim=-1), b.norm(dim=-1))
         assert torch.cosine_similarity(a, b, dim=-1).abs().max() < 0.3
     # It leans no way: a projection of the difference would give a cosine of 0.14.
-    leanings = [
-        torch.cosine_similarity(edits(s)["random", None], found["whole", None]) for s in range(50)
-    ]
+    leanings = [torch.cosine_similarity(added("random", s), added("whole")) for s in range(50)]
     assert torch.stack(leanings).mean().abs() < 0.02
-    assert torch.equal(found["random", None], edits(0)["random", None])
-    assert not torch.equal(found["random", None], edits(1)["random", None])
+    assert torch.equal(added("random"), added("random"))
+    assert not torch.equal(added("random"), added("random", 1))
 
 
 @pytest.mark.slow

@@ -1,0 +1,66 @@
+"""Which edits a stored file holds, at which versions, and what it lacks.
+
+The edits of one question, format and layer share a file (a task's and a user's directions have
+their own). The record notes, as that file's `inputs`, a fingerprint of what the edits were made
+from and then the version of each:
+
+    54776f57… {"random": 1, "whole": 1}
+
+To add or renew an edit, the file is written again with the rows of the others. So there is never
+a second file that could hold the same row.
+"""
+
+import json
+from typing import NamedTuple
+
+from ..store.datasets import INTERVENTIONS, Unit
+
+OWN, TASK = "own", "task"  # groups of edits. A user's directions go by their own names
+# Part of the stored format: a fingerprint alone stands for these edits, each at version 1.
+_IMPLIED = {
+    OWN: (
+        *("whole", "own", "complement", "heldout", "magnitude", "input", "random"),
+        *("erase", "erase_random", "steer", "steer_random"),
+    ),
+    TASK: ("task",),
+}
+
+
+class Inputs(NamedTuple):
+    fingerprint: str
+    versions: dict[str, int]  # empty for a unit that holds no edits
+
+
+def _implied(unit: Unit) -> dict[str, int]:
+    if unit.dataset != INTERVENTIONS:
+        return {}
+    return dict.fromkeys(_IMPLIED.get(unit.group, (unit.group, f"{unit.group}_random")), 1)
+
+
+def read_inputs(unit: Unit, text: str) -> Inputs:
+    fingerprint, _, versions = text.partition(" ")
+    return Inputs(fingerprint, json.loads(versions) if versions else _implied(unit))
+
+
+def inputs_text(unit: Unit, inputs: Inputs) -> str:
+    if inputs.versions == _implied(unit):
+        return inputs.fingerprint
+    return f"{inputs.fingerprint} {json.dumps(inputs.versions, sort_keys=True)}"
+
+
+class Renewal(NamedTuple):
+    """What makes a stored unit hold the wanted edits. Its other edits stay."""
+
+    missing: list[str]  # to be computed
+    outdated: list[str]  # those among them whose stored rows must go
+    inputs: str  # of the file that results
+
+
+def renewal(unit: Unit, stored: str, wanted: str) -> Renewal | None:
+    """From the two `inputs`. None if what the unit is made from has changed, so no row can stay."""
+    held, asked = read_inputs(unit, stored), read_inputs(unit, wanted)
+    if held.fingerprint != asked.fingerprint:
+        return None
+    missing = [name for name, now in asked.versions.items() if held.versions.get(name) != now]
+    both = Inputs(held.fingerprint, held.versions | asked.versions)
+    return Renewal(missing, [n for n in missing if n in held.versions], inputs_text(unit, both))
