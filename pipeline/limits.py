@@ -19,7 +19,7 @@ MAX_VARIABLES = 20
 MAX_WORD_LENGTH = 200  # characters of a choice or a spelling
 MAX_TEMPLATE_PARTS = 10_000
 MAX_VARIED_TEMPLATES = 900  # their items keep to the 15 digits of a spreadsheet
-# The work of templates; see stimuli/costs.py.
+# The work of templates; see stimuli/caps.py.
 MAX_STEPS = 200_000  # in one run
 MAX_MEAN_STEPS = 1_000
 MAX_STEPS_IN_ALL = 200_000_000

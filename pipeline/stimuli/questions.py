@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..limits import MAX_ANSWERS, MAX_MAGNITUDE, MAX_WORD_LENGTH
 from ..messages import InputError, counted, notice, number_text, refuse_if_any, series
 from ..names import name_faults
+from .caps import Allowance
 from .choices import (
     Choice,
     Stated,
@@ -17,7 +18,6 @@ from .choices import (
     usual_choices,
     written_choices,
 )
-from .costs import Budget
 from .marks import mark
 from .numerals import Format, Formats
 from .sandbox import compile_expression, exact
@@ -98,7 +98,7 @@ def render_questions(
         except ValueError as error:
             faults.append(f"questions.{name}: {error}")
     renderer = Renderer("questions", questions, numbers, formats)
-    budget = Budget(sum(counts.values()))
+    allowance = Allowance(sum(counts.values()))
     prompts: list[Prompt] = []
     for name, key in keys.items():
         others = sum(counts[other] * widths[other] for other in widths if other != name)
@@ -106,7 +106,7 @@ def render_questions(
             for format in renderer.formats_of(name):
                 rows: list[_Row] = []
                 seen: set[Value] = set()
-                for row in key.answered(renderer.sentences(name, format), format, budget):
+                for row in key.answered(renderer.sentences(name, format), format, allowance):
                     rows.append(row)
                     if key.stated is None:  # refuse as the choices come, not after all of them
                         seen |= row.implies
@@ -159,11 +159,11 @@ class _Key:
         self._rule = compile_expression(self._source)
         self._faulty: set[int] = set()  # templates
 
-    def _evaluate(self, case: Case, format: Format, budget: Budget, **more: Any) -> Any:
+    def _evaluate(self, case: Case, format: Format, allowance: Allowance, **more: Any) -> Any:
         writer = writer_for(format, self._formats, case)
         try:
             with naming_limits(f"questions.{self._name}", case):
-                return self._rule.evaluate(case.values | more, budget, writer)
+                return self._rule.evaluate(case.values | more, allowance, writer)
         except InputError:
             raise
         except UnwritableError as error:
@@ -174,14 +174,14 @@ class _Key:
             raise ValueError(f"`{self._source}`, for {case}{choice}: {error}") from None
 
     def answered(
-        self, sentences: Iterable[Sentence], format: Format, budget: Budget
+        self, sentences: Iterable[Sentence], format: Format, allowance: Allowance
     ) -> Iterator[_Row]:
         case, answer = None, None
         for sentence in sentences:
-            budget.advance()
+            allowance.advance()
             if self._question.answer and sentence.case is not case:
                 case = sentence.case
-                answer = self._answer(self._evaluate(case, format, budget), case, format)
+                answer = self._answer(self._evaluate(case, format, allowance), case, format)
             yield _Row(sentence, answer)
 
     def _answer(self, value: Any, case: Case, format: Format) -> Value:
@@ -203,10 +203,14 @@ class _Key:
             )
         return Fraction(value) if self._padded else format.wrap(Fraction(value))
 
-    def _correct(self, row: _Row, choices: Stated, format: Format, budget: Budget) -> list[Value]:
+    def _correct(
+        self, row: _Row, choices: Stated, format: Format, allowance: Allowance
+    ) -> list[Value]:
         case = row.sentence.case
         if row.answer is None:
-            correct = [c for c in choices if self._evaluate(case, format, budget, choice=exact(c))]
+            correct = [
+                c for c in choices if self._evaluate(case, format, allowance, choice=exact(c))
+            ]
             if not correct:
                 raise ValueError(
                     f"for {case} no choice is correct; add one, or leave it out with `where`"
@@ -224,14 +228,14 @@ class _Key:
     ) -> list[Prompt]:
         written = written_choices(stated, format)
         choices, places = tuple(written.values()), {value: i for i, value in enumerate(written)}
-        budget, used = Budget(len(rows) * len(stated)), sorted(self._rule.names - {"choice"})
+        allowance, used = Allowance(len(rows) * len(stated)), sorted(self._rule.names - {"choice"})
         known: dict[tuple[str, ...], tuple[int, ...]] = {}  # by the variables that decide
         prompts, unanswerable = [], []
         for row in rows:
-            budget.advance(len(stated))
+            allowance.advance(len(stated))
             stimulus, case, template, _ = row.sentence
             if (deciding := tuple(case.texts[name] for name in used)) not in known:
-                correct = self._correct(row, stated, format, budget)
+                correct = self._correct(row, stated, format, allowance)
                 known[deciding] = tuple(places[value] for value in correct if value in places)
             try:
                 prompt = make_prompt(stimulus, choices, known[deciding])

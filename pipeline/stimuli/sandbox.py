@@ -16,10 +16,10 @@ from jinja2.visitor import NodeTransformer
 
 from ..limits import MAX_DIGITS, MAX_MAGNITUDE, MAX_SENTENCE_LENGTH, MAX_TEMPLATE_PARTS
 from ..messages import suggest
-from .costs import (
+from .caps import (
     CHARACTERS_A_STEP,
-    Budget,
-    CostError,
+    Allowance,
+    LimitError,
     call_cost,
     percent_cost,
     size_of,
@@ -31,7 +31,7 @@ Number = int | Fraction
 Writer = Callable[[Fraction, str | None], str]  # a number, in the named format or the current one
 
 # No template can name these, nor set them.
-_BUDGET, _WRITER, _CHANCES = "the budget", "the writer", "the chances"
+_BUDGET, _WRITER, _CHANCES = "the allowance", "the writer", "the chances"
 _SPEND, _USE, _FILTER, _TEST = "spend steps", "use value", "run filter", "run test"
 _STEPS_TO_WRITE = 20
 _WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23)  # Miller-Rabin is exact with these below 3e18
@@ -141,12 +141,12 @@ def _run_test(context: Context, value: Any, name: str, /, *args: Any, **kwargs: 
 class _PayingFormatter(SandboxedFormatter):
     """Pays for each field before it is written. Only here is the width of {:{}} known."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, allowance: Allowance) -> None:
         super().__init__(_SANDBOX)
-        self._budget = budget
+        self._allowance = allowance
 
     def format_field(self, value: Any, format_spec: str) -> Any:
-        self._budget.spend(size_of(value) + width_cost(format_spec))
+        self._allowance.spend(size_of(value) + width_cost(format_spec))
         return super().format_field(value, format_spec)
 
 
@@ -257,23 +257,27 @@ class Program(NamedTuple):
     names: frozenset[str]  # that it needs
     printed: frozenset[str]  # those of them that it writes as they are
 
-    def render(self, variables: Mapping[str, Any], budget: Budget, writer: Writer) -> str:
+    def render(self, variables: Mapping[str, Any], allowance: Allowance, writer: Writer) -> str:
         with _plain_errors():
-            return "".join(self.template.root_render_func(self._context(variables, budget, writer)))
+            return "".join(
+                self.template.root_render_func(self._context(variables, allowance, writer))
+            )
 
-    def evaluate(self, variables: Mapping[str, Any], budget: Budget, writer: Writer) -> Any:
+    def evaluate(self, variables: Mapping[str, Any], allowance: Allowance, writer: Writer) -> Any:
         with _plain_errors():
-            context = self._context(variables, budget, writer)
+            context = self._context(variables, allowance, writer)
             for _ in self.template.root_render_func(context):
                 pass
             if isinstance(value := context.vars["result"], Undefined):
                 raise ValueError("gives no value")
             return exact(value)
 
-    def _context(self, variables: Mapping[str, Any], budget: Budget, writer: Writer) -> Context:
-        budget.begin()
-        budget.spend(self.steps)
-        known = {**_SANDBOX.globals, **variables, _BUDGET: budget, _WRITER: writer}
+    def _context(
+        self, variables: Mapping[str, Any], allowance: Allowance, writer: Writer
+    ) -> Context:
+        allowance.begin()
+        allowance.spend(self.steps)
+        known = {**_SANDBOX.globals, **variables, _BUDGET: allowance, _WRITER: writer}
         known[_CHANCES] = _chances(self.source, variables)
         return self.template.new_context(known, shared=True)
 
@@ -283,7 +287,7 @@ def _plain_errors() -> Iterator[None]:
     """Whatever goes wrong in a user's template is that template's fault."""
     try:
         yield
-    except (UnwritableError, CostError):
+    except (UnwritableError, LimitError):
         raise
     except RecursionError:
         raise ValueError(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..limits import MAX_MAGNITUDE, MAX_SENTENCE_LENGTH
 from ..messages import InputError, counted, notice, refuse_if_any, series
-from .costs import Budget, CostError
+from .caps import Allowance, LimitError
 from .marks import unmark
 from .numerals import Format, Formats
 from .sandbox import Writer, compile_expression, compile_template
@@ -74,9 +74,9 @@ def writer_for(format: Format, formats: Formats, case: Case) -> Writer:
     return write
 
 
-def holds(where: str | None, case: Case, budget: Budget, writer: Writer) -> bool:
+def holds(where: str | None, case: Case, allowance: Allowance, writer: Writer) -> bool:
     return not where or bool(
-        compile_template(condition_template(where)).render(case.values, budget, writer)
+        compile_template(condition_template(where)).render(case.values, allowance, writer)
     )
 
 
@@ -84,7 +84,7 @@ def holds(where: str | None, case: Case, budget: Budget, writer: Writer) -> bool
 def naming_limits(place: str, case: Case) -> Iterator[None]:
     try:
         yield
-    except CostError as error:
+    except LimitError as error:
         raise InputError(f"{place} costs too much, for {case}: {error}.") from None
 
 
@@ -95,7 +95,9 @@ class Renderer:
         self, section: str, tasks: Mapping[str, Templated], numbers: Sequence[str], formats: Formats
     ) -> None:
         self._section, self._tasks, self._numbers, self._formats = section, tasks, numbers, formats
-        self._budget = Budget(sum(count_sentences(t, numbers, formats) for t in tasks.values()))
+        self._allowance = Allowance(
+            sum(count_sentences(t, numbers, formats) for t in tasks.values())
+        )
         self._faults: dict[str, str] = {}  # the first of each place
         self._left_out: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)  # task, n
         self._too_large: dict[str, str] = {}
@@ -126,10 +128,10 @@ class Renderer:
         for case in cases:
             if place in self._faults or all(own in self._faults for own in templates):
                 return
-            self._budget.advance(len(templates))
+            self._allowance.advance(len(templates))
             writer, filed = writer_for(format, self._formats, case), None
             with self._attempt(place, name, format, case, len(templates)):
-                if holds(task.where, case, self._budget, writer):
+                if holds(task.where, case, self._allowance, writer):
                     filed = self._filed(name, format, case, writer)
                 else:
                     self._leave_out(f"`{task.where}` does not hold", name, case, len(templates))
@@ -179,7 +181,7 @@ class Renderer:
         task, source = self._tasks[name], (self._tasks[name].number or "n").strip()
         number = case.values.get(source)
         if number is None:
-            number = compile_expression(source).evaluate(case.values, self._budget, writer)
+            number = compile_expression(source).evaluate(case.values, self._allowance, writer)
         if type(number) not in (int, Fraction):
             raise ValueError(
                 f"`{source}` gives {str(number)[:40]!r}, which is no number to file under"
@@ -208,13 +210,13 @@ class Renderer:
             # A label names a class of numbers, and so is the same in every format.
             digits = writer_for(self._formats.named("digit"), self._formats, case)
             label = task.label and compile_template(task.label).render(
-                case.values, self._budget, digits
+                case.values, self._allowance, digits
             )
             stimulus = stimulus._replace(
                 category=task.category, label=(label or "").strip() or None, source=task.source
             )
         beside = [name, stimulus.category, stimulus.label, stimulus.source, *case.texts.values()]
-        self._budget.keep(len(task.templates) * sum(map(len, filter(None, beside))))
+        self._allowance.keep(len(task.templates) * sum(map(len, filter(None, beside))))
         return number, stimulus
 
     def _text(
@@ -228,10 +230,12 @@ class Renderer:
         writer: Writer,
     ) -> tuple[str, tuple[int, int]]:
         template = compile_template(task.templates[index])
-        marked = template.render(case.values, self._budget, writer).strip()
+        marked = template.render(case.values, self._allowance, writer).strip()
         if len(marked) > MAX_SENTENCE_LENGTH:
-            raise CostError(f"the sentence is past the limit of {MAX_SENTENCE_LENGTH:,} characters")
-        self._budget.keep(len(marked))
+            raise LimitError(
+                f"the sentence is past the limit of {MAX_SENTENCE_LENGTH:,} characters"
+            )
+        self._allowance.keep(len(marked))
         marked = unicodedata.normalize("NFC", marked)  # as a table would give it
         try:
             text, span = unmark(marked)

@@ -31,11 +31,11 @@ _QUADRATIC = frozenset({"striptags", "urlize", "wordwrap", "pprint", "encode", "
 _PERCENT_FIELD = re.compile(r"%(?:\([^()]*\))?([^a-zA-Z%(]*)(.?)")  # without its key
 
 
-class CostError(Exception):
+class LimitError(Exception):
     """The message names the limit. It ends the study, where other faults end one template."""
 
 
-class Budget:
+class Allowance:
     """For a known count of sentences, so that a study is refused long before it has spent it."""
 
     def __init__(self, count: int) -> None:
@@ -57,12 +57,12 @@ class Budget:
         self._spent += steps
         self._left -= steps
         if self._spent > MAX_STEPS:
-            raise CostError(
+            raise LimitError(
                 f"it is past the limit of {MAX_STEPS:,} steps (a step is an operation, an element "
                 f"of a list or {CHARACTERS_A_STEP} characters); simplify it"
             )
         if self._left < 0:
-            raise CostError(
+            raise LimitError(
                 f"it is past the limit of {self._mean:,} steps on average, for {self._count:,} "
                 "runs; simplify it, or use fewer numbers"
             )
@@ -70,7 +70,7 @@ class Budget:
     def keep(self, characters: int) -> None:
         self._characters_left -= characters
         if self._characters_left < 0:
-            raise CostError(
+            raise LimitError(
                 f"at this length, {self._count:,} sentences are past the limit of "
                 f"{MAX_CHARACTERS:,} characters in all; shorten them, or use fewer"
             )
