@@ -1,4 +1,4 @@
-"""Users' templates and expressions: Jinja with exact arithmetic, and a meter on its work."""
+"""Users' templates and expressions: Jinja with exact arithmetic, and a few functions."""
 
 import random
 import re
@@ -11,28 +11,16 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, Template, TemplateError, Undefined, meta, nodes, pass_context
 from jinja2.parser import Parser
 from jinja2.runtime import Context
-from jinja2.sandbox import SandboxedEnvironment, SandboxedFormatter
-from jinja2.visitor import NodeTransformer
 
 from ..limits import MAX_DIGITS, MAX_MAGNITUDE, MAX_SENTENCE_LENGTH, MAX_TEMPLATE_PARTS
 from ..messages import suggest
-from .caps import (
-    CHARACTERS_A_STEP,
-    Allowance,
-    LimitError,
-    call_cost,
-    percent_cost,
-    size_of,
-    width_cost,
-)
+from .caps import ALLOWANCE, Allowance, CappedSandbox, Counting, LimitError, steps_of
 from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
 
 Number = int | Fraction
 Writer = Callable[[Fraction, str | None], str]  # a number, in the named format or the current one
 
-# No template can name these, nor set them.
-_BUDGET, _WRITER, _CHANCES = "the allowance", "the writer", "the chances"
-_SPEND, _USE, _FILTER, _TEST = "spend steps", "use value", "run filter", "run test"
+_WRITER, _CHANCES = "the writer", "the chances"  # keys in the context that no template can name
 _STEPS_TO_WRITE = 20
 _WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23)  # Miller-Rabin is exact with these below 3e18
 
@@ -49,7 +37,7 @@ def spell(context: Context, number: Any, format: str) -> str:
 
 
 def _write(context: Context, number: Any, format: str | None) -> str:
-    context[_BUDGET].spend(_STEPS_TO_WRITE)
+    context[ALLOWANCE].spend(_STEPS_TO_WRITE)
     return context[_WRITER](Fraction(exact(number)), format)
 
 
@@ -61,7 +49,7 @@ def _is_prime(context: Context, number: Any) -> bool:
         raise TooLargeError(PAST_MAGNITUDE)
     if any(n % witness == 0 for witness in _WITNESSES):
         return n in _WITNESSES
-    context[_BUDGET].spend(n.bit_length())
+    context[ALLOWANCE].spend(n.bit_length())
     twos = ((n - 1) & (1 - n)).bit_length() - 1
     odd = (n - 1) >> twos
     return all(
@@ -116,136 +104,30 @@ def _write_numbers(context: Context, value: Any) -> Any:
     return _write(context, value, None) if _is_number(value) else value
 
 
-@pass_context
-def _spend(context: Context, steps: int) -> bool:
-    context[_BUDGET].spend(max(steps, 1))
-    return True
-
-
-@pass_context
-def _use(context: Context, value: Any) -> Any:
-    context[_BUDGET].spend(size_of(value))
-    return value
-
-
-@pass_context
-def _run_filter(context: Context, value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    return _SANDBOX.call_filter(name, value, args, kwargs, context)
-
-
-@pass_context
-def _run_test(context: Context, value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    return _SANDBOX.call_test(name, value, args, kwargs, context)
-
-
-class _PayingFormatter(SandboxedFormatter):
-    """Pays for each field before it is written. Only here is the width of {:{}} known."""
-
-    def __init__(self, allowance: Allowance) -> None:
-        super().__init__(_SANDBOX)
-        self._allowance = allowance
-
-    def format_field(self, value: Any, format_spec: str) -> Any:
-        self._allowance.spend(size_of(value) + width_cost(format_spec))
-        return super().format_field(value, format_spec)
-
-
-class _Sandbox(SandboxedEnvironment):
+class _Sandbox(CappedSandbox):
     intercepted_binops = frozenset(["+", "-", "*", "/", "//", "%", "**"])
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator in ("*", "**") and not all(
-            isinstance(side, int | float | Fraction) for side in (left, right)
-        ):
-            raise TypeError(f"{operator} takes numbers")
         left, right = exact(left), exact(right)
+        if operator in ("*", "**") and not all(isinstance(x, Number) for x in (left, right)):
+            raise TypeError(f"{operator} takes numbers")
         if operator == "**" and (abs(right) > 64 or abs(left) >= MAX_MAGNITUDE):
             raise TooLargeError(f"{PAST_MAGNITUDE}, or an exponent past 64")
         if operator in ("/", "**"):
             left = Fraction(left)
-        if operator == "**":  # of a fraction with a long denominator
-            context[_BUDGET].spend(size_of(left) * int(abs(right)) // 4)
-        elif operator == "%" and isinstance(left, str | bytes):
-            values = right if isinstance(right, tuple) else [right]
-            context[_BUDGET].spend(percent_cost(left, values))
-        return _use(context, exact(super().call_binop(context, operator, left, right)))
-
-    def call_filter(
-        self,
-        name: str,
-        value: Any,
-        args: Sequence[Any] | None = None,
-        kwargs: Mapping[str, Any] | None = None,
-        context: Any = None,
-        eval_ctx: Any = None,
-    ) -> Any:
-        arguments = [*(args or ()), *(kwargs or {}).values()]
-        formats = name == "format"
-        cost = percent_cost(value, arguments) if formats else call_cost(name, value, arguments)
-        context[_BUDGET].spend(cost)
-        result = super().call_filter(name, value, args, kwargs, context, eval_ctx)
-        if isinstance(result, Iterator):  # which has no size
-            result = [_use(context, item) for item in result]
-        return _use(context, result)
-
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
-        method = getattr(function, "__wrapped__", function)  # the sandbox wraps str.format
-        subject, name = getattr(method, "__self__", None), getattr(method, "__name__", "")
-        own = {k: v for k, v in kwargs.items() if k not in ("_loop_vars", "_block_vars")}  # Jinja's
-        if isinstance(subject, str) and name in ("format", "format_map"):
-            values = ((), args[0]) if name == "format_map" and args else (args, own)
-            context[_BUDGET].spend(size_of(subject))
-            _PayingFormatter(context[_BUDGET]).vformat(subject, *values)
-        else:
-            context[_BUDGET].spend(call_cost(name, subject, [*args, *own.values()]))
-        return _use(context, super().call(context, function, *args, **kwargs))
+        return exact(super().call_binop(context, operator, left, right))
 
 
 _SANDBOX = _Sandbox(undefined=StrictUndefined, finalize=_write_numbers, optimized=False)
 _SANDBOX.globals = {"plural": plural, "spell": spell}
 _SANDBOX.filters["random"] = _random
-_FILTERS, _TESTS = list(_SANDBOX.filters), [*_SANDBOX.tests, "prime"]
-_SANDBOX.filters |= {_SPEND: _spend, _USE: _use, _FILTER: _run_filter, _TEST: _run_test}
+_FILTERS = list(_SANDBOX.filters)
+_SANDBOX.cap_filters()
 _SANDBOX.tests |= {
     name: _of_numbers(_SANDBOX.tests[name]) for name in ("even", "odd", "divisibleby")
 }
 _SANDBOX.tests["prime"] = _is_prime
 FUNCTIONS = tuple(_SANDBOX.globals)
-
-
-def _through(filter: str, node: nodes.Node | None, *arguments: nodes.Node) -> nodes.Filter:
-    return nodes.Filter(node, filter, list(arguments), [], None, None)
-
-
-def _steps(node: nodes.Node, *, literal_text: bool = True) -> int:
-    texts = [part.value for part in node.find_all(nodes.Const)]
-    texts += [part.data for part in node.find_all(nodes.TemplateData)] if literal_text else []
-    characters = sum(len(text) for text in texts if isinstance(text, str))
-    return sum(1 for _ in node.find_all(nodes.Node)) + characters // CHARACTERS_A_STEP
-
-
-class _Metered(NodeTransformer):
-    """Makes a template pay as it runs. That also keeps Jinja from running parts as it compiles."""
-
-    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
-        repeats = isinstance(node, nodes.For | nodes.Macro | nodes.CallBlock | nodes.Block)
-        toll = _through(_SPEND, nodes.Const(_steps(node))) if repeats else None
-        node = super().generic_visit(node)
-        if toll is not None:
-            node.body.insert(0, nodes.ExprStmt(toll))  # pyright: ignore[reportAttributeAccessIssue]
-            if isinstance(node, nodes.For) and node.test:
-                node.test = nodes.And(toll, node.test)
-        elif isinstance(node, nodes.Filter | nodes.Test):
-            is_filter = isinstance(node, nodes.Filter)
-            kind, known = ("filter", _FILTERS) if is_filter else ("test", _TESTS)
-            if node.name not in known:
-                raise ValueError(f"there is no {kind} '{node.name}'. {suggest(node.name, known)}")
-            arguments = [nodes.Const(node.name), *node.args]
-            rest = node.kwargs, node.dyn_args, node.dyn_kwargs
-            return nodes.Filter(node.node, _FILTER if is_filter else _TEST, arguments, *rest)
-        elif isinstance(node, nodes.Name | nodes.Getattr | nodes.Getitem) and node.ctx == "load":
-            return _through(_USE, node)
-        return node
 
 
 class Program(NamedTuple):
@@ -275,9 +157,9 @@ class Program(NamedTuple):
     def _context(
         self, variables: Mapping[str, Any], allowance: Allowance, writer: Writer
     ) -> Context:
-        allowance.begin()
+        allowance.spent_in_run = 0
         allowance.spend(self.steps)
-        known = {**_SANDBOX.globals, **variables, _BUDGET: allowance, _WRITER: writer}
+        known = {**_SANDBOX.globals, **variables, ALLOWANCE: allowance, _WRITER: writer}
         known[_CHANCES] = _chances(self.source, variables)
         return self.template.new_context(known, shared=True)
 
@@ -346,10 +228,15 @@ def _compile(source: str, tree: nodes.Template) -> Program:
         )
     if tree.find((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):  # pyright: ignore[reportArgumentType]
         raise ValueError("cannot read other files")
+    for node in tree.find_all((nodes.Filter, nodes.Test)):
+        kind = type(node).__name__.lower()
+        known = _FILTERS if kind == "filter" else _SANDBOX.tests
+        if node.name not in known:
+            raise ValueError(f"there is no {kind} '{node.name}'. {suggest(node.name, known)}")
     outputs = [node for output in tree.find_all(nodes.Output) for node in output.nodes]
     printed = {node.name for node in outputs if isinstance(node, nodes.Name)}
-    steps = _steps(tree, literal_text=False)
-    _Metered().visit(tree)
+    steps = steps_of(tree)
+    Counting().visit(tree)
     tree.set_environment(_SANDBOX).set_lineno(1)
     names = frozenset(meta.find_undeclared_variables(tree))
     return Program(source, _SANDBOX.from_string(tree), steps, names, names & printed)

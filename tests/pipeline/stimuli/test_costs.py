@@ -1,6 +1,7 @@
 """Templates, ranges and study files that would cost too much, or that make no sense."""
 
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fractions import Fraction
 
@@ -66,6 +67,20 @@ COSTLY = {
     "hexadecimal": "{{ ('f' | center(90000) | replace(' ', 'f')) | int(base=16) }}",
     "brackets": "{{ " + "(" * 5000 + "n" + ")" * 5000 + " }}",
     "a long sum": "{{ n" + "+n" * 6000 + " }}",
+    "doubling in a block": "{% set s = 'x' %}" + "{% set s %}{{ s }}{{ s }}{% endset %}" * 40,
+    "doubling by a macro": "{% macro f(s) %}{{ f(s + s) }}{% endmacro %}{{ f('x') }}",
+    "long text in a loop": LONG
+    + "{% set t %}{% for x in s %}"
+    + "x" * 9000
+    + "{% endfor %}{% endset %}",
+    "recursive loop": "{% for x in [1, 2] recursive %}{{ loop([1, 2]) }}{% endfor %}",
+    "width of a mode": "{% autoescape 'x' | center(10**9) %}{% endautoescape %}",
+    "a test of each": LONG + "{{ s | select('in', s) | list }}",
+    "summing lists": LONG + "{{ s | batch(1) | sum(start=[]) }}",
+    "primes in a loop": LONG + "{% for x in s if 999999999999989 is prime %}{% endfor %}",
+    "words in a loop": LONG + "{% for x in s %}{{ spell(loop.index, 'word') }}{% endfor %}",
+    "powers in a loop": LONG
+    + "{% set k = (9999999999998 / 9999999999999) ** 64 %}{% for x in s if k ** 64 %}{% endfor %}",
     "a long template": "x" * 200_000,
 }
 
@@ -87,6 +102,11 @@ def test_a_costly_template_is_refused_with_its_limit(template):
         tracemalloc.stop()
 
 
+def test_a_costly_template_is_refused_in_any_thread():
+    with ThreadPoolExecutor() as pool, pytest.raises(InputError, match="limit"):
+        pool.submit(stimuli, "[{{ n }}] " + COSTLY["loops"]).result()
+
+
 @pytest.mark.parametrize(
     ("template", "words"),
     [
@@ -104,7 +124,7 @@ def test_what_is_cheap_once_is_refused_a_million_times(template, words):
 @pytest.mark.parametrize(
     "source", ["'x' | center(10**9) | length", "9**(9**9)", "(2**61-1) is prime"]
 )
-def test_expressions_are_metered_too(setting, source):
+def test_expressions_are_capped_too(setting, source):
     question = {"templates": "[{{ n }}] ___", "answer": None if setting == "correct" else "n"}
     with pytest.raises(InputError, match="limit"):
         assemble_questions(Study(questions={"q": question | {setting: source}})._settings)
@@ -140,7 +160,7 @@ def test_other_faults_name_their_cause(template, words):
         ("{{ '%(a)s * 1000000000' % {'a': 5} }}", "5 * 1000000000"),
     ],
 )
-def test_only_a_width_is_paid_for_as_one(template, text):
+def test_only_a_width_counts_as_one(template, text):
     assert stimuli("[{{ n }}]:" + template, 10**9)["text"].item() == f"1000000000:{text}"
 
 
