@@ -36,16 +36,23 @@ def print_stimuli(
     if not with_model:
         _print(stimuli, [], output_format)
         return
+    from ..forward.tokens import load_splitter
+    from ..models.inspection import inspect_model
     from ..runs.dry_run import dry_run
-    from ..runs.preparation import prepare_tokens
+    from ..runs.job import Inspected
     from ..runs.request import Request
     from ..runs.sweep import memory_size
+    from ..runs.vector_job import prepare_vectors
 
     spec, *others = study._models
     limit = memory_size(max_memory) if max_memory else None
     contents = Contents(StudyRecord(study.name, {}), stimuli, summarise(stimuli, corpus))
     weights = resolve_weights(spec, stored_models(root))
-    prepared = prepare_tokens(spec, weights, stimuli)
+    request = Request(root, contents, spec, weights, False, limit, dry_run=True)
+    # The tokens are shown before the weights are checked, which may refuse the model.
+    architecture = inspect_model(spec, weights)
+    model = Inspected(architecture, load_splitter(spec, architecture))
+    prepared = prepare_vectors(request, model, spec.layer_numbers(*architecture.depth))
     stimuli = stimuli.with_columns(
         tokens=pl.Series([target.tokens for target in prepared.targets], dtype=pl.List(pl.String)),
         position=pl.Series([target.read.start for target in prepared.targets], dtype=pl.Int64),
@@ -54,7 +61,7 @@ def print_stimuli(
     sys.stdout.flush()  # what follows belongs below the rows
     for text in prepared.notices:
         notice(text)
-    dry_run(study, Request(root, contents, spec, weights, False, limit), prepared)
+    dry_run(study, request, prepared)
     if others:
         notice(f"Only {spec.name} was tried. Stored with it: {series(s.name for s in others)}.")
 

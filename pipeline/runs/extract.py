@@ -2,20 +2,11 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..limits import MAX_NUMBERS_ANALYSED
-from ..messages import (
-    InputError,
-    notice,
-    series,
-)
+from ..messages import InputError, notice, series
 from ..stimuli.schema import to_frame
-from ..store.contents import (
-    Contents,
-    check_stimuli,
-    stored_models,
-)
+from ..store.contents import Contents, check_stimuli, stored_models
 from ..store.datasets import EMBEDDINGS
 from ..store.layout import STIMULI_FILE
 from ..store.records import StudyRecord, read_study
@@ -24,12 +15,9 @@ from ..store.warehouse import Warehouse
 from ..study.assembly import assemble
 from ..study.study import Study, analysis_settings, as_study, provenance
 from .drift import changed_settings
-from .request import REPLACE_REMEDY, Request
+from .needs import Vectors
+from .request import REPLACE_REMEDY
 from .sweep import start_sweep
-from .vectors import check_vectors, compute_vectors
-
-if TYPE_CHECKING:
-    from .preparation import Prepared
 
 _SENTENCE_SETTINGS = (
     "tasks",
@@ -62,15 +50,7 @@ def extract(
     """
     study = as_study(study)
     sweep = start_sweep(study, warehouse, replace, max_memory, scheduler)
-    contents = study_contents(study, sweep.root, replace)
-    compute_vectors(sweep, sweep.check(contents, _check))
-    return sweep.finish(contents)
-
-
-def _check(request: Request) -> "Prepared | None":
-    if (prepared := check_vectors(request)) is None:
-        notice(f"{request.spec.name}: nothing to do.")
-    return prepared
+    return sweep.fill(study_contents(study, sweep.root, replace), [Vectors()])
 
 
 def study_contents(study: Study, root: Path, replace: bool, *, sentences: bool = True) -> Contents:

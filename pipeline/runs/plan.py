@@ -28,6 +28,15 @@ class Plan:
     conflicts: list[str] = field(default_factory=list)  # what only --replace may settle
 
     @property
+    def has_work(self) -> bool:
+        """Whether the model has rows to compute."""
+        return bool(self.missing or self.units)
+
+    def changes_nothing(self, stored: ModelRecord) -> bool:
+        same_record = (self.layers, self.wanted) == (stored.layers, stored.wanted)
+        return same_record and not (self.has_work or self.conflicts)
+
+    @property
     def missing_layers(self) -> list[int]:
         return sorted({layer for layer, _ in self.missing})
 

@@ -1,119 +1,71 @@
 """All that can be known and refused about a model before its weights are loaded."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-import polars as pl
 from huggingface_hub import constants
 
-from ...analyses.inference.cautions import Caution, check_design, for_models
-from ..forward.batches import sequence_of, split_chunks
-from ..forward.tokens import Target, find_targets, load_splitter
-from ..messages import counted, duration_text, series, size_text
-from ..models.architecture import Architecture
+from ..forward.tokens import load_splitter
+from ..messages import CannotAnswerError, duration_text, size_text
 from ..models.inspection import check_weights, inspect_model
-from ..models.resources import Budget, expected_seconds, plan_budget, stored_bytes
-from ..models.sources import Weights, pending_download
+from ..models.resources import Budget
+from ..models.sources import pending_download
 from ..store.records import ModelRecord
-from ..study.models import UNREADABLE, ModelSpec
+from .job import Inspected, Job
+from .needs import Need
 from .plan import Plan
 from .request import Request
 
 
-@dataclass(frozen=True)
-class Prepared:
-    architecture: Architecture
-    targets: list[Target]  # one for each stimulus
-    notices: list[str]
-    dtype: str | None = None  # once a forecast has named it
+def inspect(request: Request, *, with_head: bool) -> Inspected:
+    """Raises CannotAnswerError if the head is wanted, and the model can be asked nothing."""
+    spec, weights = request.spec, request.weights
+    architecture = check_weights(spec, weights, inspect_model(spec, weights, answering=with_head))
+    splitter = load_splitter(spec, architecture)
+    if architecture.head == "masked" and splitter.mask is None:
+        raise CannotAnswerError("it is a masked model, and its tokenizer has no mask token")
+    return Inspected(architecture, splitter)
 
 
-@dataclass(frozen=True)
-class Forecast:
-    budget: Budget
+def prepare_jobs(request: Request, needs: Sequence[Need]) -> list[Job]:
+    model = inspect(request, with_head=any(need.uses_head for need in needs))
+    return [job for need in needs if (job := need.prepare(request, model))]
+
+
+def plan_jobs(request: Request, jobs: Sequence[Job], stored: ModelRecord | None) -> dict[Job, Plan]:
+    """Of the jobs that have rows to compute. Refuses any conflict with the stored rows."""
+    return {job: plan for job in jobs if (plan := job.plan(request, stored)).has_work}
+
+
+class Forecast(NamedTuple):
+    budgets: dict[Job, Budget]
+    dtype: str
     disk: list[tuple[Path, float, str]]  # folder, bytes, what
     text: str
 
 
-def prepare(spec: ModelSpec, weights: Weights, stimuli: pl.DataFrame) -> Prepared:
-    prepared = prepare_tokens(spec, weights, stimuli)
-    architecture = check_weights(spec, weights, prepared.architecture)
-    notices = [*architecture.notices, *prepared.notices]
-    return replace(prepared, architecture=architecture, notices=notices)
+def forecast(request: Request, plans: Mapping[Job, Plan], stored: ModelRecord | None) -> Forecast:
+    """How the missing rows will be computed on this machine, and at what cost.
 
-
-def prepare_tokens(spec: ModelSpec, weights: Weights, stimuli: pl.DataFrame) -> Prepared:
-    architecture = inspect_model(spec, weights)
-    splitter = load_splitter(spec, architecture)
-    targets, notices = find_targets(spec, splitter, stimuli, causal=architecture.looks_causal)
-    if architecture.unreadable and spec.layers == "all":
-        notices.append(
-            f"{spec.name} {UNREADABLE} at these layers, which are left out: "
-            f"{series(architecture.unreadable)}."
-        )
-    cautions = _cautions(stimuli, targets, architecture.looks_causal) if targets else []
-    return Prepared(architecture, targets, notices + for_models([(spec.name, cautions)]))
-
-
-def _cautions(stimuli: pl.DataFrame, targets: list[Target], causal: bool) -> list[Caution]:
-    """Sentences give identical vectors where the model sees the same tokens."""
-    labels: dict[tuple, int] = {}
-    seen = (
-        (number, target.read, sequence_of(target, "prefix" if causal else "whole"))
-        for number, target in zip(stimuli["number"], targets, strict=True)
-    )
-    rows = stimuli.drop("text").with_columns(  # `assemble` has checked the texts
-        position=pl.Series([target.read.start for target in targets], dtype=pl.Int32),
-        n_tokens=pl.Series([len(target.read) for target in targets], dtype=pl.Int32),
-        seen_as=pl.Series([labels.setdefault(key, len(labels)) for key in seen], dtype=pl.Int64),
-    )
-    return check_design(rows.sort("format", "task", "number", "item"))
-
-
-def forecast_missing(
-    request: Request, prepared: Prepared, stored: ModelRecord | None
-) -> Forecast | None:
-    plan, dtype = request.plan(stored, *prepared.architecture.depth), request.identity(stored).dtype
-    return forecast(request, prepared, plan, dtype) if plan.missing else None
-
-
-def forecast(request: Request, prepared: Prepared, plan: Plan, dtype: str | None) -> Forecast:
-    """How the missing vectors will be computed on this machine, and at what cost."""
-    architecture, layers = prepared.architecture, plan.missing_layers
-    targets = [prepared.targets[i] for i in plan.is_missing(request.contents.stimuli).arg_true()]
-    budget = plan_budget(
-        request.spec,
-        architecture,
-        dtype=dtype or prepared.dtype,
-        rows=len(targets),
-        layers=len(layers),
-        max_memory=request.max_memory,
-    )
-    chunks = split_chunks(
-        targets,
-        "tree" if architecture.looks_causal else "whole",
-        max_tokens=budget.chunk_tokens,
-        max_rows=budget.chunk_rows,
-    )
-    seconds = expected_seconds(architecture, budget, sum(n for _, n in chunks), max(layers))
-    download = pending_download(request.spec, request.weights, architecture.files)
-    stored = stored_bytes(architecture, plan.missing_vectors)
-    work = f"{counted(len(targets), 'stimulus', 'stimuli')} at {counted(len(layers), 'layer')}"
-    text = forecast_text(request.spec.name, work, budget, download, stored, seconds)
-    disk = [
-        (Path(constants.HF_HUB_CACHE), download, "downloads"),
-        (request.root, stored, "vectors"),
-    ]
-    return Forecast(budget, disk, text)
-
-
-def forecast_text(
-    name: str, work: str, budget: Budget, download: float, stored: float, seconds: float
-) -> str:
-    return (
-        f"{name}: {work}, in {budget.dtype} on {budget.device}"
-        f"{', one block at a time' if budget.streamed else ''}. Expect "
+    The jobs share their weights, so all get one dtype, and all stream if one must.
+    """
+    first, *others = plans
+    costs = [first.cost(request, plans[first], request.identity(stored).dtype or request.dtype)]
+    dtype, device = costs[0].budget.dtype, costs[0].budget.device
+    costs += [job.cost(request, plans[job], dtype) for job in others]
+    streamed = any(cost.budget.streamed for cost in costs)
+    budgets = [replace(cost.budget, streamed=streamed) for cost in costs]
+    download = pending_download(request.spec, request.weights, first.architecture.files)
+    disk = [(Path(constants.HF_HUB_CACHE), download, "downloads")]
+    disk += [(request.root, cost.size, cost.rows) for cost in costs]
+    text = (
+        f"{request.spec.name}: {' and '.join(cost.work for cost in costs)}, in {dtype} on {device}"
+        f"{', one block at a time' if streamed else ''}. Expect "
         f"{size_text(download) if download else 'nothing'} to download, "
-        f"{size_text(stored)} on disk, "
-        f"{size_text(budget.memory)} of memory and about {duration_text(seconds)}."
+        f"{size_text(sum(cost.size for cost in costs))} on disk, "
+        f"{size_text(max(budget.memory for budget in budgets))} of memory and about "
+        f"{duration_text(sum(cost.seconds for cost in costs))}."
     )
+    return Forecast(dict(zip(plans, budgets, strict=True)), dtype, disk, text)

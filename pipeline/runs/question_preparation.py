@@ -1,24 +1,17 @@
 """All that can be known and refused about asking a model before its weights are loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-
-from huggingface_hub import constants
 
 from ..forward.edits import choose_donors
 from ..forward.prompts import Encoded, encode_prompts
-from ..forward.tokens import Splitter, load_splitter
 from ..messages import CannotAnswerError, counted, series
 from ..models.architecture import Architecture
-from ..models.inspection import check_weights, inspect_model
 from ..models.resources import expected_seconds, plan_budget
-from ..models.sources import Weights, pending_download
 from ..stimuli.questions import Prompt
 from ..store.datasets import ANSWERS, Unit
-from ..store.records import ModelRecord
 from ..study.models import ModelSpec
-from .preparation import Forecast, forecast_text
+from .job import Cost, Inspected
 from .question_rows import edit_count
 from .question_units import Asked
 from .request import Request
@@ -31,24 +24,20 @@ _USUAL_EDITS = 20  # of one prompt at one layer: the question's own, and a few t
 @dataclass(frozen=True)
 class PreparedQuestions:
     architecture: Architecture
+    asked: Asked
     encoded: dict[Unit, dict[Prompt, Encoded]]  # by their unit of answers
     wanted: dict[Unit, str]
-    notices: list[str]
-    dtype: str | None = None  # once a forecast has named it
+
+    def without_edits(self) -> "PreparedQuestions":
+        answers = {unit: self.wanted[unit] for unit in self.wanted if unit.dataset == ANSWERS}
+        return replace(self, wanted=answers)
 
 
-def prepare_head(spec: ModelSpec, weights: Weights) -> tuple[Architecture, Splitter]:
-    """Raises CannotAnswerError for a model that can be asked nothing."""
-    architecture = check_weights(spec, weights, inspect_model(spec, weights, answering=True))
-    splitter = load_splitter(spec, architecture)
-    if architecture.head == "masked" and splitter.mask is None:
-        raise CannotAnswerError("it is a masked model, and its tokenizer has no mask token")
-    return architecture, splitter
-
-
-def prepare_questions(request: Request, asked: Asked) -> PreparedQuestions:
-    spec = request.spec
-    architecture, splitter = prepare_head(spec, request.weights)
+def encode_questions(
+    spec: ModelSpec, model: Inspected, asked: Asked
+) -> tuple[PreparedQuestions, list[str]]:
+    """Also gives notices of what the model is not asked."""
+    architecture, splitter = model
     causal = architecture.head == "causal"
     found, notices = encode_prompts(spec.name, splitter, asked.prompts, causal=causal)
     encoded = {
@@ -65,7 +54,7 @@ def prepare_questions(request: Request, asked: Asked) -> PreparedQuestions:
         asked.editing.check_directions(spec, architecture.depth, architecture.width)
         notices += _edit_notices(spec.name, encoded)
     wanted = asked.units(spec, architecture.depth, {unit.question for unit in encoded})
-    return PreparedQuestions(architecture, encoded, wanted, [*architecture.notices, *notices])
+    return PreparedQuestions(architecture, asked, encoded, wanted), notices
 
 
 def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list[str]:
@@ -87,6 +76,10 @@ def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list
     return notices
 
 
+def edited_layers(units: Iterable[Unit]) -> list[int]:
+    return sorted({unit.layer for unit in units if unit.dataset != ANSWERS})
+
+
 def unit_work(prepared: PreparedQuestions, unit: Unit) -> float:
     """What a unit costs, in tokens that pass through all blocks."""
     architecture, prompts = prepared.architecture, prepared.encoded[unit.answers].values()
@@ -97,28 +90,20 @@ def unit_work(prepared: PreparedQuestions, unit: Unit) -> float:
     )
 
 
-def forecast_missing_units(
-    request: Request, prepared: PreparedQuestions, stored: ModelRecord | None
-) -> Forecast | None:
-    units, dtype = request.plan_units(stored, prepared.wanted).units, request.identity(stored).dtype
-    return forecast_questions(request, prepared, units, dtype) if units else None
-
-
-def forecast_questions(
+def cost_of(
     request: Request, prepared: PreparedQuestions, units: Sequence[Unit], dtype: str | None
-) -> Forecast:
-    """How the missing units will be computed on this machine, and at what cost."""
+) -> Cost:
     architecture = prepared.architecture
     groups = {unit.answers: prepared.encoded[unit.answers] for unit in units}
     prompts = [tokens for group in groups.values() for tokens in group.values()]
-    layers = {unit.layer for unit in units if unit.dataset != ANSWERS}
+    layers = edited_layers(units)
     held = max(
         sum(t.held_states(_USUAL_EDITS) for t in group.values()) for group in groups.values()
     )
     budget = plan_budget(
         request.spec,
         architecture,
-        dtype=dtype or prepared.dtype,
+        dtype=dtype,
         rows=held * (len(layers) + 1) if layers else 0,
         layers=1,
         max_memory=request.max_memory,
@@ -126,7 +111,6 @@ def forecast_questions(
     )
     tokens = round(sum(unit_work(prepared, unit) for unit in units))
     seconds = expected_seconds(architecture, budget, tokens, architecture.n_layers)
-    download = pending_download(request.spec, request.weights, architecture.files)
     rows = sum(
         len(prompt.choices) if unit.dataset == ANSWERS else edit_count(unit)
         for unit in units
@@ -135,9 +119,4 @@ def forecast_questions(
     stored = _ROW_BYTES * rows + _FILE_BYTES * len(units)
     work = counted(len(prompts), "prompt")
     work += f", edited at {counted(len(layers), 'layer')}" if layers else ""
-    disk = [
-        (Path(constants.HF_HUB_CACHE), download, "downloads"),
-        (request.root, stored, "answers"),
-    ]
-    text = forecast_text(request.spec.name, work, budget, download, stored, seconds)
-    return Forecast(budget, disk, text)
+    return Cost(budget, work, seconds, stored, "answers")

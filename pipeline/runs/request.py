@@ -9,7 +9,9 @@ from ..messages import refuse_if_any
 from ..models.sources import Weights
 from ..store.contents import Contents
 from ..store.datasets import Unit
-from ..store.records import Identity, ModelRecord
+from ..store.layout import record_path
+from ..store.misread_models import misreading
+from ..store.records import Identity, ModelRecord, read_model
 from ..store.writer import writing_model
 from ..study.models import ModelSpec
 from .plan import Plan, make_plan, plan_units
@@ -28,6 +30,21 @@ class Request:
     weights: Weights
     replace: bool
     max_memory: float | None
+    dtype: str | None = None  # as forecast; it then holds, whatever memory is free by its turn
+    dry_run: bool = False  # its plans list their conflicts, and are not refused
+
+    def stored(self) -> ModelRecord | None:
+        return read_model(record_path(self.root, self.spec.name))
+
+    def matches(self, stored: ModelRecord) -> bool:
+        """Whether the record is that of this very model, with no change under way."""
+        return (
+            not (stored.adding or stored.removing)
+            and stored.identity == self.identity(stored)
+            and all(getattr(stored, key) == value for key, value in self.origin().items())
+            and stored.training == (self.spec.step, self.spec.series)
+            and not misreading(self.root, stored)  # a new record settles a mere suspicion
+        )
 
     def identity(self, stored: ModelRecord | None) -> Identity:
         """Its dtype is None while the study leaves that open and no stored vector settles it."""
@@ -83,7 +100,7 @@ class Request:
     ) -> Plan:
         name, identity = self.spec.name, self.identity(stored)
         plan = planner(self.root, name, stored, identity, *asked, thorough=self.replace)
-        if plan.conflicts and not self.replace:
+        if plan.conflicts and not (self.replace or self.dry_run):
             if not locked:  # what looks like a conflict may be another writer's work under way
                 with writing_model(self.root, name) as settled:
                     return self._checked(planner, settled, True, *asked)

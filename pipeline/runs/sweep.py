@@ -1,12 +1,12 @@
 """Going through a study's models: check them all, then run each, here or on a cluster."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
@@ -24,18 +24,26 @@ from ..models.sources import resolve_weights
 from ..names import name_faults
 from ..store.contents import Contents, check_writable, is_stored, store_contents, stored_models
 from ..store.files import locked
-from ..store.layout import default_folder, locate, record_path
-from ..store.misread_models import misreading
-from ..store.records import ModelRecord, read_model
+from ..store.layout import default_folder, locate
 from ..store.stimulus_set import read_stimuli
 from ..store.warehouse import Warehouse
 from ..store.writer import set_aside, stray_files
 from ..study.study import Study
 from .drift import unnamed_models
 from .executor import workers
+from .needs import Need, unmet
 from .request import REPLACE_REMEDY, Request
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from .job import Job
+
+
+class _Pending(NamedTuple):
+    """A model that lacks something."""
+
+    request: Request
+    needs: list[Need]
+    jobs: "list[Job]"
 
 
 @dataclass
@@ -46,13 +54,14 @@ class Sweep:
     max_memory: float | None
     scheduler: str | None
     failures: dict[str, Exception] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)  # as they cannot answer
     stored_any: bool = False
 
-    def check(
-        self, contents: Contents, check: Callable[[Request], T | None]
-    ) -> list[tuple[Request, T]]:
-        """The jobs: each model's request, and what `check` prepared unless that is None."""
-        records, jobs = stored_models(self.root), []
+    def fill(
+        self, contents: Contents, needs: Sequence[Need], otherwise: Sequence[Need] = ()
+    ) -> Warehouse:
+        """Meet the needs of every model, and `otherwise` those of one that cannot answer."""
+        records, pending = stored_models(self.root), []
         names = [record.name for record in records] + contents.study.models
         refuse_if_any(f"{self.root} cannot hold these models:", name_faults("model", names))
         if text := unnamed_models(self.study.name, contents.study.models, records):
@@ -61,57 +70,78 @@ class Sweep:
             try:
                 weights = resolve_weights(spec, records)
                 request = Request(self.root, contents, spec, weights, self.replace, self.max_memory)
-                if (prepared := check(request)) is not None:
-                    jobs.append((request, prepared))
+                pending += self._check(request, needs, otherwise)
             except InputError as error:
                 self.failures[spec.name] = error
         # A sweep on a cluster goes on without a bad model; here its user is at hand to mend it.
         if self.failures and not self.scheduler:
             raise InputError("\n".join(dict.fromkeys(map(str, self.failures.values()))))
-        return jobs
+        while pending:  # a second round is for models whose weights showed that they cannot answer
+            pending = self._compute(pending, otherwise)
+        return self._finish(contents)
 
-    def forecast(self, jobs: list[tuple[Request, Any]], expect: Callable[..., Any]) -> None:
-        """Say what the jobs will cost on this machine, and refuse if the disks lack the room.
+    def _check(
+        self, request: Request, needs: Sequence[Need], otherwise: Sequence[Need]
+    ) -> list[_Pending]:
+        if not (needs := unmet(request, needs)):
+            notice(f"{request.spec.name}: nothing to do.")
+            return []
+        from .preparation import plan_jobs, prepare_jobs  # torch loads only when there is work
 
-        `expect(request, prepared, stored)` gives a `Forecast`, or None if nothing is missing. Each
-        job then keeps to the dtype that was named, whatever memory is free by its turn.
-        """
-        from ..models.resources import check_disk
+        try:
+            jobs = prepare_jobs(request, needs)
+        except CannotAnswerError as error:
+            return self._ask_nothing(request, error, otherwise)
+        plan_jobs(request, jobs, request.stored())
+        texts = (text for job in jobs for text in (*job.architecture.notices, *job.notices))
+        for text in dict.fromkeys(texts):
+            notice(text)
+        return [_Pending(request, needs, jobs)]
 
-        disk = []
-        for index, (request, prepared) in enumerate([] if self.scheduler else jobs):
-            if expected := expect(request, prepared, stored_record(request)):
-                notice(expected.text)
-                disk += expected.disk
-                jobs[index] = (request, dataclasses.replace(prepared, dtype=expected.budget.dtype))
-        check_disk(disk)
+    def _ask_nothing(
+        self, request: Request, reason: CannotAnswerError, otherwise: Sequence[Need]
+    ) -> list[_Pending]:
+        if otherwise:
+            notice(f"{request.spec.name} is asked nothing, as {reason}.")
+            return self._check(request, otherwise, ())
+        notice(f"{request.spec.name} is left out, as {reason}.")
+        self.left_out.append(request.spec.name)
+        return []
 
-    def run(
-        self, function: Callable[..., str], jobs: list[tuple[Request, Any]], *more: Any
-    ) -> None:
-        """Call `function(request, *more, prepared)`. A cluster's worker prepares for itself."""
-        run = self._on_cluster if self.scheduler else _here
-        for name, outcome in run(function, jobs, more):
-            if not isinstance(outcome, Exception):
+    def _compute(self, pending: list[_Pending], otherwise: Sequence[Need]) -> list[_Pending]:
+        """Gives what is then still to do."""
+        remaining = []
+        for request, outcome in self._on_cluster(pending) if self.scheduler else _here(pending):
+            if isinstance(outcome, CannotAnswerError):
+                remaining += self._ask_nothing(request, outcome, otherwise)
+            elif isinstance(outcome, Exception):
+                self.failures[request.spec.name] = outcome
+                notice(f"{request.spec.name} failed.")
+            else:
                 self.stored_any = True
                 notice(outcome)
-            else:
-                self.failures[name] = outcome
-                if not isinstance(outcome, CannotAnswerError):
-                    notice(f"{name} failed.")
+        return remaining
 
-    def _on_cluster(
-        self, function: Callable[..., str], jobs: list[tuple[Request, Any]], more: Sequence[Any]
-    ) -> Iterator[tuple[str, Any]]:
+    def _on_cluster(self, pending: list[_Pending]) -> Iterator[tuple[Request, str | Exception]]:
+        from .driver import fill_model
+
         with workers(self.scheduler, self.root) as run:
-            notice(f"Sending {counted(len(jobs), 'model')} to {self.scheduler}.")
-            for index, outcome in run(function, [(request, *more) for request, _ in jobs]):
-                yield jobs[index][0].spec.name, outcome
+            notice(f"Sending {counted(len(pending), 'model')} to {self.scheduler}.")
+            for index, outcome in run(fill_model, [(own.request, own.needs) for own in pending]):
+                yield pending[index].request, outcome
 
-    def finish(self, contents: Contents) -> Warehouse:
+    def _finish(self, contents: Contents) -> Warehouse:
+        # A model that was left out would count as unfinished for ever.
+        names = [name for name in contents.study.models if name not in self.left_out]
+        if not names:
+            raise InputError(
+                "No model of the study can answer. Name a causal or a masked model that was saved "
+                "with its head, or change the questions."
+            )
         if self.failures:
             raise _summary_of(self.failures, len(self.study._models), self.stored_any)
-        _settle(self.root, contents, self.replace)
+        study = dataclasses.replace(contents.study, models=names)
+        _settle(self.root, dataclasses.replace(contents, study=study), self.replace)
         return Warehouse(self.root)
 
 
@@ -141,32 +171,28 @@ def memory_size(text: str) -> float:
     raise InputError(f"--max-memory: '{text}' is not a size such as 6GB or 900MB.")
 
 
-def stored_record(request: Request) -> ModelRecord | None:
-    return read_model(record_path(request.root, request.spec.name))
+def _here(pending: list[_Pending]) -> Iterator[tuple[Request, str | Exception]]:
+    """First say what all models will cost, and refuse if the disks lack the room."""
+    from ..models.resources import check_disk
+    from .driver import fill_model
+    from .preparation import forecast, plan_jobs
 
-
-def is_current(request: Request, stored: ModelRecord) -> bool:
-    """Whether the record is that of this very model, with no change under way."""
-    return (
-        not (stored.adding or stored.removing)
-        and stored.identity == request.identity(stored)
-        and all(getattr(stored, key) == value for key, value in request.origin().items())
-        and stored.training == (request.spec.step, request.spec.series)
-        and not misreading(request.root, stored)  # a new record settles a mere suspicion
-    )
-
-
-def _here(
-    function: Callable[..., str], jobs: list[tuple[Request, Any]], more: Sequence[Any]
-) -> Iterator[tuple[str, Any]]:
-    while jobs:
-        request, prepared = jobs.pop(0)
+    disk, dtypes = [], {}
+    for request, _, jobs in pending:
+        if plans := plan_jobs(request, jobs, stored := request.stored()):
+            expected = forecast(request, plans, stored)
+            notice(expected.text)
+            disk += expected.disk
+            dtypes[request.spec.name] = expected.dtype
+    check_disk(disk)
+    for request, needs, jobs in pending:
+        request = dataclasses.replace(request, dtype=dtypes.get(request.spec.name))
         try:
-            yield request.spec.name, function(request, *more, prepared)
+            yield request, fill_model(request, needs, jobs)
         except OSError:  # a full disk would fail every other model too
             raise
         except Exception as error:
-            yield request.spec.name, error.with_traceback(None)  # whose frames hold the weights
+            yield request, error.with_traceback(None)  # whose frames hold the weights
 
 
 def _settle(root: Path, contents: Contents, replace: bool) -> None:

@@ -1,131 +1,135 @@
-"""Extracting one model. The same function runs here and on a cluster's worker."""
+"""The dataset `embeddings`: the vectors that one model lacks, and how they are computed."""
 
-import time
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ..forward.batches import split_chunks
-from ..forward.passes import Runner, make_runner, read_vectors
+from ...analyses.inference.cautions import Caution, check_design, for_models
+from ..forward.batches import sequence_of, split_chunks
+from ..forward.passes import read_vectors
 from ..forward.shortcuts import choose_shortcuts
-from ..messages import InputError, counted, duration_text
-from ..models.kernels import exact_arithmetic
-from ..models.loading import ONE_AT_A_TIME, load_weights
-from ..models.resources import Budget, check_disk
+from ..forward.tokens import Target, find_targets
+from ..messages import InputError, counted, series
+from ..models.loading import load_weights
+from ..models.resources import Budget, expected_seconds, plan_budget, stored_bytes
 from ..models.sources import fetch_weights
 from ..progress import progress
 from ..stimuli.schema import describe
-from ..store.contents import store_contents
 from ..store.datasets import EMBEDDINGS, Unit
-from ..store.layout import record_path
-from ..store.parts import read_part, with_vectors
-from ..store.records import ModelRecord, read_model
-from ..store.stimulus_set import current_rows
-from ..store.writer import Addition, commit, set_aside, writing_model
-from .model_record import updated_record
+from ..store.parts import with_vectors
+from ..store.records import ModelRecord
+from ..store.writer import Addition
+from ..study.models import UNREADABLE
+from .job import Cost, Inspected, Job, Loaded
 from .plan import Plan
-from .preparation import Prepared, forecast, prepare
-from .request import REPLACE_REMEDY, Request
+from .request import Request
 
 
-def extract_model(request: Request, prepared: Prepared | None = None) -> str:
-    """Compute and store what the model lacks. Gives a line that says what was done."""
-    root, spec = request.root, request.spec
-    with ONE_AT_A_TIME, exact_arithmetic():
-        start = time.monotonic()
-        prepared = prepared or prepare(spec, request.weights, request.contents.stimuli)
-        depth = prepared.architecture.depth
-        # Loading comes first, so that weights which are refused leave no trace in the warehouse.
-        stored = read_model(record_path(root, spec.name))
-        loaded = load_model(request, prepared, stored, request.plan(stored, *depth))
-        with writing_model(root, spec.name) as stored:
-            plan = request.plan(stored, *depth, locked=True)  # another may have written meanwhile
-            dtype = request.identity(stored).dtype
-            if loaded is None or dtype not in (None, loaded[1].dtype):
-                loaded = load_model(request, prepared, stored, plan)
-            fill_model(request, prepared, stored, plan, loaded)
-    removed = f"removed {counted(plan.removed_rows, 'row')} and " if plan.removed_rows else ""
-    took = duration_text(time.monotonic() - start)
-    return f"{spec.name}: {removed}stored {counted(plan.missing_vectors, 'row')} in {took}."
+@dataclass(eq=False)
+class VectorJob(Job):
+    layers: list[int]
+    targets: list[Target]  # one for each stimulus
 
+    def plan(self, request: Request, stored: ModelRecord | None, *, locked: bool = False) -> Plan:
+        request = replace(request, spec=replace(request.spec, layers=self.layers))
+        return request.plan(stored, *self.architecture.depth, locked=locked)
 
-def load_model(
-    request: Request, prepared: Prepared, stored: ModelRecord | None, plan: Plan
-) -> tuple[Runner, Budget] | None:
-    if not plan.missing:
-        return None
-    expected = forecast(request, prepared, plan, request.identity(stored).dtype)
-    check_disk(expected.disk)
-    fetch_weights(request.spec, request.weights, prepared.architecture.files)
-    body = load_weights(request.spec, prepared.architecture, expected.budget)
-    runner = make_runner(body, prepared.architecture, expected.budget)
-    depth = expected.budget.probe_depth(prepared.architecture, max(plan.layers))
-    runner = choose_shortcuts(
-        request.spec.name, runner, prepared.architecture, prepared.targets, depth
-    )
-    return runner, expected.budget
+    def _missing(self, request: Request, plan: Plan) -> tuple[pl.DataFrame, list[Target]]:
+        needed = plan.is_missing(request.contents.stimuli)
+        return request.contents.stimuli.filter(needed), [self.targets[i] for i in needed.arg_true()]
 
-
-def fill_model(
-    request: Request,
-    prepared: Prepared,
-    stored: ModelRecord | None,
-    plan: Plan,
-    loaded: tuple[Runner, Budget] | None,
-) -> None:
-    """Carry out the plan, storing chunk by chunk. The caller holds the model's lock."""
-    runner = loaded[0] if loaded and plan.missing else None
-    record = updated_record(request, prepared.architecture, stored, plan, runner)
-    chunks = _compute(request, prepared, plan, *loaded) if loaded and plan.missing else iter(())
-    # Old rows go only once the first new ones exist, in case the model cannot compute them.
-    first = next(chunks, None) if plan.removed_rows else None
-    store_contents(request.root, request.contents, replace=request.replace, remedy=REPLACE_REMEDY)
-    set_aside(request.root, plan.foreign)
-    commit(request.root, record, remove=plan.discard)
-    _thin(request, record, plan)
-    if first is not None:
-        commit(request.root, record, first)
-    for additions in chunks:
-        commit(request.root, record, additions)
-
-
-def _thin(request: Request, record: ModelRecord, plan: Plan) -> None:
-    """Rewrite the files that hold both outdated and current rows."""
-    root, stimuli = request.root, request.contents.stimuli
-    kept = (Addition(p.unit, current_rows(read_part(root, p), stimuli)) for p in plan.thin)
-    if plan.thin:
-        commit(root, record, kept, remove=plan.thin)
-
-
-def _compute(
-    request: Request, prepared: Prepared, plan: Plan, runner: Runner, budget: Budget
-) -> Iterator[Iterator[Addition]]:
-    needed = plan.is_missing(request.contents.stimuli)
-    targets = [prepared.targets[index] for index in needed.arg_true()]
-    stimuli = request.contents.stimuli.filter(needed)
-    chunks = list(
-        split_chunks(
-            targets, runner.layout, max_tokens=budget.chunk_tokens, max_rows=budget.chunk_rows
+    def cost(self, request: Request, plan: Plan, dtype: str | None) -> Cost:
+        architecture, layers = self.architecture, plan.missing_layers
+        _, targets = self._missing(request, plan)
+        budget = plan_budget(
+            request.spec,
+            architecture,
+            dtype=dtype,
+            rows=len(targets),
+            layers=len(layers),
+            max_memory=request.max_memory,
         )
-    )
-    total, done = sum(tokens for _, tokens in chunks), 0
-    with progress(request.spec.name) as report:
+        chunks = split_chunks(
+            targets,
+            "tree" if architecture.looks_causal else "whole",
+            max_tokens=budget.chunk_tokens,
+            max_rows=budget.chunk_rows,
+        )
+        seconds = expected_seconds(architecture, budget, sum(n for _, n in chunks), max(layers))
+        work = f"{counted(len(targets), 'stimulus', 'stimuli')} at {counted(len(layers), 'layer')}"
+        return Cost(
+            budget, work, seconds, stored_bytes(architecture, plan.missing_vectors), "vectors"
+        )
 
-        def report_chunk(share: float) -> None:
-            report((done + share * tokens) / total)
+    def load(self, request: Request, budget: Budget) -> Any:
+        fetch_weights(request.spec, request.weights, self.architecture.files)
+        return load_weights(request.spec, self.architecture, budget)
 
-        for span, tokens in chunks:
-            chunk = targets[span.start : span.stop]
-            rows = stimuli[span.start : span.stop].with_columns(
-                tokens=pl.Series([target.tokens for target in chunk], dtype=pl.List(pl.String)),
-                position=pl.Series([target.read.start for target in chunk]),
+    def try_shortcuts(self, request: Request, plan: Plan, model: Any, plain: Loaded) -> Loaded:
+        name, architecture = request.spec.name, self.architecture
+        depth = plain.budget.probe_depth(architecture, max(plan.layers))
+        runner = choose_shortcuts(name, plain.runner, architecture, self.targets, depth)
+        return plain._replace(runner=runner)
+
+    def compute(
+        self, request: Request, record: ModelRecord, plan: Plan, loaded: Loaded
+    ) -> Iterator[Iterator[Addition]]:
+        runner, budget = loaded.runner, loaded.budget
+        stimuli, targets = self._missing(request, plan)
+        chunks = list(
+            split_chunks(
+                targets, runner.layout, max_tokens=budget.chunk_tokens, max_rows=budget.chunk_rows
             )
-            vectors = read_vectors(runner, chunk, plan.missing_layers, report_chunk)
-            _check_usable(request.spec.name, budget.dtype, plan, rows, vectors)
-            yield _additions(plan, rows, vectors)
-            del vectors  # or two chunks would be in memory at once
-            done += tokens
+        )
+        total, done = sum(tokens for _, tokens in chunks), 0
+        with progress(request.spec.name) as report:
+
+            def report_chunk(share: float) -> None:
+                report((done + share * tokens) / total)
+
+            for span, tokens in chunks:
+                chunk = targets[span.start : span.stop]
+                rows = stimuli[span.start : span.stop].with_columns(
+                    tokens=pl.Series([target.tokens for target in chunk], dtype=pl.List(pl.String)),
+                    position=pl.Series([target.read.start for target in chunk]),
+                )
+                vectors = read_vectors(runner, chunk, plan.missing_layers, report_chunk)
+                _check_usable(request.spec.name, budget.dtype, plan, rows, vectors)
+                yield _additions(plan, rows, vectors)
+                del vectors  # or two chunks would be in memory at once
+                done += tokens
+
+
+def prepare_vectors(request: Request, model: Inspected, layers: list[int]) -> VectorJob:
+    spec, stimuli, architecture = request.spec, request.contents.stimuli, model.architecture
+    if not layers:
+        raise InputError(f"{spec.name} {UNREADABLE} at each of its layers.")
+    targets, notices = find_targets(spec, model.splitter, stimuli, causal=architecture.looks_causal)
+    if architecture.unreadable and spec.layers == "all":
+        notices.append(
+            f"{spec.name} {UNREADABLE} at these layers, which are left out: "
+            f"{series(architecture.unreadable)}."
+        )
+    cautions = _cautions(stimuli, targets, architecture.looks_causal) if targets else []
+    return VectorJob(architecture, notices + for_models([(spec.name, cautions)]), layers, targets)
+
+
+def _cautions(stimuli: pl.DataFrame, targets: list[Target], causal: bool) -> list[Caution]:
+    """Sentences give identical vectors where the model sees the same tokens."""
+    labels: dict[tuple, int] = {}
+    seen = (
+        (number, target.read, sequence_of(target, "prefix" if causal else "whole"))
+        for number, target in zip(stimuli["number"], targets, strict=True)
+    )
+    rows = stimuli.drop("text").with_columns(  # `assemble` has checked the texts
+        position=pl.Series([target.read.start for target in targets], dtype=pl.Int32),
+        n_tokens=pl.Series([len(target.read) for target in targets], dtype=pl.Int32),
+        seen_as=pl.Series([labels.setdefault(key, len(labels)) for key in seen], dtype=pl.Int64),
+    )
+    return check_design(rows.sort("format", "task", "number", "item"))
 
 
 def _check_usable(

@@ -6,7 +6,7 @@ file, which carries its writer's fingerprint of all that decides its rows.
 
 Edits that run together share a `group`. A task's edits get a unit of their own, so that
 `export --task` can pick them. The model's identity needs no place in a fingerprint, as the plan
-checks it. `runs/question_job.py` shows the order in which a writer plans and commits.
+checks it. `runs/driver.py` shows the order in which a writer plans and commits.
 """
 
 from dataclasses import dataclass

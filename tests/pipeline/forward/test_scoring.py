@@ -12,9 +12,10 @@ from numgeom.pipeline.forward import hooks, scoring
 from numgeom.pipeline.forward.scoring import Edits, score
 from numgeom.pipeline.forward.states import Sites, States
 from numgeom.pipeline.models.sources import resolve_weights
+from numgeom.pipeline.runs.driver import load
 from numgeom.pipeline.runs.extract import study_contents
-from numgeom.pipeline.runs.question_job import load_scorer
-from numgeom.pipeline.runs.question_preparation import prepare_questions
+from numgeom.pipeline.runs.needs import Questions
+from numgeom.pipeline.runs.preparation import prepare_jobs
 from numgeom.pipeline.runs.question_units import Asked, Editing
 from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.study.assembly import assemble_questions
@@ -37,9 +38,9 @@ def loaded(study, layers):
     contents = study_contents(study, root, False, sentences=False)
     request = Request(root, contents, spec, resolve_weights(spec, []), False, None)
     asked = Asked(assemble_questions(study._settings), Editing(layers, {}, 0, {}))
-    prepared = prepare_questions(request, asked)
-    scorer = load_scorer(request, prepared, None, request.plan_units(None, prepared.wanted)).scorer
-    return scorer, {p: t for group in prepared.encoded.values() for p, t in group.items()}
+    (job,) = prepare_jobs(request, [Questions(asked)])
+    scorer = load(request, {job: job.plan(request, None)}, None)[job].scorer
+    return scorer, {p: t for group in job.prepared.encoded.values() for p, t in group.items()}
 
 
 def edited(scorer, tokens, layer, change):

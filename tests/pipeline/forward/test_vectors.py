@@ -9,7 +9,6 @@ import torch
 
 from numgeom.pipeline import Study, extract
 from numgeom.pipeline.forward import passes as forward
-from numgeom.pipeline.runs import preparation
 from numgeom.pipeline.runs import vector_job as job
 from tests.pinned import SMOL, pinned
 from tests.support import assert_same_rows, plain_rows, slow, small_study
@@ -27,10 +26,8 @@ def runners(monkeypatch):
 @pytest.fixture
 def streamed(monkeypatch):
     """Stream a model that would fit."""
-    plan = preparation.plan_budget
-    monkeypatch.setattr(
-        preparation, "plan_budget", lambda *a, **k: replace(plan(*a, **k), streamed=True)
-    )
+    plan = job.plan_budget
+    monkeypatch.setattr(job, "plan_budget", lambda *a, **k: replace(plan(*a, **k), streamed=True))
 
 
 def stored(study, folder):

@@ -14,7 +14,7 @@ import torch
 from numgeom.pipeline import extract, intervene
 from numgeom.pipeline.models import memory, resources
 from numgeom.pipeline.models.kernels import exact_arithmetic
-from numgeom.pipeline.runs import preparation
+from numgeom.pipeline.runs import vector_job
 from tests.pipeline.models.families import FAMILIES, Hooked
 from tests.pipeline.models.oracle import check_answers, check_vectors, tiny_study
 
@@ -76,7 +76,7 @@ def test_a_model_is_computed_in_the_dtype_of_its_forecast(command, qwen, tmp_pat
     def plan(*arguments, dtype, **options):
         return resources.plan_budget(*arguments, dtype=dtype or left_open.pop(0), **options)
 
-    monkeypatch.setattr(preparation, "plan_budget", plan)
+    monkeypatch.setattr(vector_job, "plan_budget", plan)
     monkeypatch.setattr("numgeom.pipeline.runs.question_preparation.plan_budget", plan)
     assert command(tiny_study(qwen), warehouse=tmp_path).sql("FROM models")["dtype"][0] == "float32"
 

@@ -1,0 +1,68 @@
+"""What a dataset supplies to the driver: what one model lacks of it, and how to compute that."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..forward.passes import Runner
+from ..forward.scoring import Scorer
+from ..forward.tokens import Splitter
+from ..models.architecture import Architecture
+from ..models.resources import Budget
+from ..store.records import ModelRecord
+from ..store.writer import Addition
+from .plan import Plan
+from .request import Request
+
+
+class Inspected(NamedTuple):
+    """A model, as far as it is known without its weights."""
+
+    architecture: Architecture
+    splitter: Splitter
+
+
+class Cost(NamedTuple):
+    budget: Budget
+    work: str  # such as "990 stimuli at 13 layers"
+    seconds: float
+    size: float  # of the rows on disk, in bytes
+    rows: str  # what they are, such as "vectors"
+
+
+class Loaded(NamedTuple):
+    runner: Runner
+    budget: Budget
+    scorer: Scorer | None = None  # for a job that uses the model's head
+
+
+@dataclass(eq=False)
+class Job(ABC):
+    """One dataset of one model. It holds no weights, so that they go when the driver is done."""
+
+    architecture: Architecture
+    notices: list[str]
+    remark: str = field(default="", init=False)  # on what only the loaded weights showed
+
+    @abstractmethod
+    def plan(self, request: Request, stored: ModelRecord | None, *, locked: bool = False) -> Plan:
+        """What is missing, and what is outdated."""
+
+    @abstractmethod
+    def cost(self, request: Request, plan: Plan, dtype: str | None) -> Cost:
+        """Of the missing rows, on this machine."""
+
+    @abstractmethod
+    def load(self, request: Request, budget: Budget) -> Any:
+        """The weights. They are loaded by one of a model's jobs, and serve all of them."""
+
+    @abstractmethod
+    def try_shortcuts(self, request: Request, plan: Plan, model: Any, plain: Loaded) -> Loaded:
+        """The fastest way to compute that is right for this model."""
+
+    @abstractmethod
+    def compute(
+        self, request: Request, record: ModelRecord, plan: Plan, loaded: Loaded
+    ) -> Iterator[Iterable[Addition]]:
+        """The missing rows, a commit at a time: a crash loses only the one under way."""

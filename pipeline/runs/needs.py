@@ -1,0 +1,88 @@
+"""What a command wants stored for each model: one need for each dataset.
+
+A need is plain data, which can travel to a worker. It tells without torch or the network whether
+a model has it all, and otherwise prepares the `Job` that computes the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+from ..store.datasets import INTERVENTIONS
+from ..store.records import ModelRecord
+from .question_units import Asked, Depth, Editing
+from .request import Request
+
+if TYPE_CHECKING:
+    from .job import Inspected, Job
+
+
+class Need(Protocol):
+    uses_head: ClassVar[bool]
+
+    def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool: ...
+
+    def prepare(self, request: Request, model: "Inspected") -> "Job | None": ...
+
+
+def unmet(request: Request, needs: Sequence[Need]) -> list[Need]:
+    stored = request.stored()
+    if not (stored and stored.n_layers is not None and request.matches(stored)):
+        return list(needs)
+    depth = (stored.n_layers, stored.unreadable)
+    return [need for need in needs if not need.is_met(request, stored, depth)]
+
+
+def _was_edited(stored: ModelRecord) -> bool:
+    """If not, only the model can show whether it takes edits."""
+    return any(unit.dataset == INTERVENTIONS for unit in stored.wanted)
+
+
+@dataclass(frozen=True)
+class Vectors:
+    at_study_layers: bool = True
+    editing: Editing | None = None  # whose task edits need vectors at the edited layers
+    uses_head: ClassVar[bool] = False
+
+    def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool:
+        if self.editing and not _was_edited(stored):
+            return False
+        spec = replace(request.spec, layers=self._layers(request, depth, editable=True))
+        return replace(request, spec=spec).plan(stored, *depth).changes_nothing(stored)
+
+    def prepare(self, request: Request, model: "Inspected") -> "Job | None":
+        from .vector_job import prepare_vectors
+
+        architecture = model.architecture
+        layers = self._layers(request, architecture.depth, architecture.editable)
+        return prepare_vectors(request, model, layers) if layers or self.at_study_layers else None
+
+    def _layers(self, request: Request, depth: Depth, editable: bool) -> list[int]:
+        read = request.spec.layer_numbers(*depth) if self.at_study_layers else []
+        edited = (
+            self.editing.layer_numbers(request.spec, depth) if self.editing and editable else []
+        )
+        return sorted({*read, *edited})
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Answers, and edits if those are asked for."""
+
+    asked: Asked
+    uses_head: ClassVar[bool] = True
+
+    def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool:
+        if editing := self.asked.editing:
+            if not _was_edited(stored):
+                return False
+            editing.check_directions(request.spec, depth, stored.width)
+        plan = request.plan_units(stored, self.asked.units(request.spec, depth))
+        return plan.changes_nothing(stored)
+
+    def prepare(self, request: Request, model: "Inspected") -> "Job":
+        from .question_job import QuestionJob
+        from .question_preparation import encode_questions
+
+        prepared, notices = encode_questions(request.spec, model, self.asked)
+        return QuestionJob(model.architecture, notices, prepared)
