@@ -120,3 +120,10 @@ def cost_of(
     work = counted(len(prompts), "prompt")
     work += f", edited at {counted(len(layers), 'layer')}" if layers else ""
     return Cost(budget, work, seconds, stored, "answers")
+
+
+# A name that the benchmarks still use.
+def prepare_questions(request: Request, asked: Asked) -> PreparedQuestions:
+    from .preparation import inspect
+
+    return encode_questions(request.spec, inspect(request, with_head=True), asked)[0]
