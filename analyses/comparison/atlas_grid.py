@@ -9,6 +9,7 @@ import polars as pl
 
 from ..causal.claims import THRESHOLD
 from ..charts.colours import BLUE, INK, MUTED
+from ..charts.curves import legend_in_columns
 from ..charts.parts import (
     Panels,
     alt,
@@ -23,7 +24,6 @@ from ..charts.parts import (
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
 from ..claims.paper import CLAIMS
 from ..claims.training import ABOVE, ALIKE, BELOW
-from .curves import legend_in_columns
 from .lineup import Lineup
 
 CAN_DO, AT_PAPER_LAYER = "can_do", "read_at_paper_layer"

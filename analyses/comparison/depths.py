@@ -5,9 +5,9 @@ from __future__ import annotations
 import polars as pl
 
 from ..causal.claims import THRESHOLD as LEAST_RECOVERY
+from ..charts.curves import curves, depth_axis, levels
 from ..charts.figure import THIS_MODEL, THRESHOLD
 from ..charts.parts import Panels
-from .curves import curves, depth_axis, levels
 from .effect_rows import (
     EFFECT_BOUNDS,
     effect_sizes,

@@ -12,19 +12,19 @@ from ..causal.edit_dots import edit_dots
 from ..causal.recovery import BOUNDS
 from ..charts.colours import BLUE
 from ..charts.contests import WINNER_COLOURS
+from ..charts.curves import curves, depth_axis, legend_in_columns, model_looks
 from ..charts.dots import IS_OWN, dots
 from ..charts.figure import PSEUDO_SERIES, THIS_MODEL, Figure
 from ..charts.layout import Spec
 from ..charts.parts import Panels, alt, marks, narrowable, panel_for_each
+from ..charts.strips import model_axis, strips
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
 from ..claims.figures import UNTOLD
 from ..inference.outline import place_in
-from .curves import curves, depth_axis, legend_in_columns, model_looks
 from .depths import with_depths
 from .effect_rows import where_able, without_recovery
 from .lineup import OWNER, JointFigure, Lineup, unknown_depths
 from .side_by_side import each_models_rows, joint, repeated, views
-from .strips import model_axis, strips
 
 _NEEDS_ABILITY = "It needs edits of a question that a model can do."
 _VERDICTS = {

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ..charts.curves import CHANCE, curves, levels
 from ..charts.figure import THIS_MODEL, THRESHOLD, TWIN, NothingToDraw
 from ..charts.parts import Panels, alt
 from ..inference.cautions import few
 from ..inference.outline import Model, figure_layer, numeral, place_in
-from .curves import CHANCE, curves, levels
 from .effect_rows import EFFECT_BOUNDS, effect_sizes, gaps, in_use, without_vectors
 from .lineup import JointFigure, Lineup, series_in
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from numgeom.analyses import chart, chart_data
-from numgeom.analyses.comparison.curves import COLOURS, model_looks
+from numgeom.analyses.charts.curves import COLOURS, model_looks
 from numgeom.analyses.comparison.training import is_log_spaced
 from tests.analyses.charts.test_colours import VISION, cielab
 from tests.analyses.comparison.studies import (

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from ..charts.colours import BLUE, INK, MUTED, RED, SHAPES
-from ..charts.figure import EVEN_LINE, NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN
-from ..charts.parts import (
+from .colours import BLUE, INK, MUTED, RED, SHAPES
+from .figure import EVEN_LINE, NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN
+from .parts import (
     Panels,
     alt,
     edge_labels,

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from ..charts.colours import MUTED
-from ..charts.parts import (
+from ..comparison.lineup import Lineup, blocks_of
+from .colours import MUTED
+from .curves import depth_axis, legend_in_columns, short_name
+from .parts import (
     Panels,
     alt,
     key,
@@ -20,8 +22,6 @@ from ..charts.parts import (
     readable_on,
     tooltip,
 )
-from .curves import depth_axis, legend_in_columns, short_name
-from .lineup import Lineup, blocks_of
 
 _WIDTH = 380
 _SIGN_WIDTH = 6  # in a narrower cell a sign would run into the next
