@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import polars as pl
 from duckdb import CatalogException, DuckDBPyConnection
 
 from . import own
-from .charts.drawing import Drawing
-from .charts.figure import Figure, NothingToDraw
-from .charts.parts import Panels
-from .comparison.drawing import JointDrawing, drawings_of
-from .comparison.lineup import MOST_MODELS, JointFigure, Lineup, series_in
-from .comparison.side_by_side import alone, updated
+from .charts.drawing import Drawing, drawings_of, figure_rows
+from .charts.figure import Figure, Lineup, NothingToDraw, Subject
+from .charts.panels import Chart, Panels, chart_of
+from .charts.vega import alt
+from .comparison.drawing import joint_drawings
+from .comparison.lineup import MOST_MODELS, JointFigure, series_in
 from .comparison.together import for_several
 from .comparison.training import TRAINING
 from .declaration import Layer
@@ -44,7 +45,7 @@ def chart(
     layer: int | None = None,
     format: str | None = None,
     seed: int = 0,
-) -> Panels:
+) -> Chart:
     """A figure as an Altair chart, such as `chart(con, "effects", "gpt2", layer=6)`.
 
     `con` comes from `Warehouse.connect()`, and `name` from `chart_titles()`, or it names a stored
@@ -55,13 +56,14 @@ def chart(
 
     Raises ValueError, with the reason, if the study does not allow the figure.
     """
-    outline, drawing = _drawing(con, name, model, layer, format, seed)
+    draw, drawing = _drawing(con, name, model, layer, format, seed)
     if drawing.obstacle is not None:
         raise NothingToDraw(f"Cannot draw {name} for {drawing.caption}: {drawing.obstacle}")
-    if isinstance(drawing, JointDrawing):
-        return updated(drawing.figure.draw(drawing.lineup, drawing.every_row), drawing.filling)
-    empty = drawing.figure.draw(outline)
-    return empty.from_dict(empty.to_dict(validate=False) | drawing.filling, validate=False)
+    drawn, filling = chart_of(draw), drawing.filling
+    drawn.title, drawn.description = alt.Title(**filling["title"]), filling["description"]
+    drawn.params = [alt.VariableParameter(**choice) for choice in filling["params"]]
+    drawn.datasets = filling["datasets"]
+    return drawn
 
 
 def chart_data(
@@ -84,7 +86,8 @@ def _drawing(
     layer: int | None,
     format: str | None,
     seed: int,
-) -> tuple[Outline, Drawing]:
+) -> tuple[Callable[[], Panels], Drawing]:
+    """A function that draws the empty panels, and the drawing that fills them."""
     figures = FIGURES if name in FIGURES else figures_with(own_figures(con))
     figure = figures[_one_of("name", name, figures)]
     outline, models = read_outline(con), read_models(con, also_asked=True)
@@ -98,7 +101,7 @@ def _drawing(
     format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
     if isinstance(figure, JointFigure):
         lineup = Lineup(outline, chosen, _study_tables(con, figure, chosen), layer, remarks)
-        return outline, drawings_of(figure, lineup, [format])[0]
+        return _of_several(figure, lineup, format)
     if len(chosen) > MOST_MODELS:
         better = "training" if _is_one_series(chosen) else "atlas” or “depths"
         raise NothingToDraw(
@@ -108,11 +111,23 @@ def _drawing(
     each = [_tables(con, figure, outline, one, layer, seed) for one in chosen]
     tables = {table: _merged([own[table] for own in each]) for table in figure.reads}
     lineup = Lineup(outline, chosen, tables | _stored(con, ["cautions"], chosen), layer)
-    singles = [alone(figure, lineup, one, format) for one in chosen]
+    singles = [_of_one(figure, lineup.subject(one), format) for one in chosen]
     if len(singles) == 1:
-        return outline, singles[0]
+        return partial(figure.draw, outline), singles[0]
     _require_all(singles)
-    return outline, drawings_of(for_several(figure), lineup, [format])[0]
+    return _of_several(for_several(figure), lineup, format)
+
+
+def _of_one(figure: Figure, subject: Subject, format: str) -> Drawing:
+    rows = figure_rows(figure, subject)
+    return drawings_of(figure, subject, rows, [(subject.layers[0], format)])[0]
+
+
+def _of_several(
+    figure: JointFigure, lineup: Lineup, format: str
+) -> tuple[Callable[[], Panels], Drawing]:
+    rows = figure.rows(lineup).fill_nan(None)
+    return partial(figure.draw, lineup, rows), joint_drawings(figure, lineup, rows, [format])[0]
 
 
 def _require_all(singles: list[Drawing]) -> None:
@@ -209,7 +224,7 @@ def _study_tables(
     """A model that came after the last analysis must not pass for one that was not asked."""
     if not models:
         raise NothingToDraw(f"Cannot draw {figure.name}. {figure.needs}")
-    tables = _stored(con, [*figure.reads, "cautions"], models)
+    tables = _stored(con, {*figure.reads, "cautions", "claims", "behaviour"}, models)
     asked = {name for (name,) in con.sql("SELECT DISTINCT model FROM answers").fetchall()}
 
     def lacks(table: str, **keys: Any) -> bool:

@@ -1,33 +1,29 @@
 """Every built-in metric, record and figure. Nothing else lists them."""
 
 from collections.abc import Iterable
-from importlib import import_module
-from pkgutil import iter_modules
+from typing import Any
 
-from . import causal, claims, metrics
 from .charts.figure import Figure
-from .charts.profiles import PROFILES
-from .comparison.atlas import ATLAS
-from .comparison.depths import DEPTHS
-from .comparison.training import TRAINING
 from .declaration import Metric, Record
+from .discovery import by_name, declared_in
 
 _SECTIONS = ("paper", "layers", "codes", "controls", "causal", "models")
-_DECLARED = [
-    value
-    for package in (metrics, claims, causal)
-    for module in iter_modules(package.__path__)
-    for value in vars(import_module(f"{package.__name__}.{module.name}")).values()
-]
+_PACKAGES = ("charts", "metrics", "claims", "causal", "comparison")
 
-METRICS = {value.name: value for value in _DECLARED if isinstance(value, Metric)}
-RECORDS = {value.name: value for value in _DECLARED if isinstance(value, Record)}
+
+def _declared(kind: type) -> list[Any]:
+    return [value for name in _PACKAGES for value in declared_in(f"{__package__}.{name}", kind)]
+
+
+METRICS: dict[str, Metric] = by_name(_declared(Metric))
+RECORDS: dict[str, Record] = by_name(_declared(Record))
+_OF_TABLES = [f for source in (*METRICS.values(), *RECORDS.values()) for f in source.figures]
+_BUILT_IN: dict[str, Figure] = by_name([*_OF_TABLES, *_declared(Figure)])
 
 
 def figures_with(more: Iterable[Figure]) -> dict[str, Figure]:
     """The built-in figures and these, in the order of the report."""
-    declared = [f for source in (*METRICS.values(), *RECORDS.values()) for f in source.figures]
-    figures = [PROFILES, ATLAS, DEPTHS, TRAINING, *declared, *more]
+    figures = [*_BUILT_IN.values(), *more]
     figures.sort(key=lambda figure: (_SECTIONS.index(figure.section), figure.place))
     return {figure.name: figure for figure in figures}
 

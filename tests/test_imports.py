@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[1]
 ORDER = [
     "sql",
     "analyses.settings",
+    "analyses.discovery",
     "analyses.measures",
     "analyses.inference",
     "analyses.charts",

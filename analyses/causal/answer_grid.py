@@ -7,7 +7,16 @@ import polars as pl
 from ..charts.centroids import evenly
 from ..charts.colours import ORANGE
 from ..charts.figure import Figure, Subject
-from ..charts.parts import Panels, alt, marks, names_axis, narrowable, panel_for_each, tooltip
+from ..charts.parts import (
+    Panels,
+    alt,
+    gradient,
+    marks,
+    names_axis,
+    narrowable,
+    panel_for_each,
+    tooltip,
+)
 from ..declaration import Record
 from ..inference.outline import Outline, numeral
 from ..inference.resampling import Resampling
@@ -58,9 +67,7 @@ def _rows(subject: Subject) -> pl.DataFrame:
 
 
 def _draw(outline: Outline) -> Panels:
-    legend = alt.Legend(
-        title="Share", format=".0%", gradientLength=150, gradientThickness=10, tickCount=5
-    )
+    legend = gradient("Share", format=".0%", tickCount=5)
     # Among a hundred choices no share is large, and a linear scale to 1 would show nothing.
     scale = alt.Scale(
         type="sqrt", range=["#fbfcfe", "#8db8f2", "#16297a"], interpolate="lab", zero=True

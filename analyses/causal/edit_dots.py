@@ -7,11 +7,13 @@ from typing import Any
 import polars as pl
 
 from ..charts.colours import BLUE, MUTED
-from ..charts.figure import Figure, Subject
+from ..charts.curves import model_looks
+from ..charts.figure import Figure, Lineup, Subject, Together
 from ..charts.parts import (
     Panels,
     alt,
     edge_labels,
+    legend_in_columns,
     marks,
     names_axis,
     narrowable,
@@ -21,7 +23,9 @@ from ..charts.parts import (
 )
 from ..inference.cautions import few
 from ..inference.outline import place_in
-from .recovery import BOUNDS, EDITS, NEEDS_EDITS, TASKS, edit_rows
+from .panels import BOUNDS
+from .recovery import EDITS, NEEDS_EDITS, TASKS, edit_rows
+from .several import NEEDS_ABILITY, where_able, without_recovery
 
 _WIDTH = 260
 
@@ -43,7 +47,7 @@ def _rows(subject: Subject) -> pl.DataFrame:
     return pl.concat([shown, pl.DataFrame(gaps, shown.schema)]).rename({"name": "edit"})
 
 
-def edit_dots(panel: str, step: int = 22, **looks: Any) -> Panels:
+def _draw(panel: str, step: int = 22, **looks: Any) -> Panels:
     """A row for each edit. `looks` has the channels that tell several models apart."""
     once = marks().transform_aggregate(rows="count()").mark_rule(color=MUTED, strokeDash=[2, 3])
     axis = alt.Axis(title="Recovery", labelExpr=edge_labels(*BOUNDS), grid=False)
@@ -70,6 +74,18 @@ def edit_dots(panel: str, step: int = 22, **looks: Any) -> Panels:
     return narrowable(chart, 220, 110, 0.8)
 
 
+def _rows_of_models(lineup: Lineup, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = where_able(lineup, rows).drop("panel").sort("question", maintain_order=True)
+    return lineup.with_labels(rows)
+
+
+def _draw_models(lineup: Lineup, rows: pl.DataFrame) -> Panels:
+    labels = list(lineup.labels.values())
+    apart = alt.YOffset("row:N", scale=alt.Scale(domain=labels))
+    panels = _draw("question", 8 + 10 * len(labels), yOffset=apart, **model_looks("row", labels))
+    return legend_in_columns(panels, 3)
+
+
 EDIT_DOTS = Figure(
     "edits",
     title="Recovery of each edit",
@@ -78,9 +94,10 @@ EDIT_DOTS = Figure(
     hints=[(pl.col("edit") == TASKS, "A mean over several tasks has no interval.")],
     reads=("causal_effects", "behaviour"),
     rows=_rows,
-    draw=lambda _: edit_dots("panel"),
+    draw=lambda _: _draw("panel"),
     section="causal",
     place=2,
     needs=NEEDS_EDITS,
     key="Lines are 95% intervals.",
+    together=Together(_rows_of_models, _draw_models, needs=NEEDS_ABILITY, remarks=without_recovery),
 )

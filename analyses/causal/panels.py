@@ -6,6 +6,8 @@ import polars as pl
 
 from ..charts.figure import Subject
 
+BOUNDS = (-0.5, 1.5)  # of the recovery that is drawn
+
 
 def of_questions(subject: Subject, table: str) -> pl.DataFrame:
     """The model's rows, with a `panel` that names the question and how well it is done."""

@@ -15,6 +15,7 @@ from ..charts.parts import (
     lookup,
     marks,
     narrowable,
+    over_layers,
     panel_for_each,
     tooltip,
     unless_unchosen,
@@ -22,9 +23,9 @@ from ..charts.parts import (
 )
 from ..claims.paper import CLAIMS
 from ..inference.outline import Outline
-from .panels import of_questions
+from .panels import BOUNDS, of_questions
+from .several import recovery_by_depth
 
-BOUNDS = (-0.5, 1.5)  # of what is drawn
 _SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
 TASKS, _USERS = "task (mean)", "your directions"
 EDITS = {
@@ -145,7 +146,6 @@ def _draw_recovery(outline: Outline) -> Panels:
         .transform_aggregate(layer="max(paper_layer)")
         .mark_rule(color=BLUE, strokeWidth=9, opacity=0.12)
     )
-    axis = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
     panel = alt.layer(
         paper,
         edits.mark_rule(opacity=0.45).encode(y="low_drawn:Q", y2="high_drawn:Q"),
@@ -153,7 +153,7 @@ def _draw_recovery(outline: Outline) -> Panels:
         edits.mark_circle(size=26, opacity=1),
         geometry.mark_line(strokeWidth=1.8),
         geometry.mark_point(size=6, opacity=1),
-    ).encode(x=alt.X("layer:Q", scale=alt.Scale(nice=False, padding=10), axis=axis))
+    ).encode(x=over_layers(alt.Scale(nice=False, padding=10)))
     chart = panel_for_each("panel", panel.properties(width=340, height=220), 340, 2)
     return narrowable(chart.resolve_axis(x="independent"), 280, 140, 0.6)
 
@@ -185,4 +185,5 @@ RECOVERY = Figure(
     key="Vertical lines are 95% intervals. The band marks the paper layer.",
     follows_task=True,
     task_rows=_recovery_by_task,
+    together=recovery_by_depth("name"),
 )

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 
 from ..charts.colours import MUTED
-from ..charts.figure import Figure, Subject
-from ..charts.parts import (
-    Panels,
-    alt,
-    key,
-    marks,
-    narrowable,
-    panel_for_each,
-    tooltip,
-)
+from ..charts.figure import Figure, Lineup, Subject, Together
+from ..charts.parts import Panels, alt, key, marks, narrowable, panel_for_each, tooltip
 from ..inference.outline import Outline
 from .panels import of_questions
+
+_SCHEME: Any = {"name": "viridis", "extent": [0, 0.85]}
 
 
 def _steering_rows(subject: Subject) -> pl.DataFrame:
@@ -43,12 +39,23 @@ def _steering_rows(subject: Subject) -> pl.DataFrame:
 
 
 def _draw_steering(outline: Outline) -> Panels:
-    scale = alt.Scale(scheme={"name": "viridis", "extent": [0, 0.85]})
+    return _panels(color=alt.Color("layer:O", scale=alt.Scale(scheme=_SCHEME), legend=key("Layer")))
+
+
+def _draw_models(lineup: Lineup, rows: pl.DataFrame) -> Panels:
+    """Models differ in their count of layers, so the colour is the relative depth."""
+    legend = alt.Legend(title="Relative depth", format=".0%", gradientLength=130)
+    colour = alt.Color("depth:Q", scale=alt.Scale(scheme=_SCHEME, domain=[0, 1]), legend=legend)
+    return _panels(color=colour, detail="layer:N").for_each({name: name for name in lineup.names})
+
+
+def _panels(**layers: Any) -> Panels:
+    """`layers` has the channels that tell one layer's line from another's."""
     axis = alt.Axis(title="Dose (standard deviations)", values=[-2, -1, 0, 1, 2], grid=False)
     points = marks().encode(
         x=alt.X("dose:Q", scale=alt.Scale(padding=12, nice=False), axis=axis),
         y=alt.Y("value:Q", title="Shift of the expected answer"),
-        color=alt.Color("layer:O", scale=scale, legend=key("Layer")),
+        **layers,
         tooltip=tooltip("question", "edit", "layer", "dose:Q", "value:Q", "low:Q", "high:Q"),
     )
     steered = points.transform_filter("datum.edit === 'steer'")
@@ -84,4 +91,5 @@ STEERING = Figure(
     needs="It needs edits of a question whose choices are numbers.",
     by=("format",),
     key="Vertical lines are 95% intervals.",
+    together=Together(lambda _, rows: rows.drop("marked"), _draw_models, by_depth=True),
 )

@@ -6,21 +6,23 @@ import polars as pl
 
 from ..charts.figure import Figure, Subject
 from ..charts.parts import (
+    CELL_INK,
     Panels,
     alt,
     cell_text,
+    gradient,
     highlight,
     layers_axis,
     marks,
     names_axis,
     narrowable,
     panel_for_each,
-    readable_on,
     tooltip,
     with_cell_width,
 )
 from ..inference.outline import Outline, place_in
 from .panels import of_questions
+from .several import recovery_by_depth
 
 
 def _task_rows(subject: Subject) -> pl.DataFrame:
@@ -46,14 +48,10 @@ def _task_rows(subject: Subject) -> pl.DataFrame:
 
 
 def _draw_tasks(outline: Outline) -> Panels:
-    legend = alt.Legend(title="Recovery", gradientLength=150, gradientThickness=10, format=".1f")
+    legend = gradient("Recovery", format=".1f")
     scale = alt.Scale(scheme="viridis", domain=[0, 1], clamp=True)
     cells = marks().encode(
-        x=alt.X(
-            "layer:O",
-            scale=alt.Scale(paddingInner=0.04),
-            axis=layers_axis(),
-        ),
+        x=alt.X("layer:O", scale=alt.Scale(paddingInner=0.04), axis=layers_axis()),
         y=alt.Y(
             "subspace:N",
             sort=None,
@@ -63,12 +61,11 @@ def _draw_tasks(outline: Outline) -> Panels:
         opacity=highlight(),
         tooltip=tooltip("question", "subspace", "layer", "value:Q", "low:Q", "high:Q"),
     )
-    ink = alt.expr(readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')"))
     panel = alt.layer(
         cells.mark_rect().encode(color=alt.Color("value:Q", scale=scale, legend=legend)),
         with_cell_width(cells, "layer", 44)
         .transform_calculate(text=cell_text("datum.cell"))
-        .mark_text(fontSize=11, color=ink)
+        .mark_text(fontSize=11, color=alt.expr(CELL_INK))
         .encode(text="text:N"),
     )
     panel = panel.properties(width=alt.Step(44), height=alt.Step(26))
@@ -90,4 +87,5 @@ TASK_EDITS = Figure(
     needs="It needs edits, and a task besides the questions.",
     by=("format",),
     follows_task=True,
+    together=recovery_by_depth("subspace"),
 )

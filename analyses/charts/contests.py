@@ -11,10 +11,14 @@ from ..inference.rows import NOTE_SEPARATOR
 from ..measures.code_features import CODES
 from ..measures.contest import NO_CODE, OF_VARIABLES, TIED, TOO_FEW, WINS
 from .colours import BLUE, INK, MUTED, ORANGE, RED
-from .figure import Figure, Subject
+from .figure import Figure, Lineup, Subject, Together
+from .panels import OWNER
 from .parts import (
+    AT_MOST_ZERO,
+    CELL_INK,
     Panels,
     alt,
+    gradient,
     held,
     held_in,
     highlight,
@@ -29,15 +33,17 @@ from .parts import (
     tooltip,
     with_cell_width,
 )
+from .strips import strips
 
 NO_GAIN = "gain: too few numbers for a fit together with smooth"
 EMPTY_GAIN = "gain: smooth does worse than the mean, so adding to it means little"
 
 _LEAD = ("outcome", "rival", "lead", "lead_low", "lead_high")
 _CELL, _ROW = 62, 28
-WINNER_COLOURS = dict(
+_WINNER_COLOURS = dict(
     zip(CODES, ["#abd1fe", BLUE, "#16297a", RED, "#f5a623", "#068949", "#7c1d56"], strict=True)
 ) | {TIED: "#dfe2e6", NO_CODE: "#f6f7f8", OF_VARIABLES: "#efe3d0", TOO_FEW: "#f6f7f8"}
+_LETTERS: dict[str, str] = dict(zip(CODES, "LGSHDCF", strict=True))
 
 
 def _scores(subject: Subject) -> pl.DataFrame:
@@ -58,14 +64,7 @@ def _scores(subject: Subject) -> pl.DataFrame:
 
 
 def _draw_scores(outline: Outline) -> Panels:
-    legend = alt.Legend(
-        title="Held-out R²",
-        orient="bottom",
-        gradientLength=150,
-        gradientThickness=10,
-        format=".1f",
-        labelExpr="datum.value ? datum.label : '≤ 0'",
-    )
+    legend = gradient("Held-out R²", orient="bottom", format=".1f", labelExpr=AT_MOST_ZERO)
     scale = alt.Scale(
         range=["#f6f8fb", "#8db8f2", "#16297a"], interpolate="lab", domain=[0, 1], clamp=True
     )
@@ -89,7 +88,6 @@ def _draw_scores(outline: Outline) -> Panels:
         tooltip=tooltip("task", "code", "value:Q", "low:Q", "high:Q", "gain:Q", "note"),
     )
     shown = "datum.value > -0.995 ? format(datum.value, '.2f') : '≤ −1'"
-    ink = readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')")
     interval = "' [' + format(datum.lead_low, '.2f') + ', ' + format(datum.lead_high, '.2f') + ']'"
     rival = "(datum.rival === 'mean' ? 'the mean' : datum.rival)"
     said = (
@@ -105,7 +103,7 @@ def _draw_scores(outline: Outline) -> Panels:
             filled=False, stroke=ORANGE, strokeWidth=2.5
         ),
         cells.transform_calculate(text=f"isValid(datum.value) ? ({shown}) : '–'")
-        .mark_text(fontSize=12, color=alt.expr(ink))
+        .mark_text(fontSize=12, color=alt.expr(CELL_INK))
         .encode(text="text:N"),
         rows.transform_filter("isValid(datum.outcome)")
         .transform_calculate(said=said)
@@ -146,7 +144,9 @@ def _leaders(subject: Subject) -> pl.DataFrame:
 def _draw_leaders(outline: Outline) -> Panels:
     legend = key(
         "Best code",
-        values=held_in({name: "winner" if name in CODES else "outcome" for name in WINNER_COLOURS}),
+        values=held_in(
+            {name: "winner" if name in CODES else "outcome" for name in _WINNER_COLOURS}
+        ),
         symbolType="square",
         symbolSize=170,
         symbolStrokeColor=MUTED,
@@ -168,7 +168,7 @@ def _draw_leaders(outline: Outline) -> Panels:
     won = won.transform_calculate(name="datum.cell < 35 ? slice(datum.winner, 0, 2) : datum.winner")
     layers = [
         cells.mark_rect().encode(
-            color=alt.Color("best:N", scale=lookup(WINNER_COLOURS), legend=legend)
+            color=alt.Color("best:N", scale=lookup(_WINNER_COLOURS), legend=legend)
         ),
         won.transform_filter("datum.cell >= 15")
         .mark_text(color=ink, dy=alt.expr("datum.cell < 35 ? 0 : -5.5"), fontSize=10.5)
@@ -181,6 +181,16 @@ def _draw_leaders(outline: Outline) -> Panels:
     panel = alt.layer(*layers).encode(x=x, y=_tasks())
     panel = panel.properties(width=alt.Step(46), height=alt.Step(34))
     return narrowable(side_by_side([panel], 640, 1), 220, flattest=0.5)
+
+
+def _leaders_of_models(lineup: Lineup, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.drop("marked", OWNER).with_columns(best=pl.coalesce("winner", "outcome"))
+
+
+def _draw_strips(lineup: Lineup, rows: pl.DataFrame) -> Panels:
+    looks = {name: (colour, _LETTERS.get(name, "")) for name, colour in _WINNER_COLOURS.items()}
+    tips = ["code", "value:Q", "rival", "lead:Q", "lead_low:Q", "lead_high:Q"]
+    return strips(lineup, rows, "task", "best", looks, tips)
 
 
 CODES_FIGURE = Figure(
@@ -211,4 +221,5 @@ WINNERS_FIGURE = Figure(
     by=("format",),
     key="Under a winner, if there is room, is its lead in held-out R² over the nearest rival.",
     follows_task=True,
+    together=Together(_leaders_of_models, _draw_strips, by_depth=True, key="A cell is one layer."),
 )

@@ -8,12 +8,14 @@ from typing import Any
 import polars as pl
 
 from .colours import BLUE, INK, MUTED, RED, SHAPES
-from .figure import EVEN_LINE, NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN
+from .figure import EVEN_LINE, NULL_SERIES, THIS_MODEL, THRESHOLD, TRAINED, TWIN, Lineup
+from .panels import OWNER
 from .parts import (
     Panels,
     alt,
     edge_labels,
     key,
+    legend_in_columns,
     lookup,
     marks,
     narrowable,
@@ -101,17 +103,17 @@ def curves(
         ),
     ]
     panel = alt.layer(*layers).properties(width=_WIDTH, height=_HEIGHT)
-    chart = panel_for_each("measure", panel, _WIDTH, 3).resolve_axis(x="independent")
-    chart.align = "all"
-    chart = chart.resolve_scale(y="shared" if shared else "independent")
+    chart = panel_for_each("measure", panel, _WIDTH, 3, options={"align": "all"})
+    chart = chart.resolve_axis(x="independent").resolve_scale(
+        y="shared" if shared else "independent"
+    )
     return legend_in_columns(narrowable(chart, 280, 110, flattest=0.6), 3)
 
 
-def legend_in_columns(chart: Panels, columns: int) -> Panels:
-    """In the configuration, where a narrower layout can change it."""
-    config = chart["config"]
-    chart.config = {**config, "legend": {**config["legend"], "columns": columns}}
-    return chart
+def lines_by_depth(lineup: Lineup, rows: pl.DataFrame, **options: Any) -> Panels:
+    """`curves` with a line for each model, of rows from `Lineup.with_depths`."""
+    whose = OWNER if OWNER in rows else "model"
+    return curves(rows, whose, lineup.names, depth_axis(), large="datum.marked", **options)
 
 
 def _references(rows: pl.DataFrame, every: alt.Chart, x: alt.X, colour: alt.Color) -> list[Any]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
 
 import polars as pl
 
 from .colours import BLUE
 from .figure import LAYER_ZERO, THIS_LAYER
+from .panels import RepeatedPanel
 from .parts import (
     Panels,
     alt,
@@ -21,6 +24,7 @@ from .parts import (
 )
 from .series import series_legend, series_scale
 
+_VALUES = ("value", "low", "high")
 IS_OWN = f"datum.series === '{THIS_LAYER}'"
 WHOSE = f"{IS_OWN} || datum.series === '{LAYER_ZERO}' ? 'layer ' + datum.layer : datum.model"
 DOT_HINTS = [
@@ -44,14 +48,37 @@ def dot_panels(
     width = 820 // columns
     panel = dots(by, names_axis(title=None, grid=True), floor, domain=domain, band=band)
     panel = panel.properties(width=width, height=alt.Step(step))
-    chart = (
-        panel_for_each("measure", panel, width, columns)
-        .transform_joinaggregate(defined="valid(value)", groupby=["measure"])
-        .transform_filter(alt.datum.defined > 0)
-        .resolve_scale(x=scales)
-        .resolve_axis(x="independent")
+    defined = marks().transform_joinaggregate(defined="valid(value)", groupby=["measure"])
+    chart = panel_for_each(
+        "measure", panel, width, columns, rows=defined.transform_filter("datum.defined > 0")
     )
-    return narrowable(chart, 205, least=100, flattest=0.68)
+    chart = with_own_scales(chart, floor) if scales == "independent" else chart
+    return narrowable(chart.resolve_axis(x="independent"), 205, least=100, flattest=0.68)
+
+
+def with_own_scales(panels: RepeatedPanel, floor: int | None = None) -> RepeatedPanel:
+    """Each measure gets a scale of its own, which is the same for all models."""
+    return replace(panels, across_models=partial(_stretched, floor)).resolve_scale(x="independent")
+
+
+def _stretched(floor: int | None, panels: RepeatedPanel) -> RepeatedPanel:
+    """Invisible marks stretch each of a measure's panels to the values of all models."""
+    ends: dict[str, Any] = {f"{op}_{c}": f"{op}({c})" for op in ("min", "max") for c in _VALUES}
+    invisible = (
+        marks()
+        .transform_sample(1)
+        .transform_fold(list(ends), as_=["end", "value"])
+        .transform_calculate(value_drawn=_at_least(floor, "value"))
+        .mark_point(opacity=0, size=0)
+        .encode(x="value_drawn:Q")
+    )
+    rows = panels.rows.transform_joinaggregate(groupby=["measure"], **ends)
+    return replace(panels, panel=panels.panel + invisible, rows=rows)
+
+
+def _at_least(floor: int | None, column: str) -> str:
+    value = f"datum.{column}"
+    return value if floor is None else f"isValid({value}) ? max({value}, {floor}) : null"
 
 
 def dots(
@@ -69,17 +96,13 @@ def dots(
     The series `band` is drawn behind the others, from its low to its high. `test` is the column
     of the p- or q-value that a tooltip gives.
     """
-    drawn = {field: f"datum.{field}" for field in ("value", "low", "high")}
     axis = alt.Axis(title=None)
     if floor is not None:
-        drawn = {
-            k: f"isValid({value}) ? max({value}, {floor}) : null" for k, value in drawn.items()
-        }
         axis.labelExpr = f"(datum.value === {floor} ? '≤ ' : '') + datum.label"
     # Invisible marks keep a row for everything, in order, even where its values are undefined.
     shown = marks().transform_filter(unless_unchosen("series"))
     every_row = shown.mark_rule(opacity=0).encode(y=alt.Y(f"{by}:N", sort=None, axis=names))
-    rows = shown.transform_calculate(**{f"{field}_drawn": value for field, value in drawn.items()})
+    rows = shown.transform_calculate(**{f"{c}_drawn": _at_least(floor, c) for c in _VALUES})
     rows = rows.encode(
         y=alt.Y(f"{by}:N", sort=None),
         opacity=highlight() if by in ("task", "term") else alt.value(1),

@@ -1,6 +1,7 @@
 """One drawing of a figure: the rows for one model, layer and format, and the words with them."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,9 +12,10 @@ from ..inference.cautions import Caution, few
 from ..inference.outline import Model
 from ..inference.rows import NOTE_SEPARATOR
 from .figure import Figure, Subject
-from .parts import ROWS, choices
+from .vega import ROWS, choices
 
-_MOST_NOTES = 3  # under a title; the report and the rows have them all
+MOST_NOTES = 3  # under a title; the report and the rows have them all
+_COLUMNS = {"layer": "shown_at", "format": "format"}  # by which a drawing's rows are picked
 
 
 def figure_rows(figure: Figure, subject: Subject) -> pl.DataFrame:
@@ -24,24 +26,47 @@ def figure_rows(figure: Figure, subject: Subject) -> pl.DataFrame:
     return rows.fill_nan(None)
 
 
+def drawings_of(
+    figure: Figure, subject: Subject, rows: pl.DataFrame, places: Iterable[tuple[int, str]]
+) -> list["Drawing"]:
+    """One for each layer and format in `places`, of the rows that `figure_rows` gave."""
+    keys = [_COLUMNS[key] for key in figure.by]
+    parts = rows.partition_by(keys, as_dict=True) if keys else {(): rows}
+    cautions = cautions_on(figure, subject.model, subject.tables.get("cautions"))
+    drawings = []
+    for layer, format in places:
+        at = {key: {"layer": layer, "format": format}[key] for key in figure.by}
+        part = parts.get(tuple(at.values()), rows.clear()).drop("shown_at", strict=False)
+        own = [caution for caution in cautions if at.items() <= caution.items()]
+        drawings.append(Drawing(figure, part, subject.model, layer, format, own))
+    return drawings
+
+
+def cautions_on(figure: Figure, model: Model, table: pl.DataFrame | None) -> list[dict[str, Any]]:
+    """The rows of `cautions` that affect a model's figure. 0.1.0 wrote no such table."""
+    if table is None or figure.of_answers:
+        return []
+    return [
+        row
+        for row in table.filter(model=model.name).to_dicts()
+        if Caution(row["format"], row["task"], row["caution"], row["detail"]).affects(figure.reads)
+    ]
+
+
 @dataclass(frozen=True)
 class Drawing:
     figure: Figure
-    every_row: pl.DataFrame  # from `figure_rows`
+    rows: pl.DataFrame
     model: Model
     layer: int
     format: str
-    every_caution: pl.DataFrame | None  # the table, unless the analysis is older than it
+    cautions: list[dict[str, Any]]  # from `cautions_on`
 
     @property
     def selection(self) -> dict[str, Any]:
-        """The values by which this drawing's rows are picked."""
-        keys = {"layer": ("shown_at", self.layer), "format": ("format", self.format)}
-        return dict(keys[key] for key in self.figure.by)
-
-    @cached_property
-    def rows(self) -> pl.DataFrame:
-        return self.every_row.filter(**self.selection).drop("shown_at", strict=False)
+        """The values by which the report picks this drawing's rows."""
+        at = {"layer": self.layer, "format": self.format}
+        return {_COLUMNS[key]: at[key] for key in self.figure.by}
 
     @property
     def caption(self) -> str:
@@ -49,21 +74,22 @@ class Drawing:
         return " · ".join([self.model.name, *(f"{key} {keys[key]}" for key in self.figure.by)])
 
     @cached_property
-    def cautions(self) -> dict[str, str]:
-        """The note of each that affects this drawing, and its line."""
-        if self.every_caution is None or self.figure.of_answers:
-            return {}
-        shown = {key: getattr(self, key) for key in self.figure.by}
-        rows = self.every_caution.filter(model=self.model.name, **shown)
+    def warnings(self) -> dict[str, str]:
+        """For each caution's note, the line that says so."""
         tasks: dict[str, dict[str, None]] = {}
-        for *found, note in rows.select("format", "task", "caution", "detail", "note").rows():
-            if Caution(*found).affects(self.figure.reads):
-                tasks.setdefault(note, {})[found[1]] = None
+        for caution in self.cautions:
+            tasks.setdefault(caution["note"], {})[caution["task"]] = None
         return {note: f"Caution for {few(list(names))}: {note}." for note, names in tasks.items()}
 
     @cached_property
     def notes(self) -> list[str]:
+        return [*self.warnings.values(), *self.notes_of_rows]
+
+    @cached_property
+    def notes_of_rows(self) -> list[str]:
         """Each distinct note once, after the tasks or claims that it is about, unless all."""
+        if "note" not in self.rows or not self.rows["note"].count():
+            return []
         about = next(
             (name for name in ("question", "task", "claim") if name in self.rows.columns), "model"
         )
@@ -73,27 +99,30 @@ class Drawing:
         for name, note in dict.fromkeys(zip(names, notes, strict=True)):
             for part in note.split(NOTE_SEPARATOR) if note else ():
                 found.setdefault(part.removesuffix("."), {})[name] = None
-        return [*self.cautions.values()] + [
+        return [
             f"{note[0].upper()}{note[1:]}."
             if about == "model" or set(names) >= everything
             else f"{few(list(names))}: {note}."
             for note, names in found.items()
-            if note not in self.cautions
+            if note not in self.warnings
         ]
 
     @property
     def hints(self) -> list[str]:
-        shown = self.rows.filter(pl.col(self.figure.measure).is_not_null())
-        return [hint for met, hint in self.figure.hints if len(shown.filter(met))]
+        if not self.figure.hints:
+            return []
+        shown = self.rows.lazy().drop_nulls(self.figure.measure)
+        met = shown.select(test.any().alias(hint) for test, hint in self.figure.hints).collect()
+        return [hint.name for hint in met if hint.item()]
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why there is nothing to draw, if so."""
-        if self.rows[self.figure.measure].is_not_null().any():
+        if self.rows[self.figure.measure].count():
             return None
         if not (self.model.layers or self.figure.of_answers):
             return "It needs vectors, which `numgeom extract` stores."
-        return " ".join(self.notes[len(self.cautions) :][:_MOST_NOTES]) or self.figure.needs
+        return " ".join(self.notes_of_rows[:MOST_NOTES]) or self.figure.needs
 
     @property
     def _legend(self) -> list[str]:
@@ -107,7 +136,7 @@ class Drawing:
         """What makes a saved chart understood on its own."""
         lines = self._legend
         for count, note in enumerate(self.notes):
-            if len(lines) > _MOST_NOTES and count >= len(self.cautions):
+            if len(lines) > MOST_NOTES and count >= len(self.warnings):
                 lines.append(f"Further notes ({len(self.notes) - count}) are in the report.")
                 break
             lines.append(note)

@@ -7,7 +7,6 @@ import math
 from ..inference.outline import PSEUDO, Outline
 from .colours import MUTED
 from .parts import (
-    ROWS,
     Panels,
     alt,
     heading,
@@ -20,6 +19,7 @@ from .parts import (
     task_dash,
     tooltip,
 )
+from .vega import ROWS
 
 EFFECTS = ("distance", "size", "ratio")
 _WIDTH, _HEIGHT = 400, 260

@@ -1,17 +1,14 @@
-"""What a figure declares, and the one model's data from which it takes its rows."""
+"""What a figure declares, and the data of one or several models that its rows come from."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from ..inference.outline import Model, Outline
-
-if TYPE_CHECKING:
-    from .parts import Panels
+from ..inference.outline import Model, Outline, place_in
+from .panels import OWNER, Panels
 
 THIS_LAYER, LAYER_ZERO = "this layer", "layer 0"
 THIS_MODEL, TWIN, TRAINED = "this model", "random twin", "trained model"
@@ -24,6 +21,20 @@ NEEDS_TWO_TASKS = "It needs two or more tasks that are not corpus tasks."
 
 class NothingToDraw(ValueError):
     """The study lacks what a figure needs. The message says what."""
+
+
+@dataclass(frozen=True)
+class Together:
+    """How a figure shows several models. Left as it is, each model gets a column of panels."""
+
+    # Given each model's own rows, one model after the other.
+    rows: Callable[[Lineup, pl.DataFrame], pl.DataFrame] = lambda _, rows: rows
+    draw: Callable[[Lineup, pl.DataFrame], Panels] | None = None
+    by_depth: bool = False  # the rows come with `depth` and `marked`, from `Lineup.with_depths`
+    key: str | None = None  # for other marks than the figure's own, in place of its key and hints
+    scales: str = ""  # added to the key, where the models' panels cannot be compared
+    needs: str | None = None
+    remarks: Callable[[Lineup, str], list[str]] = lambda *_: []  # on one format
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,7 @@ class Figure:
     task_rows: Callable[[Subject], pl.DataFrame] | None = None
     # Sentences on what only some drawings have, each after the condition that some row must meet.
     hints: Sequence[tuple[pl.Expr, str]] = field(default=(), compare=False)
+    together: Together = Together()
 
     @property
     def of_answers(self) -> bool:
@@ -86,3 +98,65 @@ class Subject:
         zero = rows.filter(series=THIS_MODEL, layer=0).with_columns(series=pl.lit(LAYER_ZERO))
         zero = zero.join(above_zero.cast(pl.Int32), how="cross", maintain_order="left_right")
         return pl.concat([same_layer, zero], how="vertical_relaxed")
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """The models that one figure shows."""
+
+    outline: Outline
+    models: list[Model]
+    tables: Mapping[str, pl.DataFrame]  # their rows and their relatives'; some may be missing
+    layer: int | None = None  # if one was asked for
+    remarks: Sequence[str] = ()  # on how the models were chosen
+
+    @property
+    def names(self) -> list[str]:
+        return [model.name for model in self.models]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Each model's name with its layer."""
+        return {model.name: f"{model.name} · layer {self.layer_of(model)}" for model in self.models}
+
+    def layer_of(self, model: Model) -> int:
+        return model.layer if self.layer is None else self.layer
+
+    def own(self, table: str) -> pl.DataFrame | None:
+        """A table for these models, in their order. None if the analysis has no such table."""
+        if table not in self.tables:
+            return None
+        rows = self.tables[table].filter(pl.col("model").is_in(self.names))
+        return rows.sort(place_in(self.names, "model"), maintain_order=True)
+
+    def subject(self, model: Model) -> Subject:
+        family = pl.col("model").is_in([model.name, *model.relatives])
+        tables = {name: table.filter(family) for name, table in self.tables.items()}
+        return Subject(self.outline, model, [self.layer_of(model)], tables)
+
+    def with_labels(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Adds `row`, for a chart that gives each model one: its name with its layer."""
+        return rows.with_columns(row=pl.col(OWNER).replace(self.labels))
+
+    def with_depths(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Adds `depth`, the layer over the model's blocks, and `marked`, for its paper layer."""
+        whose = pl.col(OWNER if OWNER in rows else "model")
+        blocks = {model.name: blocks_of(model) for model in self.models}
+        papers = {model.name: model.paper_layer for model in self.models}
+        return rows.with_columns(
+            depth=pl.col("layer") / whose.replace_strict(blocks, return_dtype=pl.Int32),
+            marked=whose.replace_strict(papers, return_dtype=pl.Int32).eq_missing(pl.col("layer")),
+        )
+
+    @property
+    def unknown_depths(self) -> list[str]:
+        return [
+            f"The depth of {m.name} is unknown, so its layer {blocks_of(m)} counts as the last."
+            for m in self.models
+            if m.n_layers is None
+        ]
+
+
+def blocks_of(model: Model) -> int:
+    """Where a model's depth is unknown, its deepest stored layer counts as its last."""
+    return max(model.n_layers or max(model.layers, default=1), 1)

@@ -8,15 +8,17 @@ from ..inference.outline import Outline, is_corpus
 from ..inference.rows import NOTE_SEPARATOR
 from .figure import Subject
 from .parts import (
+    AT_MOST_ZERO,
+    CELL_INK,
     Panels,
     alt,
     cell_text,
+    gradient,
     heading,
     highlight,
     marks,
     names_axis,
     narrowable,
-    readable_on,
     side_by_side,
     tooltip,
 )
@@ -60,13 +62,7 @@ def heat_maps(outline: Outline, **measures: tuple[str, str, str]) -> Panels:
     written = len(tasks) <= _MOST_WRITTEN
     size = max(_CELL * len(tasks), 150) if written else max(_CELL * _MOST_WRITTEN, 12 * len(tasks))
     scale = alt.Scale(domain=tasks, paddingInner=0.04)
-    legend = alt.Legend(
-        title=None,
-        gradientLength=150,
-        gradientThickness=10,
-        format=".1f",
-        labelExpr="datum.value ? datum.label : '≤ 0'",
-    )
+    legend = gradient(None, format=".1f", labelExpr=AT_MOST_ZERO)
     colour = alt.Color(
         "value:Q", scale=alt.Scale(scheme="viridis", domain=[0, 1], clamp=True), legend=legend
     )
@@ -76,12 +72,11 @@ def heat_maps(outline: Outline, **measures: tuple[str, str, str]) -> Panels:
     )
     layers = [cells.mark_rect().encode(color=colour)]
     if written:
-        ink = readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')")
         layers.append(
             cells.transform_calculate(
                 text=cell_text(f"(panel_width || {size}) / {len(tasks) or 1}")
             )
-            .mark_text(fontSize=10.5, color=alt.expr(ink))
+            .mark_text(fontSize=10.5, color=alt.expr(CELL_INK))
             .encode(text="text:N")
         )
     panels = [

@@ -7,7 +7,7 @@ import polars as pl
 
 from ..measures.planes import Array
 from .colours import INK
-from .parts import SMALL_FONT, alt
+from .vega import SMALL_FONT, alt
 
 # The eight sides of a point, anticlockwise from its right.
 SIDES = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .parts import ROWS, SMALL_FONT
+from .vega import ROWS, SMALL_FONT
 
 Spec = dict[str, Any]
 

@@ -11,7 +11,6 @@ from ..inference.outline import Outline, numeral
 from .centroids import mark_side
 from .colours import BLUE, DASHES, FAINT, INK, ORANGE, RED
 from .parts import (
-    SMALL_FONT,
     Panels,
     alt,
     format_shape,
@@ -28,6 +27,7 @@ from .parts import (
     task_legend,
     tooltip,
 )
+from .vega import SMALL_FONT
 
 COMPARISON = "quantity"  # the task that Figure 3 sets beside each other
 MOST_REGIONS = 12  # of one format; more numbers are pooled into ten bands
@@ -129,7 +129,7 @@ def density(outline: Outline) -> Panels:
         *_centroids(outline, "scale('color', datum.band)", colour, 760, 560 / 760),
     ]
     panel = _plane(layers, "PC 1", "PC 2", (760, 560))
-    chart = panel_for_each("panel", panel, 760, 1).resolve_axis(x="independent", y="independent")
+    chart = panel_for_each("panel", panel, 760, 1).resolve_scale(x="independent", y="independent")
     return narrowable(chart, 280, 220, flattest=0)
 
 

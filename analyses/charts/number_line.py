@@ -21,8 +21,8 @@ from .parts import (
     narrowable,
     panel_for_each,
     tooltip,
-    wrapped,
 )
+from .vega import wrapped
 
 MOST_DRAWN = 200  # numbers of one task
 _MOST_LABELS = 40
@@ -120,8 +120,8 @@ def _draw(outline: Outline) -> Panels:
     ends = {f"{end}_{k}": f"{end}(axis_{k})" for end in ("min", "max") for k in (1, 2)}
     fill = f"max({_LEAST_FILL}, 1 - (1 - datum.fill) * {side} / {now})"  # labels do not shrink
     half = f"max(datum.max_1 - datum.min_1, datum.max_2 - datum.min_2) / 2 / {fill}"
-    chart = (
-        panel_for_each("panel", panel, side, columns)
+    rows = (
+        marks()
         .transform_filter("isValid(datum.axis_1)")
         # Vega's groups are the keys of an object, and a task may be named "constructor".
         .transform_calculate(panel="datum.task + ' '")
@@ -133,6 +133,7 @@ def _draw(outline: Outline) -> Panels:
             y=f"(datum.axis_2 - (datum.min_2 + datum.max_2) / 2) / ({half})",
         )
     )
+    chart = panel_for_each("panel", panel, side, columns, rows=rows)
     return narrowable(boxed(chart), min(1.4 * side, 320), _least(side), flattest=0)
 
 

@@ -1,90 +1,22 @@
-"""What all charts share: their look, their encodings and the way that they get their rows.
-
-A chart is drawn once for a study, on a dataset named `rows` that is filled in later. The saved
-figures, the report and `chart()` therefore show one and the same specification.
-
-Its `usermeta` says how it may be laid out for less room (see `narrowable`), and layout.py does
-that. Marks learn of it from two signals: `panel_width`, which is null in the figure as designed,
-and `narrow`, which is true where nothing can stand beside a panel. In the report, `usermeta.phone`
-lists the paths to set, and their values, for the layout on a phone. `usermeta.abreast` counts the
-models that have a column each.
-"""
+"""The pieces that figures are built from: marks, panels, axes, legends and tooltips."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 from ..inference.outline import Outline
 from .colours import FAINT, INK, MUTED, format_shapes, task_colours, task_dashes
 from .figure import CHOSEN_TASK
+from .panels import DifferentPanels, Panels, RepeatedPanel
+from .vega import ROWS, alt
 
-if TYPE_CHECKING:
-    import altair as alt
-
-    Panels = alt.ConcatChart | alt.FacetChart
-else:
-
-    class _Altair:
-        """Loaded on first use: `status` reads the metrics' declarations, and must start quickly."""
-
-        def __getattr__(self, name: str) -> Any:
-            return getattr(import_module("altair"), name)
-
-    alt, Panels = _Altair(), Any
-
-ROWS = "rows"
-FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
-SMALL_FONT = 10  # no text is smaller, in any layout
 _APART = "\x1f"  # joins names, which may hold any sign that prints
 # Cutting the middle keeps long names apart, which mostly differ at the end.
 SHORT_LABEL = "truncate('' + datum.label, 32, 'center')"
-
-# Where all values are one, Vega draws one tick and rounds its label to a whole number.
-_TRUE_LABEL = (
-    "datum.label && abs(toNumber(replace(datum.label, '−', '-')) - datum.value) > 1e-9"
-    " ? format(datum.value, abs(datum.value) < 100 ? '.3~g' : '.2~f') : datum.label"
-)
-_LABELS = {"labelFontSize": 11.5, "labelColor": INK, "titleFontSize": 12, "titleColor": INK}
-_LOOK = {
-    "font": FONT,
-    "padding": 8,
-    "view": {"stroke": None},
-    "mark": {"aria": False},  # thousands of spoken labels help nobody; the report has tables
-    "text": {"fontSize": 11, "color": INK},
-    "title": {
-        "anchor": "start",
-        "color": INK,
-        "fontSize": 16,
-        "offset": 14,
-        "subtitleColor": MUTED,
-        "subtitleFontSize": 12,
-        "subtitlePadding": 5,
-    },
-    "axis": {
-        **_LABELS,
-        "titleFontWeight": "normal",
-        "aria": False,
-        "titlePadding": 7,
-        "domainColor": MUTED,
-        "tickColor": MUTED,
-        "gridColor": "#eceef1",
-        "labelLimit": 0,
-    },
-    "axisQuantitative": {"tickCount": 5, "labelExpr": _TRUE_LABEL},
-    "legend": {**_LABELS, "labelLimit": 0, "symbolLimit": 0, "symbolOpacity": 1, "rowPadding": 3},
-    "header": {
-        **_LABELS,
-        "labelFontSize": 13,
-        "labelFontWeight": "bold",
-        "labelAnchor": "start",
-        "labelPadding": 6,
-    },
-    "concat": {"spacing": 24},
-    "facet": {"spacing": 24},
-}
+AT_MOST_ZERO = "datum.value ? datum.label : '≤ 0'"  # labels for a scale that is clamped at 0
 
 
 def marks(part: str | None = None) -> alt.Chart:
@@ -93,38 +25,30 @@ def marks(part: str | None = None) -> alt.Chart:
     return chart.transform_filter(alt.datum.part == part) if part else chart
 
 
-def side_by_side(panels: Sequence[Any], width: int, columns: int) -> alt.ConcatChart:
+def side_by_side(panels: Sequence[Any], width: int, columns: int) -> Panels:
     """Panels that differ from each other. `width` lets the report wrap them on a small screen."""
-    return _finished(alt.concat(*panels, data=alt.NamedData(ROWS), columns=columns), width)
+    return DifferentPanels(width, columns, panels=panels)
 
 
-def panel_for_each(
-    field: str, panel: alt.LayerChart | alt.FacetChart, width: int, columns: int
-) -> alt.FacetChart:
+def panel_for_each(field: str, panel: Any, width: int, columns: int, **more: Any) -> RepeatedPanel:
     """The same panel for each value of a column, in the order of the rows."""
-    assert isinstance(panel, alt.LayerChart)  # Altair types a sum of layers as either
-    letters = f"(panel_width ? panel_width / 5.6 : {width / 6.4:.0f})"
-    header = alt.Header(title=None, labelExpr=wrapped("datum.label", letters))
-    facet = alt.Facet(f"{field}:N", header=header, sort=alt.EncodingSortField("place", op="min"))
-    panels = panel.facet(facet, data=alt.NamedData(ROWS), columns=columns)
-    return _finished(panels.transform_window(place="row_number()"), width)
+    return RepeatedPanel(width, columns, column=field, panel=panel, **more)
 
 
-def _finished(chart: Any, width: int) -> Any:
-    chart.config = _LOOK
-    chart.usermeta = {"panelWidth": width}
-    chart.params = [alt.VariableParameter(**choice) for choice in choices(None)]
-    return chart
-
-
-def boxed(chart: Panels) -> Panels:
+def boxed(panels: Panels) -> Panels:
     """Panels without axes need an edge."""
-    chart.config = {**_LOOK, "view": {"stroke": "#e3e5e9"}}
-    return chart
+    return replace(panels, look=panels.look | {"view": {"stroke": "#e3e5e9"}})
+
+
+def legend_in_columns(panels: Panels, columns: int) -> Panels:
+    """Set in the configuration, where a narrower layout can change it."""
+    return replace(
+        panels, look=panels.look | {"legend": panels.look["legend"] | {"columns": columns}}
+    )
 
 
 def narrowable(
-    chart: Panels, phone_width: float, least: float | None = None, flattest: float = 1
+    panels: Panels, phone_width: float, least: float | None = None, flattest: float = 1
 ) -> Panels:
     """Say how the panels give way where room is short.
 
@@ -132,17 +56,8 @@ def narrowable(
     are no narrower than `least`; where the width is a step, that is the least width of one cell.
     Narrowed panels are flattened too, to no less than the share `flattest`; 0 keeps their shape.
     """
-    chart.usermeta = {**chart["usermeta"], "phoneWidth": phone_width, "flattest": flattest}
-    chart.usermeta |= {"leastWidth": least} if least else {}
-    return chart
-
-
-def wrapped(text: str, letters: str) -> str:
-    """An expression for a text in lines of so many letters. Past three lines, its middle goes."""
-    count = f"' + max(8, floor({letters})) + '"
-    line = f"regexp('(.{{1,{count}}})(?: +|$)|(.{{4,{count}}}_|.{{{count}}})', 'g')"
-    short = f"truncate('' + {text}, floor(3 * {letters}), 'center')"
-    return f"split(trim(replace({short}, {line}, '$1$2\\n')), '\\n')"
+    room = {"phoneWidth": phone_width, "flattest": flattest}
+    return replace(panels, room=room | ({"leastWidth": least} if least else {}))
 
 
 def with_cell_width(cells: alt.Chart, field: str, step: int) -> alt.Chart:
@@ -187,17 +102,14 @@ def layers_axis(**options: Any) -> alt.Axis:
     )
 
 
-def choices(layer: int | None) -> list[dict[str, Any]]:
-    """What is set from outside a chart: the task to pick out, the layer to mark, the layout."""
-    lacks = f"indexof(pluck(data('{ROWS}'), 'task'), highlight) < 0"
-    return [
-        {"name": "highlight", "value": None},
-        {"name": "marked_layer", "value": layer},
-        {"name": "panel_width", "value": None},
-        {"name": "narrow", "value": False},
-        # A chart that lacks the chosen task stays as it is.
-        {"name": "show_all", "expr": f"highlight === null || {lacks}"},
-    ]
+def over_layers(scale: alt.Scale) -> alt.X:
+    """For a line through the layers."""
+    axis = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
+    return alt.X("layer:Q", scale=scale, axis=axis)
+
+
+def gradient(title: str | None, **options: Any) -> alt.Legend:
+    return alt.Legend(title=title, gradientLength=150, gradientThickness=10, **options)
 
 
 def heading(text: str) -> alt.Title:
@@ -292,3 +204,7 @@ def claims_axis(**options: Any) -> alt.Axis:
 def readable_on(colour: str) -> str:
     """An expression for the colour of text on a fill, given an expression for the fill."""
     return f"luminance({colour}) > 0.22 ? '{INK}' : 'white'"
+
+
+# For the text in a cell that is coloured by its `value`, and white without one.
+CELL_INK = readable_on("(isValid(datum.value) ? scale('color', datum.value) : 'white')")

@@ -9,7 +9,7 @@ from functools import cache
 from xml.etree import ElementTree
 
 from .layout import Layout, Spec, laid_out, panel_widths, titled
-from .parts import SMALL_FONT
+from .vega import SMALL_FONT
 
 POINTS_PER_MM = 72 / 25.4
 _PIXEL = 7 / SMALL_FONT  # in points, so that the smallest words have 7

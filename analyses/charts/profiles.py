@@ -8,6 +8,7 @@ from ...sql.summaries import ALL_BUT_CORPUS, MAGNITUDE, PSEUDO_SENTENCES
 from ..inference.outline import Outline
 from ..inference.rows import NOTE_SEPARATOR
 from .colours import BLUE
+from .curves import lines_by_depth
 from .figure import (
     CHOSEN_TASK,
     EVEN_LINE,
@@ -17,8 +18,18 @@ from .figure import (
     TWIN,
     Figure,
     Subject,
+    Together,
 )
-from .parts import Panels, alt, marks, narrowable, panel_for_each, tooltip, unless_unchosen
+from .parts import (
+    Panels,
+    alt,
+    marks,
+    narrowable,
+    over_layers,
+    panel_for_each,
+    tooltip,
+    unless_unchosen,
+)
 from .series import series_legend, series_scale
 
 _KEYS = ["model", "layer", "format", "series"]
@@ -102,7 +113,6 @@ def _lines(
 
 
 def _draw(outline: Outline) -> Panels:
-    layers = alt.Axis(title="Layer", format="d", tickMinStep=1, tickCount=7, grid=False)
     lines = (
         marks()
         .transform_filter(unless_unchosen("series"))
@@ -134,7 +144,7 @@ def _draw(outline: Outline) -> Panels:
         lines.mark_circle(opacity=1).encode(
             size=size, tooltip=tooltip("model", "series", "layer", "value:Q", "averaged")
         ),
-    ).encode(x=alt.X("layer:Q", scale=alt.Scale(zero=False, nice=False, padding=8), axis=layers))
+    ).encode(x=over_layers(alt.Scale(zero=False, nice=False, padding=8)))
     chart = panel_for_each("measure", panel.properties(width=200, height=140), 200, 4)
     return narrowable(
         chart.resolve_scale(y="independent").resolve_axis(x="independent"), 280, 110, 0.55
@@ -174,4 +184,11 @@ PROFILES = Figure(
     by=("format",),
     follows_task=True,
     task_rows=_task_rows,
+    together=Together(
+        lambda _, rows: rows.filter(pl.col("series") != PSEUDO_SERIES),
+        lines_by_depth,
+        by_depth=True,
+        key="Lines are means over tasks or pairs of tasks, and large marks are at the paper layer. "
+        "Pseudo sentences are in each model's own figure.",
+    ),
 )

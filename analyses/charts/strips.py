@@ -7,13 +7,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from ..comparison.lineup import Lineup, blocks_of
 from .colours import MUTED
-from .curves import depth_axis, legend_in_columns, short_name
+from .curves import depth_axis, short_name
+from .figure import Lineup, blocks_of
 from .parts import (
     Panels,
     alt,
     key,
+    legend_in_columns,
     lookup,
     marks,
     names_axis,

@@ -77,6 +77,13 @@ def in_plain_words(verdict: str, applicable: bool | None) -> str:
     return DOES_NOT_APPLY if applicable is False else CANNOT_TELL
 
 
+def plain_verdict(claims: pl.DataFrame) -> pl.Expr:
+    """`in_plain_words` for a whole table."""
+    applies = pl.col("applicable") if "applicable" in claims else pl.lit(True)  # 0.1.0 lacks it
+    undetermined = pl.when(applies).then(pl.lit(CANNOT_TELL)).otherwise(pl.lit(DOES_NOT_APPLY))
+    return pl.when(verdict=UNDETERMINED).then(undetermined).otherwise("verdict")
+
+
 def verdict(effect: float, interval: tuple[float, float], threshold: float, p: float | None) -> str:
     """Judge an effect size by which side of the threshold its interval lies on.
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
+from functools import partial
+
 import polars as pl
 
 from ..charts.colours import BLUE, INK
 from ..charts.dot_rows import KEYS, OWN, dot_rows, stacked
-from ..charts.dots import DOT_HINTS, IS_OWN, dots
-from ..charts.figure import THIS_LAYER, THRESHOLD, Figure, Subject
+from ..charts.dots import DOT_HINTS, IS_OWN, dots, with_own_scales
+from ..charts.figure import THIS_LAYER, THRESHOLD, Figure, Lineup, Subject, Together
+from ..charts.panels import OWNER
 from ..charts.parts import (
     Panels,
     alt,
@@ -21,15 +25,31 @@ from ..charts.parts import (
     panel_for_each,
     tooltip,
 )
+from ..charts.strips import model_axis, strips
 from ..inference.outline import Outline, place_in
 from ..inference.rows import NOTE_SEPARATOR
 from ..measures.permutation import ALPHA
-from .claim import CANNOT_TELL, DOES_NOT_APPLY, NO_STATISTIC, NOT_SUPPORTED, SUPPORTED, UNDETERMINED
+from .claim import (
+    CANNOT_TELL,
+    DOES_NOT_APPLY,
+    NO_STATISTIC,
+    NOT_SUPPORTED,
+    SUPPORTED,
+    plain_verdict,
+)
 from .paper import CLAIMS
 
 _MOST_BASELINES = 4
+_CELLS = {  # a verdict's colour and sign
+    SUPPORTED: (BLUE, "+"),
+    NOT_SUPPORTED: ("#f5b66b", "−"),
+    CANNOT_TELL: ("#d5d8de", "?"),
+    DOES_NOT_APPLY: ("#f6f7f8", ""),
+}
+_SIZES = ["effect_size", "effect_size_low", "effect_size_high", "threshold"]
+_SIZE_TIPS = [f"{column}:Q" for column in _SIZES]
 # The interval may lie clear of the threshold, and then only p explains the verdict.
-UNTOLD = f"datum.shown === '{CANNOT_TELL}' && datum.p > {ALPHA}"
+_UNTOLD = f"datum.shown === '{CANNOT_TELL}' && datum.p > {ALPHA}"
 _HAS_RANGE = pl.coalesce("^effect_size_min$", None).is_not_null()  # 0.1.0 lacks the column
 
 
@@ -59,17 +79,7 @@ def _caption_note() -> pl.Expr:
 def _verdicts_rows(subject: Subject) -> pl.DataFrame:
     rows = _with_statements(subject.with_relatives("claims"))
     rows = rows.sort(pl.col("model") != subject.model.name, "model", maintain_order=True)
-    values = [
-        "claim",
-        "verdict",
-        "effect_size",
-        "effect_size_low",
-        "effect_size_high",
-        "threshold",
-        "p",
-        "q",
-        "shown",
-    ]
+    values = ["claim", "verdict", *_SIZES, "p", "q", "shown"]
     return rows.select(
         "model", "layer", "format", *values, remark="note", note=pl.lit(None, pl.String)
     )
@@ -78,14 +88,7 @@ def _verdicts_rows(subject: Subject) -> pl.DataFrame:
 def _with_statements(claims: pl.DataFrame) -> pl.DataFrame:
     statements = {key: claim.statement for key, claim in CLAIMS.items()}
     if "verdict" in claims:
-        applies = pl.col("applicable") if "applicable" in claims else pl.lit(True)  # 0.1.0 lacks it
-        claims = claims.with_columns(
-            shown=pl.when(pl.col("verdict") != UNDETERMINED)
-            .then("verdict")
-            .when(applies)
-            .then(pl.lit(CANNOT_TELL))
-            .otherwise(pl.lit(DOES_NOT_APPLY))
-        )
+        claims = claims.with_columns(shown=plain_verdict(claims))
     ordered = claims.sort(place_in(list(CLAIMS), "claim"), maintain_order=True)
     return ordered.with_columns(pl.col("claim").replace(statements))
 
@@ -95,7 +98,7 @@ def _draw_claims(outline: Outline) -> Panels:
         marks()
         .transform_filter(IS_OWN)
         .transform_calculate(
-            said=f"datum.shown + ({UNTOLD} ? ' (p = ' + format(datum.p, '.3~r') + ')' : '')"
+            said=f"datum.shown + ({_UNTOLD} ? ' (p = ' + format(datum.p, '.3~r') + ')' : '')"
         )
         .mark_text(
             align=alt.expr("narrow ? 'right' : 'left'"),
@@ -107,16 +110,7 @@ def _draw_claims(outline: Outline) -> Panels:
         )
         .encode(y=alt.Y("claim:N", sort=None), text="said:N")
     )
-    ranges = (
-        marks()
-        .transform_filter(f"{IS_OWN} && isValid(datum.effect_size_min)")
-        .transform_calculate(
-            value_drawn="max(datum.effect_size_min, -1)", end="max(datum.effect_size_max, -1)"
-        )
-        .mark_rule(color=BLUE, opacity=0.16, strokeWidth=11)
-        .encode(y=alt.Y("claim:N", sort=None), x="value_drawn:Q", x2="end:Q")
-    )
-    panel = dots("claim", claims_axis(grid=True), floor=-1, test="p") + ranges + verdicts
+    panel = dots("claim", claims_axis(grid=True), floor=-1, test="p") + _ranges("claim") + verdicts
     return narrowable(
         panel_for_each("measure", panel.properties(width=520, height=alt.Step(38)), 520, 1),
         195,
@@ -125,19 +119,41 @@ def _draw_claims(outline: Outline) -> Panels:
     )
 
 
-def _draw_verdicts(outline: Outline) -> Panels:
-    colours = {SUPPORTED: BLUE, NOT_SUPPORTED: "#f5b66b"}
-    colours |= {CANNOT_TELL: "#d5d8de", DOES_NOT_APPLY: "#f6f7f8"}
-    signs = (
-        f"datum.verdict === '{SUPPORTED}' ? '+' : datum.verdict === '{NOT_SUPPORTED}' ? '−' : "
-        f"datum.shown === '{CANNOT_TELL}' ? '?' : ''"
-    )
-    cells = marks().encode(
-        tooltip=tooltip(
-            "model", "layer", "claim", "verdict", "effect_size:Q", "effect_size_low:Q",
-            "effect_size_high:Q", "threshold:Q", "p:Q", "remark",
+def _draw_claims_of_models(lineup: Lineup, rows: pl.DataFrame) -> Panels:
+    """Under each claim a row for each model, all on one axis."""
+    weight = alt.expr(f"datum.shown === '{SUPPORTED}' ? 'bold' : 'normal'")
+    verdicts = (
+        marks()
+        .transform_filter(IS_OWN)
+        .transform_calculate(
+            said=f"{_UNTOLD} ? '? (p = ' + format(datum.p, '.3~r') + ')' : datum.shown"
         )
-    )  # fmt: skip
+        .mark_text(align="left", x="width", dx=6, fontSize=11.5, fontWeight=weight)
+        .encode(y=alt.Y("row:N", sort=None), text="said:N")
+    )
+    panel = dots("row", model_axis(grid=True), floor=-1) + _ranges("row") + verdicts
+    panel = panel.properties(width=480, height=alt.Step(19))
+    chart = panel_for_each("claim", panel, 480, 1, footer="Effect size", options={"spacing": 8})
+    return narrowable(chart, 150, 130, 0.8)
+
+
+def _ranges(by: str) -> alt.Chart:
+    """A pale band from the least effect size of any task to the greatest."""
+    return (
+        marks()
+        .transform_filter(f"{IS_OWN} && isValid(datum.effect_size_min)")
+        .transform_calculate(
+            value_drawn="max(datum.effect_size_min, -1)", end="max(datum.effect_size_max, -1)"
+        )
+        .mark_rule(color=BLUE, opacity=0.16, strokeWidth=11)
+        .encode(y=alt.Y(f"{by}:N", sort=None), x="value_drawn:Q", x2="end:Q")
+    )
+
+
+def _draw_verdicts(outline: Outline) -> Panels:
+    colours, signs = ({name: look[i] for name, look in _CELLS.items()} for i in (0, 1))
+    tips = tooltip("model", "layer", "claim", "verdict", *_SIZE_TIPS, "p:Q", "remark")
+    cells = marks().encode(tooltip=tips)
     legend = key(
         None, values=held("shown", colours), orient="top", symbolType="square", symbolSize=150
     )
@@ -147,7 +163,7 @@ def _draw_verdicts(outline: Outline) -> Panels:
         cells.mark_rect(cornerRadius=2).encode(
             color=alt.Color("shown:N", scale=lookup(colours), legend=legend)
         ),
-        cells.transform_calculate(sign=signs)
+        cells.transform_calculate(sign=f"{json.dumps(signs)}[datum.shown]")
         .mark_text(color=ink, fontSize=12)
         .encode(text="sign:N"),
     ).encode(
@@ -194,7 +210,7 @@ def _draw_contrasts(outline: Outline) -> Panels:
     zero = marks().transform_aggregate(rows="count()").mark_rule(color=INK).encode(x=alt.datum(0))
     panel = zero + dots("claim", claims_axis(grid=True), legend=False)
     panel = panel.properties(width=330, height=alt.Step(34))
-    chart = panel_for_each("measure", panel, 330, 2).resolve_scale(x="independent")
+    chart = with_own_scales(panel_for_each("measure", panel, 330, 2))
     return narrowable(chart.resolve_axis(x="independent"), 195, 150, 0.72)
 
 
@@ -230,6 +246,15 @@ FIGURES = [
         needs="No claim was judged.",
         by=("format",),
         measure="verdict",
+        together=Together(
+            lambda _, rows: rows.filter(model=pl.col(OWNER)).drop("marked", OWNER),
+            partial(
+                strips, panel="claim", field="shown", looks=_CELLS, tips=[*_SIZE_TIPS, "remark"]
+            ),
+            by_depth=True,
+            key="A cell is one layer. A random twin has a strip only if it is among the named "
+            "models.",
+        ),
     ),
     Figure(
         "claims",
@@ -243,5 +268,6 @@ FIGURES = [
         draw=_draw_claims,
         place=10,
         needs="No claim was judged.",
+        together=Together(Lineup.with_labels, _draw_claims_of_models),
     ),
 ]

@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
-from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED
+from ..charts.figure import Lineup, blocks_of
+from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
 from ..claims.contrasts import TWIN
 from ..claims.paper import CLAIMS
 from ..claims.training import OUTCOME
@@ -25,8 +26,7 @@ from .atlas_grid import (
     NOT_EDITED,
     draw_grid,
 )
-from .effect_rows import plain_verdict
-from .lineup import JointFigure, Lineup, blocks_of, one_for_each_series
+from .lineup import JointFigure, one_for_each_series
 
 _SCHEMA = (
     text("model")
@@ -138,7 +138,7 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
         remarks.append(
             "A cell has no sign for twins where they have no effect size, or no interval."
         )
-    read = rows.filter(claim="number_is_read").with_columns(depth=lineup.depth())
+    read = lineup.with_depths(rows.filter(claim="number_is_read"))
     if far := read.filter((pl.col("depth") - 0.5).abs() > _FAR_FROM_HALF)["model"].to_list():
         remarks.append(f"No layer near half depth is edited in {few([*dict.fromkeys(far)], 6)}.")
     return remarks
@@ -153,10 +153,8 @@ ATLAS = JointFigure(
     reads=("claims", "contrasts", "behaviour", "causal_claims"),
     rows=_rows,
     draw=draw_grid,
-    section="models",
     place=1,
     needs="It needs vectors or answers in this format.",
-    by=("format",),
     measure="verdict",
     key="A cell has the verdict and the effect size. Support needs its whole 95% interval past the "
     "threshold, and any permutation test to reject. Layers are chosen by rule, not by result.",

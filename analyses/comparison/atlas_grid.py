@@ -9,22 +9,22 @@ import polars as pl
 
 from ..causal.claims import THRESHOLD
 from ..charts.colours import BLUE, INK, MUTED
-from ..charts.curves import legend_in_columns
+from ..charts.figure import Lineup
 from ..charts.parts import (
     Panels,
     alt,
     key,
+    legend_in_columns,
     lookup,
     marks,
     narrowable,
     side_by_side,
     tooltip,
-    wrapped,
 )
+from ..charts.vega import wrapped
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
 from ..claims.paper import CLAIMS
 from ..claims.training import ABOVE, ALIKE, BELOW
-from .lineup import Lineup
 
 CAN_DO, AT_PAPER_LAYER = "can_do", "read_at_paper_layer"
 NO_VECTORS, NOT_ASKED, NOT_EDITED = "no vectors", "not asked", "not edited"

@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import polars as pl
 
 from ..causal.claims import THRESHOLD as LEAST_RECOVERY
-from ..charts.curves import curves, depth_axis, levels
-from ..charts.figure import THIS_MODEL, THRESHOLD
-from ..charts.parts import Panels
-from .effect_rows import (
-    EFFECT_BOUNDS,
-    effect_sizes,
-    gaps,
-    in_use,
-    where_able,
-    without_recovery,
-    without_vectors,
-)
-from .lineup import JointFigure, Lineup, one_for_each_series, unknown_depths
-
-
-def with_depths(lineup: Lineup, rows: pl.DataFrame, column: str = "model") -> pl.DataFrame:
-    """`marked` is true at the model's paper layer."""
-    layers = {model.name: model.paper_layer for model in lineup.models}
-    marked = pl.col(column).replace_strict(layers, return_dtype=pl.Int32)
-    return rows.with_columns(depth=lineup.depth(column), marked=marked.eq_missing(pl.col("layer")))
+from ..causal.several import where_able, without_recovery
+from ..charts.curves import levels, lines_by_depth
+from ..charts.figure import THIS_MODEL, THRESHOLD, Lineup
+from .effect_rows import EFFECT_BOUNDS, effect_sizes, gaps, in_use, without_vectors
+from .lineup import JointFigure, one_for_each_series
 
 
 def _claims(lineup: Lineup) -> pl.DataFrame:
@@ -52,24 +39,18 @@ def _rows(lineup: Lineup) -> pl.DataFrame:
                 note="note",
             )
         )
-    rows = with_depths(lineup, in_use(pl.concat(parts, how="diagonal_relaxed")))
+    rows = lineup.with_depths(in_use(pl.concat(parts, how="diagonal_relaxed")))
     rows = pl.concat([rows, levels(rows, "threshold", THRESHOLD)], how="diagonal_relaxed")
     return rows.drop("threshold")
 
 
 def _remarks(lineup: Lineup, format: str) -> list[str]:
     return [
-        *unknown_depths(lineup),
+        *lineup.unknown_depths,
         *without_vectors(lineup),
         *gaps(_claims(lineup).filter(format=format), "claim", "effect size"),
         *without_recovery(lineup, format),
     ]
-
-
-def _draw(lineup: Lineup, rows: pl.DataFrame) -> Panels:
-    return curves(
-        rows, "model", lineup.names, depth_axis(), bounds=EFFECT_BOUNDS, large="datum.marked"
-    )
 
 
 DEPTHS = JointFigure(
@@ -80,11 +61,9 @@ DEPTHS = JointFigure(
     "the number's whole state is replaced: where it has fallen, the model no longer reads it.",
     reads=("claims", "behaviour", "causal_effects"),
     rows=_rows,
-    draw=_draw,
-    section="models",
+    draw=partial(lines_by_depth, bounds=EFFECT_BOUNDS),
     place=2,
     needs="It needs effect sizes or edits.",
-    by=("format",),
     key="Effect sizes, with 95% intervals. Large marks are at the paper layer.",
     cast=one_for_each_series,
     remarks=_remarks,

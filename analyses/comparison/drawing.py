@@ -1,17 +1,18 @@
 """One drawing of several models: its rows in one format, and each model's words."""
 
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from ..charts.drawing import Drawing
+from ..charts.drawing import MOST_NOTES, Drawing, cautions_on
+from ..charts.figure import Lineup
+from ..charts.panels import OWNER
 from ..inference.cautions import few
-from .lineup import OWNER, JointFigure, Lineup
+from .lineup import JointFigure
 
-_MOST_NOTES = 3  # under a title, besides remarks and cautions
 _MOST_NAMED = 6
 
 
@@ -24,31 +25,29 @@ class JointDrawing(Drawing):
     def selection(self) -> dict[str, Any]:
         return {"format": self.format} if "format" in self.figure.by else {}
 
-    @cached_property
-    def rows(self) -> pl.DataFrame:
-        return self.every_row.filter(True, **self.selection)
-
     @property
     def caption(self) -> str:
         names = self.lineup.names
-        kind = "checkpoints" if self.figure.name == "training" else "models"
-        who = ", ".join(names) if len(names) <= 2 else f"{len(names)} {kind}"
+        who = ", ".join(names) if len(names) <= 2 else f"{len(names)} {self.figure.noun}"
         return " · ".join([who, *(f"format {format}" for format in self.selection.values())])
 
     @cached_property
     def _each(self) -> list[Drawing]:
         """Each model's own part, with the cautions of the layers at which its vectors are drawn."""
-        figure = replace(self.figure, by=tuple(self.selection))
         parts = self.rows.partition_by(OWNER if OWNER in self.rows else "model", as_dict=True)
         found = []
         for model in self.lineup.models:
-            rows, cautions = parts.get((model.name,), self.rows.clear()), self.every_caution
-            layer = self.lineup.layer_of(model)
-            if cautions is not None and not figure.of_answers:
-                drawn = rows.filter(pl.col("question").is_null()) if "question" in rows else rows
-                layers = [layer] if "layer" in self.figure.by else drawn["layer"].to_list()
-                cautions = cautions.filter(pl.col("layer").is_in(layers), model=model.name)
-            found.append(Drawing(figure, rows, model, layer, self.format, cautions))
+            rows, layer = parts.get((model.name,), self.rows.clear()), self.lineup.layer_of(model)
+            drawn = rows.filter(pl.col("question").is_null()) if "question" in rows else rows
+            layers = (
+                {layer} if "layer" in self.figure.by else set(drawn.get_column("layer", default=[]))
+            )
+            cautions = [
+                caution
+                for caution in cautions_on(self.figure, model, self.lineup.tables.get("cautions"))
+                if caution["layer"] in layers and self.selection.items() <= caution.items()
+            ]
+            found.append(Drawing(self.figure, rows, model, layer, self.format, cautions))
         return found
 
     def _named(self, texts: list[list[str]]) -> list[str]:
@@ -82,12 +81,11 @@ class JointDrawing(Drawing):
 
     @cached_property
     def notes(self) -> list[str]:
-        others = [part.notes[len(part.cautions) :] for part in self._each]
-        return self._essentials + self._named(others)
+        return self._essentials + self._named([part.notes_of_rows for part in self._each])
 
     @cached_property
     def obstacle(self) -> str | None:
-        if self.rows[self.figure.measure].is_not_null().any():
+        if self.rows[self.figure.measure].count():
             return None
         return " ".join([self.figure.needs, *self.figure.remarks(self.lineup, self.format)])
 
@@ -97,7 +95,7 @@ class JointDrawing(Drawing):
 
     @property
     def title(self) -> dict[str, Any]:
-        shown = self.notes[: max(len(self._essentials), _MOST_NOTES)]
+        shown = self.notes[: max(len(self._essentials), MOST_NOTES)]
         if rest := len(self.notes) - len(shown):
             shown.append(f"Further notes ({rest}) are in the report, with each model's figures.")
         lines = [line for text in self._legend + shown for line in textwrap.wrap(text, 110)]
@@ -107,9 +105,8 @@ class JointDrawing(Drawing):
 def _cautions_by_layer(part: Drawing) -> list[str]:
     """Many hold at layer 0 alone, and must not seem to hold for a whole curve."""
     lines = []
-    for note, line in part.cautions.items():
-        assert part.every_caution is not None
-        layers = part.every_caution.filter(note=note, **part.selection)["layer"].unique().sort()
+    for note, line in part.warnings.items():
+        layers = sorted({caution["layer"] for caution in part.cautions if caution["note"] == note})
         if "depth" in part.rows and len(layers) < part.rows["layer"].drop_nulls().n_unique():
             where = f"layer{'s' * (len(layers) > 1)} {few(list(map(str, layers)))}"
             line = f"{line.removesuffix('.')} ({where})."
@@ -117,8 +114,13 @@ def _cautions_by_layer(part: Drawing) -> list[str]:
     return lines
 
 
-def drawings_of(figure: JointFigure, lineup: Lineup, formats: list[str]) -> list[JointDrawing]:
-    rows, first = figure.rows(lineup).fill_nan(None), lineup.models[0]
-    cautions = lineup.tables.get("cautions")
+def joint_drawings(
+    figure: JointFigure, lineup: Lineup, rows: pl.DataFrame, formats: list[str]
+) -> list[JointDrawing]:
+    """One for each format, of the rows that `figure.rows` gave."""
+    parts = [rows.filter(format=format) if "format" in figure.by else rows for format in formats]
     # No one layer is that of all models, so none is marked.
-    return [JointDrawing(figure, rows, first, -1, format, cautions, lineup) for format in formats]
+    return [
+        JointDrawing(figure, part, lineup.models[0], -1, format, [], lineup)
+        for part, format in zip(parts, formats, strict=True)
+    ]

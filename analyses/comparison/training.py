@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from ..charts.curves import CHANCE, curves, levels
-from ..charts.figure import THIS_MODEL, THRESHOLD, TWIN, NothingToDraw
+from ..charts.figure import THIS_MODEL, THRESHOLD, TWIN, Lineup, NothingToDraw
 from ..charts.parts import Panels, alt
 from ..inference.cautions import few
 from ..inference.outline import Model, figure_layer, numeral, place_in
 from .effect_rows import EFFECT_BOUNDS, effect_sizes, gaps, in_use, without_vectors
-from .lineup import JointFigure, Lineup, series_in
+from .lineup import JointFigure, series_in
 
 _NEEDS = "It needs two or more checkpoints of one `series`, which the view `models` lists."
 
@@ -167,11 +167,10 @@ TRAINING = JointFigure(
     reads=("claims", "behaviour"),
     rows=_rows,
     draw=_draw,
-    section="models",
     place=3,
     needs=f"{_NEEDS} They need effect sizes or answers.",
-    by=("format",),
     key="Effect sizes. Vertical lines are 95% intervals over sentence frames, not over runs.",
+    noun="checkpoints",
     cast=_checkpoints,
     remarks=_remarks,
 )

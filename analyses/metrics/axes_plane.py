@@ -14,7 +14,7 @@ from ..charts.centroids import (
     path,
     placed,
 )
-from ..charts.figure import Figure, NothingToDraw
+from ..charts.figure import Figure, NothingToDraw, Together
 from ..declaration import Layer, Record
 from ..inference.resampling import Resampling
 from ..inference.rows import Row
@@ -106,6 +106,7 @@ AXES_PLANE = Record(
             measure="x",
             one_layer=True,
             follows_task=True,
+            together=Together(scales="Each panel has its own scale."),
         )
     ],
     version=2,

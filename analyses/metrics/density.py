@@ -5,7 +5,7 @@ import polars as pl
 
 from ..charts import maps
 from ..charts.centroids import centroids_of, framed, noted, path, placed
-from ..charts.figure import Figure, NothingToDraw
+from ..charts.figure import Figure, NothingToDraw, Together
 from ..declaration import Layer, Record
 from ..inference.outline import PSEUDO
 from ..inference.resampling import Resampling
@@ -76,6 +76,7 @@ DENSITY = Record(
             measure="x",
             one_layer=True,
             follows_task=True,
+            together=Together(scales="Each model has its own components and scale."),
         )
     ],
     version=2,

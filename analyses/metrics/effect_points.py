@@ -8,7 +8,7 @@ import polars as pl
 
 from ..charts.effects import EFFECTS, effect_tasks
 from ..charts.effects import effects as draw_effects
-from ..charts.figure import Figure, Subject
+from ..charts.figure import Figure, Subject, Together
 from ..declaration import PLACE, Layer, Record
 from ..inference.columns import real, text
 from ..inference.outline import Outline
@@ -188,6 +188,10 @@ EFFECT_PAIRS = Record(
             needs="It needs a magnitude task with two or more numbers.",
             measure="y",
             follows_task=True,
+            together=Together(
+                scales="Each panel has its own vertical scale, as models differ in their mean "
+                "cosine."
+            ),
         )
     ],
 )

@@ -5,7 +5,7 @@ import polars as pl
 
 from ..charts import maps
 from ..charts.centroids import centroids_of, evenly, framed, noted, placed
-from ..charts.figure import Figure, NothingToDraw
+from ..charts.figure import Figure, NothingToDraw, Together
 from ..declaration import Layer, Record
 from ..inference.resampling import Resampling
 from ..measures.planes import PERPLEXITY, nudged_apart, perplexity_for, tsne
@@ -60,6 +60,7 @@ TASK_MAP = Record(
             measure="x",
             one_layer=True,
             follows_task=True,
+            together=Together(scales="Each model has a map of its own, so places do not compare."),
         )
     ],
     version=2,

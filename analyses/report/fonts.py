@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from ..charts.parts import FONT
+from ..charts.vega import FONT
 
 _NO_CHARACTER = "\U0010fffd"  # for private use, and so in no font
 _SVG = f"""<svg xmlns="http://www.w3.org/2000/svg" width="48" height="32">

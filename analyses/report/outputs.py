@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 import polars as pl
 
-from ..charts.drawing import Drawing, figure_rows
+from ..charts.drawing import Drawing, drawings_of, figure_rows
 from ..charts.figure import Figure, Subject
 from ..charts.layout import for_phone
-from ..charts.parts import Panels
+from ..charts.panels import Chart, chart_of
 from ..charts.printing import svg_of
 from ..inference.outline import Outline
-from .packing import columns, figure_record
+from .packing import figure_record
 
 IMAGE_FORMATS = ("svg", "pdf", "png")
 _PNG_SCALE = 3  # about 300 dots an inch across a page
@@ -23,10 +23,11 @@ _PNG_SCALE = 3  # about 300 dots an inch across a page
 
 def empty_spec(figure: Figure, outline: Outline) -> dict[str, Any]:
     """Vega-Lite, for any model's rows."""
-    return with_phone_layout(figure.draw(outline))
+    return with_phone_layout(chart_of(figure.draw, outline))
 
 
-def with_phone_layout(chart: Panels) -> dict[str, Any]:
+def with_phone_layout(chart: Chart) -> dict[str, Any]:
+    """`usermeta.phone` lists the paths that the report sets on a phone, and their values."""
     spec = chart.to_dict(validate=False)
     return spec | {"usermeta": spec["usermeta"] | {"phone": for_phone(spec)}}
 
@@ -37,18 +38,12 @@ def figure_output(figure: Figure, subject: Subject) -> dict[str, Any]:
     model, rows = subject.model, figure_rows(figure, subject)
     layers = subject.layers if "layer" in figure.by and not figure.one_layer else [model.layer]
     formats = subject.outline.formats[: None if "format" in figure.by else 1]
-    drawings = [
-        Drawing(figure, rows, model, layer, format, subject.tables["cautions"])
-        for layer, format in product(layers, formats)
-    ]
+    drawings = drawings_of(figure, subject, rows, product(layers, formats))
     shown = [drawing for drawing in drawings if drawing.layer == model.layer]
-    record = figure_record(drawings)
     if figure.task_rows:
-        record["rows"] = columns(
-            pl.concat([rows, figure.task_rows(subject).fill_nan(None)], how="diagonal_relaxed")
-        )
+        rows = pl.concat([rows, figure.task_rows(subject).fill_nan(None)], how="diagonal_relaxed")
     return {
-        "record": record,
+        "record": figure_record(rows, drawings),
         "saved": {_path(d): d.filling for d in shown if d.obstacle is None},
         "obstacles": {drawing.caption: drawing.obstacle for drawing in shown},
     }

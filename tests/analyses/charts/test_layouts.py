@@ -12,8 +12,8 @@ import vl_convert
 from numgeom.analyses import chart
 from numgeom.analyses.charts.figure import Subject
 from numgeom.analyses.charts.layout import for_phone
-from numgeom.analyses.charts.parts import alt, wrapped
 from numgeom.analyses.charts.printing import TooNarrow, printed, svg_of
+from numgeom.analyses.charts.vega import alt, wrapped
 from numgeom.analyses.inference.outline import read_models, read_outline
 from numgeom.analyses.registry import FIGURES, RECORDS
 from numgeom.pipeline import Warehouse, analyze
