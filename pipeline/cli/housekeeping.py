@@ -28,7 +28,6 @@ def status(
     """Show what is stored, what is unfinished, and whether the metrics are current."""
     from ..store.analysis import staleness, table_files
     from ..store.catalog import read_catalog
-    from ..store.misread import misread
     from ..store.stimulus_set import read_stimuli
 
     chosen = None
@@ -41,8 +40,6 @@ def status(
     _print_design(catalog, stimuli)
     metrics = "stale" if stale else "current" if table_files(catalog.root) else "none"
     _print_models(catalog, metrics, output_format)
-    for warning in misread(catalog.root, catalog.study, catalog.stimuli.corpus):
-        notice(f"Warning: {warning}")
     if stimuli is not None and catalog.parts(INTERVENTIONS, whole_layers=True):
         from ..runs.drift import outdated_edits
 
@@ -92,11 +89,10 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
     for model in catalog.models:
         layers, size = model.finished_layers, sum(part.size for part in model.record.parts)
         counts = [sum(p.rows for p in model.record.parts_of(d)) for d in (EMBEDDINGS, *further)]
-        state = "unfinished" if model.lacking else "complete"
         rows.append(
             [
                 model.record.name,
-                "misread" if model.record.name in catalog.misread else state,
+                "unfinished" if model.lacking else "complete",
                 ",".join(_ranges(layers, "-")) if for_people else layers,
                 counts[0],
                 size_text(size) if for_people else size,
@@ -116,7 +112,7 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
         notice(f"Warning: {warning}")
     if any(map(catalog.awaits_pull, catalog.models)):
         notice(f"Some files are Git LFS pointers: {PULL}.")
-    elif any(row[1] not in ("complete", "misread") for row in rows):
+    elif any(row[1] != "complete" for row in rows):
         notice(
             "To finish a model, repeat its `numgeom extract`, `ask` or `intervene`; add --replace "
             "if its stimuli have changed or `numgeom verify` finds damage."

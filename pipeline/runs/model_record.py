@@ -52,6 +52,10 @@ def updated_record(
             )
         record.devices, record.libraries = stored.devices, stored.libraries
         record.twin_signature = stored.twin_signature
+        # Only a plan of vectors leaves the wanted answers as they are. Its command has compared
+        # the stored sentences with the study's, which `ask` does not.
+        if plan.wanted is stored.wanted:
+            record.mark_checked()
     if runner is None:
         return record
     record.identity = replace(record.identity, dtype=str(runner.dtype).removeprefix("torch."))

@@ -5,20 +5,21 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from ..limits import MAX_FRAMES_PER_NUMBER
 from ..messages import InputError, counted, notice, number_text, refuse_if_any, series
-from .candidates import Candidates, gather
-from .corpora import Document
+from .candidates import Candidates, gather, written_forms
+from .corpora import BUILTIN_NAME, Document
 from .numerals import Format, UnwritableError
-from .prose import WINDOW, window
+from .prose import WINDOW, is_fragment, other_senses, window
 from .schema import Stimulus
 from .unspaced import LANGUAGES, unspaced_window
 
 PSEUDO, REAL = "pseudo_sentence", "real_sentence"
+RULES = 2  # the version of what counts as a use of a number; stored with the frames' provenance
 # Frames are drawn from the first so many candidates, so that a large corpus is read only in
 # part. The pools do not depend on the other numbers, nor (but for their count) on how many
 # frames are asked for, so a larger study holds the frames of a smaller one.
@@ -54,6 +55,22 @@ def stored_frames(stimuli: pl.DataFrame, numbers: Sequence[str]) -> Frames:
             frame = Frame(text[: row["span_start"]], text[row["span_stop"] :], row["document"])
             frames.setdefault((row["task"], written[row["number"]]), []).append(frame)
     return frames
+
+
+def predates_rules(corpus: Mapping[str, Any] | None) -> bool:
+    """Whether release 0.1.0 sampled the frames of this provenance, and they are not checked yet."""
+    return bool(corpus and corpus.get("source") != BUILTIN_NAME and "rules" not in corpus)
+
+
+def may_hold_false_uses(frames: Frames, language: str) -> bool:
+    """Release 0.1.0 took pieces of longer numbers, and articles such as "un", for uses."""
+    real = [(written_forms(n, language), own) for (task, n), own in frames.items() if task == REAL]
+    return any(
+        set(forms).intersection(other_senses(language))
+        or is_fragment(before, after, forms, language)
+        for forms, own in real
+        for before, after, _ in own
+    )
 
 
 def sample_frames(

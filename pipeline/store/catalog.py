@@ -10,11 +10,10 @@ from typing import Any
 
 from ...analyses.settings import paper_layer
 from ..messages import InputError, counted, series
+from ..stimuli.sampling import REAL, predates_rules
 from .datasets import DATASETS, EMBEDDINGS, NO_LAYER, Unit
 from .files import checksum, is_lfs_pointer
 from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
-from .misread import misread
-from .misread_models import MEND, misreading
 from .records import FOLDER_PREFIX, ModelRecord, Part, StudyRecord, read_models, read_study
 from .stimulus_set import DIGEST_MODULUS, Summary, read_summary
 
@@ -121,15 +120,18 @@ class Catalog:
         absent = (part for part in model.record.parts if part.unit not in model.finished)
         return any(is_lfs_pointer(self.root / part.path) for part in absent)
 
-    @cached_property
-    def misread(self) -> dict[str, str]:
-        """The models whose rows release 0.1.0 got wrong, each with what is wrong."""
-        found = {model.record.name: misreading(self.root, model.record) for model in self.models}
-        return {name: reason for name, reason in found.items() if reason}
-
     def misreadings(self) -> Iterator[str]:
-        for name, reason in self.misread.items():
-            yield f"numgeom 0.1.0 stored wrong vectors for {name}: {reason}. To mend them, {MEND}."
+        """One notice, while there are rows of release 0.1.0 that may be wrong."""
+        records = [model.record for model in self.models if model.record.parts]
+        unchecked = [f"the vectors of {record.name}" for record in records if record.is_unchecked]
+        if records and REAL in self.stimuli.tasks and predates_rules(self.stimuli.corpus):
+            unchecked.append(f"the frames of {REAL}")
+        if unchecked:
+            yield (
+                f"numgeom 0.1.0 got some models and sentences wrong, and it stored these: "
+                f"{series(unchecked)}. To check them, repeat the `numgeom extract` that made them. "
+                "If that finds wrong rows, add --replace to mend them."
+            )
 
     def warnings(self) -> Iterator[str]:
         yield from self.misreadings()
@@ -145,7 +147,6 @@ class Catalog:
             yield f"{name} is unfinished: it has nothing yet. Repeat the command that began it."
         for path in self.unreadable:
             yield f"{path} is damaged, so its model is left out. Run `numgeom verify`."
-        yield from misread(self.root, self.study, self.stimuli.corpus)
 
     def model_rows(self, *, whole_layers: bool) -> list[dict[str, Any]]:
         """The content of the `models` view."""
@@ -198,7 +199,10 @@ def _series(record: ModelRecord, runs: set[str | None]) -> str | None:
 
 
 def _serves(twin: ModelRecord, trained: ModelRecord) -> bool:
-    """Checkpoints of one Hub source or series share an architecture; a folder's name is no sign."""
+    """Whether the twin is a control for this model, or for another checkpoint of it.
+
+    Two folders may have one name by chance, so only a Hub source or a series ties them together.
+    """
     ours, theirs = twin.identity, trained.identity
     from_hub = not any(
         (i.weights or FOLDER_PREFIX).startswith(FOLDER_PREFIX) for i in (ours, theirs)

@@ -24,6 +24,7 @@ from .layout import (
 )
 
 FOLDER_PREFIX = "sha256:"  # tells the fingerprint of a folder from a commit
+_CHECKED = "checked by numgeom"
 MISREADINGS = {
     "layers": "each layer but the last holds the states of the next one",
     "adapter": "its adapter was ignored, or applied to weights that may hold it already",
@@ -41,10 +42,10 @@ class Identity:
     start_token: bool = False
     twin_seed: int | None = None
     adapter: str | None = None  # like `weights`, which are then its base's
-    correction: str | None = None  # sets its rows apart from 0.1.0's, if that misread such a model
+    correction: str | None = None  # a key of MISREADINGS, if 0.1.0 misread such a model
 
     def differences(self, new: "Identity") -> list[str]:
-        """A dtype that `new` leaves open is none."""
+        """In words. If `new` leaves the dtype open, any stored one fits."""
         found = [
             f"{key} was {old}, and is now {getattr(new, key)}"
             for key, old in asdict(self).items()
@@ -112,12 +113,27 @@ class ModelRecord:
         if self.model_type or not self.identity.weights:
             return self.step, self.series
         revision = self.requested_revision
-        step = read_step(revision or self.source * self.identity.weights.startswith(FOLDER_PREFIX))
+        folder = self.source if self.identity.weights.startswith(FOLDER_PREFIX) else ""
+        step = read_step(revision or folder)
         is_twin = self.identity.twin_seed is not None
         return (None if is_twin else step), series_of(self.source, revision)
 
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether 0.1.0 computed some rows, and no `extract` has checked them since."""
+        return any(map(_is_unchecked, self.libraries))
+
+    def mark_checked(self) -> None:
+        """The mark is on each run, so that unchecked rows which are imported later still show."""
+        mark = {_CHECKED: version("numgeom")}
+        self.libraries = [run | mark if _is_unchecked(run) else run for run in self.libraries]
+
     def parts_of(self, *datasets: str) -> list[Part]:
         return [part for part in self.parts if part.dataset in datasets]
+
+
+def _is_unchecked(run: dict[str, str]) -> bool:
+    return run.get("numgeom") == "0.1.0" and _CHECKED not in run
 
 
 @dataclass

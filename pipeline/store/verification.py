@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from ..messages import notice
 from .analysis import MANIFEST, is_intact, stored_files
-from .catalog import POINTER, PULL, damage, nothing_stored, read_catalog, units_text
+from .catalog import POINTER, PULL, Catalog, damage, nothing_stored, read_catalog, units_text
 from .files import is_lfs_pointer, read_json
 from .layout import STIMULI_FILE, STUDY_FILE, model_folders, record_path
-from .misread_models import MEND
 from .records import Models, read_models, read_study
 from .stimulus_set import read_stimuli
 from .writer import datasets_in_use, foreign_files
@@ -38,11 +38,10 @@ def verify(root: Path) -> list[Finding]:
     readable = not findings
     findings += _data_findings(root, models)
     if readable:
-        findings += _unfinished(root, findings)
-        findings += [
-            Finding(_record_file(root, name), f"misread by numgeom 0.1.0: {reason}", MEND)
-            for name, reason in read_catalog(root).misread.items()
-        ]
+        catalog = read_catalog(root)
+        findings += _unfinished(catalog, findings)
+        for warning in catalog.misreadings():
+            notice(f"Warning: {warning}")
     return [
         Finding(finding.file, POINTER, PULL) if is_lfs_pointer(root / finding.file) else finding
         for finding in [*findings, *_analysis_findings(root)]
@@ -69,9 +68,9 @@ def _data_findings(root: Path, models: Models) -> Iterator[Finding]:
             yield Finding(path, "foreign", _SET_ASIDE)
 
 
-def _unfinished(root: Path, findings: list[Finding]) -> list[Finding]:
+def _unfinished(catalog: Catalog, findings: list[Finding]) -> list[Finding]:
     """The models that lack rows for another reason than a damaged file."""
-    catalog, damaged = read_catalog(root), {finding.file for finding in findings}
+    root, damaged = catalog.root, {finding.file for finding in findings}
     problems = dict.fromkeys(catalog.not_started, "unfinished: nothing stored yet")
     for model in catalog.models:
         explained = {part.unit for part in model.record.parts if part.path in damaged}

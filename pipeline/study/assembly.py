@@ -7,14 +7,23 @@ from typing import Any
 import polars as pl
 
 from ...analyses.inference.cautions import check_design, in_words
-from ..messages import InputError, notice, refuse_if_any, series
+from ..messages import InputError, notice, number_text, refuse_if_any, series
 from ..names import name_faults
 from ..stimuli.corpora import corpus_name, local_fingerprint, open_corpus
 from ..stimuli.numerals import Format, Formats
-from ..stimuli.old_frames import RULES, predates_rules, review_frames
 from ..stimuli.question_tables import read_question_table
 from ..stimuli.questions import Prompt, check_size, render_questions
-from ..stimuli.sampling import PSEUDO, REAL, Frames, fill_frames, sample_frames, stored_frames
+from ..stimuli.sampling import (
+    PSEUDO,
+    REAL,
+    RULES,
+    Frames,
+    fill_frames,
+    may_hold_false_uses,
+    predates_rules,
+    sample_frames,
+    stored_frames,
+)
 from ..stimuli.schema import Stimulus, check_count, check_set, to_frame
 from ..stimuli.settings import BUILTIN_CORPUS, CorpusSettings
 from ..stimuli.tables import read_stimulus_table
@@ -85,7 +94,17 @@ def assemble(
     check_set(frame, f"study {study.name}")
     if study.stimuli:  # a template is one item by construction
         _note_mispaired(frame)
-    return frame, provenance
+    return frame, provenance or _checked_corpus(frame, stored_corpus, study.language)
+
+
+def _checked_corpus(
+    stimuli: pl.DataFrame, corpus: Provenance | None, language: str
+) -> Provenance | None:
+    """The new provenance of 0.1.0's frames that come back through a table, if they are sound."""
+    if not (corpus and predates_rules(corpus) and corpus["source"] in stimuli["source"]):
+        return None
+    frames = stored_frames(stimuli, [number_text(n) for n in stimuli["number"].unique()])
+    return None if may_hold_false_uses(frames, language) else corpus | {"rules": RULES}
 
 
 def has_sentences(study: StudySettings) -> bool:
@@ -180,11 +199,15 @@ def _corpus_stimuli(
         if not (changed and resample):
             kept = stored_frames(stored, study.numbers)
             provenance |= {key: before[key] for key in ("fingerprint", "commit")}
-            if predates_rules(before):
-                kept = review_frames(kept, stored, study.language, resample=resample)
-    if corpus.source != BUILTIN_CORPUS and not (
-        predates_rules(before) and any(task == REAL for task, _ in kept)
-    ):
+    in_doubt = predates_rules(before) and may_hold_false_uses(kept, study.language)
+    if in_doubt and resample:
+        kept = {slot: frames for slot, frames in kept.items() if slot[0] != REAL}
+    if in_doubt and not resample:
+        notice(
+            f"Some stored frames of {REAL} may hold a piece of a longer number, or an article. "
+            "They are kept; --replace samples anew."
+        )
+    elif corpus.source != BUILTIN_CORPUS:
         provenance["rules"] = RULES
 
     counts = {

@@ -2,18 +2,15 @@
 
 import hashlib
 import json
-import shutil
 from fractions import Fraction
 
 import numpy as np
 import polars as pl
 import pytest
 
-from numgeom.pipeline import InputError, Study, Warehouse
+from numgeom.pipeline import InputError, Study
 from numgeom.pipeline.stimuli.numbers import expand_numbers
 from numgeom.pipeline.stimuli.numerals import Format
-from numgeom.pipeline.store.records import read_study, write_study
-from numgeom.pipeline.store.stimulus_set import read_stimuli, write_stimuli
 from numgeom.pipeline.study.assembly import assemble_questions
 from tests.support import vectors_warehouse
 from tests.surface import DATA
@@ -148,31 +145,6 @@ def test_similarities_across_formats(tmp_path):
     digit, percent = means / np.linalg.norm(means, axis=2, keepdims=True)
     expected = np.concatenate([(digit @ percent.T).ravel(), (percent @ digit.T).ravel()])
     np.testing.assert_allclose(found["cosine"], expected, atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("language", "number", "text", "warns"),
-    [
-        ("fr", 1.5, "Soit une virgule cinq", True),
-        ("fr", 1.5, "Soit un virgule cinq", False),
-        ("fr", 2.5, "Une virgule cinq, deux virgule cinq", True),
-        ("lt", 100_000, "Yra šimtas", True),
-        ("lt", 100_000, "Yra šimtas tūkstančių", False),
-        ("sl", 3000, "Je dva tisoč", True),
-        ("sl", 3000, "Je tri tisoč", False),
-        ("zu", 20_000, "izinkulungwane eziyishumi nesishiyagalolunye namashumi amahlanu", True),
-    ],
-)
-def test_words_of_the_first_release_get_a_warning(language, number, text, warns, tmp_path, capsys):
-    root = shutil.copytree(DATA / "format-1", tmp_path / "old")
-    study, stored = read_study(root), read_stimuli(root)
-    study.study |= {"language": language, "formats": ["word"], "tasks": {"t": {}}}
-    changed = {"task": "t", "format": "word", "number": float(number), "text": text}
-    row = stored[0].with_columns(**{name: pl.lit(value) for name, value in changed.items()})
-    write_study(root, study)
-    write_stimuli(root, pl.concat([stored, row]), None)
-    Warehouse(root).sql("FROM stimuli")
-    assert ("misspelled a number in 1 stored sentence" in capsys.readouterr().err) == warns
 
 
 @pytest.mark.slow

@@ -1,18 +1,14 @@
 """Real sentences hold true uses of their number, and older ones that do not are pointed out."""
 
-from dataclasses import replace
-
-import polars as pl
 import pytest
 
 from numgeom.pipeline import InputError, Study, Warehouse, extract
 from numgeom.pipeline.stimuli import candidates
 from numgeom.pipeline.stimuli.marks import mark_row
-from numgeom.pipeline.store.misread import misread
-from numgeom.pipeline.store.records import read_study
 from numgeom.pipeline.store.stimulus_set import read_stimuli, read_summary, write_stimuli
 from tests.support import snapshot
 
+NOTICE = "it stored these: the frames of real_sentence"
 TRUE = "The ferry makes 4 crossings on each day of the summer ."
 
 
@@ -88,15 +84,20 @@ def test_text_without_spaces(tmp_path):
             frames(tmp_path, lines, 1, 3, language=language)
 
 
+def forget_rules(root):
+    corpus = {key: value for key, value in read_summary(root).corpus.items() if key != "rules"}
+    write_stimuli(root, read_stimuli(root), corpus)
+
+
 @pytest.mark.parametrize(
-    ("language", "number", "false", "warning"),
+    ("language", "number", "false"),
     [
-        ("en", 4, "It had 4 @,@ 200 people then", "piece of something longer"),
-        ("fr", 1, "Mon voisin est un homme très discret", "took every 'un'"),
+        ("en", 4, "It had 4 @,@ 200 people then"),
+        ("fr", 1, "Mon voisin est un homme très discret"),
     ],
 )
 def test_old_frames_stay_until_replaced(
-    language, number, false, warning, qwen, tmp_path, monkeypatch, capsys
+    language, number, false, qwen, tmp_path, monkeypatch, capsys
 ):
     lines = [false, *(f"The {w} makes {number} trips on each day" for w in ("bus", "van"))]
     settings = {"language": language, "models": [qwen], "layers": [0]}
@@ -105,38 +106,28 @@ def test_old_frames_stay_until_replaced(
         lax.setattr(candidates, "is_fragment", lambda *_: False)
         lax.setattr(candidates, "other_senses", lambda _: [])
         extract(study(tmp_path, lines, 3, number, **settings), warehouse=root)
-    corpus = {key: value for key, value in read_summary(root).corpus.items() if key != "rules"}
-    write_stimuli(root, read_stimuli(root), corpus)
+    forget_rules(root)
     before = snapshot(root)
     extract(study(tmp_path, lines, 3, number, **settings), warehouse=root)
     assert "They are kept; --replace" in capsys.readouterr().err and snapshot(root) == before
     Warehouse(root).sql("FROM stimuli")
-    assert warning in (said := capsys.readouterr().err) and "--replace" in said
+    assert NOTICE in (said := capsys.readouterr().err) and "--replace" in said
     mended = extract(study(tmp_path, lines, 2, number, **settings), warehouse=root, replace=True)
     capsys.readouterr()
     assert all("trips" in text for text in mended.sql("FROM embeddings")["text"])
     assert not capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("text", "span", "slid"),
-    [
-        ("I have three apples", (8, 13), True),
-        ("I have three", (8, 12), True),
-        ("I have 3 apples", (9, 10), True),
-        ("I have 3.", (8, 9), True),
-        ("Ich habe drei Äpfel", (10, 14), True),
-        ("I have three apples", (7, 12), False),
-        ("I have three apples", (6, 12), False),
-        ("0 + 3 =", (6, 7), False),
-        ("I have 3 apples", (9, 15), False),
-    ],
-)
-def test_a_slid_span_is_told_from_a_mark_on_other_text(text, span, slid, small_original, tmp_path):
-    stimuli = read_stimuli(small_original).filter(number=3).head(1)
-    stimuli = stimuli.update(
-        pl.DataFrame({"text": text, "span_start": span[0], "span_stop": span[1]})
-    )
-    write_stimuli(tmp_path, stimuli, None)
-    record = replace(read_study(small_original), study={"stimuli": ["t.csv"]}, format_version=1)
-    assert ["--replace" in text for text in misread(tmp_path, record, None)] == [True] * slid
+@pytest.mark.parametrize("as_table", [False, True])
+def test_old_frames_that_are_true_uses_end_the_notice(as_table, qwen, tmp_path, capsys):
+    own, root = study(tmp_path, [TRUE], 1, models=[qwen], layers=[0]), tmp_path / "w"
+    extract(own, warehouse=root)
+    forget_rules(root)
+    before = snapshot(root / "embeddings")
+    Warehouse(root)
+    assert NOTICE in capsys.readouterr().err
+    if as_table:
+        own.stimuli().write_parquet(table := tmp_path / "frames.parquet")
+        own = Study(stimuli=table, models=[qwen], layers=[0])
+    extract(own, warehouse=root)
+    assert "0.1.0" not in capsys.readouterr().err and snapshot(root / "embeddings") == before
