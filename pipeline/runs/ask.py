@@ -5,12 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..store.contents import Contents
 from ..store.warehouse import Warehouse
 from ..study.assembly import assemble_questions, has_sentences
+from ..study.settings import StudySettings
 from ..study.study import Study, as_study
 from .extract import study_contents
 from .needs import Need, Questions, Vectors
-from .question_units import Asked, Editing, choose_tasks, read_directions
+from .question_units import Asked, Directions, Editing, choose_tasks, read_directions
 from .sweep import start_sweep
 
 
@@ -50,11 +52,28 @@ def intervene(
     """
     study = as_study(study)
     settings, own = study._settings, read_directions({} if directions is None else directions)
-    prompts, named = assemble_questions(settings), settings.interventions.tasks
+    prompts = assemble_questions(settings)
     sweep = start_sweep(study, warehouse, replace, max_memory, scheduler)
-    sentences = has_sentences(settings) if named is None else bool(named)
-    contents = study_contents(study, sweep.root, replace, sentences=sentences)
-    tasks = choose_tasks(contents, named) if sentences else {}
-    editing = Editing(settings.interventions.layers, tasks, settings.seed, own)
-    vectors: list[Need] = [Vectors(at_study_layers=False, editing=editing)] if tasks else []
-    return sweep.fill(contents, [*vectors, Questions(Asked(prompts, editing))])
+    contents = study_contents(study, sweep.root, replace, sentences=uses_tasks(settings))
+    editing = editing_of(settings, contents, own)
+    needs: list[Need] = (
+        [Vectors(editing, at_study_layers=False)] if editing and editing.tasks else []
+    )
+    return sweep.fill(contents, [*needs, Questions(Asked(prompts, editing))])
+
+
+def uses_tasks(settings: StudySettings) -> bool:
+    """Whether any of the study's edits is made from a task's vectors."""
+    named = settings.interventions.needed_tasks
+    return has_sentences(settings) if named is None else bool(named)
+
+
+def editing_of(
+    settings: StudySettings, contents: Contents, directions: Directions
+) -> Editing | None:
+    """None if the study chooses no edits."""
+    chosen = settings.interventions
+    if not (chosen.needed_edits or directions):
+        return None
+    tasks = choose_tasks(contents, chosen.needed_tasks) if uses_tasks(settings) else {}
+    return Editing(chosen.layers, tasks, settings.seed, directions, chosen.needed_edits)

@@ -74,9 +74,9 @@ def carry_out(
     """Gives the model's new record, and the count of rows added. The caller holds its lock."""
     root, loaded = request.root, loaded if plan.has_work else None
     record = updated_record(request, job.architecture, stored, plan, loaded and loaded.runner)
-    commits = job.compute(request, record, plan, loaded) if loaded else iter(())
+    changes = job.compute(request, record, plan, loaded) if loaded else iter(())
     # Old rows go only once the first new ones exist, in case the model cannot compute them.
-    first = list(islice(commits, 1)) if plan.removed_rows else []
+    first = list(islice(changes, 1)) if plan.removed_rows else []
     store_contents(root, request.contents, replace=request.replace, remedy=REPLACE_REMEDY)
     set_aside(root, plan.foreign)
     commit(root, record, remove=plan.discard)
@@ -85,6 +85,6 @@ def carry_out(
         kept = (Addition(p.unit, current_rows(read_part(root, p), stimuli)) for p in plan.thin)
         commit(root, record, kept, remove=plan.thin)
     before = set(record.parts)
-    for additions in chain(first, commits):
-        commit(root, record, additions)
+    for change in chain(first, changes):
+        commit(root, record, change.add, change.remove)
     return record, sum(part.rows for part in record.parts if part not in before)

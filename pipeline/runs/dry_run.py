@@ -7,11 +7,12 @@ from ..models.inspection import check_weights
 from ..models.resources import check_disk
 from ..study.assembly import assemble_questions
 from ..study.study import Study
+from .ask import editing_of
 from .job import Job
 from .preparation import forecast, inspect
 from .question_job import QuestionJob
 from .question_preparation import NOT_EDITABLE, encode_questions
-from .question_units import Asked, Editing, choose_tasks
+from .question_units import Asked
 from .request import Request
 from .vector_job import VectorJob
 
@@ -76,8 +77,7 @@ def _questions(study: Study, request: Request) -> dict[str, list[Job]]:
     model = inspect(request, with_head=True)
     architecture = model.architecture
     if prompts:
-        tasks = choose_tasks(request.contents, settings.interventions.tasks)
-        editing = Editing(settings.interventions.layers, tasks, settings.seed, {})
+        editing = editing_of(settings, request.contents, {})
         prepared, notices = encode_questions(request.spec, model, Asked(prompts, editing))
         for text in notices:
             notice(text)

@@ -1,7 +1,7 @@
 """What a dataset supplies to the driver: what one model lacks of it, and how to compute that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from ..forward.scoring import Scorer
 from ..forward.tokens import Splitter
 from ..models.architecture import Architecture
 from ..models.resources import Budget
-from ..store.records import ModelRecord
+from ..store.records import ModelRecord, Part
 from ..store.writer import Addition
 from .plan import Plan
 from .request import Request
@@ -35,6 +35,13 @@ class Loaded(NamedTuple):
     runner: Runner
     budget: Budget
     scorer: Scorer | None = None  # for a job that uses the model's head
+
+
+class Change(NamedTuple):
+    """One commit: a crash loses only the one under way."""
+
+    add: Iterable[Addition]
+    remove: Sequence[Part] = ()
 
 
 @dataclass(eq=False)
@@ -64,5 +71,5 @@ class Job(ABC):
     @abstractmethod
     def compute(
         self, request: Request, record: ModelRecord, plan: Plan, loaded: Loaded
-    ) -> Iterator[Iterable[Addition]]:
-        """The missing rows, a commit at a time: a crash loses only the one under way."""
+    ) -> Iterator[Change]:
+        """The missing rows, computed as they are asked for."""

@@ -40,8 +40,8 @@ def _was_edited(stored: ModelRecord) -> bool:
 
 @dataclass(frozen=True)
 class Vectors:
-    at_study_layers: bool = True
     editing: Editing | None = None  # whose task edits need vectors at the edited layers
+    at_study_layers: bool = True
     uses_head: ClassVar[bool] = False
 
     def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool:

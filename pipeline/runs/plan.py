@@ -13,6 +13,7 @@ from ..store.layout import check_place, partition_folder, record_path
 from ..store.records import Identity, ModelRecord, Part
 from ..store.stimulus_set import CONTENT, current_rows
 from ..store.writer import foreign_files
+from .edit_versions import Renewal, renewal
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Plan:
     missing: dict[Partition, pl.Series] = field(default_factory=dict)  # stimulus ids
     units: list[Unit] = field(default_factory=list)  # the missing answers and interventions
     wanted: list[Unit] = field(default_factory=list)  # all of those, for the model's record
+    # Those of `units` whose stored file only lacks some edits, or holds outdated ones.
+    renewed: dict[Unit, tuple[Part, Renewal]] = field(default_factory=dict)
     discard: list[Part] = field(default_factory=list)
     thin: list[Part] = field(default_factory=list)  # to be rewritten without their outdated rows
     removed_rows: int = 0
@@ -103,7 +106,12 @@ def plan_units(
     plan = _survey(root, name, stored, identity, datasets, thorough)
     gone = set(plan.discard)
     parts = [part for part in (stored.parts if stored else []) if part.dataset != EMBEDDINGS]
-    confirmed = {part.unit for part in parts if wanted.get(part.unit) == part.inputs}
+    renewals = {
+        part: found
+        for part in parts
+        if part.unit in wanted and (found := renewal(part.unit, part.inputs, wanted[part.unit]))
+    }
+    confirmed = {part.unit for part in renewals}
     changed = {part.unit for part in parts if part.unit in wanted} - confirmed
     edited = {unit.question for unit in changed if unit.dataset == ANSWERS}
 
@@ -117,7 +125,12 @@ def plan_units(
         plan.conflicts.append(f"{name}: what these were made from has changed: {text}")
         plan.discard += outdated
         plan.removed_rows += sum(part.rows for part in outdated)
-    kept = confirmed - {part.unit for part in gone}
+    plan.renewed = {
+        p.unit: (p, own) for p, own in renewals.items() if own.missing and p not in gone
+    }
+    if redefined := sorted({edit for _, own in plan.renewed.values() for edit in own.outdated}):
+        plan.conflicts.append(f"{name}: these edits are now defined otherwise: {series(redefined)}")
+    kept = confirmed - {part.unit for part in gone} - set(plan.renewed)
     plan.units = [unit for unit in wanted if unit not in kept]
     earlier = [u for u in plan.wanted if u.dataset not in datasets and not is_outdated(u)]
     plan.wanted = sorted([*earlier, *wanted])

@@ -20,7 +20,7 @@ from ..store.datasets import EMBEDDINGS, Unit
 from ..store.parts import read_part, vectors_of
 from ..store.records import ModelRecord
 from ..store.writer import Addition
-from .job import Cost, Job, Loaded
+from .job import Change, Cost, Job, Loaded
 from .plan import Plan
 from .question_preparation import (
     NOT_EDITABLE,
@@ -62,10 +62,12 @@ class QuestionJob(Job):
 
     def compute(
         self, request: Request, record: ModelRecord, plan: Plan, loaded: Loaded
-    ) -> Iterator[list[Addition]]:
+    ) -> Iterator[Change]:
         """The answers to a question in a format, then its edits layer by layer."""
         assert loaded.scorer is not None
         prepared, asked, units = self.prepared, self.prepared.asked, plan.units
+        names = {unit: prepared.edits(unit) for unit in units}
+        names |= {unit: renewal.missing for unit, (_, renewal) in plan.renewed.items()}
         total, done, share = sum(unit_work(prepared, unit) for unit in units), 0.0, 0.0
         with progress(request.spec.name) as report:
 
@@ -90,9 +92,22 @@ class QuestionJob(Job):
                         rows = {answers: examination.answers(report_step)}
                     else:
                         bases = {unit: _basis(request, asked, record, unit) for unit in step}
-                        rows = examination.interventions(bases, report_step)
-                    yield [Addition(unit, rows[unit], prepared.wanted[unit]) for unit in step]
+                        rows = examination.interventions(bases, report_step, names)
+                    new = [Addition(unit, rows[unit], prepared.wanted[unit]) for unit in step]
+                    old = [plan.renewed[unit][0] for unit in step if unit in plan.renewed]
+                    yield Change([_with_kept_edits(request, plan, own) for own in new], old)
                     done += share
+
+
+def _with_kept_edits(request: Request, plan: Plan, new: Addition) -> Addition:
+    """The file that takes the place of a renewed unit's."""
+    if new.unit not in plan.renewed:
+        return new
+    part, renewal = plan.renewed[new.unit]
+    if fault := damage(request.root, part, thorough=True):  # a copy would get a sound checksum
+        raise InputError(f"{part.path} is {fault}. Run the same command again, with --replace.")
+    kept = read_part(request.root, part).filter(~pl.col("edit").is_in(renewal.outdated))
+    return Addition(new.unit, pl.concat([kept, new.rows], how="diagonal_relaxed"), renewal.inputs)
 
 
 def _basis(request: Request, asked: Asked, record: ModelRecord, unit: Unit) -> np.ndarray | None:

@@ -11,6 +11,7 @@ from ..models.resources import expected_seconds, plan_budget
 from ..stimuli.questions import Prompt
 from ..store.datasets import ANSWERS, Unit
 from ..study.models import ModelSpec
+from .edit_versions import read_inputs
 from .job import Cost, Inspected
 from .question_rows import edit_count
 from .question_units import Asked
@@ -27,6 +28,10 @@ class PreparedQuestions:
     asked: Asked
     encoded: dict[Unit, dict[Prompt, Encoded]]  # by their unit of answers
     wanted: dict[Unit, str]
+
+    def edits(self, unit: Unit) -> list[str]:
+        """The names of those that are wanted in a unit."""
+        return list(read_inputs(unit, self.wanted[unit]).versions)
 
     def without_edits(self) -> "PreparedQuestions":
         answers = {unit: self.wanted[unit] for unit in self.wanted if unit.dataset == ANSWERS}
@@ -85,7 +90,7 @@ def unit_work(prepared: PreparedQuestions, unit: Unit) -> float:
     architecture, prompts = prepared.architecture, prepared.encoded[unit.answers].values()
     blocks = 1 - max(0, unit.layer) / architecture.n_layers
     head = architecture.vocabulary * architecture.width / architecture.block_parameters
-    return edit_count(unit) * sum(
+    return edit_count(unit, prepared.edits(unit)) * sum(
         blocks * p.computed_tokens() + head * len(p.slots) for p in prompts
     )
 
@@ -112,7 +117,7 @@ def cost_of(
     tokens = round(sum(unit_work(prepared, unit) for unit in units))
     seconds = expected_seconds(architecture, budget, tokens, architecture.n_layers)
     rows = sum(
-        len(prompt.choices) if unit.dataset == ANSWERS else edit_count(unit)
+        len(prompt.choices) if unit.dataset == ANSWERS else edit_count(unit, prepared.edits(unit))
         for unit in units
         for prompt in groups[unit.answers]
     )

@@ -23,7 +23,7 @@ from ..store.parts import with_vectors
 from ..store.records import ModelRecord
 from ..store.writer import Addition
 from ..study.models import UNREADABLE
-from .job import Cost, Inspected, Job, Loaded
+from .job import Change, Cost, Inspected, Job, Loaded
 from .plan import Plan
 from .request import Request
 
@@ -76,7 +76,7 @@ class VectorJob(Job):
 
     def compute(
         self, request: Request, record: ModelRecord, plan: Plan, loaded: Loaded
-    ) -> Iterator[Iterator[Addition]]:
+    ) -> Iterator[Change]:
         runner, budget = loaded.runner, loaded.budget
         stimuli, targets = self._missing(request, plan)
         chunks = list(
@@ -98,7 +98,7 @@ class VectorJob(Job):
                 )
                 vectors = read_vectors(runner, chunk, plan.missing_layers, report_chunk)
                 _check_usable(request.spec.name, budget.dtype, plan, rows, vectors)
-                yield _additions(plan, rows, vectors)
+                yield Change(_additions(plan, rows, vectors))
                 del vectors  # or two chunks would be in memory at once
                 done += tokens
 
