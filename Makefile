@@ -1,4 +1,4 @@
-# make extract analyze [STUDY=name-or-file] [MODEL="a b"] [STIMULI=file] [QUESTIONS=file] [WAREHOUSE=folder]
+# make run [STUDY=name-or-file] [MODEL="a b"] [STIMULI=file] [QUESTIONS=file] [WAREHOUSE=folder]
 
 PYTHON ?= python3
 VENV := .venv
@@ -13,10 +13,11 @@ study := $(if $(STUDY),"$$STUDY")
 # The targets must agree on the folder, and numgeom alone knows how a study names it.
 warehouse := --warehouse $(if $(WAREHOUSE),"$$WAREHOUSE","$$($(BIN)/python -m numgeom.pipeline.cli.folder "$$STUDY" "$$STIMULI" "$$QUESTIONS")")
 inputs := $(study) $(warehouse) $(foreach m,$(MODEL),--model '$(m)') $(if $(STIMULI),--stimuli "$$STIMULI")
+questions := $(if $(QUESTIONS),--questions "$$QUESTIONS")
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install extract ask intervene analyze test test-slow test-all lint bench calibrate
+.PHONY: help install run extract ask intervene analyze test test-slow test-all lint bench calibrate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-9s %s\n", $$1, $$2}'
@@ -24,17 +25,20 @@ help: ## List these targets
 
 install: $(VENV)/.base ## Set up .venv with the numgeom command, as the other targets do when needed
 
+run: $(VENV)/.base ## Store all that a study describes, and analyse it
+	@$(BIN)/numgeom run $(inputs) $(questions)
+
 extract: $(VENV)/.base ## Store the hidden states of a study's numbers
 	@$(BIN)/numgeom extract $(inputs)
 
 ask: $(VENV)/.base ## Store what the models answer to a study's questions
-	@$(BIN)/numgeom ask $(inputs) $(if $(QUESTIONS),--questions "$$QUESTIONS")
+	@$(BIN)/numgeom ask $(inputs) $(questions)
 
 intervene: $(VENV)/.base ## Store the answers, and how edits of the hidden states change them
-	@$(BIN)/numgeom intervene $(inputs) $(if $(QUESTIONS),--questions "$$QUESTIONS")
+	@$(BIN)/numgeom intervene $(inputs) $(questions)
 
 analyze: $(VENV)/.base ## Write the metric tables, the figures and the report
-	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(QUESTIONS)$(WAREHOUSE)$(filter extract ask intervene,$(MAKECMDGOALS)),$(warehouse))
+	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(QUESTIONS)$(WAREHOUSE)$(filter run extract ask intervene,$(MAKECMDGOALS)),$(warehouse))
 
 test: $(VENV)/.dev ## Run the tests
 	$(PYTEST) -m "not slow"

@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from .runs.analyze import analyze
     from .runs.ask import ask, intervene
     from .runs.extract import extract
+    from .runs.run import run
     from .store.warehouse import Warehouse
     from .study.study import Study
 
-__all__ = ["InputError", "Study", "Warehouse", "analyze", "ask", "extract", "intervene"]
+__all__ = ["InputError", "Study", "Warehouse", "analyze", "ask", "extract", "intervene", "run"]
 
 # Imported on first use, so that each command loads only the libraries that it needs.
 _MODULES = {
@@ -22,6 +23,7 @@ _MODULES = {
     "ask": ".runs.ask",
     "extract": ".runs.extract",
     "intervene": ".runs.ask",
+    "run": ".runs.run",
 }
 
 

@@ -11,16 +11,16 @@ from ..messages import FailedModelsError, InputError, notice
 from . import figure, housekeeping, reading, sharing, studies
 
 app = typer.Typer(
-    help="Measure how language models represent numbers. Start with `extract`, then `analyze`.",
+    help="Measure how language models represent numbers. Start with `run`.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (studies.extract, studies.ask, studies.intervene, studies.analyze):
+for command in (studies.run, studies.extract, studies.ask, studies.intervene):
     app.command()(command)
-for command in (studies.stimuli, studies.init):
+for command in (studies.analyze, studies.stimuli, studies.init):
     app.command()(command)
 for command in (
     reading.sql,

@@ -1,185 +1,70 @@
-"""The commands that work from a study: extract, ask, intervene, analyze, stimuli and init."""
+"""The commands that work from a study: run, extract, ask, intervene, analyze, stimuli and init."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..messages import InputError, notice
 from ..study.builtin_studies import BUILTIN_STUDIES, starting_text
 from .options import OutputFormat, Scheduler, WarehouseOption, split_commas
+from .study_options import STUDY_HELP, Encoding, MaxMemory, Stimuli, StudyArgument, storing_command
 
-_STUDY_HELP = f"A study file, or a built-in study: {', '.join(BUILTIN_STUDIES)}."
-StudyArgument = Annotated[str, typer.Argument(metavar="[STUDY]", help=_STUDY_HELP)]
-Models = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--model",
-        metavar="SOURCE",
-        help="A Hub name (NAME@REVISION for a checkpoint) or a folder, in place of the study's "
-        "models. Repeat it for several.",
-    ),
-]
-Stimuli = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--stimuli",
-        metavar="FILE",
-        help="A table with the columns task, number and text (or a folder of them), in place of "
-        "the study's sentences. Repeat it for several.",
-    ),
-]
-Encoding = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help="Of tables and corpora that are not Unicode, such as cp1251."
-    ),
-]
-Layers = Annotated[
-    str | None, typer.Option(metavar="all|paper|0,6,10", help="In place of the study's layers.")
-]
-Questions = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--questions",
-        metavar="FILE",
-        help="A table with the columns question, number, text and answer (or a folder of them), "
-        "in place of the study's questions. Repeat it for several.",
-    ),
-]
-Replace = Annotated[
-    bool,
-    typer.Option(
-        "--replace", help="Remove and recompute stored rows that are outdated or damaged."
-    ),
-]
-MaxMemory = Annotated[
-    str | None,
-    typer.Option(metavar="SIZE", help="Such as 6GB. A larger model runs one block at a time."),
-]
+if TYPE_CHECKING:
+    from ..study.study import Study
 
 
-def extract(
-    study: StudyArgument = "default",
-    model: Models = None,
-    stimuli: Stimuli = None,
-    layers: Layers = None,
-    warehouse: WarehouseOption = None,
-    replace: Replace = False,
-    max_memory: MaxMemory = None,
-    scheduler: Scheduler = None,
-    encoding: Encoding = None,
-) -> None:
+@storing_command("The layers to read and to edit, in place of the study's.")
+def run(study: "Study", **options: Any) -> None:
+    """Store all that a study describes, and analyse it. Only what is missing is computed.
+
+    That is `extract` if it has sentences, `intervene` if it has questions, and then `analyze`,
+    with each model loaded once.
+    """
+    from ..runs.run import run_sweep
+    from ..runs.sweep import start_sweep
+    from .headline import print_headline
+
+    run_sweep(start_sweep(study, **options), partial(print_headline, output_format="table"))
+
+
+@storing_command("In place of the study's layers.", asks=False)
+def extract(study: "Study", **options: Any) -> None:
     """Store the hidden states of a study's numbers. Only what is missing is computed."""
     from ..runs.extract import extract
 
-    _store(
-        extract,
-        study,
-        warehouse,
-        replace,
-        max_memory,
-        scheduler,
-        models=model,
-        stimuli=stimuli,
-        layers=layers,
-        encoding=encoding,
-    )
+    extract(study, **options)
 
 
-def ask(
-    study: StudyArgument = "default",
-    model: Models = None,
-    questions: Questions = None,
-    stimuli: Stimuli = None,
-    layers: Annotated[
-        str | None, typer.Option(metavar="all|paper|0,6,10", help="No answer depends on it.")
-    ] = None,
-    warehouse: WarehouseOption = None,
-    replace: Replace = False,
-    max_memory: MaxMemory = None,
-    scheduler: Scheduler = None,
-    encoding: Encoding = None,
-) -> None:
-    """Store what the models answer to a study's questions. Only what is missing is computed."""
+@storing_command("No answer depends on it.")
+def ask(study: "Study", **options: Any) -> None:
+    """Store what the models answer to a study's questions, and print their accuracy.
+
+    Only what is missing is computed.
+    """
     from ..runs.ask import ask
+    from .accuracy import print_accuracy
 
-    _store(
-        ask,
-        study,
-        warehouse,
-        replace,
-        max_memory,
-        scheduler,
-        models=model,
-        stimuli=stimuli,
-        layers=layers,
-        encoding=encoding,
-        questions=questions,
-    )
+    print_accuracy(ask(study, **options), [spec.name for spec in study._models])
 
 
-def intervene(
-    study: StudyArgument = "default",
-    model: Models = None,
-    questions: Questions = None,
-    stimuli: Stimuli = None,
-    layers: Annotated[
-        str | None, typer.Option(metavar="all|paper|1,4,7", help="The layers to edit.")
-    ] = None,
-    warehouse: WarehouseOption = None,
-    replace: Replace = False,
-    max_memory: MaxMemory = None,
-    scheduler: Scheduler = None,
-    encoding: Encoding = None,
-) -> None:
+@storing_command("The layers to edit.")
+def intervene(study: "Study", **options: Any) -> None:
     """Store the answers, and how edits of the number's hidden state change them.
 
     Only what is missing is computed, and that includes the task vectors that the edits need.
     """
     from ..runs.ask import intervene
+    from .accuracy import print_accuracy
 
-    _store(
-        intervene,
-        study,
-        warehouse,
-        replace,
-        max_memory,
-        scheduler,
-        models=model,
-        stimuli=stimuli,
-        layers=layers,
-        encoding=encoding,
-        questions=questions,
-    )
-
-
-def _store(
-    run: Callable[..., object],
-    study: str,
-    warehouse: Path | None,
-    replace: bool,
-    max_memory: str | None,
-    scheduler: str | None,
-    **options: Any,
-) -> None:
-    from ..study.study import with_options
-
-    chosen = with_options(study, **options)
-    try:
-        run(
-            chosen, warehouse=warehouse, replace=replace, max_memory=max_memory, scheduler=scheduler
-        )
-    except KeyboardInterrupt:
-        notice("Interrupted. What was stored is kept, and the same command carries on from there.")
-        raise
+    print_accuracy(intervene(study, **options), [spec.name for spec in study._models])
 
 
 def analyze(
     study: Annotated[
         str | None,
-        typer.Argument(metavar="[STUDY]", help=f"{_STUDY_HELP} Left out, stored settings apply."),
+        typer.Argument(metavar="[STUDY]", help=f"{STUDY_HELP} Left out, stored settings apply."),
     ] = None,
     warehouse: WarehouseOption = None,
     output: Annotated[

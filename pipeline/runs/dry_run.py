@@ -46,6 +46,9 @@ def dry_run(study: Study, request: Request, vectors: VectorJob) -> None:
         notice(f"{name} cannot be asked, as {error}.")
     except InputError as error:  # the study may be meant for `extract` alone
         notice(f"numgeom ask or intervene would stop: {error}")
+    commands["run"] = commands.get("extract", []) + commands.get(
+        "intervene", commands.get("ask", [])
+    )
     for command, jobs in commands.items():
         _forecast(command, request, jobs)
 

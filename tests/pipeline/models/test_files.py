@@ -121,6 +121,7 @@ def test_the_dry_run_says_what_each_command_would_do(qwen, no_weights, numgeom, 
         "numgeom extract: qwen: 990 stimuli at 5 layers, in float32",
         "numgeom ask: qwen: ",
         "prompts, edited at 4 layers",
+        "numgeom run: qwen: 990 stimuli at 5 layers and 144 prompts, edited at 4 layers",
     ):
         assert words in done.err
     assert [path.name for path in tmp_path.iterdir()] == ["s.toml"]

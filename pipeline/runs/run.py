@@ -1,0 +1,74 @@
+"""`run`: store all that a study describes, with each model loaded once, and analyse it."""
+
+import gc
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+from ..messages import FailedModelsError
+from ..store.warehouse import Warehouse
+from ..study.assembly import assemble_questions, has_sentences
+from ..study.study import Study, as_study
+from .analyze import Analysis, raise_failures, run_analysis
+from .ask import editing_of, uses_tasks
+from .extract import study_contents
+from .needs import Questions, Vectors
+from .question_units import Asked
+from .sweep import Sweep, start_sweep
+
+
+def run(
+    study: Study | str | Path = "default",
+    *,
+    warehouse: str | PathLike[str] | None = None,
+    replace: bool = False,
+    max_memory: str | None = None,
+    scheduler: str | None = None,
+) -> Warehouse:
+    """Store the vectors of a study's sentences and its questions' answers and edits, then analyse.
+
+    Only what is missing is computed, and each model is loaded once. A model that cannot answer
+    gives its vectors alone. The arguments and the errors are those of `extract`; if some models
+    fail, the others are analysed before the error is raised.
+    """
+    return run_sweep(start_sweep(as_study(study), warehouse, replace, max_memory, scheduler))
+
+
+def run_sweep(sweep: Sweep, show: Callable[[Analysis], None] = lambda _: None) -> Warehouse:
+    """`show` is given the analysis, even if an error follows."""
+    errors = []
+    try:
+        _store(sweep)
+    except FailedModelsError as error:
+        if len(sweep.failures) + len(sweep.left_out) == len(sweep.study._models):
+            raise
+        errors.append(str(error))
+    gc.collect()  # the last model's weights, whose memory the analysis needs
+    analysis = run_analysis(sweep.study, sweep.root, None, (), sweep.scheduler, None, None)
+    show(analysis)
+    try:
+        raise_failures(analysis)
+    except FailedModelsError as error:
+        errors.append(str(error))
+    if errors:
+        raise FailedModelsError("\n".join(errors))
+    return Warehouse(sweep.root)
+
+
+def _store(sweep: Sweep) -> None:
+    study, settings = sweep.study, sweep.study._settings
+    if not settings.questions:
+        sweep.fill(study_contents(study, sweep.root, sweep.replace), [Vectors()])
+        return
+    prompts, sentences = (
+        assemble_questions(settings),
+        has_sentences(settings) or uses_tasks(settings),
+    )
+    contents = study_contents(study, sweep.root, sweep.replace, sentences=sentences)
+    editing = editing_of(settings, contents, {})
+    questions = Questions(Asked(prompts, editing))
+    if sentences:
+        vectors = Vectors(editing if editing and editing.tasks else None)
+        sweep.fill(contents, [vectors, questions], otherwise=[Vectors()])
+    else:
+        sweep.fill(contents, [questions])
