@@ -22,7 +22,7 @@ _LONGEST_ENTRY, _LONGEST_NUMBER, _MOST_A_DECADE = 400, 100, 1000
 Written = tuple[float, str]  # a number as it is stored, and in digits
 
 
-class _Span(NamedTuple):
+class _Range(NamedTuple):
     size: int  # at most
     numbers: Callable[[], Iterable[Written]]
 
@@ -34,13 +34,13 @@ def expand_numbers(setting: Any) -> list[str]:
         setting = f"{_text(low)}..{_text(high)} step {_text(abs(setting.step))}"
     entries = setting if isinstance(setting, list | tuple | range) else [setting]
     _check_count(len(entries))
-    spans, count = [], 0
+    ranges, count = [], 0
     for entry in entries:
-        spans.append(_span(entry))
-        _check_count(count := count + spans[-1].size)
+        ranges.append(_range_of(entry))
+        _check_count(count := count + ranges[-1].size)
     written: dict[float, str] = {}
-    for span in spans:
-        for number, text in span.numbers():
+    for found in ranges:
+        for number, text in found.numbers():
             if len(text) > _LONGEST_NUMBER:
                 raise ValueError(f"{text[:20]}... is past the limit of {_LONGEST_NUMBER} digits.")
             if written.setdefault(number, text) != text:
@@ -52,7 +52,7 @@ def expand_numbers(setting: Any) -> list[str]:
 
 def count_numbers(entry: str) -> int:
     """Those of one number or range, without listing them. Rounding may merge a few."""
-    return _span(entry).size
+    return _range_of(entry).size
 
 
 def _check_count(count: int) -> None:
@@ -68,7 +68,7 @@ def _text(entry: Any) -> str:
     return text
 
 
-def _span(entry: Any) -> _Span:
+def _range_of(entry: Any) -> _Range:
     text = _text(entry)
     match = _RANGE.fullmatch(text)
     if match:
@@ -84,18 +84,18 @@ def _span(entry: Any) -> _Span:
     kind, as_fraction = (match and match[3]) or "step", "/" in text
     if kind == "step":
         count = (stop - start) // by + 1
-        return _Span(count, lambda: _even(start, by, count, as_fraction))
+        return _Range(count, lambda: _even(start, by, count, as_fraction))
     if start <= 0:
         raise ValueError(f"{entry!r} is logarithmic, and must start above 0.")
     if kind == "times":
         if by <= 1:
             raise ValueError(f"{entry!r} needs a factor above 1.")
         count = math.floor(math.log(stop / start) / math.log1p(by - 1) + 1e-9) + 1
-        return _Span(count, lambda: _powers(start, stop, by, as_fraction, text))
+        return _Range(count, lambda: _powers(start, stop, by, as_fraction, text))
     if by.denominator != 1 or by > _MOST_A_DECADE:
         raise ValueError(f"{entry!r} needs a whole count per decade, up to {_MOST_A_DECADE:,}.")
     count = math.floor(math.log10(stop / start) * by + 1e-9) + 1
-    return _Span(count, lambda: _by_decade(start, stop, int(by), count))
+    return _Range(count, lambda: _by_decade(start, stop, int(by), count))
 
 
 def _written(number: Fraction, as_fraction: bool = False) -> Written:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..messages import refuse_if_any, series
 from ..tabular.reading import read_table
 from ..tabular.records import JSON, as_text
-from ..tabular.table import Row, is_missing
+from ..tabular.table import Cells, is_missing
 from .choices import Choice, check_choices, stated_choices, usual_choices, written_choices
 from .numerals import Format, Formats
 from .questions import Prompt, check_size, make_prompt
@@ -21,7 +21,7 @@ from .targets import readings
 REQUIRED = ("question", "number", "text", "answer")
 OPTIONAL = ("choices", *SENTENCE_COLUMNS)
 
-_Entry = tuple[str, Row, Stimulus]  # a row's place, its cells and its sentence
+_Entry = tuple[str, Cells, Stimulus]  # a row's place, its cells and its sentence
 
 
 def read_question_table(path: Path, formats: Formats, encoding: str | None = None) -> list[Prompt]:

@@ -104,7 +104,7 @@ def render_questions(
         others = sum(counts[other] * widths[other] for other in widths if other != name)
         try:
             for format in renderer.formats_of(name):
-                rows: list[_Row] = []
+                rows: list[_Answered] = []
                 seen: set[Value] = set()
                 for row in key.answered(renderer.sentences(name, format), format, allowance):
                     rows.append(row)
@@ -124,7 +124,7 @@ def render_questions(
     return prompts
 
 
-class _Row(NamedTuple):
+class _Answered(NamedTuple):
     sentence: Sentence
     answer: Value | None  # None where the question has `correct`
 
@@ -136,7 +136,7 @@ class _Row(NamedTuple):
         return {self.sentence.number, self.answer or self.sentence.number}
 
 
-def _implied_choices(rows: Sequence[_Row], format: Format) -> Stated:
+def _implied_choices(rows: Sequence[_Answered], format: Format) -> Stated:
     answers = [row.answer for row in rows if row.answer is not None]
     values = usual_choices(list({row.sentence.number for row in rows}), answers)
     if answers:  # so that December is among the choices for January
@@ -175,14 +175,14 @@ class _Key:
 
     def answered(
         self, sentences: Iterable[Sentence], format: Format, allowance: Allowance
-    ) -> Iterator[_Row]:
+    ) -> Iterator[_Answered]:
         case, answer = None, None
         for sentence in sentences:
             allowance.advance()
             if self._question.answer and sentence.case is not case:
                 case = sentence.case
                 answer = self._answer(self._evaluate(case, format, allowance), case, format)
-            yield _Row(sentence, answer)
+            yield _Answered(sentence, answer)
 
     def _answer(self, value: Any, case: Case, format: Format) -> Value:
         if isinstance(value, bool) or not isinstance(value, str | int | Fraction):
@@ -204,7 +204,7 @@ class _Key:
         return Fraction(value) if self._padded else format.wrap(Fraction(value))
 
     def _correct(
-        self, row: _Row, choices: Stated, format: Format, allowance: Allowance
+        self, row: _Answered, choices: Stated, format: Format, allowance: Allowance
     ) -> list[Value]:
         case = row.sentence.case
         if row.answer is None:
@@ -224,7 +224,7 @@ class _Key:
         return [row.answer]
 
     def prompts(
-        self, rows: Sequence[_Row], stated: Stated, format: Format, faults: list[str]
+        self, rows: Sequence[_Answered], stated: Stated, format: Format, faults: list[str]
     ) -> list[Prompt]:
         written = written_choices(stated, format)
         choices, places = tuple(written.values()), {value: i for i, value in enumerate(written)}

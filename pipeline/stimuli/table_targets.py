@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..messages import InputError, collecting_notices
 from ..tabular.reading import file_kind, read_table
-from ..tabular.table import Row, Table
+from ..tabular.table import Cells, Table
 from .marks import unmark
 from .pieces import Span, cuts_word
 from .targets import find_target, readings, same_number, word_at
@@ -36,7 +36,7 @@ def verbatim_texts(path: Path, encoding: str | None) -> Verbatim:
 
 
 def row_target(
-    table: Table, place: str, row: Row, number: Fraction, language: str, verbatim: Verbatim
+    table: Table, place: str, row: Cells, number: Fraction, language: str, verbatim: Verbatim
 ) -> Marked:
     """Raises ValueError."""
     start, stop = (table.whole_number(row, column) for column in ("span_start", "span_stop"))

@@ -15,7 +15,7 @@ from ..messages import notice, refuse_if_any
 from ..tabular.numbers import parse_number
 from ..tabular.reading import read_table
 from ..tabular.records import JSON, as_text
-from ..tabular.table import Row, Table, is_missing, shortened
+from ..tabular.table import Cells, Table, is_missing, shortened
 from .authors_corpus import authors_corpus
 from .numerals import Format, Formats
 from .pieces import Span, is_piece
@@ -102,7 +102,7 @@ def table_sentences(
     formats: Formats,
     encoding: str | None,
     faults: list[str],
-) -> Iterator[tuple[str, Row, Stimulus]]:
+) -> Iterator[tuple[str, Cells, Stimulus]]:
     """Each usable row's place, cells and sentence, whose task is in the first of the `columns`."""
     if {"tokens", "position"} <= set(table.others):  # as `numgeom stimuli --model` prints them
         table = replace(table, others=[c for c in table.others if c not in ("tokens", "position")])
@@ -135,12 +135,12 @@ def table_sentences(
         notice(f"{path.name}: {doubt}")
 
 
-def _name(row: Row, column: str) -> str | None:
+def _name(row: Cells, column: str) -> str | None:
     return unicodedata.normalize("NFC", row[column].strip()) if column in row else None
 
 
 def _stimulus(
-    table: Table, place: str, row: Row, format: Format, group: str, verbatim: Verbatim
+    table: Table, place: str, row: Cells, format: Format, group: str, verbatim: Verbatim
 ) -> Stimulus:
     task, language = _name(row, group), format.language
     if task is None or "text" not in row:
@@ -183,7 +183,7 @@ def _check(
         raise ValueError(f"{error}{hint}") from None
 
 
-def _variables(table: Table, row: Row) -> dict[str, str]:
+def _variables(table: Table, row: Cells) -> dict[str, str]:
     """The extra columns, and the object in `variables`, where numgeom itself writes them."""
     variables = {name: _value(table, row, name) for name in table.others if name in row}
     if (cell := _name(row, "variables")) is None:
@@ -198,7 +198,7 @@ def _variables(table: Table, row: Row) -> dict[str, str]:
     return {name: text for name, text in texts.items() if text} | variables
 
 
-def _value(table: Table, row: Row, column: str) -> str:
+def _value(table: Table, row: Cells, column: str) -> str:
     """A number reads alike whether pandas saved it as 4.0, or a spreadsheet as 0,5."""
     text = _name(row, column) or ""
     if table.delimiter == ";" and re.fullmatch(r"-?\d+,\d+", text):

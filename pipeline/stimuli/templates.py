@@ -18,7 +18,7 @@ from .schema import Stimulus
 from .settings import TaskSettings, Templated, condition_template
 from .targets import check_target, check_whole
 from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
-from .variables import Case, Frames, combine, count_values, expand_values, item_of, number_values
+from .variables import Case, Items, combine, count_values, expand_values, item_of, number_values
 
 
 class Sentence(NamedTuple):
@@ -118,7 +118,7 @@ class Renderer:
     def sentences(self, name: str, format: Format) -> Iterator[Sentence]:
         task, place = self._tasks[name], f"{self._section}.{name}"
         needed = compile_expression(task.number or "n").names
-        frames = Frames("n" if "n" in needed else min(needed, default=None))
+        items = Items("n" if "n" in needed else min(needed, default=None))
         try:
             cases = cases_of(task, self._numbers)
         except ValueError as error:
@@ -139,7 +139,7 @@ class Renderer:
             if filed is None:
                 continue
             number, blank = filed
-            code = frames.code(case, number)
+            code = items.code(case, number)
             for own, index in templates.items():
                 if own not in self._faults:
                     with self._attempt(own, name, format, case):

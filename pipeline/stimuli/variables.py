@@ -57,7 +57,7 @@ def combine(domains: Mapping[str, Mapping[str, Number | str]]) -> Iterator[Case]
         yield Case(dict(zip(names, values, strict=True)), dict(zip(names, texts, strict=True)))
 
 
-class Frames:
+class Items:
     """The items of one task in one format.
 
     A frame is a template with all variables fixed but the one that `number` runs with, so that

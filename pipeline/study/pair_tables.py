@@ -12,7 +12,7 @@ from ..messages import InputError, collecting_notices, counted, notice, refuse_i
 from ..stimuli.targets import readings
 from ..tabular.matrices import Heading, read_matrix
 from ..tabular.reading import NoHeaderError, read_table, table_files
-from ..tabular.table import Row, Table, is_missing
+from ..tabular.table import Cells, Table, is_missing
 
 _REQUIRED = ("a", "b", "value")
 _SUMMARIES = ("total", "sum", "mean", "average", "median", "all")  # in place of a participant
@@ -75,7 +75,7 @@ def _listed(path: Path, table: Table, named: Heading) -> Iterator[Trial]:
     if not who or all(is_missing(row.get(who, "")) for _, row in table.rows):
         who = None
 
-    def number(row: Row, column: str) -> float:
+    def number(row: Cells, column: str) -> float:
         if (found := named(row.get(column, ""))) is None:
             found = float(table.number(row, column))
         return found

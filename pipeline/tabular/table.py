@@ -8,8 +8,8 @@ from fractions import Fraction
 from ..limits import MAX_MAGNITUDE
 from .numbers import parse_number
 
-Row = dict[str, str]  # empty cells are absent
-Rows = list[tuple[str, Row]]  # each with its place, such as "row 7"
+Cells = dict[str, str]  # empty cells are absent
+Rows = list[tuple[str, Cells]]  # each with its place, such as "row 7"
 
 # How R, pandas, Excel, SQL, SPSS and typists write a missing value.
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", *".-–—"])
@@ -33,7 +33,7 @@ class Table:
     padded: bool = False  # whether the header, read verbatim, has spaces after its delimiters
     _decimal_marks: dict[str, set[str]] = field(default_factory=dict, init=False)
 
-    def real(self, row: Row, column: str) -> Fraction:
+    def real(self, row: Cells, column: str) -> Fraction:
         """Raises ValueError for a cell that is no number, or could be two."""
         text = row.get(column, "").strip().removeprefix("'")
         if not text:
@@ -71,7 +71,7 @@ class Table:
             }
         return self._decimal_marks[column]
 
-    def number(self, row: Row, column: str) -> Fraction:
+    def number(self, row: Cells, column: str) -> Fraction:
         """One that can serve as a key."""
         value = self.real(row, column)
         if abs(value) >= MAX_MAGNITUDE:
@@ -81,7 +81,7 @@ class Table:
             )
         return value
 
-    def whole_number(self, row: Row, column: str) -> int | None:
+    def whole_number(self, row: Cells, column: str) -> int | None:
         if is_missing(row.get(column, "")):
             return None
         value = self.number(row, column)
