@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from jinja2 import Environment, StrictUndefined
@@ -22,15 +21,8 @@ from ..store.views import open_views, script_at
 from ..tabular.manuscript import markdown_text
 
 
-def _as_text(value: Any) -> str:
-    """Keep users' text from being read as Markdown or HTML."""
-    if isinstance(value, Markup):
-        return value
-    return markdown_text(" ".join(("" if value is None else str(value)).split()))
-
-
 def _cautions(catalog: Catalog) -> list[str]:
-    """Of just the exported rows, which need not have been analysed."""
+    """Computed here, as an export may hold only some rows, and may have no analysis."""
     with open_views(script_at(catalog.root, catalog, {}, whole_layers=False)) as con:
         outline = read_outline(con)
         return for_models(
@@ -43,7 +35,10 @@ def dataset_card(
     catalog: Catalog, stimuli: pl.DataFrame, tables: Iterable[str], on_hub: list[str]
 ) -> str:
     environment = Environment(
-        undefined=StrictUndefined, finalize=_as_text, trim_blocks=True, keep_trailing_newline=True
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else markdown_text(value),
+        trim_blocks=True,
+        keep_trailing_newline=True,
     )
     environment.filters["series"] = series
     environment.filters["yaml"] = lambda text: Markup(json.dumps(text))

@@ -31,8 +31,6 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
 }
 
-Grid = list[list[str]]
-
 
 def write_latex(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     (head, *body), numeric = _grid(columns, rows, _latex_text, _latex_number, "--")
@@ -81,7 +79,7 @@ def _grid(
     text: Callable[[str], str],
     number: Callable[[str], str],
     null: str,
-) -> tuple[Grid, list[bool]]:
+) -> tuple[list[list[str]], list[bool]]:
     """The header and the rows as cells, and which columns hold numbers."""
     shown = list(islice(rows, _MOST_ROWS + 1))
     if len(shown) > _MOST_ROWS:
@@ -139,7 +137,11 @@ def _latex_number(digits: str) -> str:
     return digits.replace("-", "$-$")
 
 
-def markdown_text(text: str) -> str:
-    """Kept from being read as markup or a link. An underscore within a word is neither."""
+def markdown_text(value: Any) -> str:
+    """On one line, and escaped so that it is not read as markup, HTML or a link.
+
+    None gives no text. An underscore within a word is no markup, and stays as it is.
+    """
+    text = "" if value is None else re.sub(r"\s", " ", str(value))
     special = r"[\\`*\[\]<>|&~$^@]|(?<![^\W_])_|_(?![^\W_])|:(?=/|\w+:)|(?<=www)\."
     return re.sub(special, r"\\\g<0>", text)
