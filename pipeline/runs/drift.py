@@ -23,7 +23,7 @@ _STORED = "The results are those of the stored sentences."
 
 
 def drift(study: Study, catalog: Catalog, stimuli: pl.DataFrame) -> list[str]:
-    """What an analysis would take in though the study does not ask for it."""
+    """Stored sentences, models and questions that the study no longer describes."""
     names, records = [spec.name for spec in study._models], [m.record for m in catalog.models]
     found = [
         _other_sentences(study, catalog.study, stimuli) if stimuli.height else None,
@@ -73,7 +73,7 @@ def outdated_edits(catalog: Catalog, stimuli: pl.DataFrame) -> Iterator[str]:
 
 
 def unnamed_models(study: str, named: Sequence[str], stored: Iterable[ModelRecord]) -> str | None:
-    """A study that names no model gives only settings, and speaks for all of them."""
+    """None for a study that names no model: it gives only settings, which apply to all."""
     others = [record.name for record in stored if record.name not in named]
     if not (named and others):
         return None
@@ -91,9 +91,8 @@ def _differences(spec: ModelSpec, record: ModelRecord) -> list[str]:
     settings = spec.settings
     dtype = None if settings.dtype == "auto" else settings.dtype
     asked = Identity(None, settings.pooling, dtype, settings.start_token, spec.twin_seed)
-    differences = replace(record.identity, weights=None, adapter=None, correction=None).differences(
-        asked
-    )
+    settings_alone = replace(record.identity, weights=None, adapter=None, correction=None)
+    differences = settings_alone.differences(asked)
     if spec.folder and not record.model_type and (kind := correction_for(spec.folder)):
         differences.append(f"numgeom 0.1.0 misread it, as {MISREADINGS[kind]}")
     before, now = (

@@ -8,7 +8,7 @@ from ..limits import MAX_FRAMES_PER_NUMBER
 from ..messages import InputError, collecting_notices, notice
 from ..tabular.encoding import read_text
 from ..tabular.numbers import parse_number
-from ..tabular.records import JSON
+from ..tabular.records import HALF_CHARACTER, JSON
 from ..tabular.sizes import check_size
 from ..tabular.table import Table, shortened
 from .marks import mark
@@ -25,7 +25,7 @@ def authors_corpus(path: Path, encoding: str | None) -> Table | None:
     with path.open("rb") as file:
         if re.match(rb"[^{]*\[", file.read(1000)):  # an array, which need not be decoded twice
             return None
-    with collecting_notices() as notices:  # any other file is read again
+    with collecting_notices() as notices:  # `read_table` gives those of any other file
         text = read_text(path, encoding).strip()
     try:
         content = JSON.decode(text) if text.startswith("{") else None
@@ -45,8 +45,7 @@ def authors_corpus(path: Path, encoding: str | None) -> Table | None:
             number is None
             or not paired
             or not all(
-                isinstance(text, str) and not re.search("[\ud800-\udfff]", text)
-                for text in entry[0]
+                isinstance(text, str) and not HALF_CHARACTER.search(text) for text in entry[0]
             )
             or not len(entry[0]) == len(entry[1]) <= MAX_FRAMES_PER_NUMBER
         ):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from .corpora import Document
 from .numerals import Format, UnwritableError
-from .pieces import Span
+from .pieces import Span, around
 from .prose import (
-    around,
     is_fragment,
     natural_uses,
     numberless_segments,
@@ -32,8 +31,8 @@ class Use(NamedTuple):
 @dataclass
 class Candidates:
     segments: dict[tuple[str, ...], str] = field(default_factory=dict)  # with their documents
-    # A false use holds its place as None. So a stricter rule takes from the frames of a seed only
-    # those that it rejects, and does not deal all the others anew.
+    # A rejected use stays in the list as None, so that the others keep their random draws. A
+    # stricter rule then changes only the frames that it rejects.
     uses: dict[str, list[Use | None]] = field(default_factory=dict)
     passed_over: Counter[str] = field(default_factory=Counter)  # words that have other senses
     documents: int = 0

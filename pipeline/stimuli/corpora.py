@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import io
 import json
-import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from ..limits import MAX_DOCUMENT_LENGTH
 from ..messages import InputError, series
 from ..tabular.encoding import detect_encoding, undecodable
 from ..tabular.reading import JSON_SUFFIXES
-from ..tabular.records import JSON, TOO_DEEP
+from ..tabular.records import HALF_CHARACTER, JSON, TOO_DEEP
 from .settings import BUILTIN_CORPUS, CorpusSettings
 
 BUILTIN_NAME = "built-in sentences (model-written)"
@@ -23,7 +22,6 @@ _BUILTIN_FILE = Path(__file__).parent / "data" / "sentences.txt"
 _TEXT_COLUMNS = ("text", "body", "content", "sentence")
 _NAME_COLUMNS = ("url", "title", "id")
 _SAMPLE_BYTES = 1 << 18
-_HALF = re.compile("[\ud800-\udfff]")
 # How zip, gzip, bzip2, xz and zstd begin.
 _PACKED = (b"PK\3\4", b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"(\xb5/\xfd")
 
@@ -46,7 +44,7 @@ def _local_file(corpus: CorpusSettings) -> Path | None:
 
 
 def local_fingerprint(corpus: CorpusSettings) -> str | None:
-    """Tells a changed file, from its size and its beginning: corpora can be very large."""
+    """Only the size and the first 16 MB are compared, as a corpus can be very large."""
     path = _local_file(corpus)
     if path is None or not path.is_file():
         return None
@@ -88,10 +86,8 @@ def _documents(
         return
     try:
         if suffixes[-1] == ".gz":
-            file, suffixes = (
-                io.BufferedReader(gzip.GzipFile(fileobj=file), _SAMPLE_BYTES),
-                suffixes[:-1],
-            )
+            file = io.BufferedReader(gzip.GzipFile(fileobj=file), _SAMPLE_BYTES)
+            suffixes.pop()
         beginning = _beginning(file)
         if beginning.startswith(_PACKED):
             raise InputError(
@@ -193,5 +189,5 @@ def _document(record: dict[str, Any], column: str, place: str, name: str) -> Doc
             f"The corpus {name}, {place}: {column} is not text. Set corpus.text_column."
         )
     title = next((str(record[key]) for key in _NAME_COLUMNS if record.get(key)), place)
-    # JSON can hold half of a character, as where a program cut a text short.
-    return Document(*(_HALF.sub("\ufffd", text) for text in (title, record[column] or "")))
+    # A program that cut a text short may have left half of a character.
+    return Document(*(HALF_CHARACTER.sub("\ufffd", text) for text in (title, record[column] or "")))

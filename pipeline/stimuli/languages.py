@@ -29,7 +29,10 @@ def check_language(language: str) -> str:
 
 
 def _lineage(language: str) -> Iterator[str]:
-    """es_MX, es_419, es. Another script has no parent: az_Cyrl must not get Latin words."""
+    """The language and its parents: es_MX, es_419, es.
+
+    A language in another script than its usual one has no parent: az_Cyrl must not get Latin words.
+    """
     parents = get_global("parent_exceptions")
     while language != "root":
         yield language
@@ -64,7 +67,7 @@ def number_names(style: str, language: str) -> tuple[str, ...]:
 
 @cache
 def decimal_mark(language: str) -> str:
-    """It decides the word too: Spain says "coma", and Mexico "punto"."""
+    """The mark also decides how a decimal is spelled: "coma" in Spain, and "punto" in Mexico."""
     return "," if numbers.get_decimal_symbol(language) == "," else "."
 
 

@@ -51,7 +51,7 @@ def expand_numbers(setting: Any) -> list[str]:
 
 
 def count_numbers(entry: str) -> int:
-    """Those of one number or range, without listing them. Rounding may merge a few."""
+    """How many numbers an entry gives, without listing them. Rounding may merge a few."""
     return _range_of(entry).size
 
 

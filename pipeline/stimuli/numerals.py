@@ -20,7 +20,7 @@ _WORDS = ("word", "capitalized", "ordinal")
 STYLES = ("digit", *_WORDS, "roman", *_NAMING, *_NOTATIONS)
 _ROMAN_VALUES = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
 _ROMAN_LETTERS = ("M", "CM", "D", "CD", "C", "XC", "L", "XL", "X", "IX", "V", "IV", "I")
-# The first of these that a language has is its rule set.
+# Names of CLDR's rule sets. A language uses the first of them that it has.
 _COUNTING = ("spellout-cardinal-sinokorean", "spellout-numbering")
 _ORDINAL = tuple(f"spellout-ordinal{end}" for end in ("-masculine", "-common", "-native", ""))
 # CLDR has no rules for fractions, so they are spelled in English alone.
@@ -37,16 +37,14 @@ class Format:
     name: str
     style: str
     language: str
-    names: tuple[str, ...] = ()  # of the numbers from 1, in a format that has only those
+    names: tuple[str, ...] = ()  # such as the months: the first is 1, and no other number exists
     cyclic: bool = False
     _meanings: dict[str, Fraction] = field(default_factory=dict, compare=False, repr=False)
 
     @staticmethod
     def parse(name: str, language: str) -> "Format":
-        """Raises ValueError."""
+        """Of a name that begins with one of the STYLES. Raises ValueError."""
         style, _, own_language = name.partition(":")
-        if style not in STYLES:
-            raise ValueError(f"'{style}' is not a format. {suggest(style, STYLES)}")
         if own_language and style in ("digit", "roman"):
             raise ValueError(f"'{name}': digit and roman take no language.")
         language = check_language(own_language) if own_language else language
@@ -88,7 +86,7 @@ class Format:
                 raise UnwritableError
             return notation(self.style, decimal, self.language)
         words = _words(number, self.language, self.style, as_fraction)
-        # Some languages say 10,001 and 11,000 alike. The words stay with the first to ask.
+        # Some languages say 10,001 and 11,000 alike. Only the first of the two is written.
         if self._meanings.setdefault(words, number) != number:
             raise UnwritableError
         return words[0].upper() + words[1:] if self.style == "capitalized" else words

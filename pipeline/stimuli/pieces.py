@@ -11,7 +11,7 @@ Span = tuple[int, int]
 # Scripts that put no spaces between words, as ranges for a character class.
 HAN_AND_KANA = "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
 UNSPACED = HAN_AND_KANA + "\u0e00-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese and Khmer
-# English number words that the readable range lacks, or holds only after "one".
+# English words for large numbers. `number_words` lacks them, or has only "one hundred".
 SCALE_WORDS = frozenset(["hundred", "thousand", "million", "billion", "trillion", "dozen"])
 
 _REACH = 60  # characters on each side
@@ -39,9 +39,14 @@ _WORDS_AFTER = re.compile(rf"{_GAP}({_WORD})(?:{_GAP}({_WORD}))?")
 _LETTER = re.compile(rf"(?![{UNSPACED}가-힣])[^\W\d_]")
 
 
+def around(text: str, span: Span, reach: int = 40) -> tuple[str, str]:
+    """The characters before the span and after it."""
+    return text[max(0, span[0] - reach) : span[0]], text[span[1] : span[1] + reach]
+
+
 def is_piece(text: str, span: Span, language: str) -> bool:
     """Of a longer number, such as the 3 of 3,500, 3 million or 三十, or the six of twenty-six."""
-    before, after = text[max(0, span[0] - _REACH) : span[0]], text[span[1] : span[1] + _REACH]
+    before, after = around(text, span, _REACH)
     target = text[slice(*span)]
     if len(target) > _REACH:
         return False
@@ -61,7 +66,7 @@ def is_piece(text: str, span: Span, language: str) -> bool:
     if scales.intersection(earlier[-2:-1] if earlier[-1:] == ["and"] else earlier[-1:]):
         return not target[0].isdigit()
     phrases = [[*earlier[-n:], folded] for n in (1, 2)] + [[folded, *later[:n]] for n in (1, 2)]
-    # A negative one is left alone, for "five minus three".
+    # Only a positive number counts, as the three of "five minus three" is no piece of -3.
     return any(len(phrase) > 1 and words.get(" ".join(phrase), 0) > 0 for phrase in phrases)
 
 

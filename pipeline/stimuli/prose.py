@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 from .numerals import fold_words, number_words
-from .pieces import DIGIT_WORD, SCALE_WORDS, Span, is_piece
-from .targets import stands_alone
+from .pieces import DIGIT_WORD, SCALE_WORDS, Span, around, is_piece
+from .targets import any_of, stands_alone
 
 WINDOW = 7  # words
 
@@ -52,9 +52,9 @@ _OTHER_SENSES = {
 }
 
 
-def sentences(text: str) -> Iterator[str]:
+def sentences(text: str, split: Callable[[str], list[str]] = _SENTENCE_END.split) -> Iterator[str]:
     """Sentences, with single spaces between their words."""
-    for piece in _SENTENCE_END.split(unicodedata.normalize("NFC", text)):
+    for piece in split(unicodedata.normalize("NFC", text)):
         if words := piece.split():
             yield " ".join(words)
 
@@ -76,13 +76,12 @@ def _holds_number(word: str, language: str) -> bool:
     )
 
 
-def use_pattern(forms: Mapping[str, object]) -> re.Pattern[str]:
-    choices = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
-    return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+def use_pattern(forms: Iterable[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w)(?:{any_of(forms)})(?!\w)")
 
 
 def natural_uses(sentence: str, pattern: re.Pattern[str], language: str) -> Iterator[Span]:
-    """Where a number stands for itself, after the first word of a sentence that fills a window."""
+    """Where a number is used as a number. It is not the first word, and has six words beside it."""
     if sentence.count(" ") + 1 < WINDOW:
         return
     for match in pattern.finditer(sentence):
@@ -96,10 +95,6 @@ def natural_uses(sentence: str, pattern: re.Pattern[str], language: str) -> Iter
             and not (pronoun or _MARKUP_BEFORE.search(before[-20:]) or _MARKUP_AFTER.match(after))
         ):
             yield match.span()
-
-
-def around(sentence: str, span: Span) -> tuple[str, str]:
-    return sentence[max(0, span[0] - 40) : span[0]], sentence[span[1] : span[1] + 40]
 
 
 def other_senses(language: str) -> list[str]:

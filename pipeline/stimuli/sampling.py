@@ -21,8 +21,8 @@ from .unspaced import LANGUAGES, unspaced_window
 PSEUDO, REAL = "pseudo_sentence", "real_sentence"
 RULES = 2  # the version of what counts as a use of a number; stored with the frames' provenance
 # Frames are drawn from the first so many candidates, so that a large corpus is read only in
-# part. The pools do not depend on the other numbers, nor (but for their count) on how many
-# frames are asked for, so a larger study holds the frames of a smaller one.
+# part. A pool does not depend on the other numbers, and asking for more frames only adds pools,
+# so a larger study holds the frames of a smaller one.
 _SEGMENT_POOL = MAX_FRAMES_PER_NUMBER
 _USE_POOL = 200
 
@@ -147,7 +147,7 @@ def _note_words(corpus: str, found: Candidates, taken: Counter[str]) -> None:
 
 
 def _refuse_unspaced(corpus: str, language: str, segments: int, counts: Mapping[Slot, int]) -> None:
-    """More of such text would not help."""
+    """Name the real cause of too few frames, where a larger corpus would not help."""
     heading = f"The corpus {corpus} is text without spaces between its words"
     otherwise = "Or put spaces between the words, or bring the sentences as a table."
     if language.split("_")[0] not in LANGUAGES:

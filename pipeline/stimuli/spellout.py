@@ -105,7 +105,7 @@ def _spell(digits: str, language: str, name: str) -> str:
     place = bisect_right(own.rules, abs(int(whole)), key=lambda rule: rule.base) - 1
     if place < 0:
         raise UnwritableError
-    if decimals or digits[0] == "-":  # only a rule that hands the number on keeps all of it
+    if decimals or digits[0] == "-":  # other rules would drop the sign or the decimals
         return _fill(own.rules[place].text, language, name, {"=": digits}, must_hand_on=True)
     rule = own.rules[place]
     if "→" in rule.text and int(whole) % rule.divisor == 0 and rule.base % rule.divisor:

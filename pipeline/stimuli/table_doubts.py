@@ -1,4 +1,4 @@
-"""What a table of sentences may well mean, but more often holds by mistake."""
+"""Notices about a table of sentences: things that are allowed, but are usually mistakes."""
 
 import difflib
 import re
@@ -48,7 +48,7 @@ def column_doubts(table: Table, known: Sequence[str]) -> Iterator[str]:
 
 
 class RowDoubts:
-    """Gathers them row by row, to give each kind once."""
+    """Gathers doubts row by row, so that each kind is reported once."""
 
     def __init__(self) -> None:
         self._rows: dict[str, list[str]] = defaultdict(list)

@@ -59,15 +59,13 @@ def read_stimulus_table(
 
 
 def _with_names(stimuli: Sequence[Stimulus], formats: Formats, path: Path) -> list[Stimulus]:
-    """Rows in a format such as `month` get its names and its cycle, if they count as it does."""
+    """Rows in a format such as `month` get its names and cycle, if they too have January as 1."""
     used = (table_format(formats, name) for name in {stimulus.format for stimulus in stimuli})
     named = {format.name: format for format in used if format.names}
     for s in stimuli:
         if (format := named.get(s.format)) and s.number_name is None:
-            own, target = (
-                format.name_of(Fraction(s.number)),
-                (s.text or "")[s.span_start : s.span_stop],
-            )
+            own = format.name_of(Fraction(s.number))
+            target = (s.text or "")[s.span_start : s.span_stop]
             if own is None or (target != own and target in format.names and not s.variables):
                 del named[s.format]
                 notice(
@@ -167,7 +165,7 @@ def _stimulus(
 def _check(
     text: str, span: Span, number: Fraction, variables: Mapping[str, str], format: Format
 ) -> None:
-    """Any text may be marked, but another number or a part of one only if a variable holds it."""
+    """Refuse a mark on another number, or part of one, unless a variable holds what is marked."""
     target, language = text[slice(*span)].strip(), format.language
     values = readings(target, language)
     for cell in variables.values():

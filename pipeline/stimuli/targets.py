@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from fractions import Fraction
 
@@ -16,7 +17,7 @@ from .numerals import (
     read_words,
     spellings,
 )
-from .pieces import SCALE_WORDS, UNSPACED, Span, is_piece
+from .pieces import SCALE_WORDS, UNSPACED, Span, around, is_piece
 
 _JOINERS = r"\-‐‑‒–/⁄"
 _GROUPED = re.compile(r"[+−-]?\d{1,3}([,.'’\s]\d{3})+([.,]\d+)?")
@@ -27,7 +28,7 @@ _NARROW = str.maketrans("，．：／－〜～", ",.:/---")
 
 
 def readings(target: str, language: str) -> list[Fraction]:
-    """Every number that the target can plainly be read as; none if it is not plain."""
+    """The numbers that the target can mean: 1,200 gives 1.2 and 1200, and "apples" gives none."""
     target = target.strip()
     if ordinal := _ORDINAL.fullmatch(target):
         target = ordinal[1]
@@ -69,9 +70,14 @@ def check_whole(text: str, span: Span) -> None:
         )
 
 
+def any_of(forms: Iterable[str]) -> str:
+    """A pattern that tries the longest first, so that it finds 12 where 1 would match too."""
+    return "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+
+
 def find_target(text: str, number: Fraction, language: str) -> Span:
     """The only place where the number stands on its own. Raises ValueError."""
-    forms = "|".join(map(re.escape, sorted(_forms(number, language), key=len, reverse=True)))
+    forms = any_of(_forms(number, language))
     spans = [
         match.span()
         for match in re.finditer(forms, text, re.IGNORECASE)
@@ -125,22 +131,18 @@ def _is_punctuation(character: str) -> bool:
 
 def stands_alone(text: str, span: Span, language: str) -> bool:
     """Whether the span is a whole number, and no piece of 3.5, 3-5, someone or twenty one."""
-    before, after = text[max(0, span[0] - 40) : span[0]], text[span[1] : span[1] + 40]
+    before, after = around(text, span)
     if re.search(rf"(\w|[−{_JOINERS}]|\d[.,:'’]|(?<!\w)\.)$", before):
         return False
     if re.match(rf"\w|[{_JOINERS}'’]\w|[.,:]\d", after):
         return False
-    previous = re.search(r"(\w+)(?: and)? $", before)
-    following = re.match(r" (\w+)", after)
-    if previous and fold_words(previous[1]) in SCALE_WORDS:
+    previous, following = re.search(r"(\w+)(?: and)? $", before), re.match(r" (\w+)", after)
+    if any(word and fold_words(word[1]) in SCALE_WORDS for word in (previous, following)):
         return False
-    if following and fold_words(following[1]) in SCALE_WORDS:
-        return False
-    neighbours = [re.search(r"(\S+) $", before), following]
-    target = text[slice(*span)]
+    previous, target = re.search(r"(\S+) $", before), text[slice(*span)]
     joined = [
-        f"{neighbours[0][1]} {target}" if neighbours[0] else "",
-        f"{target} {neighbours[1][1]}" if neighbours[1] else "",
+        f"{previous[1]} {target}" if previous else "",
+        f"{target} {following[1]}" if following else "",
     ]
     words = number_words(language)
     return not any(fold_words(pair) in words or _GROUPED.fullmatch(pair) for pair in joined)
@@ -148,13 +150,9 @@ def stands_alone(text: str, span: Span, language: str) -> bool:
 
 def stands_unspaced(text: str, span: Span, language: str) -> bool:
     """Like `stands_alone`, where no space parts a number from the words round it: 有3本书."""
-    start = max(0, span[0] - 40)
-    before, after = (
-        _JOINS_NUMBERS.sub("。", piece.translate(_NARROW))
-        for piece in (text[start : span[0]], text[span[1] : span[1] + 40])
-    )
-    parted = before + text[slice(*span)] + after
-    alone = stands_alone(parted, (span[0] - start, span[1] - start), language)
+    before, after = (_JOINS_NUMBERS.sub("。", s.translate(_NARROW)) for s in around(text, span))
+    target = text[slice(*span)]
+    alone = stands_alone(before + target + after, (len(before), len(before + target)), language)
     return alone and not is_piece(text, span, language)
 
 

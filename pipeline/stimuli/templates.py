@@ -43,14 +43,14 @@ def render_tasks(
 
 
 def count_sentences(task: Templated, numbers: Sequence[str], formats: Formats) -> int:
-    """At most, and without expanding anything."""
+    """An upper bound, found without expanding any range."""
     count = len(task.templates) * len(chosen_formats(task, formats))
     count *= len(numbers) if _runs_on_numbers(task) else 1
     return count * math.prod(map(count_values, task.variables.values()))
 
 
 def chosen_formats(task: Templated, formats: Formats) -> list[Format]:
-    """`month` chooses `month:de` too."""
+    """Those of the study's formats that the task asks for. `month` includes `month:de`."""
     wanted = task.formats
     return [f for f in formats.listed if wanted is None or f.name in wanted or f.style in wanted]
 
@@ -177,7 +177,7 @@ class Renderer:
     def _filed(
         self, name: str, format: Format, case: Case, writer: Writer
     ) -> tuple[Fraction, Stimulus]:
-        """The number, and all of a stimulus that its templates share."""
+        """The number that the case is filed under, and a stimulus that lacks only text and item."""
         task, source = self._tasks[name], (self._tasks[name].number or "n").strip()
         number = case.values.get(source)
         if number is None:
@@ -190,11 +190,11 @@ class Renderer:
             raise TooLargeError(PAST_MAGNITUDE)
         if source not in case.values:
             number = format.wrap(number)
-        if task.number is None or format.names:  # or it would be filed where it has no spelling
+        if task.number is None or format.names:  # leave out a number that the format cannot write
             format.write(number, case.as_fraction)
         for template in task.templates if format.cyclic else ():
             for value in map(case.values.__getitem__, compile_template(template).printed):
-                if not isinstance(value, str):  # only what is computed goes round
+                if not isinstance(value, str):  # n + 1 may wrap to January, but n = 13 is left out
                     format.write(Fraction(value))
         stimulus = Stimulus(
             name,
@@ -257,7 +257,7 @@ class Renderer:
         case: Case,
         number: Fraction,
     ) -> None:
-        """A template may inflect its target or mark another word. Another number may be a slip."""
+        """A mark on another word is allowed. A mark on another number is refused or pointed out."""
         target = text[slice(*span)]
         try:
             check_whole(text, span)

@@ -1,16 +1,15 @@
 """Uses of a number in Chinese and Japanese prose, which puts no spaces between words."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
-from .pieces import HAN_AND_KANA, UNSPACED, Span
-from .prose import around
-from .targets import stands_unspaced
+from .pieces import HAN_AND_KANA, UNSPACED, Span, around
+from .prose import sentences
+from .targets import any_of, stands_unspaced
 
 LANGUAGES = ("zh", "yue", "ja")
 _WINDOW = 12  # characters beside the number, which hold about the six words of a spaced frame
-_LEAST = 6
+_LEAST = 6  # characters of a sentence
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _SPACED_PAIR = re.compile(f"[{UNSPACED}] (?=[{UNSPACED}])")
@@ -34,16 +33,13 @@ def is_unspaced(text: str) -> bool:
 
 
 def unspaced_sentences(text: str) -> Iterator[str]:
-    for match in _SENTENCE.finditer(unicodedata.normalize("NFC", text)):
-        if words := match[0].split():
-            yield " ".join(words)
+    return sentences(text, _SENTENCE.findall)
 
 
 def unspaced_uses(sentence: str, forms: Iterable[str], language: str) -> Iterator[Span]:
     if len(sentence) <= _LEAST:
         return
-    choices = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
-    for match in re.finditer(choices, sentence):
+    for match in re.finditer(any_of(forms), sentence):
         before, after = around(sentence, match.span())
         if (
             any(map(str.isalpha, before))

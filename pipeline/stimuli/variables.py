@@ -15,7 +15,7 @@ from .numbers import count_numbers, expand_numbers
 from .sandbox import Number
 from .schema import in_order
 
-# 007 is a text.
+# A value with a leading zero, such as 007, is a text.
 NUMBER_OR_RANGE = re.compile(r"[+−-]?(?!0\d)\d+([./]\d+)?(e[+-]?\d+)?(\s*\.\..*)?")
 
 
@@ -60,9 +60,9 @@ def combine(domains: Mapping[str, Mapping[str, Number | str]]) -> Iterator[Case]
 class Items:
     """The items of one task in one format.
 
-    A frame is a template with all variables fixed but the one that `number` runs with, so that
-    its sentences differ in the number alone. Its item comes from those values and not from their
-    places in a list, so it stays when a range grows.
+    With `{{ n }} + {{ b }}`, each value of `b` is one item: `1 + 3` to `9 + 3` belong together,
+    and `n` is the `running` variable. An item's code is a hash of the fixed values, so it stays the
+    same when a range grows.
     """
 
     def __init__(self, running: str | None) -> None:
@@ -72,7 +72,7 @@ class Items:
         self._taken: set[int] = set()
 
     def code(self, case: Case, number: Fraction) -> int | None:
-        """None for the frame that is the template itself."""
+        """None if no variable is fixed: the item is then the template's index."""
         # Part of the stored format, as the item is part of a stimulus's id.
         fixed = json.dumps([(k, str(v)) for k, v in case.values.items() if k != self._running])
         # Where a number comes again, as in n % 10, its sentence goes to a further frame.

@@ -192,7 +192,7 @@ def _trained_model(twin: ModelRecord, records: list[ModelRecord]) -> str | None:
 
 
 def _series(record: ModelRecord, runs: set[str | None]) -> str | None:
-    """The finished model has no step, and is named as its checkpoints' series is."""
+    """A model `run` beside `run@step10` is the end of the series `run`, though it has no step."""
     if record.identity.twin_seed is not None:
         return None
     return record.training[1] or (record.name if record.name in runs else None)

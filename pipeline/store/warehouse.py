@@ -93,11 +93,11 @@ def connect(root: Path, query: str | None = None) -> duckdb.DuckDBPyConnection:
     files = {table: root / path for table, path in tables.items()}
     connection = open_views(script_for(catalog, files, whole_layers=False))
     if words.isdisjoint(("where", "describe")):
-        _restrain(connection, catalog, words)
+        _limit_memory(connection, catalog, words)
     return connection
 
 
-def _restrain(connection: duckdb.DuckDBPyConnection, catalog: Catalog, words: set[str]) -> None:
+def _limit_memory(connection: duckdb.DuckDBPyConnection, catalog: Catalog, words: set[str]) -> None:
     """Say when a query must gather every vector, and bound its memory where it can spill."""
     size = sum(part.size for part in catalog.parts(EMBEDDINGS, whole_layers=False))
     views = sorted(words & {"centroids", "similarities", "format_similarities", "task_matrices"})

@@ -76,7 +76,7 @@ def _entry_specs(entry: ModelSettings, layers: str | list[int]) -> list[ModelSpe
     base, revisions = entry.name or Path(entry.source).name, _revisions(entry)
     if entry.step and len(entry.step) != len(revisions):
         raise ValueError(f"step: give one for each of the {len(revisions)} checkpoints, or none.")
-    # A run's checkpoints keep their names as more of them appear.
+    # Checkpoints that a pattern finds get NAME@REVISION even if there is only one so far.
     single = len(revisions) == 1 and entry.revision == revisions
     specs = []
     for place, revision in enumerate(revisions):

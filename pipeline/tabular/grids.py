@@ -60,7 +60,7 @@ def first_lines(text: str) -> list[str]:
 
 
 def find_delimiter(text: str, required: Sequence[str]) -> str:
-    """That under which the header appears."""
+    """The delimiter that splits one of the first lines into the required columns."""
     top = first_lines(text)
 
     def fit(delimiter: str) -> tuple[int, int]:
@@ -68,7 +68,7 @@ def find_delimiter(text: str, required: Sequence[str]) -> str:
         found, _, _ = header_row(rows, required)
         if found == len(required):
             return found, 0
-        spaces = delimiter == " "  # which any title has
+        spaces = delimiter == " "  # any title has spaces, so they count only with a full header
         return (0, 0) if spaces else (found, sum(len(cells) > 1 for cells in rows))
 
     return max(DELIMITERS, key=fit)

@@ -97,7 +97,7 @@ def _cells(path: Path, grid: Grid, top: int, left: int, names: list[str], headin
         elif len(_trimmed(values)) > len(names):
             faults.append(f"row {place}: has more cells than the header has columns")
         elif len(values) < len(names) and number in numbers[: max(0, len(values) - 1)]:
-            # Only a lower triangle can simply stop: an upper one has lost its place.
+            # A lower triangle's rows may end early. An upper one's cells would be misplaced.
             faults.append(f"row {place}: is short, so write its missing cells as NA")
         rows += [
             (

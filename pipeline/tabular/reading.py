@@ -66,7 +66,7 @@ def read_table(
     *,
     verbatim: bool = False,
 ) -> Table:
-    """`verbatim` leaves in the cells the spaces, line endings and apostrophes that saving adds."""
+    """`verbatim` keeps what saving may have added to a cell: spaces, CRLF and an apostrophe."""
     kind = file_kind(path)
     if kind == "parquet":
         table = _of_records(path, parquet_records(path), required, optional)
@@ -152,7 +152,7 @@ def _of_grid(
 
 
 def _has_row_numbers(body: Sequence[list[str]], headings: int) -> bool:
-    """R's `write.table` gives them no heading, not even an empty one."""
+    """R's `write.table` numbers the rows in a first column that the header lacks."""
     return len(body) > 1 and all(
         len(cells) == headings + 1 and cells[0] == str(number) and cells[-1].strip()
         for number, cells in enumerate(body, start=1)

@@ -21,6 +21,7 @@ JSON = json.JSONDecoder(
     parse_int=lambda digits: int(digits) if len(digits) < 99 else Decimal(digits)
 )
 TOO_DEEP = "its lists or objects are nested too deeply"
+HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can hold one, and UTF-8 cannot
 _AFTER_ELEMENT = re.compile(r"\s*(?:,\s*|(\]\s*\Z))")
 
 
@@ -90,6 +91,6 @@ def as_text(value: Any) -> str:
     if isinstance(value, float):
         return number_text(value) if abs(value) < MAX_MAGNITUDE else repr(value)
     text = str(value)
-    if not text.isascii() and (half := re.search("[\ud800-\udfff]", text)):
+    if not text.isascii() and (half := HALF_CHARACTER.search(text)):
         raise ValueError(f"{half[0]!a} is half a character")
     return text

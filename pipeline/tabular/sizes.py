@@ -22,7 +22,7 @@ def check_size(path: Path) -> None:
 
 
 def count_up(rows: Iterable[object]) -> int:
-    """No further than it takes to pass the limit, with a header."""
+    """Count the rows, but stop once they are past the limit, even if one is a header."""
     return sum(1 for _ in islice(rows, MAX_STIMULI + 2))
 
 

@@ -17,7 +17,7 @@ _GROUPED = re.compile(r"[+−-]?[1-9]\d{0,2}([,.\s'’])\d{3}(\1\d{3})*(?:(?!\1)
 
 
 def is_missing(cell: str) -> bool:
-    """Where a number belongs. In a column of text, NA may well be meant."""
+    """For a column of numbers only. In a column of text, NA may well be meant."""
     return cell.strip().lower() in _MISSING
 
 
@@ -72,7 +72,7 @@ class Table:
         return self._decimal_marks[column]
 
     def number(self, row: Cells, column: str) -> Fraction:
-        """One that can serve as a key."""
+        """Like `real`, but small enough that the warehouse stores it exactly."""
         value = self.real(row, column)
         if abs(value) >= MAX_MAGNITUDE:
             raise ValueError(
