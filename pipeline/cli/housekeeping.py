@@ -41,7 +41,7 @@ def status(
     metrics = "stale" if stale else "current" if table_files(catalog.root) else "none"
     _print_models(catalog, metrics, output_format)
     if stimuli is not None and catalog.parts(INTERVENTIONS, whole_layers=True):
-        from ..runs.drift import outdated_edits
+        from ..runs.outdated_edits import outdated_edits
 
         for warning in outdated_edits(catalog, stimuli):
             notice(f"Warning: {warning}")

@@ -10,14 +10,15 @@ import polars as pl
 from ..messages import InputError, collecting_notices, first_line, series
 from ..stimuli.sampling import PSEUDO, REAL
 from ..store.catalog import Catalog, StoredModel
-from ..store.datasets import ANSWERS, INTERVENTIONS
+from ..store.datasets import ANSWERS
 from ..store.misread_models import correction_for
 from ..store.records import MISREADINGS, Identity, ModelRecord, StudyRecord
 from ..store.stimulus_set import CONTENT, read_stimuli
 from ..study.assembly import assemble, assemble_questions
 from ..study.models import ModelSpec
 from ..study.study import Study, analysis_settings, provenance
-from .question_units import Asked, edit_inputs, task_fingerprints
+from .outdated_edits import outdated_edits as outdated_edits
+from .question_units import Asked
 
 _STORED = "The results are those of the stored sentences."
 
@@ -48,28 +49,6 @@ def pending(study: Study, catalog: Catalog) -> Iterator[str]:
     asked = analysis_settings(study, read_stimuli(catalog.root))
     if changed := changed_settings(catalog.study.analysis, asked):
         yield f"Study {study.name} has other analysis settings than are stored: {series(changed)}."
-
-
-def outdated_edits(catalog: Catalog, stimuli: pl.DataFrame) -> Iterator[str]:
-    """`extract --replace` renews a task's vectors, but not the edits that were made from them."""
-    edits = catalog.parts(INTERVENTIONS, whole_layers=True)
-    if not (tasks := {part.task for part in edits if part.task}):
-        return
-    now = task_fingerprints(stimuli, sorted(tasks))
-    for model in catalog.models:
-        prompts = {part.unit: part.inputs for part in model.parts(ANSWERS, whole_layers=True)}
-        changed = {
-            part.task
-            for part in model.parts(INTERVENTIONS, whole_layers=True)
-            if (sentences := now.get((part.task, part.format)))
-            and part.inputs != edit_inputs(prompts.get(part.unit.answers, ""), sentences)
-        }
-        if changed:
-            yield (
-                f"{model.record.name}'s edits of these tasks were made from their earlier "
-                f"sentences: {series(sorted(changed))}. To renew them, repeat the "
-                "`numgeom intervene` that made them, with --replace."
-            )
 
 
 def unnamed_models(study: str, named: Sequence[str], stored: Iterable[ModelRecord]) -> str | None:
