@@ -14,7 +14,7 @@ import torch
 
 from numgeom.pipeline import Study
 from numgeom.pipeline.forward.prompts import Encoded
-from numgeom.pipeline.forward.scoring import Edits, score
+from numgeom.pipeline.forward.scoring import EditedMarks, score
 from numgeom.pipeline.models.architecture import Architecture, auto_class
 from numgeom.pipeline.models.sources import resolve_weights
 from numgeom.pipeline.runs import question_job as job
@@ -34,7 +34,7 @@ NUMBERS = "1..4"  # in all frames of the question `next`: the fewest that allow 
 ROUNDS = 3
 BATCH_TOKENS = 2048  # nnsight's, as ours
 
-Call = tuple[list[Encoded], Edits, list[np.ndarray]]  # what was scored, and the scores
+Call = tuple[list[Encoded], EditedMarks, list[np.ndarray]]  # what was scored, and the scores
 
 
 def loaded_intervention(source: str) -> tuple[Callable[[], None], PreparedQuestions]:
@@ -61,7 +61,9 @@ def loaded_intervention(source: str) -> tuple[Callable[[], None], PreparedQuesti
 def recorded(intervene: Callable[[], None]) -> list[Call]:
     calls = []
 
-    def record(scorer: Any, prompts: Any, edits: Edits | None, *more: Any, **options: Any) -> Any:
+    def record(
+        scorer: Any, prompts: Any, edits: EditedMarks | None, *more: Any, **options: Any
+    ) -> Any:
         scores = score(scorer, prompts, edits, *more, **options)
         calls.extend([(prompts, edits, scores)] if options.get("relative") else [])
         return scores

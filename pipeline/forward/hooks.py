@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import nn
+from torch.utils.hooks import RemovableHandle
 from transformers.pytorch_utils import Conv1D
 
 from ..models.streaming import StreamedHead
@@ -13,20 +14,25 @@ from ..models.streaming import StreamedHead
 Change = Callable[[torch.Tensor], torch.Tensor]
 
 
-def changing_input(block: nn.Module, change: Change) -> Any:
+def changing_input(module: nn.Module, change: Change) -> RemovableHandle:
+    """It runs before earlier hooks, so a pass that stops here reads no streamed block in vain."""
+
     def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if args:
             return (change(args[0]), *args[1:]), kwargs
         return args, {**kwargs, "hidden_states": change(kwargs["hidden_states"])}
 
-    return block.register_forward_pre_hook(hook, with_kwargs=True)
+    return module.register_forward_pre_hook(hook, with_kwargs=True, prepend=True)
 
 
-def changing_last_layer(trunk: nn.Module, change: Change) -> Any:
+def changing_output(trunk: nn.Module, change: Change) -> RemovableHandle:
+    """It too runs before earlier hooks."""
+
     def hook(_: nn.Module, __: Any, output: Any) -> None:
-        output.last_hidden_state = change(output.last_hidden_state)
+        if (new := change(output[0])) is not output[0]:
+            output.last_hidden_state = new
 
-    return trunk.register_forward_hook(hook)
+    return trunk.register_forward_hook(hook, prepend=True)
 
 
 class _Skipped(nn.Module):
@@ -59,7 +65,7 @@ def skipping_blocks(
 
 
 class Stretch(NamedTuple):
-    """A part of a block that takes each token on its own: its first products, and its last."""
+    """A part of a block that treats each token on its own, from its first products to its last."""
 
     firsts: list[nn.Module]
     last: nn.Module

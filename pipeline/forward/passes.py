@@ -1,9 +1,10 @@
-"""Running batches through a model, and keeping the states of the targets alone."""
+"""The one pass through a model, which reads and edits sites, and reading vectors with it."""
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,15 +15,16 @@ from ..models.architecture import Architecture, find_blocks
 from ..models.layers import without_cache
 from ..models.resources import Budget
 from .batches import Batch, Layout, make_batches
+from .sites import Site, Visit, visited, visiting
 from .tokens import Target
 
-Visitor = Callable[[int, torch.Tensor], None]  # takes a layer and its hidden states
 T = TypeVar("T")
 
 
 @dataclass
 class Runner:
     body: Any
+    trunk: nn.Module  # the body, or the part of it whose output a head reads
     blocks: nn.ModuleList | None  # None: run the whole model and use its `hidden_states`
     width: int
     device: torch.device
@@ -36,14 +38,14 @@ def make_runner(body: Any, architecture: Architecture, budget: Budget) -> Runner
     hooked = architecture.layers is None or architecture.layers.hooked
     blocks = find_blocks(body, architecture.n_layers) if hooked else None
     device, dtype = torch.device(budget.device), getattr(torch, budget.dtype)
-    return Runner(body, blocks, architecture.width, device, dtype, budget.batch_tokens)
+    return Runner(body, body, blocks, architecture.width, device, dtype, budget.batch_tokens)
 
 
 class _DeepEnoughError(Exception):
     """Leaves a forward pass before the blocks that nobody asked for, and the final norm."""
 
 
-def model_inputs(runner: Runner, batch: Batch) -> dict[str, Any]:
+def _model_inputs(runner: Runner, batch: Batch) -> dict[str, Any]:
     inputs: dict[str, Any] = {"input_ids": torch.from_numpy(batch.ids).to(runner.device)}
     inputs |= without_cache(runner.body)
     if batch.visible is not None and batch.positions is not None:
@@ -56,30 +58,36 @@ def model_inputs(runner: Runner, batch: Batch) -> dict[str, Any]:
 
 
 @torch.inference_mode()
-def visit_layers(runner: Runner, batch: Batch, last: int, visit: Visitor) -> None:
-    """Show `visit` the layers from 0 to `last`, holding only one at a time."""
-    if runner.blocks is None:
-        inputs = model_inputs(runner, batch)
-        output = runner.body(**inputs, output_hidden_states=True, return_dict=True)
-        for layer, states in enumerate(output.hidden_states[: last + 1]):
-            visit(layer, states)
-        return
+def run_pass(
+    runner: Runner, batch: Batch, visits: Sequence[tuple[Site, Visit]], model: Any = None
+) -> Any:
+    """Run a batch, and make the visits, which come in the order that the pass reaches them.
 
-    def watch(layer: int) -> Callable[..., None]:
-        def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            visit(layer, args[0] if args else kwargs["hidden_states"])
-            if layer == last:
-                raise _DeepEnoughError
+    Given the `model` with its head, it returns the logits. Otherwise it ends at the last site.
+    """
+    inputs = _model_inputs(runner, batch)
+    if runner.blocks is None and visits:  # such a model can be read, but not edited
+        layers = runner.body(**inputs, output_hidden_states=True, return_dict=True).hidden_states
+        for site, visit in visits:
+            visited(site, visit, layers[site.block])
+        return None
 
-        return hook
+    def stop(_: torch.Tensor) -> None:
+        raise _DeepEnoughError
 
-    with ExitStack() as hooks, suppress(_DeepEnoughError):
-        for layer, block in enumerate(runner.blocks):
-            # First in line, so that a streamed block is not read from disk in vain.
-            hooks.enter_context(
-                block.register_forward_pre_hook(watch(layer), with_kwargs=True, prepend=True)
-            )
-        visit(len(runner.blocks), runner.body(**model_inputs(runner, batch))[0])
+    if model is None:
+        visits = [*visits, (visits[-1][0], stop)]
+    with ExitStack() as hooks:
+        for site, visit in reversed(visits):  # as each hook goes to the front
+            assert runner.blocks is not None
+            hooks.enter_context(visiting(runner.blocks, runner.trunk, site, visit))
+        if model is not None:
+            return model(**inputs, return_dict=True).logits
+        try:
+            runner.body(**inputs)
+        except _DeepEnoughError:
+            return None
+    raise RuntimeError(f"the pass never reached layer {visits[-1][0].block}")
 
 
 def read_vectors(
@@ -126,12 +134,14 @@ def _read_vectors(
 
     def keep(layer: int, states: torch.Tensor) -> None:
         if layer in slots:
-            picked = states.flatten(0, 1)[batch.places].float().cpu()
-            slots[layer].index_add_(0, torch.tensor(batch.rows, dtype=torch.long), picked)
+            slots[layer].index_add_(0, rows, states.float().cpu())
         report((done + batch.ids.size * layer / max(last, 1)) / total)
 
     for batch in batches:
-        visit_layers(runner, batch, last, keep)
+        rows, places = (torch.tensor(own, dtype=torch.long) for own in (batch.rows, batch.places))
+        # The other layers are visited for the progress alone, and may have any shape.
+        sites = [Site("state", k, position=places if k in slots else None) for k in range(last + 1)]
+        run_pass(runner, batch, [(site, partial(keep, site.block)) for site in sites])
         done += batch.ids.size
     sums /= torch.tensor([len(target.read) for target in targets])[:, None]
     return sums.numpy()

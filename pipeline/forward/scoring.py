@@ -7,25 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from .batches import Batch, make_batches
 from .hooks import (
-    changing_input,
-    changing_last_layer,
+    changing_output,
     computing_only,
     find_parts,
     narrowing_head,
     picking,
     skipping_blocks,
 )
-from .passes import Runner, model_inputs, retrying_smaller
+from .passes import Runner, retrying_smaller, run_pass
 from .prompts import Encoded, Slot
+from .sites import Site, Visit
 from .states import States
 from .tokens import Target
 
-# A token that is given a state carries that state's row above its own bits. Batching shares
-# only equal tokens, so an edited token, and all that follows it, is never shared with another.
+# The high bits of a token's id name the row of the table that holds its state, if it is given one.
+# Batching shares only equal ids, so it never shares an edited token, or any that follows one.
 _TOKEN_BITS = 24
 _LOGIT_ROWS = 32  # normalised at once, while they are in the cache
 
@@ -35,7 +34,6 @@ class Scorer:
     """A model with its head. With the defaults, it runs the plain path."""
 
     model: Any
-    trunk: nn.Module  # the part that gives the last layer, which the head reads
     runner: Runner
     head_at_blank: bool = False
     # What a block returns after its states, such as (None,). None: a block returns bare states.
@@ -46,7 +44,7 @@ class Scorer:
     narrows: bool = False  # where only differences count, the head scores the choices alone
 
 
-class Edits(NamedTuple):
+class EditedMarks(NamedTuple):
     """For each prompt of a pass, the states that its marked tokens get at one layer."""
 
     layer: int
@@ -57,7 +55,7 @@ class Edits(NamedTuple):
 def score(
     scorer: Scorer,
     prompts: Sequence[Encoded],
-    edits: Edits | None = None,
+    edits: EditedMarks | None = None,
     report: Callable[[float], None] = lambda share: None,
     *,
     relative: bool = False,
@@ -98,7 +96,7 @@ def score(
 
 
 def _with_rows(
-    scorer: Scorer, prompts: Sequence[Encoded], edits: Edits | None
+    scorer: Scorer, prompts: Sequence[Encoded], edits: EditedMarks | None
 ) -> tuple[list[list[tuple[int, ...]]], torch.Tensor]:
     """Each prompt's sequences, whose tokens name rows of the table. Row 0 stands for none."""
     width = scorer.runner.width
@@ -138,24 +136,25 @@ def _read_batch(
     """For the tokens of each of the batch's slots, log-probabilities, or if `narrow` logits."""
     runner = scorer.runner
     rows = torch.from_numpy(batch.ids >> _TOKEN_BITS)
-    inputs = model_inputs(runner, replace(batch, ids=batch.ids & (1 << _TOKEN_BITS) - 1))
+    plain = replace(batch, ids=batch.ids & (1 << _TOKEN_BITS) - 1)
     places, place_of_slot = np.unique(batch.places, return_inverse=True)
     read = torch.from_numpy(places).to(runner.device)
     columns = np.concatenate([slot.tokens for slot in slots])
+    visits = [] if layer is None else [_edit(layer, table, rows)]
 
     with ExitStack() as hooks:
-        if layer is not None:
-            hooks.enter_context(_editing(scorer, layer, table, rows))
+        if scorer.resumes and layer is not None:
+            hooks.enter_context(_starting_at(scorer, layer, rows))
         if scorer.ends_at_blank:
             hooks.enter_context(_ending_at(scorer, read, rows.shape))
         if scorer.head_at_blank:
-            hooks.enter_context(changing_last_layer(scorer.trunk, picking(read)))
+            hooks.enter_context(changing_output(runner.trunk, picking(read)))
         if narrow:
             tokens, columns = np.unique(columns, return_inverse=True)
             hooks.enter_context(
                 narrowing_head(scorer.model.get_output_embeddings(), tokens.tolist())
             )
-        logits = scorer.model(**inputs, return_dict=True).logits.flatten(0, 1)
+        logits = run_pass(runner, plain, visits, scorer.model).flatten(0, 1)
     logits = logits if scorer.head_at_blank else logits[read]
     counts = [len(slot.tokens) for slot in slots]
     where = torch.from_numpy(np.repeat(place_of_slot, counts))
@@ -166,8 +165,14 @@ def _read_batch(
     return np.split(values.cpu().numpy(), np.cumsum(counts)[:-1])
 
 
+def _edit(layer: int, table: torch.Tensor, rows: torch.Tensor) -> tuple[Site, Visit]:
+    """Each token that names a row of the table gets that state."""
+    places = rows.flatten().nonzero()[:, 0]
+    return Site("state", layer, position=places), lambda _: table[rows.flatten()[places]]
+
+
 def _ending_at(scorer: Scorer, read: torch.Tensor, shape: torch.Size) -> Any:
-    """The other tokens get a stranger's result, which nothing reads."""
+    """Only the blanks' rows are computed; the other rows are filler that nothing reads."""
     assert scorer.runner.blocks is not None
     sources = read.new_zeros(shape)
     sources.view(-1)[read] = torch.arange(len(read), device=read.device)
@@ -176,23 +181,12 @@ def _ending_at(scorer: Scorer, read: torch.Tensor, shape: torch.Size) -> Any:
 
 
 @contextmanager
-def _editing(scorer: Scorer, layer: int, table: torch.Tensor, rows: torch.Tensor) -> Iterator[None]:
-    """Put the table's rows in a layer: for every token, if the pass starts there."""
+def _starting_at(scorer: Scorer, layer: int, rows: torch.Tensor) -> Iterator[None]:
+    """Skip the blocks before a layer at which every token is given its state."""
     blocks, device = scorer.runner.blocks, scorer.runner.device
     assert blocks is not None
-
-    def edit(states: torch.Tensor) -> torch.Tensor:
-        given = table[rows].to(states)
-        return given if scorer.resumes else given.where(rows.to(device)[..., None] > 0, states)
-
-    with ExitStack() as hooks:
-        if layer == len(blocks):
-            hooks.enter_context(changing_last_layer(scorer.trunk, edit))
-        else:
-            hooks.enter_context(changing_input(blocks[layer], edit))
-        if scorer.resumes:
-            hooks.enter_context(skipping_blocks(blocks, layer, scorer.block_extras))
-        if scorer.resumes and scorer.shares_first_products and layer < len(blocks):
+    with skipping_blocks(blocks, layer, scorer.block_extras), ExitStack() as hooks:
+        if scorer.shares_first_products and layer < len(blocks):
             _, *indices = np.unique(rows.numpy(), return_index=True, return_inverse=True)
             firsts, sources = (torch.from_numpy(index).to(device) for index in indices)
             parts = find_parts(blocks[layer], scorer.runner.width).before_attention

@@ -15,9 +15,9 @@ from ..models.heads import refuse_wrong_attention
 from ..models.streaming import StreamedHead
 from .passes import Runner
 from .prompts import Encoded
-from .scoring import Edits, Scorer, score
+from .scoring import EditedMarks, Scorer, score
 from .shortcuts import choose_shortcuts
-from .states import Sites, States
+from .states import States
 from .tokens import Target
 
 # Of a log-probability. A wrong mask, position or state moves the probe's by a tenth or far more.
@@ -35,17 +35,17 @@ def choose_scorer(
     depth: int,
 ) -> Scorer:
     """The fastest scorer that is right for edits at `layers`, judged on `depth` blocks."""
-    trunk = _trunk(model, runner)
     targets = [
         Target(ids, range(len(ids) - 1, len(ids)), [])
         for ids in (max(prompt.sequences, key=len) for prompt in prompts)
     ]
     runner = choose_shortcuts(name, runner, architecture, targets, depth)
+    runner = replace(runner, trunk=_trunk(model, runner))
     if len(architecture.unreadable) <= architecture.n_layers:
         refuse_wrong_attention(architecture.head, runner.looks_ahead)
     if not architecture.editable:
         runner = replace(runner, blocks=None)
-    scorer = Scorer(model, trunk, replace(runner, layout="whole"))
+    scorer = Scorer(model, replace(runner, layout="whole"))
     longest = max(prompts, key=lambda prompt: len(prompt.sequences[0]))
     # Each comes twice with two edits, which must not reach each other.
     sample = [_shortened(prompt) for prompt in (prompts[0], longest)] * 2
@@ -85,7 +85,7 @@ def _first_blocks(scorer: Scorer, sample: Sequence[Encoded], depth: int) -> Iter
         blocks.extend(rest)
 
 
-def _shortcuts(runner: Runner, edits: Edits | None) -> Iterator[tuple[str, dict[str, Any]]]:
+def _shortcuts(runner: Runner, edits: EditedMarks | None) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each one's name, and the fields of the scorer that it sets."""
     yield "running the head at the blank alone", {"head_at_blank": True}
     if runner.blocks:
@@ -117,18 +117,20 @@ def _shortened(prompt: Encoded) -> Encoded:
     )
 
 
-def _probe_edits(scorer: Scorer, sample: Sequence[Encoded], layer: int) -> Edits | None:
+def _probe_edits(scorer: Scorer, sample: Sequence[Encoded], layer: int) -> EditedMarks | None:
     """Noise as large as the states, where the model has blocks to edit between."""
     if scorer.runner.blocks is None:
         return None
-    states = States(scorer.runner, Sites(sample, marks_only=False), [layer])
+    states = States(scorer.runner, sample, [layer])
     generator = torch.Generator().manual_seed(0)
     marks = [states.of_mark(prompt, layer) for prompt in sample]
     noisy = [mark + mark.std() * torch.randn(mark.shape, generator=generator) for mark in marks]
-    return Edits(layer, noisy, states)
+    return EditedMarks(layer, noisy, states)
 
 
-def _plain_scores(scorer: Scorer, sample: Sequence[Encoded], edits: Edits | None) -> np.ndarray:
+def _plain_scores(
+    scorer: Scorer, sample: Sequence[Encoded], edits: EditedMarks | None
+) -> np.ndarray:
     """It also tells the scorer what the model's blocks return."""
 
     def watch(_: Any, __: Any, output: Any) -> None:
@@ -141,7 +143,7 @@ def _plain_scores(scorer: Scorer, sample: Sequence[Encoded], edits: Edits | None
 
 
 def _matches(
-    scorer: Scorer, sample: Sequence[Encoded], edits: Edits | None, plain: np.ndarray
+    scorer: Scorer, sample: Sequence[Encoded], edits: EditedMarks | None, plain: np.ndarray
 ) -> bool:
     try:
         ours = np.concatenate(score(scorer, sample, edits))
@@ -150,7 +152,9 @@ def _matches(
     return np.allclose(ours, plain, rtol=0, atol=_TOLERANCES[scorer.runner.dtype], equal_nan=True)
 
 
-def _narrow_head_matches(scorer: Scorer, sample: Sequence[Encoded], edits: Edits | None) -> bool:
+def _narrow_head_matches(
+    scorer: Scorer, sample: Sequence[Encoded], edits: EditedMarks | None
+) -> bool:
     """On each prompt's slot with the most tokens, as if it were the only one."""
     slots = [max(prompt.slots, key=lambda slot: len(slot.tokens)) for prompt in sample]
     single = [replace(prompt, slots=[slot]) for prompt, slot in zip(sample, slots, strict=True)]

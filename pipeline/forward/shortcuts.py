@@ -11,7 +11,8 @@ from ..models.architecture import Architecture, text_config
 from ..models.layers import find_layers, observe
 from ..study.models import UNREADABLE
 from .batches import PACK_TOKENS, Batch, split_chunks
-from .passes import Runner, read_vectors, visit_layers
+from .passes import Runner, read_vectors, run_pass
+from .sites import Site
 from .tokens import Target
 
 # After one block, where rounding has not built up and small faults show; and after any number.
@@ -61,11 +62,10 @@ def _plain_states(runner: Runner, ids: Sequence[Sequence[int]], layers: list[int
     """[layers, sequences, tokens, width], with nothing shared."""
     seen: list[torch.Tensor] = []
 
-    def keep(layer: int, states: torch.Tensor) -> None:
-        if layer in layers:
-            seen.append(states.to("cpu", torch.float32, copy=True))
+    def keep(states: torch.Tensor) -> None:
+        seen.append(states.to("cpu", torch.float32, copy=True))
 
-    visit_layers(runner, Batch(np.array(ids)), layers[-1], keep)
+    run_pass(runner, Batch(np.array(ids)), [(Site("state", layer), keep) for layer in layers])
     return torch.stack(seen)
 
 

@@ -9,14 +9,21 @@ from .prompts import Encoded
 from .tokens import Target
 
 
-class Sites:
-    """Numbers each distinct state of some prompts, so that it is computed and kept once."""
+class States:
+    """A table for each layer. Tokens that must have equal states share a row, computed once."""
 
-    def __init__(self, prompts: Sequence[Encoded], *, marks_only: bool) -> None:
-        self.targets: list[Target] = []
-        # For each prompt and each of its sequences, the site of each position that has one.
+    def __init__(
+        self,
+        runner: Runner,
+        prompts: Sequence[Encoded],
+        layers: Sequence[int],
+        *,
+        marks_only: bool = False,
+    ) -> None:
+        # For each prompt and each of its sequences, the row of each position that has one.
         self.rows: dict[Encoded, list[dict[int, int]]] = {}
         known: dict[tuple[tuple[int, ...], int], int] = {}
+        targets: list[Target] = []
         for prompt in prompts:
             self.rows[prompt] = []
             for ids, mark in zip(prompt.sequences, prompt.marks, strict=True):
@@ -24,15 +31,10 @@ class Sites:
                 for position in mark if marks_only else range(len(ids)):
                     seen = ids[: position + 1] if prompt.fills is None else ids
                     rows[position] = known.setdefault((seen, position), len(known))
-                    if len(known) > len(self.targets):
-                        self.targets.append(Target(ids, range(position, position + 1), []))
+                    if len(known) > len(targets):
+                        targets.append(Target(ids, range(position, position + 1), []))
                 self.rows[prompt].append(rows)
-
-
-class States:
-    def __init__(self, runner: Runner, sites: Sites, layers: Sequence[int]) -> None:
-        self.rows = sites.rows
-        vectors = torch.from_numpy(read_vectors(runner, sites.targets, layers))
+        vectors = torch.from_numpy(read_vectors(runner, targets, layers))
         self.layers = dict(zip(layers, vectors, strict=True))
 
     def of_mark(self, prompt: Encoded, layer: int) -> torch.Tensor:

@@ -11,8 +11,8 @@ import torch
 from ...analyses.edits.declaration import Edit, Mark, Needs, Subspaces
 from ..forward.edits import choose_donors, fit_subspaces
 from ..forward.prompts import Encoded
-from ..forward.scoring import Edits, Scorer, score
-from ..forward.states import Sites, States
+from ..forward.scoring import EditedMarks, Scorer, score
+from ..forward.states import States
 from ..messages import InputError
 from ..stimuli.questions import Prompt
 from ..stimuli.schema import SCHEMA
@@ -118,13 +118,13 @@ class Examination:
         donor = self.donors.get(prompt)
         return prompt.marked, donor and donor.number, self.encoded[prompt].marks[0].start
 
-    def _shortest_way(self, prompts: Sequence[Prompt]) -> Edits | None:
+    def _shortest_way(self, prompts: Sequence[Prompt]) -> EditedMarks | None:
         """Where the edits will need the states anyway, the answers begin at the deepest of them."""
         if not (self.layers and self.scorer.resumes and self._all_fit):
             return None
         layer = max(self.layers)
         states = self._states(prompts, [layer])
-        return Edits(layer, [states.of_mark(self.encoded[p], layer) for p in prompts], states)
+        return EditedMarks(layer, [states.of_mark(self.encoded[p], layer) for p in prompts], states)
 
     def interventions(
         self,
@@ -150,7 +150,7 @@ class Examination:
             ]
             unedited = self._states(chunk, [layer]) if self.scorer.resumes else marks
             prompts = [self.encoded[own.prompt] for own in passes]
-            edited = Edits(layer, [torch.from_numpy(own.state) for own in passes], unedited)
+            edited = EditedMarks(layer, [torch.from_numpy(own.state) for own in passes], unedited)
             scores = (
                 score(self.scorer, prompts, edited, report_chunk, relative=True) if passes else []
             )
@@ -179,11 +179,10 @@ class Examination:
         """At least those asked for: where all fit, one pass serves every layer and chunk."""
         runner, every = self.scorer.runner, sorted({0, *self.layers})
         if not self._all_fit:
-            sites = Sites([self.encoded[prompt] for prompt in prompts], marks_only=marks_only)
-            return States(runner, sites, sorted(set(layers)))
+            tokens = [self.encoded[prompt] for prompt in prompts]
+            return States(runner, tokens, sorted(set(layers)), marks_only=marks_only)
         if self._everything is None:
-            sites = Sites(list(self.encoded.values()), marks_only=False)
-            self._everything = States(runner, sites, every)
+            self._everything = States(runner, list(self.encoded.values()), every)
         return self._everything
 
     def _subspaces(self, marks: States, layer: int) -> Callable[[int], Subspaces]:

@@ -9,8 +9,8 @@ import torch
 
 from numgeom.pipeline import Study, ask
 from numgeom.pipeline.forward import hooks, scoring
-from numgeom.pipeline.forward.scoring import Edits, score
-from numgeom.pipeline.forward.states import Sites, States
+from numgeom.pipeline.forward.scoring import EditedMarks, score
+from numgeom.pipeline.forward.states import States
 from numgeom.pipeline.models.sources import resolve_weights
 from numgeom.pipeline.runs.driver import load
 from numgeom.pipeline.runs.extract import study_contents
@@ -44,9 +44,9 @@ def loaded(study, layers):
 
 
 def edited(scorer, tokens, layer, change):
-    states = States(scorer.runner, Sites(tokens, marks_only=False), [layer])
+    states = States(scorer.runner, tokens, [layer])
     marks = [change(index, states.of_mark(own, layer)) for index, own in enumerate(tokens)]
-    return np.array(score(scorer, tokens, Edits(layer, marks, states)))
+    return np.array(score(scorer, tokens, EditedMarks(layer, marks, states)))
 
 
 def texts(prompt):

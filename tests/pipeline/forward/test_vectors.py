@@ -186,7 +186,7 @@ def test_max_memory_streams_a_real_model_to_the_same_vectors(tmp_path, capsys):
     [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)")],
 )
 def test_the_batch_is_halved_until_it_fits(error, qwen, small_original, monkeypatch, tmp_path):
-    visit, sizes = forward.visit_layers, []
+    visit, sizes = forward.run_pass, []
 
     def small_card(runner, batch, *rest):
         visit(runner, batch, *rest)  # fails late, when some rows have been added up already
@@ -194,7 +194,7 @@ def test_the_batch_is_halved_until_it_fits(error, qwen, small_original, monkeypa
         if batch.ids.size > 130:
             raise error
 
-    monkeypatch.setattr(forward, "visit_layers", small_card)
+    monkeypatch.setattr(forward, "run_pass", small_card)
     extract(small_study(qwen), warehouse=tmp_path)
     assert max(sizes) > 130 >= sizes[-1]
     assert_same_rows(plain_rows(tmp_path), plain_rows(small_original))
