@@ -26,12 +26,13 @@ from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.store.writer import writing_model
 from numgeom.pipeline.study.assembly import assemble_questions
 
-from .timing import Result, against_rates, product_rates, seconds
+from .timing import Result, product_rates, seconds
 
 # The least speed-up over nnsight.
 MODELS = {"google-bert/bert-base-uncased": 1.7, "openai-community/gpt2": 2.5}
 NUMBERS = "1..4"  # in all frames of the question `next`: the fewest that allow every edit
 ROUNDS = 3
+LEAST_SHARE = 0.8  # of the matrix-product rate of the kernel that numgeom chooses
 BATCH_TOKENS = 2048  # nnsight's, as ours
 
 Call = tuple[list[Encoded], EditedMarks, list[np.ndarray]]  # what was scored, and the scores
@@ -141,4 +142,8 @@ def against_nnsight_and_the_limit() -> Iterator[Result]:
         work = f"{sum(len(call[0]) for call in calls):,} edits, {Path(source).name}"
         measured = f"{their_time / took:.1f}× ({took:.1f} s against {their_time:.1f} s)"
         yield Result(work, "nnsight, batched", measured, f"{target}×", their_time / took >= target)
-        yield against_rates(work, needed_flops(architecture, calls), took, rates, 0.70)
+        rate = statistics.median(chosen for _, chosen in rates)
+        share = needed_flops(architecture, calls) / took / rate
+        measured = f"{share:.0%} of the chosen kernel's {rate / 1e9:.0f} GFLOP/s ({took:.1f} s)"
+        met = share >= LEAST_SHARE
+        yield Result(work, "the matrix-product rate", measured, f"{LEAST_SHARE:.0%}", met)

@@ -1,5 +1,8 @@
 """Faster kernels for the same float32 formulas, and a guard against inexact ones."""
 
+import ctypes
+import math
+import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -8,6 +11,10 @@ from typing import Any, cast
 import torch
 from torch import nn
 from transformers.pytorch_utils import Conv1D
+
+_GELU_SCALE, _GELU_CUBIC = 2 * math.sqrt(2 / math.pi), 0.044715
+_CACHED_VALUES = 1 << 18  # few enough to stay in the processor's cache
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @contextmanager
@@ -39,16 +46,55 @@ def _restore_precision(operation: Any, precision: Any) -> None:
         operation.fp32_precision = precision
 
 
-def use_fast_kernels(body: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-    onednn = device.type == "cpu" and dtype == torch.float32 and _onednn_serves()
+def keep_freed_memory() -> None:
+    """For the rest of the process, keep up to 256 MB of freed memory for the next tensors.
+
+    glibc would hand each block's activations back to the system, and getting them again, page by
+    page, takes an eighth of a pass.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+class _SigmoidGelu(nn.Module):
+    """GPT-2's GELU, x (1 + tanh u) / 2, as x sigmoid(2u): on a processor, tanh is much slower."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        result, scale = x.new_empty(x.shape), x.new_tensor(_GELU_SCALE)
+        pieces = (whole.flatten().split(_CACHED_VALUES) for whole in (x, result))
+        for piece, out in zip(*pieces, strict=True):
+            torch.addcmul(scale, piece, piece, value=_GELU_SCALE * _GELU_CUBIC, out=out)
+            out.mul_(piece).sigmoid_().mul_(piece)
+        return result
+
+
+def use_fast_kernels(
+    body: nn.Module, device: torch.device, dtype: torch.dtype, *, streamed: bool = False
+) -> None:
+    float32_on_cpu = device.type == "cpu" and dtype == torch.float32
+    onednn = float32_on_cpu and _onednn_serves()
     for module in body.modules():
         for name, child in module.named_children():
-            # GPT-2 spells out its GELU in eight passes over memory; torch has it in one.
+            # GPT-2 spells out its GELU in eight passes over memory; these take one.
             if type(child).__name__ == "NewGELUActivation":
-                setattr(module, name, nn.GELU(approximate="tanh"))
+                gelu = _SigmoidGelu() if float32_on_cpu else nn.GELU(approximate="tanh")
+                setattr(module, name, gelu)
+        if onednn and type(module) is Conv1D and not streamed:
+            _store_as_linear(module.weight)
         if onednn and type(module) in (nn.Linear, Conv1D):
             weight = module.weight.T if isinstance(module, Conv1D) else module.weight
             module.forward = partial(_onednn_linear, weight=weight, bias=module.bias)
+
+
+def _store_as_linear(weight: torch.Tensor) -> None:
+    """Give a Conv1D's weight, in place, the order in memory of a Linear's. Its values stay.
+
+    oneDNN takes up to half as long again for the transposed order.
+    """
+    if weight.is_contiguous():
+        weight.data = weight.data.view(weight.T.shape).copy_(weight.T.contiguous()).T
 
 
 def _onednn_linear(x: torch.Tensor, weight: Any, bias: Any) -> torch.Tensor:
@@ -59,7 +105,7 @@ def _onednn_linear(x: torch.Tensor, weight: Any, bias: Any) -> torch.Tensor:
 def _onednn_serves() -> bool:
     """On AMD processors with AVX-512, oneDNN's product is up to twice as fast as torch's usual.
 
-    On Intel's it is the slower, by a third for GPT-2's transposed weights.
+    On Intel's it is the slower.
     torch does not promise to keep this operator, so it is tried before it is trusted.
     """
     on_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")

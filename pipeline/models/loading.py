@@ -21,7 +21,7 @@ from .architecture import (
     quietly,
     text_config,
 )
-from .kernels import use_fast_kernels
+from .kernels import keep_freed_memory, use_fast_kernels
 from .matching import cannot_load, check_matching, match_weights, stored_shapes
 from .resources import Budget
 from .streaming import stream_model
@@ -44,7 +44,9 @@ def load_weights(spec: ModelSpec, architecture: Architecture, budget: Budget) ->
             attach_adapter(spec, model, architecture)
     used = model if architecture.head else body_of(model, architecture.top)
     used.to(device).eval().requires_grad_(False)
-    use_fast_kernels(used, device, dtype)
+    use_fast_kernels(used, device, dtype, streamed=budget.streamed)
+    if device.type == "cpu" and not budget.streamed:  # a streamed model has no memory to spare
+        keep_freed_memory()
     return used
 
 

@@ -1,0 +1,28 @@
+"""The faster kernels give what the library's own modules give."""
+
+import copy
+
+import pytest
+import torch
+from transformers import GPT2Config
+from transformers.models.gpt2.modeling_gpt2 import GPT2MLP
+
+from numgeom.pipeline.models import kernels
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("onednn", [False, True])
+def test_gpt2s_feed_forward_part_keeps_its_results_and_its_weights(onednn, streamed, monkeypatch):
+    if onednn and not torch.backends.mkldnn.is_available():
+        pytest.skip("this build of torch has no oneDNN")
+    monkeypatch.setattr(kernels, "_onednn_serves", lambda: onednn)
+    torch.manual_seed(0)
+    plain = GPT2MLP(96, GPT2Config(n_embd=24)).eval().requires_grad_(False)
+    fast = copy.deepcopy(plain)
+    kernels.use_fast_kernels(fast, torch.device("cpu"), torch.float32, streamed=streamed)
+    assert torch.equal(fast.c_fc.weight, plain.c_fc.weight)
+    # A streamed weight is filled from the file, in the file's order.
+    assert fast.c_fc.weight.is_contiguous() == (streamed or not onednn)
+    states = 30 * torch.randn(3, 1000, 24)  # more than one piece, and far into both tails
+    expected = plain.double()(states.double()).float()
+    torch.testing.assert_close(fast(states), expected, atol=1e-5, rtol=1e-5)
