@@ -17,9 +17,9 @@ from numgeom.pipeline.forward.prompts import Encoded
 from numgeom.pipeline.forward.scoring import EditedMarks, score
 from numgeom.pipeline.models.architecture import Architecture, auto_class
 from numgeom.pipeline.models.sources import resolve_weights
-from numgeom.pipeline.runs import question_job as job
-from numgeom.pipeline.runs import question_rows
+from numgeom.pipeline.runs import driver, question_rows
 from numgeom.pipeline.runs.extract import study_contents
+from numgeom.pipeline.runs.question_job import QuestionJob
 from numgeom.pipeline.runs.question_preparation import PreparedQuestions, prepare_questions
 from numgeom.pipeline.runs.question_units import Asked, Editing
 from numgeom.pipeline.runs.request import Request
@@ -49,12 +49,13 @@ def loaded_intervention(source: str) -> tuple[Callable[[], None], PreparedQuesti
         contents = study_contents(study, Path(folder), replace=False, sentences=False)
         request = Request(Path(folder), contents, spec, resolve_weights(spec, []), False, None)
         prepared = prepare_questions(request, asked)
-        plan = request.plan_units(None, prepared.wanted)
-        loaded = job.load_scorer(request, prepared, None, plan)
+        job = QuestionJob(prepared.architecture, [], prepared)
+        plan = job.plan(request, None)
+        loaded = driver.load(request, {job: plan}, None)[job]
 
     def intervene() -> None:
         with TemporaryDirectory() as folder, writing_model(Path(folder), spec.name):
-            job.fill_units(replace(request, root=Path(folder)), asked, prepared, None, plan, loaded)
+            driver.carry_out(replace(request, root=Path(folder)), job, None, plan, loaded)
 
     return intervene, prepared
 
