@@ -90,16 +90,6 @@ def run_pass(
     raise RuntimeError(f"the pass never reached layer {visits[-1][0].block}")
 
 
-def read_vectors(
-    runner: Runner,
-    targets: Sequence[Target],
-    layers: Sequence[int],
-    report: Callable[[float], None] = lambda share: None,
-) -> np.ndarray:
-    """float32 [layers, targets, width]. `report` hears which share of the work is done."""
-    return retrying_smaller(runner, lambda: _read_vectors(runner, targets, layers, report))
-
-
 def retrying_smaller(runner: Runner, work: Callable[[], T]) -> T:
     """Do the work, with half the batch each time that the device runs out of memory."""
     while True:
@@ -121,27 +111,33 @@ def _is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or bool(re.search(words, str(error)))
 
 
-def _read_vectors(
+def read_vectors(
     runner: Runner,
     targets: Sequence[Target],
     layers: Sequence[int],
-    report: Callable[[float], None],
+    report: Callable[[float], None] = lambda share: None,
 ) -> np.ndarray:
-    sums = torch.zeros(len(layers), len(targets), runner.width)
-    slots = dict(zip(layers, sums, strict=True))
-    batches = list(make_batches(targets, runner.layout, runner.batch_tokens))
-    total, done, last = sum(batch.ids.size for batch in batches), 0, max(layers)
+    """float32 [layers, targets, width]. `report` hears which share of the work is done."""
+    last = max(layers)
 
-    def keep(layer: int, states: torch.Tensor) -> None:
-        if layer in slots:
-            slots[layer].index_add_(0, rows, states.float().cpu())
-        report((done + batch.ids.size * layer / max(last, 1)) / total)
+    def read() -> torch.Tensor:
+        sums = torch.zeros(len(layers), len(targets), runner.width)
+        slots = dict(zip(layers, sums, strict=True))
+        batches = list(make_batches(targets, runner.layout, runner.batch_tokens))
+        total, done = sum(batch.ids.size for batch in batches), 0
 
-    for batch in batches:
-        rows, places = (torch.tensor(own, dtype=torch.long) for own in (batch.rows, batch.places))
-        # The other layers are visited for the progress alone, and may have any shape.
-        sites = [Site("state", k, position=places if k in slots else None) for k in range(last + 1)]
-        run_pass(runner, batch, [(site, partial(keep, site.block)) for site in sites])
-        done += batch.ids.size
-    sums /= torch.tensor([len(target.read) for target in targets])[:, None]
-    return sums.numpy()
+        def keep(layer: int, states: torch.Tensor) -> None:
+            if layer in slots:
+                slots[layer].index_add_(0, torch.tensor(batch.rows).long(), states.float().cpu())
+            report((done + batch.ids.size * layer / max(last, 1)) / total)
+
+        for batch in batches:
+            # The other layers are visited for the progress alone, and may have any shape.
+            places = dict.fromkeys(layers, torch.tensor(batch.places).long())
+            sites = [Site("state", layer, position=places.get(layer)) for layer in range(last + 1)]
+            run_pass(runner, batch, [(site, partial(keep, site.block)) for site in sites])
+            done += batch.ids.size
+        return sums
+
+    counts = torch.tensor([len(target.read) for target in targets])
+    return retrying_smaller(runner, read).div_(counts[:, None]).numpy()

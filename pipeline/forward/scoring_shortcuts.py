@@ -47,7 +47,7 @@ def choose_scorer(
         runner = replace(runner, blocks=None)
     scorer = Scorer(model, replace(runner, layout="whole"))
     longest = max(prompts, key=lambda prompt: len(prompt.sequences[0]))
-    # Each comes twice with two edits, which must not reach each other.
+    # Each prompt comes twice, with different edits, to show that they do not mix.
     sample = [_shortened(prompt) for prompt in (prompts[0], longest)] * 2
     with _first_blocks(scorer, sample, depth):
         edits = _probe_edits(scorer, sample, min(max(layers), depth - 1)) if layers else None
@@ -131,7 +131,7 @@ def _probe_edits(scorer: Scorer, sample: Sequence[Encoded], layer: int) -> Edite
 def _plain_scores(
     scorer: Scorer, sample: Sequence[Encoded], edits: EditedMarks | None
 ) -> np.ndarray:
-    """It also tells the scorer what the model's blocks return."""
+    """The scores with no shortcut. On the way, it notes in the scorer what a block returns."""
 
     def watch(_: Any, __: Any, output: Any) -> None:
         several = isinstance(output, tuple | list)
