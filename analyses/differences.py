@@ -13,7 +13,7 @@ from .inference.cautions import KINDS
 from .inference.jackknife import Estimate, constant, difference_of
 from .inference.layer import load_layer
 from .inference.outline import read_models, read_outline
-from .inference.resampling import ValuesOnly
+from .inference.resampling import ValuesOnly, leave_out, one_at_a_time
 from .inference.tasks import Task
 from .measures.checks import Undefined
 from .registry import METRICS
@@ -123,25 +123,20 @@ def _estimate(
     elif "number" not in rows:
         tasks = [task for task in tasks if task.is_magnitude]
 
-    def value_without(group: int, losing: list[Task]) -> float:
+    def value_of(*samples: Task) -> float:
         keep = np.zeros(len(layer.sentences.rows), bool)
-        for task in tasks:
-            keep[(task.replicates[group] if task in losing else task).places] = True
+        keep[np.concatenate([sample.places for sample in samples])] = True
         found = rows_of(Layer(layer.sentences.where(pl.Series(keep)), outline), settings)
         if len(found) != len(rows):
             raise Undefined("the value needs all of the frames")
         return float(found[column].to_numpy().mean())
 
-    value, replicates = float(rows[column].to_numpy().mean()), {}
+    value = float(rows[column].to_numpy().mean())
     fixed = KINDS["identical_frames"].note in notes and all(t.counts.max() == 1 for t in tasks)
     if place == 0 and fixed:
         return constant(value)  # an embedding that no wording can change
     try:
-        for key in dict.fromkeys(task.frames_key for task in tasks):
-            losing = [task for task in tasks if task.frames_key == key]
-            groups = range(len(losing[0].replicates))
-            replicates[key] = np.array([value_without(group, losing) for group in groups])
+        return Estimate(value, leave_out(one_at_a_time(value_of), tasks))
     except Undefined as reason:
         notes[f"no interval: {reason}"] = None
         return Estimate(value)
-    return Estimate(value, replicates)

@@ -1,4 +1,4 @@
-"""One layer's sentences, as the view `task_matrices` assembles them."""
+"""One layer's sentences, with the unit vectors that the view `task_matrices` shows."""
 
 from dataclasses import dataclass, replace
 
@@ -24,8 +24,9 @@ class LayerRows:
         """With the column `seen_as`, which is equal where a number's vectors are identical."""
         numbers = self.rows["number"].to_numpy()
         # Identical vectors are neighbours along any direction.
-        along = self.vectors @ normalized(
-            np.random.default_rng(0).normal(size=self.vectors.shape[1])
+        along = (
+            self.vectors
+            @ normalized(np.random.default_rng(0).normal(size=(1, self.vectors.shape[1])))[0]
         )
         order = np.lexsort([along, numbers])
         same = (np.diff(numbers[order]) == 0) & (np.diff(along[order]) <= _IDENTICAL)
@@ -41,6 +42,10 @@ class LayerRows:
         merged = self.rows.with_columns(item=frames_as_seen(self.rows, self.contextual))
         return replace(self, rows=merged).where(~repeated_frames(self.rows, self.contextual))
 
+    def columns(self, places: np.ndarray, *names: str) -> pl.DataFrame:
+        """Of some sentences. Columns that the layer lacks are left out."""
+        return self.rows[[name for name in names if name in self.rows]][places]
+
     def where(self, keep: pl.Series) -> "LayerRows":
         if keep.all():
             return self
@@ -53,25 +58,22 @@ def cycle_of(rows: pl.DataFrame) -> int | None:
 
 
 def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
-    here, keys = "WHERE model = ? AND layer = ?", ["format", "task", "number", "item"]
-    tasks = con.sql(
-        f"SELECT format, task, numbers AS number, items AS item, matrix FROM task_matrices {here}",
+    """It scales and orders the vectors itself, in a quarter of the time that the view takes."""
+    keys = ["format", "task", "number", "item"]
+    stored = con.sql(
+        f"SELECT {', '.join(keys)}, category, label, text, span_start, span_stop, position, "
+        "len(tokens) AS n_tokens, vector FROM embeddings WHERE model = ? AND layer = ?",
         params=[model, layer],
     ).to_arrow_table()
-    if not tasks.num_rows:
+    if not stored.num_rows:
         raise ValueError(f"No vectors are stored for layer {layer} of {model}.")
-    names = pl.DataFrame(tasks.drop_columns("matrix")).with_row_index().sort("format", "task")
-    matrices = [tasks["matrix"][index].values for index in names["index"]]
-    vectors = np.concatenate([m.flatten().to_numpy(False).reshape(len(m), -1) for m in matrices])
-    if not np.isfinite(vectors).all():
+    rows = pl.DataFrame(stored.drop_columns("vector")).with_row_index().sort(keys)
+    values = stored["vector"].combine_chunks().flatten().to_numpy(zero_copy_only=False)
+    vectors = values.reshape(len(rows), -1)[rows["index"].to_numpy()].astype(np.float64)
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    if not (np.isfinite(lengths).all() and lengths.all()):
         raise ValueError(f"Layer {layer} of {model} holds a vector that is zero or not finite.")
-    sentences = con.sql(
-        f"SELECT {', '.join(keys)}, category, label, text, span_start, span_stop, position, "
-        f"len(tokens) AS n_tokens FROM embeddings {here}",
-        params=[model, layer],
-    ).pl()
+    vectors /= lengths[:, None]
     design = con.sql(f"SELECT {', '.join(keys)}, variables, number_name, cycle FROM stimuli").pl()
-    rows = names.select(keys).explode("number", "item")
-    for columns in (sentences, design):
-        rows = rows.join(columns, keys, "left", maintain_order="left")
-    return LayerRows(rows, vectors, layer > 0)
+    rows = rows.drop("index").join(design, keys, "left", maintain_order="left")
+    return LayerRows(rows.rechunk(), vectors, layer > 0)

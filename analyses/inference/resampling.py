@@ -1,6 +1,6 @@
 """How many permutations a layer gets, and whether its intervals are computed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -11,6 +11,7 @@ from ..measures.permutation import shuffles
 from ..settings import Settings
 from .jackknife import Estimate
 from .rows import Row
+from .tasks import Task
 
 # The most numbers for which work is done unasked: (in any layer, in the paper layer).
 LIGHT = 200, 500  # a draw visits each pair of numbers
@@ -29,7 +30,7 @@ class Sample(Protocol):
     @property
     def frames_key(self) -> Any: ...
     @property
-    def replicates(self) -> Any: ...
+    def left_out(self) -> Any: ...
 
 
 class Resampling:
@@ -72,14 +73,22 @@ class Resampling:
         return shuffles(n_numbers, self.draws(cost, n_numbers, row), self.seed)
 
     def estimate(
-        self, cost: tuple[int, int], row: Row, measure: Callable[..., float], *tasks: Sample
+        self, cost: tuple[int, int], row: Row, measure: Callable[..., Any], *tasks: Sample
     ) -> Estimate:
-        """`measure(*tasks)`, with an interval where that is possible and allowed."""
-        value = measure(*tasks)
+        return self.estimate_at_once(cost, row, one_at_a_time(measure), *tasks)
+
+    def estimate_at_once(
+        self, cost: tuple[int, int], row: Row, measure: Callable[..., Any], *tasks: Sample
+    ) -> Estimate:
+        """`measure(*tasks)`, with an interval where that is possible and allowed.
+
+        The measure must take stacks (`Task.left_out`), or be wrapped in `one_at_a_time`.
+        """
+        value = float(measure(*tasks))
         if not self.allows(cost, len(tasks[0].numbers), row):
             return Estimate(value)
         try:
-            return Estimate(value, _leave_out(measure, tasks))
+            return Estimate(value, leave_out(measure, tasks))
         except Undefined as reason:
             row.note(f"no interval: {reason}")
             return Estimate(value)
@@ -92,11 +101,21 @@ class ValuesOnly(Resampling):
         return False
 
 
-def _leave_out(measure: Callable[..., float], tasks: tuple[Sample, ...]) -> dict:
+def leave_out(measure: Callable[..., Any], tasks: Sequence[Sample]) -> dict[Hashable, np.ndarray]:
     """Tasks with the same frames lose them together; the others stay whole meanwhile."""
-    found = {}
-    for key, leader in {task.frames_key: task for task in tasks}.items():
-        count = len(leader.replicates)
-        versions = [t.replicates if t.frames_key == key else [t] * count for t in tasks]
-        found[key] = np.array([measure(*chosen) for chosen in zip(*versions, strict=True)])
-    return found
+    return {
+        key: measure(*(task.left_out if task.frames_key == key else task for task in tasks))
+        for key in dict.fromkeys(task.frames_key for task in tasks)
+    }
+
+
+def one_at_a_time(measure: Callable[..., float]) -> Callable[..., Any]:
+    """Make a measure of single tasks, such as a user's, take stacks."""
+
+    def of_stacks(*tasks: Task) -> Any:
+        if not (count := max(task.n_groups * task.is_stack for task in tasks)):
+            return measure(*tasks)
+        versions = [task.replicates if task.is_stack else [task] * count for task in tasks]
+        return np.array([measure(*chosen) for chosen in zip(*versions, strict=True)])
+
+    return of_stacks

@@ -12,13 +12,14 @@ import scipy
 
 from ..measures.checks import Inapplicable, Undefined, require_at_least
 from ..measures.gram import gram_of
-from ..measures.pairs import cosine_similarities
+from ..measures.pairs import cosines_of
 from ..measures.shapes import Shape
 from .cautions import KINDS
 from .frames import wordings
 from .layer import LayerRows, cycle_of
 from .outline import is_corpus, is_magnitude
 from .rows import Row
+from .spans import Span
 from .variables import is_mixed
 
 T = TypeVar("T")
@@ -29,12 +30,17 @@ _MOST_SUBSETS = 4
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Sentences ordered by number, then item. Subsets share the layer's vectors."""
+    """Sentences ordered by number, then item. Subsets share the layer's vectors and the span.
+
+    `task.left_out` is a `Task` too, which stands for all the replicates at once: its `points`,
+    `cosines`, `gram` and `shape` are stacks, with one entry for each group that is left out.
+    """
 
     name: str
     format: str
     category: str | None
     layer: LayerRows
+    span: Span
     places: np.ndarray  # in the layer
     row_numbers: np.ndarray
     items: np.ndarray
@@ -42,6 +48,7 @@ class Task:
     n_groups: int
     frames_key: str  # equal where groups hold the same frames, as they do across formats
     cycle: int | None = None  # after this many, the numbers come round again, as months do
+    is_stack: bool = False
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _subsets: dict[bytes, "Task"] = field(default_factory=dict, init=False)
 
@@ -95,8 +102,7 @@ class Task:
         return spans[frames] == len(self.numbers)
 
     def columns(self, *names: str) -> pl.DataFrame:
-        """Of its sentences, as far as the layer has them."""
-        return self.layer.rows[[name for name in names if name in self.layer.rows]][self.places]
+        return self.layer.columns(self.places, *names)
 
     def derived(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(self, *arguments)`, worked out once."""
@@ -110,8 +116,33 @@ class Task:
         self._subsets.clear()
 
     @property
+    def coordinates(self) -> np.ndarray:
+        """Its sentences, on the axes of its span."""
+        return self.span.coordinates(self.places)
+
+    @property
+    def kept(self) -> np.ndarray:
+        """For each group of frames, whether it counts. A stack has a row for each replicate."""
+        return ~np.eye(self.n_groups, dtype=bool) if self.is_stack else np.ones(self.n_groups, bool)
+
+    @property
     def centroids(self) -> np.ndarray:
-        return self.derived(_centroids)
+        """On the model's own axes, as users' metrics get them. The built-in ones use `points`."""
+        return np.add.reduceat(self.vectors, self.starts) / self.counts[:, None]
+
+    @property
+    def points(self) -> np.ndarray:
+        """The centroids, on the axes of its span."""
+        return self.derived(_points)
+
+    def points_of(self, kept: np.ndarray, lacking: str) -> np.ndarray:
+        """Those of some groups of frames. `lacking` is the reason if a number is in none."""
+        sums, counts = self.derived(_by_group)
+        if not (counts := kept @ counts).all():
+            raise Undefined(lacking)
+        points = np.tensordot(kept, sums, 1) / counts[..., None]
+        # Sentences that cancel out on the model's axes leave rounding on these.
+        return points * (np.vecdot(points, points) > 1e-26)[..., None]
 
     @property
     def cosines(self) -> np.ndarray:
@@ -131,6 +162,15 @@ class Task:
         return self.derived(_replicates)
 
     @property
+    def left_out(self) -> "Task":
+        """The replicates as one stack."""
+        return self.derived(_left_out)
+
+    def stacked(self, compute: Callable[["Task"], np.ndarray]) -> np.ndarray:
+        """For what takes no stack: `compute` of this task or, for a stack, of each replicate."""
+        return np.stack(list(map(compute, self.replicates))) if self.is_stack else compute(self)
+
+    @property
     def crossed(self) -> "Task":
         """Only the frames that span all numbers, unless those are fewer than two.
 
@@ -145,11 +185,12 @@ class Task:
             row_numbers=self.row_numbers[keep],
             items=self.items[keep],
             groups=self.groups[keep],
+            is_stack=False,
         )
 
     def regrouped(self, keep: np.ndarray) -> "Task":
         """Like `where`, with the frames that are left dealt into groups anew."""
-        return make_task(self.layer, self.places[keep])
+        return make_task(self.layer, self.places[keep], self.span)
 
     def on(self, numbers: np.ndarray) -> "Task":
         """The sentences of some of this task's numbers."""
@@ -164,22 +205,23 @@ class Task:
         return self._subsets[key]
 
 
-def make_task(layer: LayerRows, places: np.ndarray) -> Task:
-    rows = layer.rows[places]
+def make_task(layer: LayerRows, places: np.ndarray, span: Span | None = None) -> Task:
+    rows = layer.columns(places, "format", "task", "category", "number", "item", "cycle")
     numbers, items = rows["number"].to_numpy(), rows["item"].to_numpy()
     frames, ranks = np.unique(items), np.unique(wordings(items), return_inverse=True)[1]
-    if rows.select("number", "item").n_unique() == len(frames):
+    if len(set(zip(numbers.tolist(), items.tolist(), strict=True))) == len(frames):
         # Each frame belongs to one number, as in a corpus: deal them out number by number.
         ranks = rows.select(pl.col("item").rank("dense").over("number") - 1).to_series().to_numpy()
-    name, category = rows["task"][0], rows["category"].drop_nulls().sort().first()
+    name, category = rows["task"][0], min(set(rows["category"].to_list()) - {None}, default=None)
     groups = ranks % _MOST_GROUPS
     n_groups = int(groups.max()) + 1
     key = hashlib.sha256(f"{name} {n_groups} ".encode() + frames.tobytes()).hexdigest()
     return Task(
         name=name,
         format=rows["format"][0],
-        category=None if category is None else str(category),
+        category=category,
         layer=layer,
+        span=span or Span(layer.vectors, places),
         places=places,
         row_numbers=numbers,
         items=items,
@@ -201,7 +243,7 @@ def split_tasks(layer: LayerRows) -> dict[str, list[Task]]:
 
 
 def on_shared_numbers(first: Task, second: Task) -> tuple[Task, Task]:
-    if np.array_equal(first.numbers, second.numbers):
+    if first.numbers.tobytes() == second.numbers.tobytes():
         return first, second
     shared = np.intersect1d(first.numbers, second.numbers)
     if not len(shared):
@@ -251,38 +293,49 @@ def item_centred(row: Row, task: Task, other: Task) -> tuple[Task, Task]:
     return first.crossed, second.crossed
 
 
-def _centroids(task: Task) -> np.ndarray:
-    if len(task.places) <= 200 and not np.ptp(task.counts):
-        return task.vectors.reshape(len(task.numbers), task.counts[0], -1).mean(axis=1)
-    # Slower to set up, but it copies no vectors.
-    weights, starts = (
-        np.repeat(1 / task.counts, task.counts),
-        np.append(task.starts, len(task.places)),
+def _by_group(task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the count of the sentences of each group and number. All means follow."""
+    size, sentences = (task.n_groups, len(task.numbers)), np.arange(len(task.places))
+    cells = task.groups * size[1] + task.numbers.searchsorted(task.row_numbers)
+    members = scipy.sparse.csr_array(
+        (np.ones(len(cells)), (cells, sentences)), shape=(size[0] * size[1], len(cells))
     )
-    shape = len(task.numbers), len(task.layer.vectors)
-    return scipy.sparse.csr_array((weights, task.places, starts), shape=shape) @ task.layer.vectors
+    counts = np.bincount(cells, minlength=size[0] * size[1])
+    return (members @ task.coordinates).reshape(*size, -1), counts.reshape(size)
+
+
+def _points(task: Task) -> np.ndarray:
+    return task.points_of(task.kept, "some numbers have too few frames")
 
 
 def _cosines(task: Task) -> np.ndarray:
-    return cosine_similarities(task.centroids)
+    return cosines_of(task.points)
 
 
 def _gram(task: Task) -> np.ndarray:
-    return gram_of(task.centroids)
+    return gram_of(task.points)
 
 
 def _shape(task: Task) -> Shape:
-    return Shape(task.centroids)
+    return Shape(task.points)
+
+
+def _left_out(task: Task) -> Task:
+    if task.counts.max() == 1:
+        raise Undefined("only one sentence a number")
+    _, counts = by_group = task.derived(_by_group)
+    if (counts == task.counts).any():
+        few = "only one sentence" if task.counts.min() == 1 else "too few frames"
+        raise Undefined(f"some numbers have {few}")
+    stack = replace(task, is_stack=True)
+    stack._derived[_by_group, ()] = by_group
+    return stack
 
 
 def _replicates(task: Task) -> list[Task]:
-    replicates = [task.where(task.groups != group) for group in range(task.n_groups)]
-    if task.counts.max() == 1:
-        raise Undefined("only one sentence a number")
-    if any(len(replicate.numbers) < len(task.numbers) for replicate in replicates):
-        few = "only one sentence" if task.counts.min() == 1 else "too few frames"
-        raise Undefined(f"some numbers have {few}")
-    return replicates
+    return [
+        task.where(kept[task.groups]) for kept in (task if task.is_stack else task.left_out).kept
+    ]
 
 
 def _crossed(task: Task) -> Task | None:

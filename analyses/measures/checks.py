@@ -1,6 +1,9 @@
-"""Validation that all measures share."""
+"""Validation and arithmetic that all measures share.
 
-import math
+A *stack* is several matrices of one shape along the first axis, such as a task's centroids with
+each frame left out in turn. A function that takes stacks gives one result for each matrix, and
+raises `Undefined` if any has none.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,17 +69,22 @@ def energy(array: np.ndarray) -> float:
     return float(np.vdot(array, array))
 
 
+def inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The sum of the products of two matrices' cells. It takes stacks."""
+    return np.vecdot(first, second).sum(axis=-1)
+
+
 def centred(rows: np.ndarray) -> np.ndarray:
-    """Rows less their mean. Refused where nothing but rounding would be left."""
-    deviations = rows - (mean := rows.sum(axis=0) / len(rows))
-    if (left := energy(deviations)) <= ROUNDING**2 * (left + len(rows) * energy(mean)):
+    """Rows less their mean. Refused where nothing but rounding would be left. It takes stacks."""
+    deviations = rows - rows.sum(axis=-2, keepdims=True) / rows.shape[-2]
+    if (inner(deviations, deviations) <= ROUNDING**2 * inner(rows, rows)).any():
         raise Undefined("the vectors do not vary")
     return deviations
 
 
-def normalized(array: np.ndarray) -> np.ndarray:
-    """Scaled to a sum of squares of 1."""
-    return array / math.sqrt(energy(array))
+def normalized(matrix: np.ndarray) -> np.ndarray:
+    """Scaled to a sum of squares of 1. It takes stacks."""
+    return matrix / np.sqrt(inner(matrix, matrix))[..., None, None]
 
 
 def unit(values: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ class Field:
             for name, code in self._all.items()
         }
 
-    def r2(self, gram: np.ndarray) -> dict[str, float]:
+    def r2(self, gram: np.ndarray) -> dict[str, np.ndarray]:
         errors = {name: code.error(gram) for name, code in self._all.items()}
         return {name: 1 - error / errors[MEAN] for name, error in errors.items()}
 
@@ -112,7 +112,8 @@ class Field:
         self, gram: np.ndarray, more_margin: Callable[[str, str], float] = lambda *_: 0
     ) -> Contest:
         """`more_margin` gives a lead's uncertainty from another source, such as the frames."""
-        r2, total = self.r2(gram), self._all[MEAN].error(gram)
+        r2 = {name: float(value) for name, value in self.r2(gram).items()}
+        total = float(self._all[MEAN].error(gram))
         residuals = Residuals(gram, self.codes[max(self.codes, key=r2.__getitem__)])
 
         @cache
@@ -153,7 +154,9 @@ class Field:
     def _gain(self, name: str, gram: np.ndarray, r2: dict[str, float], total: float) -> float:
         if (both := self._with_smooth.get(name)) is None:
             return math.nan
-        return 0.0 if both is self.codes["smooth"] else 1 - both.error(gram) / total - r2["smooth"]
+        if both is self.codes["smooth"]:
+            return 0.0
+        return 1 - float(both.error(gram)) / total - r2["smooth"]
 
 
 def field_of(

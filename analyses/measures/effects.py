@@ -8,7 +8,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .checks import ROUNDING, Undefined, as_count, energy, require_at_least, unit
-from .pairs import Groups, similarity_pairs
+from .pairs import Groups, Ungrouped, similarity_pairs, with_pairs
 from .permutation import Seed, Statistic, shuffled_pairs, shuffles
 from .predictors import circular_distances
 from .search import best_parameter
@@ -48,10 +48,8 @@ def distance_effect(
     12 significant digits. With a `cycle`, such as 12 for months, they go the shorter way round.
     """
     matrix, pairs = similarity_pairs(similarities, numbers, least=3)
-    groups = pairs.by_distance
-    if cycle is not None:
-        groups = Groups(pairs.cells, circular_distances(pairs.numbers, as_count(cycle, "cycle", 2)))
-    return _effect(matrix, groups, "distances", shuffles(len(matrix), draws, rng))
+    cycle = None if cycle is None else as_count(cycle, "cycle", 2)
+    return by_distance(matrix, pairs.numbers, cycle).effect(draws, rng)
 
 
 def size_effect(
@@ -62,9 +60,7 @@ def size_effect(
     Size is confounded with distance here, so an even line scores 1. See `compression`.
     """
     matrix, pairs = similarity_pairs(similarities, numbers, least=4)
-    cells = matrix[pairs.cells]
-    scaled = (matrix - cells.min()) / np.ptp(cells)
-    return _effect(scaled, pairs.by_size, "sizes", shuffles(len(matrix), draws, rng))
+    return by_size(matrix, pairs.numbers).effect(draws, rng)
 
 
 def ratio_effect(
@@ -72,11 +68,7 @@ def ratio_effect(
 ) -> Effect:
     """Correlate each pair's similarity with log(larger / smaller), over positive numbers."""
     matrix, pairs = similarity_pairs(similarities, numbers, least=3, positive=True)
-    ratios = np.log(pairs.larger / pairs.smaller)
-    across = unit(ratios)
-    orders = shuffles(len(matrix), draws, rng)
-    null = shuffled_pairs(lambda cells: unit(cells) @ across, matrix, pairs.cells, orders)
-    return _line(ratios, matrix[pairs.cells], null)
+    return by_ratio(matrix, pairs.numbers).effect(draws, rng)
 
 
 def ratio_curve(similarities: ArrayLike, numbers: ArrayLike) -> RatioCurve:
@@ -102,14 +94,49 @@ def ratio_curve(similarities: ArrayLike, numbers: ArrayLike) -> RatioCurve:
     return RatioCurve(line.r.value**2, float(a), float(b[0]), line.intercept)
 
 
-def _effect(matrix: np.ndarray, groups: Groups, what: str, orders: np.ndarray) -> Effect:
-    require_at_least(3, len(groups.levels), f"distinct {what}")
-    cells, across = matrix[groups.cells], unit(groups.levels)
-    means = groups.means(cells)
-    if np.ptp(means) <= ROUNDING * np.ptp(cells):
-        raise Undefined(f"the mean similarity is the same at all {what}")
-    null = shuffled_pairs(lambda c: unit(groups.means(c)) @ across, matrix, groups.cells, orders)
-    return _line(groups.levels, means, null)
+class Trend:
+    """Similarities, or a stack of them, against a property of the pairs."""
+
+    def __init__(self, matrix: np.ndarray, groups: Groups) -> None:
+        self.matrix, self.groups, self.across = matrix, groups, unit(groups.levels)
+        self.cells = matrix[..., *groups.cells]
+        self.means = groups.means(self.cells)
+
+    def checked(self, what: str) -> "Trend":
+        require_at_least(3, len(self.groups.levels), f"distinct {what}")
+        if (np.ptp(self.means, axis=-1) <= ROUNDING * np.ptp(self.cells, axis=-1)).any():
+            raise Undefined(f"the mean similarity is the same at all {what}")
+        return self
+
+    @property
+    def r(self) -> np.ndarray:
+        return np.clip(unit(self.means) @ self.across, -1, 1)
+
+    def effect(self, draws: int, rng: Seed) -> Effect:
+        def r(cells: np.ndarray) -> np.ndarray:
+            return unit(self.groups.means(cells)) @ self.across
+
+        orders = shuffles(len(self.matrix), draws, rng)
+        null = shuffled_pairs(r, self.matrix, self.groups.cells, orders)
+        return _line(self.groups.levels, self.means, null)
+
+
+def by_distance(similarities: np.ndarray, numbers: np.ndarray, cycle: int | None = None) -> Trend:
+    matrix, pairs = with_pairs(similarities, numbers, least=3)
+    groups = Groups(pairs.cells, circular_distances(numbers, cycle)) if cycle else pairs.by_distance
+    return Trend(matrix, groups).checked("distances")
+
+
+def by_size(similarities: np.ndarray, numbers: np.ndarray) -> Trend:
+    matrix, pairs = with_pairs(similarities, numbers, least=4)
+    cells = matrix[..., *pairs.cells][..., None, None, :]
+    scaled = (matrix - cells.min(axis=-1)) / np.ptp(cells, axis=-1)
+    return Trend(scaled, pairs.by_size).checked("sizes")
+
+
+def by_ratio(similarities: np.ndarray, numbers: np.ndarray) -> Trend:
+    matrix, pairs = with_pairs(similarities, numbers, least=3, positive=True)
+    return Trend(matrix, Ungrouped(pairs.cells, np.log(pairs.larger / pairs.smaller)))
 
 
 def _line(x: np.ndarray, y: np.ndarray, null: np.ndarray) -> Effect:

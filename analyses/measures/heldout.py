@@ -13,17 +13,23 @@ from .checks import (
     as_column,
     centred,
     energy,
+    inner,
     normalized,
     require_at_least,
     require_same,
 )
-from .gram import MOST_SINGLE_FOLDS, ridge_inverse
+from .gram import folds_of, ridge
 from .permutation import Seed, Statistic, shuffles
 from .shapes import in_own_span
-from .subspaces import share_within, top_directions
+from .subspaces import top_directions
 
 _RIDGE = 1e-3
 MOST_COMPONENTS = 17  # of a span that is fitted to centroids, as in the paper
+
+# Each of two tasks may have axes of its own. This takes rows on the first's to the second's.
+Across = Callable[[np.ndarray], np.ndarray]
+# A fit to one task, which gives its result on any other.
+OnAnyTask = Callable[["NumberCode", Across], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -38,66 +44,71 @@ class Probe:
     predictions: np.ndarray  # each from a read-out that never saw its number
 
 
+def same_axes(vectors: np.ndarray) -> np.ndarray:
+    return vectors
+
+
 class NumberCode:
-    """One task's centroids, with the ridge fits of all folds worked out from one inverse."""
+    """One task's centroids, or a stack of them, with the ridge fits of all folds."""
 
     def __init__(self, centroids: np.ndarray) -> None:
-        count = len(centroids)
-        require_at_least(4, count)
+        require_at_least(4, centroids.shape[-2])
         self.points = centred(centroids)
-        places = np.arange(count)
-        # Plain `places % 10` would hold out all the numbers that end in one digit together.
-        folds = places if count <= MOST_SINGLE_FOLDS else (places + places // 10) % 10
-        self.folds, self.same_fold = folds, folds[:, None] == folds
+        self.folds = folds_of(centroids.shape[-2], None, dealt=True)
+        self.same_fold = self.folds[:, None] == self.folds
+        outside = np.arange(self.folds.max() + 1)[:, None] != self.folds
+        self._outside = outside / outside.sum(axis=1, keepdims=True)
         self.deviations = self.points - self.training_means(self.points)
-        self.total = energy(self.deviations)
+        self.total = inner(self.deviations, self.deviations)
 
     def training_means(self, values: np.ndarray) -> np.ndarray:
         """For each row, the mean of the rows outside its fold."""
-        outside = np.arange(self.folds.max() + 1)[:, None] != self.folds
-        return (outside / outside.sum(axis=1, keepdims=True) @ values)[self.folds]
+        return (self._outside @ values).take(self.folds, axis=-2)
 
     @cached_property
     def _ridge(self) -> tuple[np.ndarray, np.ndarray]:
-        """Operators from targets to the read-out fitted on all rows, and to held-out errors."""
-        inverse = ridge_inverse(self.points @ self.points.T, _RIDGE)
-        return inverse @ self.points, np.linalg.solve(inverse * self.same_fold, inverse)
+        """Matrices from targets to the read-out fitted on all rows, and to held-out errors."""
+        inverse, errors = ridge(self.points @ self.points.mT, _RIDGE, self.folds)
+        return inverse @ self.points, errors
 
     @cached_property
     def _coordinates(self) -> np.ndarray:
         return in_own_span(self.points)
 
-    def map_r2(self, other: "NumberCode") -> float:
-        return 1 - energy(self._ridge[1] @ other._coordinates) / other.total
+    def map_r2(self, other: "NumberCode") -> np.ndarray:
+        misses = self._ridge[1] @ other._coordinates
+        return 1 - inner(misses, misses) / other.total
 
-    def shift_r2(self, other: "NumberCode") -> float:
-        return 1 - energy(other.deviations - self.deviations) / other.total
+    def shift_r2(self, other: "NumberCode", across: Across = same_axes) -> np.ndarray:
+        shared = inner(across(self.deviations), other.deviations)
+        return np.minimum(1, (2 * shared - self.total) / other.total)
 
-    def read_out(self, target: np.ndarray) -> Callable[["NumberCode"], float]:
-        """The R² of `probe` alone, at a small part of its cost for each further task."""
+    def read_out(self, target: np.ndarray) -> OnAnyTask:
+        """A function that predicts the target from any task, each number without its fold."""
         _require_varied(target)
         weights, errors = self._ridge
-        directions = (target - self.same_fold * (errors @ target)) @ weights
-        wanted = target - self.training_means(target)
-        total = energy(wanted)
-        return lambda other: 1 - energy(wanted - np.vecdot(other.deviations, directions)) / total
+        # Leaving a fold out takes its held-out errors' part out of the fit on all rows.
+        directions = (target - self.same_fold * (errors @ target)[..., None, :]) @ weights
+        means = self.training_means(target[:, None])[:, 0]
+        return lambda other, across: means + np.vecdot(other.deviations, across(directions))
 
-    def probes(self, target: np.ndarray, orders: np.ndarray) -> Callable[["NumberCode"], Probe]:
-        """Read-outs of the target and of its shuffles, to be scored on any task."""
-        _require_varied(target)
-        targets = np.column_stack([target, target[orders].T])
-        weights, errors = self._ridge
-        means, held_out = self.training_means(targets), errors @ targets
-        wanted = targets - means
+    def r2(self, target: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Against the mean of the training numbers."""
+        spread, misses = target - self.training_means(target[:, None])[:, 0], target - predictions
+        return 1 - np.vecdot(misses, misses) / energy(spread)
+
+    def shuffled_r2(self, target: np.ndarray, orders: np.ndarray) -> OnAnyTask:
+        """A function that gives, on any task, the R² of a read-out of the target in each order."""
+        if not len(orders):
+            return lambda *_: np.empty(0)
+        targets, (weights, errors) = target[orders].T, self._ridge
+        wanted, held_out = targets - self.training_means(targets), errors @ targets
         totals = np.einsum("ij,ij->j", wanted, wanted)
 
-        def scored(other: NumberCode) -> Probe:
-            kernel = other.deviations @ weights.T
-            # Leaving a fold out takes its held-out errors' part out of the fit on all rows.
-            found = kernel @ targets - (kernel * self.same_fold) @ held_out
-            misses = wanted - found
-            r2 = 1 - np.einsum("ij,ij->j", misses, misses) / totals
-            return Probe(Statistic(float(r2[0]), r2[1:], "greater"), means[:, 0] + found[:, 0])
+        def scored(other: NumberCode, across: Across) -> np.ndarray:
+            kernel = other.deviations @ across(weights).T
+            misses = wanted - (kernel @ targets - (kernel * self.same_fold) @ held_out)
+            return 1 - np.einsum("ij,ij->j", misses, misses) / totals
 
         return scored
 
@@ -108,19 +119,21 @@ def _require_varied(target: np.ndarray) -> None:
 
 
 class Halves:
-    """One task's centroids from each of two disjoint sets of frames."""
+    """One task's centroids, or stacks of them, from each of two disjoint sets of frames."""
 
     def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
-        require_at_least(2, len(first))
-        self.k = heldout_rank(len(first))
-        self.points = normalized(centred(first)), normalized(centred(second))
+        require_at_least(2, first.shape[-2])
+        self.k = heldout_rank(first.shape[-2])
+        self.points = normalized(centred(np.stack([first, second], axis=-3)))
 
     @cached_property
-    def _directions(self) -> list[np.ndarray]:
-        return [top_directions(half, self.k) for half in self.points]
+    def _directions(self) -> np.ndarray:
+        """Each half's, in the place of the other half, which they are scored on."""
+        return top_directions(self.points, self.k).mT[..., ::-1, :, :]
 
-    def overlap(self, other: "Halves") -> float:
-        return sum(map(share_within, self._directions, reversed(other.points))) / 2
+    def overlap(self, other: "Halves", across: Across = same_axes) -> np.ndarray:
+        inside = other.points @ across(self._directions).mT
+        return np.minimum(1, inner(inside, inside)).mean(axis=-1)
 
 
 def heldout_rank(n_numbers: int) -> int:
@@ -136,7 +149,7 @@ def transfer(x: ArrayLike, y: ArrayLike) -> Transfer:
     `transfer(y, y).map_r2` is the ceiling of `map_r2`.
     """
     first, second = _codes(x, y)
-    return Transfer(first.map_r2(second), first.shift_r2(second))
+    return Transfer(float(first.map_r2(second)), float(first.shift_r2(second)))
 
 
 def probe(
@@ -148,7 +161,12 @@ def probe(
     """
     first, second = _codes(x, y)
     values = as_column(target, "target", len(first.points))
-    return first.probes(values, shuffles(len(values), draws, rng))(second)
+    orders, predictions = (
+        shuffles(len(values), draws, rng),
+        first.read_out(values)(second, same_axes),
+    )
+    null = first.shuffled_r2(values, orders)(second, same_axes)
+    return Probe(Statistic(float(first.r2(values, predictions)), null, "greater"), predictions)
 
 
 def heldout_overlap(x: ArrayLike, y: ArrayLike) -> float:
@@ -161,7 +179,7 @@ def heldout_overlap(x: ArrayLike, y: ArrayLike) -> float:
     require_same("count of numbers and width", first.shape[1:], second.shape[1:])
     require_at_least(2, min(len(first), len(second)), "frames")
     mine, theirs = (Halves(g[0::2].mean(axis=0), g[1::2].mean(axis=0)) for g in (first, second))
-    return mine.overlap(theirs)
+    return float(mine.overlap(theirs))
 
 
 def _codes(x: ArrayLike, y: ArrayLike) -> tuple[NumberCode, NumberCode]:

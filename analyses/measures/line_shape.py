@@ -1,6 +1,7 @@
 """Whether the number line is compressed, with distance held fixed."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy
@@ -40,22 +41,33 @@ def compression(
     return compression_under(matrix, pairs, shuffles(len(matrix), draws, rng))
 
 
-def compression_under(matrix: np.ndarray, pairs: Pairs, orders: np.ndarray) -> Compression:
-    target, distance = unit(matrix[pairs.cells]), unit(pairs.distance)
-    size = unit(pairs.smaller + pairs.larger)
-    shared = float(distance @ size)
+@lru_cache(maxsize=2)
+def _predictors(pairs: Pairs) -> tuple[np.ndarray, ...]:
+    """A basis of distance and its square; what that leaves of size; and the weights on the pairs
+    that give the coefficients of distance and of size."""
+    distance, size = unit(pairs.distance), unit(pairs.smaller + pairs.larger)
     curve = np.linalg.qr(np.column_stack([distance, unit(distance**2)]))[0]
     size_left = size - curve @ (size @ curve)
     if energy(size_left) < ROUNDING:
         raise Undefined("size and distance cannot be told apart for these numbers")
-    size_weights = (size - shared * distance) / (1 - shared**2)
-    beta_size = float(target @ size_weights)
+    shared = distance @ size
+    weights = [(a - shared * b) / (1 - shared**2) for a, b in ((distance, size), (size, distance))]
+    return curve, unit(size_left), *weights
+
+
+def weight_of_size(matrix: np.ndarray, pairs: Pairs) -> np.ndarray:
+    """`beta_size` alone. It takes stacks."""
+    return unit(matrix[..., *pairs.cells]) @ _predictors(pairs)[-1]
+
+
+def compression_under(matrix: np.ndarray, pairs: Pairs, orders: np.ndarray) -> Compression:
+    curve, size_left, distance_weights, size_weights = _predictors(pairs)
+    target = unit(matrix[pairs.cells])
     fitted = curve @ (target @ curve)
     residual = target - fitted
     # An exact line leaves only rounding, which must not be read as a pattern.
     if energy(residual) < ROUNDING**2:
         residual = np.zeros_like(residual)
-    size_left = unit(size_left)
 
     def partial_r(values: np.ndarray) -> np.ndarray:
         return unit(values - (values @ curve) @ curve.T) @ size_left
@@ -66,8 +78,8 @@ def compression_under(matrix: np.ndarray, pairs: Pairs, orders: np.ndarray) -> C
         else np.empty(0)
     )
     return Compression(
-        beta_distance=float(target @ distance) - shared * beta_size,
-        beta_size=beta_size,
+        beta_distance=float(target @ distance_weights),
+        beta_size=float(target @ size_weights),
         null_beta_size=float(fitted @ size_weights),
         partial_r=Statistic(float(partial_r(residual)), null, "both"),
     )

@@ -11,12 +11,16 @@ from .checks import ROUNDING, Undefined, as_array, as_numbers, require_at_least
 
 def cosine_similarities(centroids: ArrayLike) -> np.ndarray:
     """The square matrix of the cosines between rows."""
-    rows = as_array(centroids, "centroids", 2)
-    products = rows @ rows.T
-    lengths = np.sqrt(products.diagonal())
+    return cosines_of(as_array(centroids, "centroids", 2))
+
+
+def cosines_of(rows: np.ndarray) -> np.ndarray:
+    """It takes stacks."""
+    products = rows @ rows.mT
+    lengths = np.sqrt(np.linalg.diagonal(products))
     if not lengths.all():
         raise Undefined("a vector of zeros has no direction")
-    return products / np.outer(lengths, lengths)
+    return products / (lengths[..., None] * lengths[..., None, :])
 
 
 @lru_cache(maxsize=4)
@@ -44,6 +48,16 @@ class Groups:
     def means(self, values: np.ndarray) -> np.ndarray:
         """Of values whose last axis is in the order of `cells`."""
         return np.add.reduceat(values, self._starts, axis=-1) / self._counts
+
+
+class Ungrouped(Groups):
+    """Each pair is a group of its own, even where two have the same value."""
+
+    def __init__(self, cells: tuple[np.ndarray, np.ndarray], values: np.ndarray) -> None:
+        self.cells, self.levels = cells, values
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +112,20 @@ def similarity_pairs(
         )
     values = as_numbers(numbers, len(matrix))
     order = np.argsort(values)
-    if positive:
-        order = order[values[order] > 0]
-    require_at_least(least, len(order), "positive numbers" if positive else "numbers")
-    matrix, pairs = matrix.take(order, axis=0).take(order, axis=1), pairs_of(values[order])
-    cells, own = matrix[pairs.cells], matrix.diagonal().mean()
+    return with_pairs(matrix[np.ix_(order, order)], values[order], least=least, positive=positive)
+
+
+def with_pairs(
+    matrix: np.ndarray, numbers: np.ndarray, *, least: int, positive: bool = False
+) -> tuple[np.ndarray, Pairs]:
+    """The same for similarities, or a stack of them, whose numbers ascend already."""
+    first = np.count_nonzero(numbers <= 0) if positive else 0
+    require_at_least(least, len(numbers) - first, "positive numbers" if positive else "numbers")
+    matrix, pairs = matrix[..., first:, first:], pairs_of(numbers[first:])
+    cells, own = matrix[..., *pairs.cells], np.linalg.diagonal(matrix).mean(axis=-1)
+    low, high = cells.min(axis=-1), cells.max(axis=-1)
     # Cosines lie close to 1, so their spread is judged against how far they fall short of it.
-    if np.ptp(cells) <= ROUNDING * np.abs(cells - own).max() + ROUNDING**2 * abs(own):
+    shortfall = np.maximum(own - low, high - own)
+    if (high - low <= ROUNDING * shortfall + ROUNDING**2 * abs(own)).any():
         raise Undefined("the similarities do not vary")
     return matrix, pairs

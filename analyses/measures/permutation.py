@@ -155,5 +155,6 @@ def _singular_sums(first: np.ndarray, second: np.ndarray, orders: np.ndarray) ->
     return in_batches(batch, orders, second.size)
 
 
-def singular_sum(first: np.ndarray, second: np.ndarray) -> float:
-    return float(np.linalg.svd(first.T @ second, compute_uv=False).sum())
+def singular_sum(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The sum of the singular values of first.T @ second. It takes stacks."""
+    return np.linalg.svd(first.mT @ second, compute_uv=False).sum(axis=-1)

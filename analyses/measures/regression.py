@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from .checks import energy
+from .checks import energy, inner
 from .code_features import is_real, span_of
 
 
@@ -42,9 +42,9 @@ class Regression:
     def n_features(self) -> int:
         return self.span.shape[1]
 
-    def error(self, gram: np.ndarray) -> float:
-        """The sum of the squared errors on held-out rows."""
-        return max(0.0, float(gram.trace() + 2 * np.vdot(self._partners, gram @ self.bases)))
+    def error(self, gram: np.ndarray) -> np.ndarray:
+        """The sum of the squared errors on held-out rows. It takes stacks."""
+        return np.maximum(0, np.linalg.trace(gram) + 2 * inner(self._partners, gram @ self.bases))
 
     def holds(self, other: "Regression") -> bool:
         """Whether it can express all that the other can, and more."""

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .checks import Inapplicable, as_array, as_count, as_numbers
 from .confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
-from .gram import ascending, folds_of, ridge_inverse
+from .gram import ascending, folds_of, ridge
 from .permutation import Seed, Statistic, in_batches, shuffles
 
 MODULI = (2, 3, 5, 7, 10)
@@ -60,13 +60,7 @@ def _obstacle(whole: bytes, modulus: int) -> str | None:
 
 def held_out_read_out(gram: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The matrix from any targets to their predictions, each by a fit without its own fold."""
-    count, inverse = len(gram), ridge_inverse(gram, _RIDGE)
-    if folds.max() + 1 == count:
-        return np.eye(count) - inverse / inverse.diagonal()[:, None]
-    for fold in range(folds.max() + 1):
-        held = np.flatnonzero(folds == fold)
-        inverse[held] = np.linalg.solve(inverse[np.ix_(held, held)], inverse[held])
-    return np.eye(count) - inverse
+    return np.eye(len(gram)) - ridge(gram, _RIDGE, folds)[1]
 
 
 def accuracy(read_out: np.ndarray, classes: np.ndarray, orders: np.ndarray) -> Statistic:

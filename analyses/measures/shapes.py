@@ -11,6 +11,7 @@ from .checks import (
     Undefined,
     as_array,
     centred,
+    inner,
     normalized,
     require_at_least,
     require_same,
@@ -26,68 +27,78 @@ from .permutation import (
     singular_sum,
 )
 
+_MOST_COMPARED = 70  # values that are ranked by comparing each two
+
 
 def in_own_span(rows: np.ndarray) -> np.ndarray:
     """The rows, rotated so that they need no more dimensions than there are rows."""
-    if len(rows) > rows.shape[1]:
+    if rows.shape[-2] > rows.shape[-1]:
         return rows
-    return np.ascontiguousarray(np.transpose(np.linalg.qr(rows.T, mode="r")))
+    return np.ascontiguousarray(np.asarray(np.linalg.qr(rows.mT, mode="r")).mT)
 
 
 class Shape:
-    """Points without their position, orientation and scale, in as few dimensions as they span."""
+    """Points without their position, orientation and scale, in as few dimensions as they span.
+
+    It may hold a stack of point sets, but then has no tests.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
-        require_at_least(3, len(points))
+        require_at_least(3, count := points.shape[-2])
         # Centred rows add up to 0, so the last adds no dimension to those of the others.
-        self.coordinates = normalized(in_own_span(centred(points))[:, : len(points) - 1])
+        self.coordinates = normalized(in_own_span(centred(points))[..., : count - 1])
 
     def __len__(self) -> int:
-        return len(self.coordinates)
+        return self.coordinates.shape[-2]
 
     def gram(self) -> np.ndarray:
-        return self.coordinates @ self.coordinates.T
+        return self.coordinates @ self.coordinates.mT
 
     def distances(self) -> np.ndarray:
         """Euclidean, for `upper_pairs`. Those that are equal but for rounding come out equal."""
-        gram, (first, second) = self.gram(), upper_pairs(len(self))
-        squares = gram.diagonal()[first] + gram.diagonal()[second] - 2 * gram[first, second]
-        distances = np.sqrt(np.maximum(squares, 0))
-        if np.ptp(distances) <= ROUNDING * distances.max():
+        gram, (i, j) = self.gram(), upper_pairs(len(self))
+        distances = np.sqrt(np.maximum(gram[..., i, i] + gram[..., j, j] - 2 * gram[..., i, j], 0))
+        distances /= distances.max(axis=-1, keepdims=True)
+        if distances.min(axis=-1).max() >= 1 - ROUNDING:
             raise Undefined("all vectors are equally far apart")
-        return np.round(distances / distances.max(), 11)
+        return np.round(distances, 11)
 
     @cached_property
     def ranks(self) -> np.ndarray:
         """Of the distances, scaled so that a dot product is Spearman's correlation."""
         return unit_ranks(self.distances())
 
-    def disparity(self, other: "Shape") -> float:
-        return max(0.0, 1 - singular_sum(self.coordinates, other.coordinates) ** 2)
+    def disparity(self, other: "Shape") -> np.ndarray:
+        return np.maximum(0, 1 - singular_sum(self.coordinates, other.coordinates) ** 2)
+
+    def rank_correlation(self, other: "Shape") -> np.ndarray:
+        return np.minimum(1, np.vecdot(self.ranks, other.ranks))
+
+    def gram_cosine(self, other: "Shape") -> np.ndarray:
+        return np.minimum(1, inner(normalized(self.gram()), normalized(other.gram())))
 
     def procrustes(self, other: "Shape", orders: np.ndarray) -> Statistic:
         null = shuffled_singular_sums(self.coordinates, other.coordinates, orders)
-        return Statistic(self.disparity(other), 1 - null**2, "less")
+        return Statistic(float(self.disparity(other)), 1 - null**2, "less")
 
     def rsa(self, other: "Shape", orders: np.ndarray) -> Statistic:
         null = shuffled_products(self.ranks, other.ranks, orders)
-        return Statistic(min(1.0, float(self.ranks @ other.ranks)), null, "greater")
+        return Statistic(float(self.rank_correlation(other)), null, "greater")
 
     def cka(self, other: "Shape", orders: np.ndarray) -> Statistic:
-        mine, theirs, null = normalized(self.gram()), normalized(other.gram()), np.empty(0)
-        if len(orders):
-            cells = upper_pairs(len(self))
-            null = 2 * shuffled_products(mine[cells], theirs[cells], orders)
-            null += theirs.diagonal()[orders] @ mine.diagonal()
-        return Statistic(min(1.0, float(np.vdot(mine, theirs))), null, "greater")
+        mine, theirs = normalized(self.gram()), normalized(other.gram())
+        cells = upper_pairs(len(self))
+        null = 2 * shuffled_products(mine[cells], theirs[cells], orders)
+        null += theirs.diagonal()[orders] @ mine.diagonal()
+        return Statistic(float(self.gram_cosine(other)), null, "greater")
 
 
 def unit_ranks(values: np.ndarray) -> np.ndarray:
     """Centred ranks of length 1 along the last axis."""
-    if values.ndim > 1 or len(values) > 1000:
+    if values.shape[-1] > _MOST_COMPARED:
         return unit(scipy.stats.rankdata(values, axis=-1))
-    ordered = np.sort(values)  # the same mean ranks, in a tenth of the time for short rows
-    return unit((ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2)
+    # The same mean ranks, in a tenth of the time for short rows.
+    return unit(np.sign(values[..., None] - values[..., None, :]).sum(axis=-1, dtype=float))
 
 
 def shuffled_products(fixed: np.ndarray, moved: np.ndarray, orders: np.ndarray) -> np.ndarray:

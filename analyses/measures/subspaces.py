@@ -41,8 +41,7 @@ def dimensionality(rows: ArrayLike) -> Dimensionality:
     gram, scales = _smaller_gram(deviations), _inverse_spreads(values, deviations)
     wide = len(values) < values.shape[1]
     of_scaled = _smaller_gram(deviations * scales) if wide else gram * np.outer(scales, scales)
-    raw, scaled = _variance_shares(gram), _variance_shares(of_scaled)
-    return Dimensionality(_k95(raw), _k95(scaled), 1 / energy(raw))
+    return Dimensionality(_k95(gram), _k95(of_scaled), float(gram.trace()) ** 2 / energy(gram))
 
 
 def subspace_overlap(x: ArrayLike, y: ArrayLike, k: int) -> float:
@@ -50,7 +49,7 @@ def subspace_overlap(x: ArrayLike, y: ArrayLike, k: int) -> float:
     first, second = as_array(x, "x", 2), as_array(y, "y", 2)
     require_same("width", first.shape[1], second.shape[1])
     directions = top_directions(centred(first), as_count(k, "k", 1))
-    return share_within(directions, normalized(centred(second)))
+    return min(1.0, energy(normalized(centred(second)) @ directions))
 
 
 def svcca(
@@ -79,14 +78,14 @@ def svcca(
     return svcca_of_scores(top_scores(first, k), top_scores(second, k), orders)
 
 
-def canonical_correlation(first: np.ndarray, second: np.ndarray) -> float:
+def canonical_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The mean cosine of the principal angles between two sets of orthonormal columns."""
-    return min(1.0, singular_sum(first, second) / first.shape[1])
+    return np.minimum(1, singular_sum(first, second) / first.shape[-1])
 
 
 def svcca_of_scores(first: np.ndarray, second: np.ndarray, orders: np.ndarray) -> Statistic:
     null = shuffled_singular_sums(first, second, orders) / first.shape[1]
-    return Statistic(canonical_correlation(first, second), null, "greater")
+    return Statistic(float(canonical_correlation(first, second)), null, "greater")
 
 
 def number_shuffles(numbers: np.ndarray, frames: np.ndarray, draws: int, rng: Seed) -> np.ndarray:
@@ -118,14 +117,14 @@ def _inverse_spreads(rows: np.ndarray, deviations: np.ndarray) -> np.ndarray:
 
 
 def top_directions(deviations: np.ndarray, k: int) -> np.ndarray:
-    """The top k principal directions of centred rows, as orthonormal columns."""
-    count, width = deviations.shape
+    """The top k principal directions of centred rows, as orthonormal columns. It takes stacks."""
+    count, width = deviations.shape[-2:]
     variances, vectors = np.linalg.eigh(_smaller_gram(deviations))
-    rank = np.count_nonzero(variances > _NEGLIGIBLE * variances.sum())
-    if rank < k:
-        raise Undefined(f"the vectors have rank {rank}, below k = {k}")
-    top = np.ascontiguousarray(vectors[:, -k:])
-    return top if width <= count else deviations.T @ (top / np.sqrt(variances[-k:]))
+    real = variances > _NEGLIGIBLE * variances.sum(axis=-1, keepdims=True)
+    if (ranks := np.atleast_1d(real.sum(axis=-1))).min() < k:
+        raise Undefined(f"the vectors have rank {ranks[ranks < k][0]}, below k = {k}")
+    top = np.ascontiguousarray(vectors[..., -k:])
+    return top if width <= count else deviations.mT @ (top / np.sqrt(variances[..., None, -k:]))
 
 
 def top_scores(rows: np.ndarray, k: int) -> np.ndarray:
@@ -138,19 +137,10 @@ def require_paired_rows(count: int, k: int) -> None:
     require_at_least(2 * k + 2, count, f"paired sentences for k = {k}")
 
 
-def share_within(directions: np.ndarray, deviations: np.ndarray) -> float:
-    """For centred rows with a sum of squares of 1."""
-    return min(1.0, energy(deviations @ directions))
-
-
 def _smaller_gram(rows: np.ndarray) -> np.ndarray:
-    return rows.T @ rows if rows.shape[1] <= len(rows) else rows @ rows.T
+    return rows.mT @ rows if rows.shape[-1] <= rows.shape[-2] else rows @ rows.mT
 
 
-def _variance_shares(gram: np.ndarray) -> np.ndarray:
+def _k95(gram: np.ndarray) -> int:
     variances = np.linalg.eigvalsh(gram)[::-1]
-    return variances / variances.sum()
-
-
-def _k95(shares: np.ndarray) -> int:
-    return int(np.argmax(np.cumsum(shares) >= 0.95 - 1e-12)) + 1
+    return int(np.argmax(np.cumsum(variances / variances.sum()) >= 0.95 - 1e-12)) + 1

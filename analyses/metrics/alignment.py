@@ -18,16 +18,15 @@ from ..inference.resampling import COSTLY, LIGHT, Resampling
 from ..inference.rows import CORRELATION, SHARE, Row
 from ..inference.tasks import Task, require_other_tokens
 from ..measures.checks import Undefined, require_at_least
-from ..measures.permutation import Statistic
 from ..measures.shapes import Shape
 
+# Each with its value, its test, the cost of that test, and its range.
 _MEASURES = {
-    "rsa": (Shape.rsa, LIGHT, CORRELATION),
-    "cka": (Shape.cka, LIGHT, SHARE),
-    "disparity": (Shape.procrustes, COSTLY, SHARE),
+    "rsa": (Shape.rank_correlation, Shape.rsa, LIGHT, CORRELATION),
+    "cka": (Shape.gram_cosine, Shape.cka, LIGHT, SHARE),
+    "disparity": (Shape.disparity, Shape.procrustes, COSTLY, SHARE),
 }
 _TITLES = {"rsa": "RSA", "cka": "Linear CKA", "disparity": "Procrustes disparity"}
-_NO_DRAWS = np.empty((0, 0), np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +35,8 @@ class _Side:
 
     numbers: np.ndarray
     frames_key: str
-    shapes: list[Shape]  # of the task, and then with each group of frames left out
-    why: str  # there are no shapes, or only the first
+    shapes: list[Shape]  # of the task, and then of the stack of its replicates
+    why: str  # the reason, if either is missing
 
     @property
     def shape(self) -> Shape:
@@ -46,16 +45,14 @@ class _Side:
         return self.shapes[0]
 
     @property
-    def replicates(self) -> list["_Side"]:
-        if len(self.shapes) < 2:
-            raise Undefined(self.why)
-        return [replace(self, shapes=[shape]) for shape in self.shapes[1:]]
+    def left_out(self) -> "_Side":
+        return replace(self, shapes=self.shapes[1:])
 
     def on(self, numbers: np.ndarray) -> "_Side":
         if len(numbers) == len(self.numbers):
             return self
         kept = np.isin(self.numbers, numbers)
-        shapes = [Shape(shape.coordinates[kept]) for shape in self.shapes]
+        shapes = [Shape(shape.coordinates[..., kept, :]) for shape in self.shapes]
         return replace(self, numbers=numbers, shapes=shapes)
 
 
@@ -65,7 +62,7 @@ def _side(task: Task, resampling: Resampling) -> _Side:
         shapes.append(task.shape)
         # These shapes are stored for each layer, so they count as costly.
         if resampling.allows(COSTLY, len(task.numbers), row):
-            shapes += [replicate.shape for replicate in task.replicates]
+            shapes.append(task.left_out.shape)
     return _Side(task.numbers, task.frames_key, shapes, "".join(row.notes))
 
 
@@ -76,16 +73,18 @@ def _compare(row: Row, first: _Side, second: _Side, resampling: Resampling) -> N
     require_at_least(3, len(numbers), "shared numbers")
     first, second = first.on(numbers), second.on(numbers)
     shapes = first.shape, second.shape
-    for name, (measure, cost, bounds) in _MEASURES.items():
+    for name, (measure, test, cost, bounds) in _MEASURES.items():
         with row.attempt(name):
-            estimate = resampling.estimate(COSTLY, row, partial(_value, measure), first, second)
+            estimate = resampling.estimate_at_once(
+                COSTLY, row, partial(_value, measure), first, second
+            )
             row.put_estimate(name, estimate, bounds)
             if len(orders := resampling.orders(cost, len(numbers), row)):
-                row.put_test(measure(*shapes, orders), f"null_{name}", f"{name}_p")
+                row.put_test(test(*shapes, orders), f"null_{name}", f"{name}_p")
 
 
-def _value(measure: Callable[..., Statistic], first: _Side, second: _Side) -> float:
-    return measure(first.shape, second.shape, _NO_DRAWS).value
+def _value(measure: Callable[..., np.ndarray], first: _Side, second: _Side) -> np.ndarray:
+    return measure(first.shape, second.shape)
 
 
 def _between_formats(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
@@ -118,7 +117,9 @@ def _between_models(one: pl.DataFrame, two: pl.DataFrame, resampling: Resampling
     ) -> _Side:
         row.note(*notes)
         values = np.frombuffer(numbers)
-        shapes = [Shape(np.frombuffer(each).reshape(len(values), -1)) for each in points]
+        arrays = [np.frombuffer(points[0]).reshape(len(values), -1)] if points else []
+        arrays += [np.frombuffer(stack).reshape(-1, *arrays[0].shape) for stack in points[1:]]
+        shapes = list(map(Shape, arrays))
         return _Side(values, frames, shapes, why)
 
     for format, task, *sides in one.join(two, ["format", "task"], maintain_order="left").rows():
@@ -186,6 +187,6 @@ ALIGNMENT = Metric(
     keys=text("format", "task", "other_model") | count("other_layer") | text("other_format"),
     added=real(*(f"{name}_{end}" for name in _MEASURES for end in ("low", "high"))),
     between_models=BetweenModels(
-        Record("shapes", _shapes, settings=("nulls_everywhere",)), _between_models
+        Record("shapes", _shapes, version=2, settings=("nulls_everywhere",)), _between_models
     ),
 )

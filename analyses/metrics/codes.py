@@ -42,7 +42,7 @@ def _contest(common: Row, resampling: Resampling, task: Task) -> list[Row]:
     field = field_of(task.numbers, task.cycle, _token_counts(task), named, resampling.seed)
     rows = {code: common.but(code=code) for code in CODES}
     estimates = {MEAN: constant(0)} | {
-        code: resampling.estimate(LIGHT, rows[code], partial(_r2_of, field, code), task)
+        code: resampling.estimate_at_once(LIGHT, rows[code], partial(_r2_of, field, code), task)
         for code in field.codes
     }
 
@@ -71,11 +71,11 @@ def _contest(common: Row, resampling: Resampling, task: Task) -> list[Row]:
     return list(rows.values())
 
 
-def _r2_of(field: Field, code: str, task: Task) -> float:
+def _r2_of(field: Field, code: str, task: Task) -> np.ndarray:
     return task.derived(_r2, field)[code]
 
 
-def _r2(task: Task, field: Field) -> dict[str, float]:
+def _r2(task: Task, field: Field) -> dict[str, np.ndarray]:
     return field.r2(task.gram)
 
 

@@ -1,5 +1,6 @@
 """Whether large numbers lie closer together than small ones at the same distance."""
 
+import numpy as np
 import polars as pl
 
 from ..charts.dot_rows import dot_rows, stacked
@@ -11,14 +12,11 @@ from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import UNBOUNDED, Row
 from ..inference.tasks import Task, note_counts, require_line
 from ..measures import line_shape
+from ..measures.pairs import with_pairs
 
 
-def compression_of(task: Task, draws: int = 0, seed: int = 0) -> line_shape.Compression:
-    return line_shape.compression(task.cosines, task.numbers, draws=draws, rng=seed)
-
-
-def beta_size(task: Task) -> float:
-    return task.derived(compression_of).beta_size
+def beta_size(task: Task) -> np.ndarray:
+    return line_shape.weight_of_size(*with_pairs(task.cosines, task.numbers, least=4))
 
 
 def _compute(row: Row, resampling: Resampling, task: Task) -> None:
@@ -27,9 +25,11 @@ def _compute(row: Row, resampling: Resampling, task: Task) -> None:
     require_line(task, "compression")
     with row.attempt():
         draws = resampling.draws(LIGHT, len(task.numbers), row)
-        found = task.derived(compression_of, draws, resampling.seed)
+        found = line_shape.compression(task.cosines, task.numbers, draws=draws, rng=resampling.seed)
         row.put(beta_distance=found.beta_distance, null_beta_size=found.null_beta_size)
-        row.put_estimate("beta_size", resampling.estimate(LIGHT, row, beta_size, task), UNBOUNDED)
+        row.put_estimate(
+            "beta_size", resampling.estimate_at_once(LIGHT, row, beta_size, task), UNBOUNDED
+        )
         row.put_test(found.partial_r, null=None)
     with row.attempt("exponent"):
         line = line_shape.line_exponent(task.cosines, task.numbers)

@@ -12,24 +12,15 @@ from ..inference.rows import CORRELATION, Row
 from ..inference.tasks import Task, note_counts, note_cycle, require_line
 from ..measures import effects
 
-_EFFECTS = {
-    "distance": effects.distance_effect,  # mean cosine at each distance, on the distance
-    "size": effects.size_effect,  # mean min-max scaled cosine at each smaller number, on that
-    "ratio": effects.ratio_effect,  # each pair's cosine, on the natural log of larger / smaller
-}
-
 
 def _compute(row: Row, resampling: Resampling, task: Task) -> None:
     note_counts(row, task)
     row.put(n_numbers=len(task.numbers))
     note_cycle(row, task)
-    with row.attempt("distance"):
-        distance = partial(_EFFECTS["distance"], cycle=task.cycle)
-        _put_effect(row, "distance", distance, task, resampling)
+    _put_effect(row, "distance", partial(effects.by_distance, cycle=task.cycle), task, resampling)
     require_line(task, "an effect of size or ratio")
-    for name in ("size", "ratio"):
-        with row.attempt(name):
-            _put_effect(row, name, _EFFECTS[name], task, resampling)
+    _put_effect(row, "size", effects.by_size, task, resampling)
+    _put_effect(row, "ratio", effects.by_ratio, task, resampling)
     with row.attempt("ratio curve"):
         curve = effects.ratio_curve(task.cosines, task.numbers)
         row.put(
@@ -40,17 +31,18 @@ def _compute(row: Row, resampling: Resampling, task: Task) -> None:
 
 
 def _put_effect(
-    row: Row, name: str, effect: Callable[..., effects.Effect], task: Task, resampling: Resampling
+    row: Row, name: str, trend: Callable[..., effects.Trend], task: Task, resampling: Resampling
 ) -> None:
-    def r(sample: Task) -> float:
-        return effect(sample.cosines, sample.numbers).r.value
+    def r(sample: Task) -> np.ndarray:
+        return trend(sample.cosines, sample.numbers).r
 
-    draws = resampling.draws(LIGHT, len(task.numbers), row)
-    found = effect(task.cosines, task.numbers, draws=draws, rng=resampling.seed)
-    row.put_estimate(f"{name}_r", resampling.estimate(LIGHT, row, r, task), CORRELATION)
-    row.put_test(found.r, f"null_{name}_r", f"{name}_p")
-    for column in ("slope", "intercept", "pearson_p"):
-        row.values[f"{name}_{column}"] = getattr(found, column)
+    with row.attempt(name):
+        draws = resampling.draws(LIGHT, len(task.numbers), row)
+        found = trend(task.cosines, task.numbers).effect(draws, resampling.seed)
+        row.put_estimate(f"{name}_r", resampling.estimate_at_once(LIGHT, row, r, task), CORRELATION)
+        row.put_test(found.r, f"null_{name}_r", f"{name}_p")
+        for column in ("slope", "intercept", "pearson_p"):
+            row.values[f"{name}_{column}"] = getattr(found, column)
 
 
 def _columns(name: str) -> Columns:

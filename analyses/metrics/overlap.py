@@ -11,32 +11,46 @@ from ..inference.resampling import COSTLY, Resampling
 from ..inference.rows import SHARE, Row
 from ..inference.tasks import Task, on_shared_numbers
 from ..measures import subspaces
-from ..measures.checks import centred, normalized
+from ..measures.checks import ROUNDING, Undefined, centred
 from .dimensionality import choose_k, require_k
-
-
-def _directions(task: Task, k: int) -> np.ndarray:
-    return subspaces.top_directions(centred(task.vectors), k)
 
 
 def _compute(common: Row, resampling: Resampling, tasks: list[Task]) -> Iterator[Row]:
     k = choose_k(tasks, resampling.settings.rank)
-    deviations = cache(lambda task: normalized(centred(task.vectors)))
+    deviations = cache(lambda task: centred(task.coordinates))
 
-    def overlap(task: Task, other: Task) -> float:
-        return subspaces.share_within(task.derived(_directions, require_k(k)), deviations(other))
+    @cache
+    def total(task: Task) -> np.ndarray:
+        spread = _spread(task, deviations(task))
+        if (spread <= ROUNDING**2 * task.kept[..., task.groups].sum(axis=-1)).any():
+            raise Undefined("the vectors do not vary")
+        return spread
+
+    def overlap(task: Task, other: Task) -> np.ndarray:
+        directions = task.span.across(other.span)(task.derived(_directions, require_k(k)))
+        return np.minimum(1, _spread(other, deviations(other) @ directions.mT) / total(other))
 
     for other in tasks:
         for task in tasks:
             row = common.but(task=task.name, other=other.name, k=k)
             with row.attempt():
                 sides = on_shared_numbers(task, other)
-                row.put_estimate(
-                    "overlap", resampling.estimate(COSTLY, row, overlap, *sides), SHARE
-                )
+                estimate = resampling.estimate_at_once(COSTLY, row, overlap, *sides)
+                row.put_estimate("overlap", estimate, SHARE)
                 row.put(null_overlap=require_k(k) / task.layer.vectors.shape[1])
             yield row
         deviations.cache_clear()  # these are copies of the vectors
+
+
+def _directions(task: Task, k: int) -> np.ndarray:
+    return task.stacked(lambda one: subspaces.top_directions(centred(one.coordinates), k).T)
+
+
+def _spread(task: Task, rows: np.ndarray) -> np.ndarray:
+    """The sum of squares about their mean, of the rows of the sentences that the task keeps."""
+    kept = task.kept[..., task.groups].astype(float)
+    sums = np.vecmat(kept, rows)
+    return np.vecdot(kept, np.vecdot(rows, rows)) - np.vecdot(sums, sums) / kept.sum(axis=-1)
 
 
 OVERLAP = Metric(

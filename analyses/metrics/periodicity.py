@@ -37,7 +37,7 @@ def _compute(row: Row, resampling: Resampling, task: Task) -> Iterator[Row]:
     length = len(periods.longest_run(task.numbers))
     row.put(n_numbers=length)
     draws = resampling.draws(LIGHT, length, row)
-    found = periods.periodicity(task.centroids, task.numbers, draws=draws, rng=resampling.seed)
+    found = periods.periodicity(task.points, task.numbers, draws=draws, rng=resampling.seed)
     for period, share in found.items():
         one = row.but(period=period, share=share.value)
         one.put_test(share, "null_share")

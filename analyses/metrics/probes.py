@@ -1,6 +1,6 @@
 """Read-outs that are trained in one task and format, and scored on held-out numbers in another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
@@ -15,8 +15,8 @@ from ..inference.columns import NUMBERS, TEST, real, text
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, item_centred, require_line, require_other_tokens
-from ..measures.heldout import NumberCode, Probe
-from ..measures.permutation import shuffles
+from ..measures.heldout import OnAnyTask, Probe
+from ..measures.permutation import Statistic, shuffles
 from .transfer import number_code
 
 _TARGETS = {"log_magnitude": "Log magnitude", "parity": "Parity"}
@@ -43,12 +43,14 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
 def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target: str) -> None:
     row.put(n_numbers=len(task.numbers))
     draws = resampling.draws(LIGHT, len(task.numbers), row)
-    found = task.derived(_seeded_probes, target, draws, resampling.seed)(other.derived(number_code))
-    estimate = resampling.estimate(LIGHT, row, partial(probe_r2, target), task, other)
+    estimate = resampling.estimate_at_once(LIGHT, row, partial(probe_r2, target), task, other)
     row.put_estimate("r2", estimate, R2)
-    row.put_test(found.r2, "null_r2")
+    shuffled = task.derived(_shuffled_r2, target, draws, resampling.seed)
+    null = shuffled(other.derived(number_code), task.span.across(other.span))
+    row.put_test(Statistic(estimate.value, null, "greater"), "null_r2")
     if target == "parity":
-        row.put(accuracy=float(np.mean((found.predictions > 0.5) == task.numbers % 2)))
+        said_odd = _predictions(target, task, other) > 0.5
+        row.put(accuracy=float(np.mean(said_odd == task.numbers % 2)))
 
 
 def with_target(task: Task, target: str) -> Task:
@@ -63,20 +65,27 @@ def _numbers_with(task: Task, target: str) -> np.ndarray:
 
 
 def probe(task: Task, other: Task, target: str, orders: np.ndarray) -> Probe:
-    trained = task.derived(number_code).probes(_values(task, target), orders)
-    return trained(other.derived(number_code))
+    shuffled = task.derived(number_code).shuffled_r2(_values(task, target), orders)
+    null = shuffled(other.derived(number_code), task.span.across(other.span))
+    r2 = Statistic(float(probe_r2(target, task, other)), null, "greater")
+    return Probe(r2, _predictions(target, task, other))
 
 
-def _seeded_probes(task: Task, target: str, draws: int, seed: int) -> Callable[[NumberCode], Probe]:
+def _shuffled_r2(task: Task, target: str, draws: int, seed: int) -> OnAnyTask:
     orders = shuffles(len(task.numbers), draws, seed)
-    return task.derived(number_code).probes(_values(task, target), orders)
+    return task.derived(number_code).shuffled_r2(_values(task, target), orders)
 
 
-def probe_r2(target: str, task: Task, other: Task) -> float:
-    return task.derived(_read_out, target)(other.derived(number_code))
+def probe_r2(target: str, task: Task, other: Task) -> np.ndarray:
+    return task.derived(number_code).r2(_values(task, target), _predictions(target, task, other))
 
 
-def _read_out(task: Task, target: str) -> Callable[[NumberCode], float]:
+def _predictions(target: str, task: Task, other: Task) -> np.ndarray:
+    read_out = task.derived(_read_out, target)
+    return read_out(other.derived(number_code), task.span.across(other.span))
+
+
+def _read_out(task: Task, target: str) -> OnAnyTask:
     return task.derived(number_code).read_out(_values(task, target))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -104,16 +105,15 @@ def _pair_values(numbers: np.ndarray, table: Sequence[Sequence[float]]) -> np.nd
 
 def _written(task: Task) -> tuple[str, ...]:
     """Each number as its first sentence writes it."""
-    firsts = task.places[task.starts]
-    spans = task.layer.rows[firsts].select("text", "span_start", "span_stop").rows()
-    if all(None not in span for span in spans):
-        start, stop = pl.col("span_start"), pl.col("span_stop")
-        marks = task.layer.rows[task.places].select(
-            "number", mark=pl.col("text").str.slice(start, stop - start)
-        )
-        if marks.drop_nulls().unique()["mark"].is_duplicated().any():
+    rows = task.columns("text", "span_start", "span_stop").rows()
+    marks = [None if None in row else row[0][row[1] : row[2]] for row in rows]
+    if None not in (firsts := tuple(marks[start] for start in task.starts)):
+        written = {
+            pair for pair in zip(marks, task.row_numbers, strict=True) if pair[0] is not None
+        }
+        if len({mark for mark, _ in written}) < len(written):
             raise Inapplicable("the marked text is not the number")
-        return tuple(text[start:stop] for text, start, stop in spans)
+        return cast(tuple[str, ...], firsts)
     if task.format == "digit":
         return tuple(np.format_float_positional(number, trim="-") for number in task.numbers)
     raise Undefined("the written numbers are not stored")

@@ -32,17 +32,14 @@ def _compute(common: Row, resampling: Resampling, tasks: list[Task]) -> Iterator
 
 
 def _put_svcca(row: Row, first: Task, second: Task, k: int, resampling: Resampling) -> None:
-    # A frame leaves both tasks at once, or their rows would no longer pair.
-    partners = {first: second}
-
-    def svcca(sample: Task) -> float:
-        if sample not in partners:
-            partners.update(zip(first.replicates, second.replicates, strict=True))
-        mine, theirs = sample.derived(_scores, k), partners[sample].derived(_scores, k)
+    def svcca(sample: Task) -> np.ndarray:
+        # A frame leaves both tasks at once, or their rows would no longer pair.
+        partner = second.left_out if sample.is_stack else second
+        mine, theirs = sample.derived(_scores, k), partner.derived(_scores, k)
         return subspaces.canonical_correlation(mine, theirs)
 
     subspaces.require_paired_rows(len(first.places), k)
-    row.put_estimate("svcca", resampling.estimate(COSTLY, row, svcca, first), SHARE)
+    row.put_estimate("svcca", resampling.estimate_at_once(COSTLY, row, svcca, first), SHARE)
     if draws := resampling.draws(COSTLY, len(first.numbers), row):
         with row.attempt("no null"):
             orders = first.derived(_number_shuffles, draws, resampling.seed)
@@ -51,7 +48,14 @@ def _put_svcca(row: Row, first: Task, second: Task, k: int, resampling: Resampli
 
 
 def _scores(task: Task, k: int) -> np.ndarray:
-    return subspaces.top_scores(task.vectors, k)
+    """A sentence that is left out scores 0, so that replicates of any size make a stack."""
+
+    def of(sample: Task) -> np.ndarray:
+        scores = np.zeros((len(task.places), k))
+        scores[task.places.searchsorted(sample.places)] = subspaces.top_scores(sample.vectors, k)
+        return scores
+
+    return task.stacked(of)
 
 
 def _number_shuffles(task: Task, draws: int, seed: int) -> np.ndarray:
@@ -60,9 +64,9 @@ def _number_shuffles(task: Task, draws: int, seed: int) -> np.ndarray:
 
 def _paired(task: Task, other: Task) -> tuple[Task, Task]:
     """Both tasks on the rows whose number and item they share."""
-    mine, theirs = (np.rec.fromarrays([t.row_numbers, t.items]) for t in (task, other))
-    if np.array_equal(mine, theirs):
+    if np.array_equal(task.row_numbers, other.row_numbers) and (task.items == other.items).all():
         return task, other
+    mine, theirs = (np.rec.fromarrays([t.row_numbers, t.items]) for t in (task, other))
     shared, here, there = np.intersect1d(mine, theirs, return_indices=True)
     if not len(shared):
         raise Undefined("no rows pair by number and item")

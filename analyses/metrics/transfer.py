@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from ..charts.dot_rows import OWN, SAME_TASK, dot_rows, stacked
@@ -15,7 +16,6 @@ from ..inference.outline import Outline
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, SHARE, Row
 from ..inference.tasks import Task, item_centred, of_pair
-from ..measures.checks import Undefined
 from ..measures.heldout import Halves, NumberCode
 
 
@@ -23,38 +23,38 @@ def _compute(row: Row, resampling: Resampling, task: Task, other: Task) -> None:
     task, other = item_centred(row, task, other)
     row.put(n_numbers=len(task.numbers))
     with row.attempt("map_r2 and shift_r2"):
-        row.put_estimate("map_r2", resampling.estimate(LIGHT, row, map_r2, task, other), R2)
+        row.put_estimate("map_r2", resampling.estimate_at_once(LIGHT, row, map_r2, task, other), R2)
         row.put(shift_r2=shift_r2(task, other))
     with row.attempt("heldout_overlap"):
-        overlap = resampling.estimate(LIGHT, row, heldout_overlap, task, other)
+        overlap = resampling.estimate_at_once(LIGHT, row, heldout_overlap, task, other)
         row.put_estimate("heldout_overlap", overlap, SHARE)
         row.put(k=task.derived(_halves).k)
 
 
 @of_pair
-def map_r2(task: Task, other: Task) -> float:
+def map_r2(task: Task, other: Task) -> np.ndarray:
     return task.derived(number_code).map_r2(other.derived(number_code))
 
 
 @of_pair
 def shift_r2(task: Task, other: Task) -> float:
-    return task.derived(number_code).shift_r2(other.derived(number_code))
+    mine, theirs = task.derived(number_code), other.derived(number_code)
+    return float(mine.shift_r2(theirs, task.span.across(other.span)))
 
 
 @of_pair
-def heldout_overlap(task: Task, other: Task) -> float:
-    return task.derived(_halves).overlap(other.derived(_halves))
+def heldout_overlap(task: Task, other: Task) -> np.ndarray:
+    return task.derived(_halves).overlap(other.derived(_halves), task.span.across(other.span))
 
 
 def number_code(task: Task) -> NumberCode:
-    return NumberCode(task.centroids)
+    return NumberCode(task.points)
 
 
 def _halves(task: Task) -> Halves:
-    first, second = (task.where(task.groups % 2 == half) for half in (0, 1))
-    if min(len(first.numbers), len(second.numbers)) < len(task.numbers):
-        raise Undefined("each number must be in 2 frames, or in 4 for an interval")
-    return Halves(first.centroids, second.centroids)
+    lacking = "each number must be in 2 frames, or in 4 for an interval"
+    odd = np.arange(task.n_groups) % 2 == 1
+    return Halves(*(task.points_of(task.kept & half, lacking) for half in (~odd, odd)))
 
 
 def _rows(subject: Subject) -> pl.DataFrame:

@@ -1,0 +1,46 @@
+"""Axes of a task's own, which make the cost of its measures independent of the model's width.
+
+45 sentences span at most 45 dimensions, however wide the model. Their coordinates in that span
+have the same lengths and angles as their vectors. Two tasks meet through the products of their
+axes, which are one block of the layer's Gram matrix. Only the blocks that are used are computed:
+the whole matrix would take 24 GB for 999 numbers in the built-in tasks.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..measures.heldout import Across, same_axes
+
+_LEAST_SAVING = 4  # the width over the sentences, below which the model's own axes are quicker
+
+
+class Span:
+    def __init__(self, vectors: np.ndarray, places: np.ndarray) -> None:
+        """Of these places among a layer's vectors."""
+        self._vectors, self._places = vectors, np.sort(places)
+        self._is_narrow = _LEAST_SAVING * len(places) <= vectors.shape[1]
+        self._products: dict[Span, np.ndarray] = {}
+
+    @cached_property
+    def _axes_and_coordinates(self) -> tuple[np.ndarray, np.ndarray]:
+        axes, coordinates = np.linalg.qr(self._vectors[self._places].T)
+        return axes, np.ascontiguousarray(coordinates.T)
+
+    def coordinates(self, places: np.ndarray) -> np.ndarray:
+        if not self._is_narrow:
+            return self._vectors[places]
+        return self._axes_and_coordinates[1][self._places.searchsorted(places)]
+
+    def across(self, other: "Span") -> Across:
+        """Projects rows of coordinates in this span on the other span."""
+        if other is self or not (self._is_narrow or other._is_narrow):
+            return same_axes
+        if other not in self._products:
+            mine, theirs = (
+                s._axes_and_coordinates[0] if s._is_narrow else None for s in (self, other)
+            )
+            products = theirs if mine is None else mine.T if theirs is None else mine.T @ theirs
+            assert products is not None
+            self._products[other], other._products[self] = products, products.T
+        return self._products[other].__rmatmul__
