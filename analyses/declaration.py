@@ -133,6 +133,7 @@ class Metric:
     between_models: BetweenModels | None = None
     # Completes the whole table from the other tables' views.
     finish: Callable[[DuckDBPyConnection, pl.DataFrame, Settings], pl.DataFrame] | None = None
+    needs: Sequence[str] = ()  # the tables and records that `finish` reads
 
     @property
     def of_answers(self) -> bool:

@@ -49,9 +49,8 @@ def metric(
     share. It gives a float, or NaN where it has no value.
 
     The null shuffles the rows of the last centroids. `alternative` says on which side of the null
-    a value counts as evidence; "two-sided" doubles the smaller p, as SciPy does. Stored results
-    are reused until the function's code, or what that refers to, changes. Change `version` after
-    a change that this cannot show, such as in a file that it reads.
+    a value counts as evidence; "two-sided" doubles the smaller p, as SciPy does. Each analysis
+    that names the metric computes it anew, so `version` is not needed and changes nothing.
     """
     for name, value, allowed in (
         ("scope", scope, Scope),
@@ -79,7 +78,7 @@ def metric(
             COLUMNS,
             partial(_compute, function, alternative),
             [own_figure(name, description)],
-            version=f"{version} {scope} {alternative}",
+            version=version,
             function=function,
         )
 

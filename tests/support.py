@@ -134,7 +134,7 @@ def draw_few_figures(patch):
 
     patch.setattr("numgeom.pipeline.runs.analysis.update.figures_with", few)
     # Starting processes would take longer than these small analyses do.
-    patch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_SECONDS_FOR_PROCESSES", 60)
+    patch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_WEIGHT_FOR_PROCESSES", 60)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -20,9 +20,9 @@ from ..store.records import read_study, write_study
 from ..store.stimulus_set import read_stimuli
 from ..study.study import Study, analysis_settings, as_study
 from .analysis.own_metrics import own_metrics
-from .analysis.scene import Scene, noticing_changes, scene_of
+from .analysis.scene import Scene, limited_to, noticing_changes, scene_of
 from .analysis.steps import Cache, Worker
-from .analysis.update import Analysis, table_path, update
+from .analysis.update import Analysis, table_path, update, update_tables
 from .drift import drift, outdated_edits
 
 
@@ -35,6 +35,7 @@ def analyze(
     scheduler: str | None = None,
     metrics: Sequence[Any] | None = None,
     model_pairs: str | None = None,
+    only: str | Sequence[str] = (),
 ) -> dict[str, pl.DataFrame]:
     """Write the metric tables, the figures and the report, and give the tables by name.
 
@@ -42,10 +43,11 @@ def analyze(
     given: then its settings are used and stored, as is `model_pairs`. Results go into the
     warehouse, or into `output`. `image_formats` adds "pdf" or "png" to the SVG figures.
     `scheduler` is the address of a Dask cluster. `metrics` adds your own: functions with `metric`
-    above them, or Python files of those.
+    above them, or Python files of those. `only` names tables: just those and what they need are
+    computed, and nothing is drawn.
     """
     analysis = run_analysis(
-        study, warehouse, output, image_formats, scheduler, metrics, model_pairs
+        study, warehouse, output, image_formats, scheduler, metrics, model_pairs, only
     )
     raise_failures(analysis)
     return analysis.tables
@@ -66,10 +68,15 @@ def run_analysis(
     scheduler: str | None,
     metrics: Sequence[Any] | None,
     model_pairs: str | None,
+    only: str | Sequence[str] = (),
 ) -> Analysis:
     images = [image_formats] if isinstance(image_formats, str) else list(image_formats)
     for kind in set(images) - set(IMAGE_FORMATS):
         raise InputError(f"'{kind}' is not an image format. {suggest(kind, IMAGE_FORMATS)}")
+    if only and images:
+        raise InputError(
+            "--only draws nothing, so it takes no image format. Leave one of them out."
+        )
     study = None if study is None else as_study(study)
     root = locate(warehouse or (default_folder(study.name) if study else only_warehouse()))
     catalog = read_catalog(root)
@@ -83,17 +90,22 @@ def run_analysis(
     folder = _output_folder(root, output)
     with noticing_changes(catalog):
         scene = scene_of(catalog, settings, own)
+        if only:
+            scene = limited_to(scene, [only] if isinstance(only, str) else only)
         notices = _warnings(scene, study)
         with locked(folder, "metrics"):
             worker = Worker(Cache(folder), root, scheduler)
             keep_own = study is None and metrics is None
-            analysis = update(scene, worker, folder, images, notices, keep_own)
+            if only:
+                analysis = update_tables(scene, worker, folder)
+            else:
+                analysis = update(scene, worker, folder, images, notices, keep_own)
     if folder == root and settings.stored() != catalog.study.analysis:
         with locked(root, "study"):
             write_study(
                 root, replace(read_study(root) or catalog.study, analysis=settings.stored())
             )
-    for text in analysis.headline.cautions:
+    for text in analysis.headline.cautions if analysis.headline else ():
         notice(text)
     return analysis
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
@@ -86,24 +86,29 @@ def table_files(root: Path) -> dict[str, str]:
     }
 
 
-def changed_inputs(catalog: Catalog) -> list[str]:
-    """Those that are not what the stored analysis was made from."""
-    before = read_manifest(catalog.root).get("inputs", {})
-    now = inputs_of(catalog, catalog.study.analysis)
-    return [key for key in now | before if now.get(key) != before.get(key)]
+def made_from(manifest: Mapping[str, Any], table: str | None) -> dict[str, str]:
+    """The inputs of a table, which `analyze --only` may have made later than the rest."""
+    return manifest.get("newer", {}).get(table, manifest.get("inputs", {}))
 
 
-def staleness(catalog: Catalog) -> str | None:
-    """Why the stored metrics are stale; None if they are current or there are none."""
+def changed_inputs(catalog: Catalog, tables: Collection[str] | None = None) -> list[str]:
+    """Those that are not what the stored analysis, or these tables of it, were made from."""
+    manifest, now = read_manifest(catalog.root), inputs_of(catalog, catalog.study.analysis)
+    before = [made_from(manifest, t) for t in tables or [None, *manifest.get("newer", {})]]
+    return [*{key: None for then in before for key in now | then if now.get(key) != then.get(key)}]
+
+
+def staleness(catalog: Catalog, tables: Collection[str] | None = None) -> str | None:
+    """Why the stored analysis, or these tables of it, are stale; None if they are not."""
     manifest = read_manifest(catalog.root)
     if not manifest:
         return None
     from ...analyses.registry import METRICS as BUILT_IN
 
-    changed, versions = changed_inputs(catalog), manifest.get("versions", {})
+    changed, versions = changed_inputs(catalog, tables), manifest.get("versions", {})
     reasons = [f"the {' and the '.join(changed)} have changed since"] if changed else []
-    tables = [BUILT_IN[name] for name in table_files(catalog.root) if name in BUILT_IN]
-    if corrected := [t.name for t in tables if versions.get(t.name) != t.full_version]:
+    built_in = [BUILT_IN[name] for name in tables or table_files(catalog.root) if name in BUILT_IN]
+    if corrected := [t.name for t in built_in if versions.get(t.name) != t.full_version]:
         reasons.append(f"this release computes {series(corrected, 3)} differently")
     if failed := manifest.get("failed"):
         reasons.append(f"{series(failed)} failed in the last analysis")

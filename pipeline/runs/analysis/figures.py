@@ -1,11 +1,12 @@
-"""The saved figures and the report: steps for a figure's rows, and for each image."""
+"""The saved figures, and their data for the report: a step for each figure."""
 
 import hashlib
 import json
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -40,7 +41,11 @@ def drawing_code() -> str:
 
 
 class Gallery:
-    """The figures of an analysis. One that fails is left out, with its reason in `failures`."""
+    """The figures of an analysis. One that fails is left out, with its reason in `failures`.
+
+    The cache holds one *output* for each figure and model: its specification, its rows for the
+    report, and its images.
+    """
 
     def __init__(
         self,
@@ -49,130 +54,93 @@ class Gallery:
         models: Sequence[Model],
         figures: Sequence[Figure],
         tables: Mapping[str, pl.DataFrame],
+        kinds: Sequence[str],
     ) -> None:
-        self.cache, self.models, self.failures = worker.cache, models, {}
-        self._worker, self._tables = worker, tables
+        self._cache, self._models, self._tables, self._kinds = worker.cache, models, tables, kinds
+        self._outline, self._common = outline, fingerprint([drawing_code(), asdict(outline), kinds])
         self._by_model = cache(lambda name: tables[name].partition_by("model", as_dict=True))
         self._digest = cache(lambda name, model: _digest(self._slice(name, [model])))
-        common = fingerprint([drawing_code(), asdict(outline)])
-        joint = [f for f in figures if isinstance(f, JointFigure) and "claims" in tables]
-        figures = [
-            f for f in figures if tables.keys() >= set(f.reads) and not isinstance(f, JointFigure)
-        ]
+        self._keys: dict[tuple[str, str | None], str] = {}  # by figure and model; None for several
         self._bundle = fingerprint(["bundle", version("vl-convert-python")])
-        self._specs = {f.name: fingerprint([common, f.name]) for f in figures}
-        self._rows = {
-            (m.name, f.name): self._rows_key(common, m, f) for m in models for f in figures
-        }
-        steps = [Step({self._bundle: None}, lambda _: (_bundle,), 4)]
+        steps = [Step({self._bundle: None}, lambda _: (_bundle,), 2)]
         for figure in figures:
-            job = partial(_json_job, outputs.empty_spec, figure, lambda: outline)
-            steps.append(Step({self._specs[figure.name]: None}, job, 0.3))
-            for model in models:
-                subject = partial(self._subject, outline, model, figure)
-                job = partial(_json_job, outputs.figure_output, figure, subject)
-                steps.append(Step({self._rows[model.name, figure.name]: None}, job, 0.1))
-        self._joint: dict[str, str] = {}  # the key of each figure of the whole study
-        for figure in joint if compared(models) else ():
-            shown, remarks = figure.cast(models, False)
-            if shown:
-                reads = [table for table in (*figure.reads, "cautions") if table in tables]
-                digests = [self._digest(t, name) for t in reads for name in _family(shown)]
-                key = fingerprint([common, figure.name, [*map(asdict, shown)], remarks, digests])
-                lineup = partial(self._lineup, outline, shown, reads, remarks)
-                steps.append(Step({key: None}, partial(_json_job, study_output, figure, lineup), 1))
-                self._joint[figure.name] = key
+            if not isinstance(figure, JointFigure) and tables.keys() >= set(figure.reads):
+                steps.append(self._step_of_each_model(figure))
+            elif isinstance(figure, JointFigure) and "claims" in tables and compared(models):
+                steps += self._steps_of_several(figure)
         errors = worker.complete("Figures", steps)
         if self._bundle in errors:
             raise errors[self._bundle]
-        of_models = ((name, key) for (_, name), key in self._rows.items())
-        for name, key in [*self._specs.items(), *of_models, *self._joint.items()]:
-            if key in errors:
-                self.failures.setdefault(f"figure {name}", explain(errors[key]))
+        self.failures = {
+            f"figure {name}": explain(errors[key])
+            for (name, _), key in self._keys.items()
+            if key in errors
+        }
+        keys = {name: key for (name, _), key in self._keys.items()}
         self.figures = [
-            (figure, json.loads(self.cache[self._specs[figure.name]]))
-            for figure in figures
-            if f"figure {figure.name}" not in self.failures
-        ] + [
-            (figure, self._output(key)["spec"])
-            for figure in joint
-            if (key := self._joint.get(figure.name)) and key not in errors
+            (figure, json.loads(self._cache[keys[figure.name]])["spec"])
+            for figure in sorted(figures, key=lambda figure: isinstance(figure, JointFigure))
+            if figure.name in keys and f"figure {figure.name}" not in self.failures
         ]
+
+    def _step_of_each_model(self, figure: Figure) -> Step:
+        def subject(model: Model) -> Subject:
+            layers = model.layers or [model.layer]
+            return Subject(self._outline, model, layers, self._read(figure, [model]))
+
+        def job(models: list[Model]) -> Job:
+            return _draw_each, figure, list(map(subject, models)), self._kinds
+
+        parts = {self._key(figure, model.name, [model]): model for model in self._models}
+        return Step(parts, job, 0.3 * len(parts))
+
+    def _steps_of_several(self, figure: JointFigure) -> Iterator[Step]:
+        shown, remarks = figure.cast(self._models, False)
+
+        def job(_: list[None]) -> Job:
+            lineup = Lineup(self._outline, shown, self._read(figure, shown), remarks=remarks)
+            return _draw_several, figure, lineup, self._kinds
+
+        if shown:
+            yield Step({self._key(figure, None, shown, remarks): None}, job, 1)
+
+    def _key(self, figure: Figure, whose: str | None, models: list[Model], *more: Any) -> str:
+        digests = [self._digest(t, name) for t in self._reads(figure) for name in _family(models)]
+        key = fingerprint([self._common, figure.name, [*map(asdict, models)], digests, more])
+        return self._keys.setdefault((figure.name, whose), key)
+
+    def _reads(self, figure: Figure) -> list[str]:
+        return [table for table in (*figure.reads, "cautions") if table in self._tables]
+
+    def _read(self, figure: Figure, models: list[Model]) -> dict[str, pl.DataFrame]:
+        return {table: self._slice(table, _family(models)) for table in self._reads(figure)}
 
     def _slice(self, table: str, models: Sequence[str]) -> pl.DataFrame:
         empty, parts = self._tables[table].clear(), self._by_model(table)
-        return pl.concat([parts.get((model,), empty) for model in sorted(models)])
-
-    def _rows_key(self, common: str, model: Model, figure: Figure) -> str:
-        names = [model.name, *model.relatives]
-        digests = [
-            self._digest(table, name) for table in (*figure.reads, "cautions") for name in names
-        ]
-        return fingerprint([common, figure.name, asdict(model), digests])
-
-    def _subject(self, outline: Outline, model: Model, figure: Figure) -> Subject:
-        tables = {
-            t: self._slice(t, [model.name, *model.relatives]) for t in (*figure.reads, "cautions")
-        }
-        return Subject(outline, model, model.layers or [model.layer], tables)
-
-    def _lineup(
-        self, outline: Outline, models: list[Model], reads: list[str], remarks: list[str]
-    ) -> Lineup:
-        tables = {table: self._slice(table, _family(models)) for table in reads}
-        return Lineup(outline, models, tables, remarks=remarks)
-
-    def _output(self, key: str) -> dict[str, Any]:
-        return json.loads(self.cache[key])
-
-    def _outputs(self, model: Model | None) -> Iterator[tuple[Figure, Any, str]]:
-        """The figures of a model, or of the whole study, each with the key of its output."""
-        for figure, spec in self.figures:
-            if model is None and figure.name in self._joint:
-                yield figure, spec, self._joint[figure.name]
-            elif model is not None and figure.name not in self._joint:
-                yield figure, spec, self._rows[model.name, figure.name]
+        return pl.concat([parts.get((model,), empty) for model in models])
 
     @property
     def bundle(self) -> str:
-        return self.cache[self._bundle].decode()
+        return self._cache[self._bundle].decode()
 
-    def save(
-        self, con: DuckDBPyConnection, kinds: Sequence[str], save: Save
-    ) -> tuple[list[str], str, list[str]]:
+    def save(self, con: DuckDBPyConnection, save: Save) -> tuple[list[str], str, list[str]]:
         """Save every figure. Gives the report each model's data and the study's; and notices."""
-        packed, steps, paths = [], [], {}
+        packed, svgs = [], []
         obstacles: dict[str, dict[str, str | None]] = defaultdict(dict)  # by figure and caption
-        for model in [*self.models, None]:
+        for model in [*self._models, None]:
             records = {}
-            for figure, spec, source in self._outputs(model):
-                output = self._output(source)
-                records[figure.name] = output["record"]
-                obstacles[figure.name] |= output["obstacles"]
-                for path, filling in output["saved"].items():
-                    text = json.dumps(spec | filling, allow_nan=False).encode()
-                    save(f"{path}.vl.json", text)
-                    drawn = [hashlib.sha256(text).hexdigest(), self._bundle]
-                    keys = {fingerprint([drawn, kind]): kind for kind in kinds}
-                    paths |= {f"{path}.{kind}": key for key, kind in keys.items()}
-                    job = partial(self._image_job, source, spec, path)
-                    steps.append(Step(keys, job, 0.4))
+            for figure, _ in self.figures:
+                if key := self._keys.get((figure.name, model and model.name)):
+                    output = json.loads(self._cache[key])
+                    records[figure.name] = output["record"]
+                    obstacles[figure.name] |= output["obstacles"]
+                    for path, content in output["files"].items():
+                        save(path, b64decode(content))
+                        if path.endswith(".svg") and len(self._kinds) > 1:
+                            svgs.append(b64decode(content))
             tokens = {} if model is None else {"tokens": tokens_read(con, model)}
             packed.append(pack({"figures": records, **tokens}))
-        errors = self._worker.complete("Images", steps)
-        for path, key in paths.items():
-            if key in errors:
-                self.failures[path] = explain(errors[key])
-            else:
-                save(path, self.cache[key])
-        notices = outputs.not_drawn(obstacles)
-        if set(kinds) - {"svg"}:
-            svgs = (key for path, key in paths.items() if path.endswith(".svg"))
-            notices += missing_fonts(self.cache[key] for key in svgs if key not in errors)
-        return packed[:-1], packed[-1], notices
-
-    def _image_job(self, source: str, spec: Any, path: str, kinds: list[str]) -> Job:
-        return outputs.images, json.dumps(spec | self._output(source)["saved"][path]), kinds
+        return packed[:-1], packed[-1], outputs.not_drawn(obstacles) + missing_fonts(svgs)
 
 
 def _family(models: Sequence[Model]) -> list[str]:
@@ -185,14 +153,23 @@ def _digest(rows: pl.DataFrame) -> str:
     ).hexdigest()
 
 
-def _json_job(
-    function: Callable[..., Any], figure: Figure, argument: Callable[[], Any], _: list
-) -> Job:
-    return _as_json, function, figure, argument()
+def _draw_each(figure: Figure, subjects: list[Subject], kinds: Sequence[str]) -> list[bytes]:
+    spec = {"spec": outputs.empty_spec(figure, subjects[0].outline)}
+    return [_with_files(spec | outputs.figure_output(figure, one), kinds) for one in subjects]
 
 
-def _as_json(function: Callable[..., Any], *arguments: Any) -> list[bytes]:
-    return [json.dumps(function(*arguments), allow_nan=False).encode()]
+def _draw_several(figure: JointFigure, lineup: Lineup, kinds: Sequence[str]) -> list[bytes]:
+    return [_with_files(study_output(figure, lineup), kinds)]
+
+
+def _with_files(output: dict[str, Any], kinds: Sequence[str]) -> bytes:
+    contents = {}
+    for path, filling in output.pop("saved").items():
+        spec = json.dumps(output["spec"] | filling, allow_nan=False)
+        contents[f"{path}.vl.json"] = spec.encode()
+        contents |= zip([f"{path}.{k}" for k in kinds], outputs.images(spec, kinds), strict=True)
+    output["files"] = {path: b64encode(content).decode() for path, content in contents.items()}
+    return json.dumps(output, allow_nan=False).encode()
 
 
 def _bundle() -> list[bytes]:

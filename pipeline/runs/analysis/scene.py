@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from ....analyses.declaration import Metric, Record
 from ....analyses.inference.outline import Model, Outline, read_models, read_outline
 from ....analyses.registry import METRICS, RECORDS
 from ....analyses.settings import ALL_PAIRS, NEIGHBOURS, Settings
+from ....sql.summaries import SUMMARIES, SUMMARISED
 from ...limits import MAX_NUMBERS_ANALYSED
 from ...messages import InputError, suggest
 from ...store.catalog import Catalog, read_catalog
@@ -53,6 +54,28 @@ def scene_of(catalog: Catalog, settings: Settings, own: Sequence[Metric] = ()) -
     asked = bool(catalog.parts(ANSWERS, whole_layers=True))
     metrics = [metric for metric in METRICS.values() if asked or not metric.of_answers]
     return Scene(catalog, stimuli, outline, models, settings, [*metrics, *own], [*RECORDS.values()])
+
+
+def limited_to(scene: Scene, tables: Sequence[str]) -> Scene:
+    """The scene with only these tables, and those that they need."""
+    known = {source.name: source for source in (*scene.metrics, *scene.records)}
+    choices = [*(metric.name for metric in scene.metrics), SUMMARIES]
+    for name in tables:
+        if name in METRICS and name not in choices:
+            raise InputError(f"The table {name} needs answers, which `numgeom ask` stores.")
+        if name not in choices:
+            raise InputError(f"'{name}' is not a metric table. {suggest(name, choices)}")
+
+    def with_needs(name: str) -> set[str]:
+        needs = SUMMARISED if name == SUMMARIES else getattr(known[name], "needs", ())
+        return {name}.union(*map(with_needs, needs))
+
+    wanted = set().union(*map(with_needs, tables))
+    return replace(
+        scene,
+        metrics=[metric for metric in scene.metrics if metric.name in wanted],
+        records=[record for record in scene.records if record.name in wanted],
+    )
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from ..executor import Job, workers
 
 CACHE = ".numgeom-cache"
 _MOST_PROCESSES = 8  # each holds a layer in memory
-_LEAST_SECONDS_FOR_PROCESSES = 6  # less is done before they have started
+_LEAST_WEIGHT_FOR_PROCESSES = 4  # less is done before they have started
 
 
 class Cache:
@@ -69,16 +69,16 @@ class Step:
     # For the parts that are missing: a function that gives bytes or an exception for each, and
     # then its arguments.
     job: Callable[[list[Any]], Job]
-    seconds: float  # roughly, for all parts
+    weight: float  # of all parts, to share work out: a layer of the default study has about 1
 
     def only(self, keys: Sequence[str]) -> "Step":
         parts = {key: self.parts[key] for key in keys}
-        return Step(parts, self.job, self.seconds * len(keys) / len(self.parts))
+        return Step(parts, self.job, self.weight * len(keys) / len(self.parts))
 
-    def pieces(self, most_seconds: float) -> list["Step"]:
+    def pieces(self, most_weight: float) -> list["Step"]:
         """For several workers. Neighbours stay together, as they may share their work."""
         keys = list(self.parts)
-        size = math.ceil(len(keys) / max(1, math.ceil(self.seconds / most_seconds)))
+        size = math.ceil(len(keys) / max(1, math.ceil(self.weight / most_weight)))
         return [self.only(keys[start : start + size]) for start in range(0, len(keys), size)]
 
 
@@ -99,7 +99,7 @@ class Worker:
         return left
 
     def processes(self, steps: Sequence[Step]) -> int:
-        if sum(step.seconds for step in steps) < _LEAST_SECONDS_FOR_PROCESSES:
+        if sum(step.weight for step in steps) < _LEAST_WEIGHT_FOR_PROCESSES:
             return 1
         import joblib
 
@@ -110,12 +110,12 @@ class Worker:
         errors: dict[str, Exception] = {}
         if not (steps := self.missing(steps)):
             return errors
-        done, total, processes = 0.0, sum(step.seconds for step in steps), self.processes(steps)
+        done, total, processes = 0.0, sum(step.weight for step in steps), self.processes(steps)
         if processes > 1:
-            most = max(total / processes / 2, _LEAST_SECONDS_FOR_PROCESSES)
+            most = max(total / processes / 2, _LEAST_WEIGHT_FOR_PROCESSES)
             steps = [piece for step in steps for piece in step.pieces(most)]
         # The longest first, so that none is left to run alone at the end.
-        steps = sorted(steps, key=lambda step: -step.seconds)
+        steps = sorted(steps, key=lambda step: -step.weight)
         jobs = (step.job(list(step.parts.values())) for step in steps)
         with workers(self.scheduler, self.root, processes) as run, progress(title) as report:
             for index, outcome in run(_call, jobs):
@@ -126,7 +126,7 @@ class Worker:
                         errors[key] = result
                     else:
                         self.cache.put(key, result)
-                done += steps[index].seconds
+                done += steps[index].weight
                 report(done / total)
         return errors
 

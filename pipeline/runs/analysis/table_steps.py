@@ -1,5 +1,6 @@
 """The steps that give tables: of a layer, of a pair of layers, and of a model's answers."""
 
+import math
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -18,7 +19,6 @@ from ...store.datasets import ANSWERS, EMBEDDINGS, INTERVENTIONS
 from ...store.files import fingerprint
 from ...store.views import open_views, script_for
 from ..executor import Job
-from .forecast import Costs
 from .scene import Scene
 from .steps import Step, Worker, frame_bytes
 
@@ -29,7 +29,7 @@ class MetricError(InputError):
     """One metric's own failure, in words: its exception might not survive the way from a worker."""
 
 
-def layer_step(scene: Scene, costs: Costs, stored: StoredModel, model: Model, layer: int) -> Step:
+def layer_step(scene: Scene, stored: StoredModel, model: Model, layer: int) -> Step:
     sources: list[Source] = [metric for metric in scene.metrics if not metric.of_answers]
     sources += [
         r for r in scene.records if not r.of_answers and (r.every_layer or layer == model.layer)
@@ -54,7 +54,13 @@ def layer_step(scene: Scene, costs: Costs, stored: StoredModel, model: Model, la
         script = script_for(alone, {}, whole_layers=True)
         return _layer_job, script, model.name, layer, scene.outline, wanted
 
-    return Step(parts, job, costs.layer(stored.record.width, layer == model.paper_layer))
+    return Step(parts, job, _weight(scene, layer == model.paper_layer))
+
+
+def _weight(scene: Scene, at_paper_layer: bool) -> float:
+    """The paper layer has more draws, and the figures' maps."""
+    size = len(scene.stimuli) * math.sqrt(len(scene.outline.numbers)) / 10_000
+    return 0.1 + size * (3 if at_paper_layer else 1)
 
 
 def _is_drawn(source: Source) -> bool:
@@ -85,7 +91,7 @@ def answers_step(scene: Scene, stored: StoredModel) -> Step:
         script = script_for(replace(scene.catalog, models=[stored]), {}, whole_layers=True)
         return _answers_job, script, name, tasks, wanted
 
-    return Step(parts, job, 0.5 + 2e-5 * sum(part.rows for part in files))
+    return Step(parts, job, 1)
 
 
 def _answers_job(
@@ -107,7 +113,6 @@ def _frames(sample: object, wanted: list[tuple[Source, Resampling]]) -> list[byt
 
 def pair_step(
     scene: Scene,
-    costs: Costs,
     worker: Worker,
     keys: dict[tuple[str, int | None, str], str],
     metric: Metric,
@@ -120,7 +125,7 @@ def pair_step(
     resampling = Resampling(scene.settings, at.layer == at.model.paper_layer, metric.settings)
     key = fingerprint([metric.name, metric.version, sides, resampling.inputs])
     job = partial(_pair_arguments, worker, metric, resampling)
-    return Step({key: sides}, job, costs.pair(resampling.at_paper_layer))
+    return Step({key: sides}, job, _weight(scene, resampling.at_paper_layer) / 20)
 
 
 def _pair_arguments(

@@ -11,7 +11,6 @@ from ....analyses.inference.pairing import comparisons
 from ...messages import explain, refuse_if_any
 from ...store.catalog import Catalog, damage
 from ...store.datasets import ANSWERS, EMBEDDINGS
-from .forecast import Costs, announce
 from .scene import Scene
 from .steps import Step, Worker
 from .table_steps import MetricError, answers_step, layer_step, pair_step
@@ -29,10 +28,10 @@ class Results:
 
 def compute(scene: Scene, worker: Worker) -> Results:
     """The tables, still without what `Metric.finish` adds, from whatever the cache lacks."""
-    costs, results = Costs(scene.stimuli, scene.settings), Results()
+    results = Results()
     stored = {model.record.name: model for model in scene.catalog.models}
     layers: dict[tuple[str, int | None], Step] = {
-        (model.name, layer): layer_step(scene, costs, stored[model.name], model, layer)
+        (model.name, layer): layer_step(scene, stored[model.name], model, layer)
         for model in scene.models
         for layer in model.layers
     }
@@ -48,14 +47,12 @@ def compute(scene: Scene, worker: Worker) -> Results:
         for key, (source, _) in step.parts.items()
     }
     pairs = [
-        (metric, at, pair_step(scene, costs, worker, keys, metric, at))
+        (metric, at, pair_step(scene, worker, keys, metric, at))
         for metric in scene.metrics
         if metric.between_models
         for at in comparisons([m for m in scene.models if m.layers], scene.settings.model_pairs)
     ]
-    to_read = [place for place, step in layers.items() if worker.missing([step])]
-    _check_files(scene.catalog, set(to_read))
-    announce(scene, worker, [layers[place] for place in to_read], [step for *_, step in pairs])
+    _check_files(scene.catalog, {place for place, step in layers.items() if worker.missing([step])})
 
     errors = worker.complete("Tables", list(layers.values()))
     for (model, layer, name), key in keys.items():

@@ -18,6 +18,7 @@ from ....analyses.report.outputs import IMAGE_FORMATS
 from ...messages import FailedModelsError, bullets, notice
 from ...store import analysis as stored
 from ...store import layout
+from ...store.catalog import Catalog
 from ...store.files import fingerprint
 from ...store.views import open_views, script_for
 from .figures import Gallery, drawing_code
@@ -29,7 +30,7 @@ from .tables import Results, compute, finish
 @dataclass(frozen=True)
 class Analysis:
     tables: dict[str, pl.DataFrame]
-    headline: Headline
+    headline: Headline | None  # None where only some tables were asked for
     folder: Path
     failures: list[str]
 
@@ -55,9 +56,8 @@ def update(
     suffixes = {Path(path).suffix for path in files if (folder / path).exists()}
     kinds = [kind for kind in IMAGE_FORMATS if kind in ("svg", *images) or f".{kind}" in suffixes]
     inputs = stored.inputs_of(catalog, scene.settings.stored())
-    versions = {metric.name: metric.full_version for metric in scene.metrics}
-    own = {m.name: m.figures[0].reading for m in scene.metrics if m.name not in METRICS}
-    kept = _earlier_own_tables(folder, before, own, keep_own and before.get("inputs") == inputs)
+    versions, own = _versions(scene), _own_readings(scene)
+    kept = _earlier_own_tables(folder, before, own, inputs if keep_own else None)
     own |= {name: before["own"][name] for name in kept}
     versions |= {name: before["versions"][name] for name in kept}
     about = {
@@ -78,13 +78,8 @@ def update(
             schedule.register(con, tables)
             return Analysis(tables, headline(con), folder, [])
 
-    results = compute(scene, worker)
+    results, catalog = _computed(scene, worker)
     results.tables |= kept
-    require_unchanged(catalog)
-    if len(results.lost_models) == len(scene.models):
-        raise FailedModelsError(f"No model could be analysed:\n{bullets(_failures(results))}")
-    whole = [model for model in catalog.models if model.record.name not in results.lost_models]
-    catalog = replace(catalog, models=whole)
     with (
         open_views(script_for(catalog, {}, whole_layers=True)) as con,
         stored.publishing(folder) as publication,
@@ -104,21 +99,78 @@ def update(
     return Analysis(results.tables, summary, folder, failures)
 
 
+def update_tables(scene: Scene, worker: Worker, folder: Path) -> Analysis:
+    """Store the scene's tables beside the last analysis, of which all else stays as it is."""
+    before, files = stored.read_manifest(folder), stored.stored_files(folder)
+    results, catalog = _computed(scene, worker)
+    inputs = stored.inputs_of(catalog, scene.settings.stored())
+    with (
+        open_views(script_for(catalog, {}, whole_layers=True)) as con,
+        stored.publishing(folder) as publication,
+    ):
+        finish(con, scene, results)
+        publication.files |= files
+        _save_tables(results, publication)
+        require_unchanged(catalog)
+        unchanged = publication.files == files and before.get("inputs") == inputs
+        failed = [name for name in before.get("failed", []) if name not in results.tables]
+        publication.facts = {
+            "inputs": before.get("inputs", inputs),
+            "newer": before.get("newer", {}) | dict.fromkeys(results.tables, inputs),
+            "versions": before.get("versions", {}) | _versions(scene),
+            "own": before.get("own", {}) | _own_readings(scene),
+            "failed": [*failed, *results.failures],
+            "run": before.get("run") if unchanged else None,
+        }
+    return Analysis(results.tables, None, folder, _failures(results))
+
+
+def _versions(scene: Scene) -> dict[str, str]:
+    return {metric.name: metric.full_version for metric in scene.metrics}
+
+
+def _own_readings(scene: Scene) -> dict[str, str]:
+    return {m.name: m.figures[0].reading for m in scene.metrics if m.name not in METRICS}
+
+
+def _computed(scene: Scene, worker: Worker) -> tuple[Results, Catalog]:
+    """The tables, and the catalog without the models that could not be read."""
+    results = compute(scene, worker)
+    require_unchanged(scene.catalog)
+    if len(results.lost_models) == len(scene.models):
+        raise FailedModelsError(f"No model could be analysed:\n{bullets(_failures(results))}")
+    whole = [
+        model for model in scene.catalog.models if model.record.name not in results.lost_models
+    ]
+    return results, replace(scene.catalog, models=whole)
+
+
+def _save_tables(results: Results, publication: stored.Publication) -> None:
+    frames = {table_path(name): table for name, table in results.tables.items()}
+    frames |= {f"{stored.RECORDS}/{name}.parquet": rows for name, rows in results.records.items()}
+    for path, frame in frames.items():
+        frame.rechunk().write_parquet(content := io.BytesIO())
+        publication.save(path, content.getvalue())
+
+
 def _failures(results: Results) -> list[str]:
     return [f"{name}: {why}" for name, why in (results.lost_models | results.failures).items()]
 
 
 def _earlier_own_tables(
-    folder: Path, manifest: dict[str, Any], named: dict[str, str], keep: bool
+    folder: Path, manifest: dict[str, Any], named: dict[str, str], inputs: dict[str, str] | None
 ) -> dict[str, pl.DataFrame]:
-    """Those of the user's metrics that this run does not name. Their code is never stored."""
+    """Those of the user's metrics that this run does not name. Their code is never stored.
+
+    They are kept if they were made from these `inputs`.
+    """
     files, kept = stored.stored_files(folder), {}
     for name in manifest.get("own", {}):
         path = table_path(name)
         if name in named or name in METRICS or not name.isidentifier():
             continue
         if (
-            keep
+            stored.made_from(manifest, name) == inputs
             and name not in manifest["failed"]
             and stored.is_intact(folder, path, files.get(path))
         ):
@@ -143,19 +195,15 @@ def _save(
 ) -> None:
     from ....analyses.report.page import page_text
 
-    frames = {table_path(name): table for name, table in results.tables.items()}
-    frames |= {f"{stored.RECORDS}/{name}.parquet": rows for name, rows in results.records.items()}
-    for path, frame in frames.items():
-        frame.rechunk().write_parquet(content := io.BytesIO())
-        publication.save(path, content.getvalue())
+    _save_tables(results, publication)
     notice("Drawing the figures and the report.")
     models = read_models(con, also_asked=True)
     figures = figures_with(replace(own_figure(name), reading=text) for name, text in own.items())
     has_vectors = any(model.layers for model in models)
     shown = [f for f in figures.values() if has_vectors or f.section in ("causal", "models")]
     tables = results.tables | results.records | {"summaries": con.table("summaries").pl()}
-    gallery = Gallery(worker, scene.outline, models, shown, tables)
-    packed, packed_comparison, not_drawn = gallery.save(con, kinds, publication.save)
+    gallery = Gallery(worker, scene.outline, models, shown, tables, kinds)
+    packed, packed_comparison, not_drawn = gallery.save(con, publication.save)
     results.failures |= gallery.failures
     for text in [f"{m.name}: {m.stand_in}" for m in models if m.stand_in] + not_drawn:
         notice(text)

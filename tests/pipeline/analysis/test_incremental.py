@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from numgeom.analyses import chart_data
 from numgeom.analyses.registry import FIGURES, METRICS
 from numgeom.pipeline import InputError, Study, Warehouse, analyze
-from numgeom.pipeline.runs.analysis import forecast, table_steps, tables
+from numgeom.pipeline.runs.analysis import table_steps
 from numgeom.pipeline.runs.analysis.steps import CACHE, Step
 from numgeom.pipeline.store.analysis import stored_files
 from numgeom.pipeline.store.stimulus_set import read_stimuli, write_stimuli
@@ -58,7 +58,7 @@ def test_a_new_model_costs_only_its_own_layers_and_pairs(root, work, tmp_path):
     assert {model for model, _, _ in computed(work)} == {"m3"}
     assert [job[0] for job in work].count("_pair_job") == 2 * 2
     # The new model's two figures, and the alignment of the two others.
-    assert [job[0] for job in work].count("images") == 2 + 2
+    assert sum(len(job[2]) for job in work if job[0] == "_draw_each") == 2 + 2
     assert old.stat().st_mtime_ns == written
     assert_same_tables(grown, analyze(warehouse=root, output=tmp_path / "fresh"))
     assert stored_files(root) == stored_files(tmp_path / "fresh")
@@ -90,7 +90,7 @@ def test_a_corrected_measure_is_stale_and_is_redone_alone(root, work, numgeom, m
     assert "stale" in numgeom("sql", "FROM summaries", "--warehouse", root).err
     analyze(warehouse=root)
     assert {name for _, _, name in computed(work)} == {"sparseness"}
-    assert "images" not in [job[0] for job in work]
+    assert "_draw_each" not in [job[0] for job in work]
     assert state(numgeom, root)[0] == "current"
 
 
@@ -156,17 +156,6 @@ def test_charts_draw_the_stored_records_and_read_no_vector(root, name):
     assert_frame_equal(chart_data(con, name, "m1"), from_vectors)
 
 
-def test_a_long_analysis_is_announced_with_the_setting_that_cuts_it(root, capsys, monkeypatch):
-    monkeypatch.setattr(tables.Worker, "complete", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        analyze(Study(seed=1), warehouse=root)
-    assert "Expect" not in capsys.readouterr().err
-    monkeypatch.setattr(forecast.Costs, "pair", lambda *_: 10_000)
-    with pytest.raises(ZeroDivisionError):
-        analyze(Study(seed=1), warehouse=root)
-    assert 'h. It would be quicker with model_pairs = "neighbours"' in capsys.readouterr().err
-
-
 def test_a_warehouse_that_changes_meanwhile_says_so(root, numgeom, monkeypatch):
     real = table_steps.load_layer
 
@@ -224,5 +213,5 @@ def test_a_long_step_is_cut_into_pieces_that_keep_its_order():
     step = Step(dict(zip("abcde", range(5), strict=True)), tuple, 50)
     pieces = step.pieces(20)
     assert ["".join(piece.parts) for piece in pieces] == ["ab", "cd", "e"]
-    assert [piece.seconds for piece in pieces] == [20, 20, 10]
+    assert [piece.weight for piece in pieces] == [20, 20, 10]
     assert step.pieces(50) == [step]

@@ -119,7 +119,6 @@ def test_from_a_study_file_to_the_report_and_never_from_the_warehouse(
     assert (root / "figures/m1/reach-digit.svg").is_file()
     assert "the &lt;b&gt;ends&lt;/b&gt; lie apart" in (root / "report.html").read_text()
     assert chart(Warehouse(root).connect(), "reach").to_dict()["datasets"]["rows"]
-    assert run("study.toml")[1] == set()
     (tmp_path / "mine.py").write_text(SOURCE.replace("POWER = 1", "POWER = 2"))
     assert run("study.toml")[1] == {"reach"}
     assert Warehouse(root).sql("FROM reach")["value"].to_list() == pytest.approx(
@@ -149,66 +148,18 @@ def test_a_function_that_raises_costs_only_its_table(tmp_path):
     assert Warehouse(root).sql("FROM effects").height == 4
 
 
-def test_the_version_follows_helpers_closures_and_data():
-    def version(helper="x + 1", table="[1, 2]", factor=2, comment=""):
-        names = {"np": np, "__name__": "notebook"}
-        exec(
-            f"{comment}\ndef helper(x): return {helper}\nTABLE = np.array({table})\n"
-            "def make(factor):\n"
-            " def mine(centroids, numbers): return sum(helper(t) * factor for t in TABLE)\n"
-            " return mine",
-            names,
-        )
-        return own_metrics([metric()(names["make"](factor))])[0].version
+def test_a_metric_is_computed_whenever_it_is_named(tmp_path):
+    root, factor = add_model(tmp_path, "m1"), tmp_path / "factor.txt"
 
-    assert version() == version(comment="# moved\n")
-    assert (
-        len({version(), version(helper="x + 2"), version(table="[1, 3]"), version(factor=3)}) == 4
-    )
+    @metric(version=3)
+    def scaled(centroids, numbers):
+        return float(factor.read_text()) * len(numbers)
 
-
-LAB = """
-from functools import cache, partial
-def score(): return {value}
-class Base:
-    def score(self): return {value}
-class Derived(Base): ...
-class Holder: ...
-def apply(function): return function()
-holder = Holder()
-holder.score = score
-method, applied = Base().score, partial(apply, score)
-@cache
-def cached(): return {value}
-"""
-
-
-@pytest.mark.parametrize(
-    ("outside", "inside"),
-    [
-        ("", "from lab import score; return score()"),
-        ("", "import json, math, lab, numpy; return lab.score()"),
-        ("from lab import Derived", "return Derived().score()"),
-        ("from lab import holder", "return holder.score()"),
-        ("from lab import method", "return method()"),
-        ("from lab import applied", "return applied()"),
-        ("from lab import cached", "return cached()"),
-    ],
-)
-def test_the_version_follows_a_helper_however_it_is_reached(outside, inside, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def version(value):
-        (tmp_path / "lab.py").write_text(LAB.format(value=value))
-        names = {"__name__": "notebook"}
-        exec(f"{outside}\ndef mine(centroids, numbers): {inside}", names)
-        try:
-            return own_metrics([metric()(names["mine"])])[0].version
-        finally:
-            sys.modules.pop("lab", None)
-
-    assert version(1) == version(1) != version(2)
+    for text, value in (("1", 9), ("2", 18)):
+        factor.write_text(text)
+        assert set(analyze(warehouse=root, metrics=[scaled], only="scaled")["scaled"]["value"]) == {
+            value
+        }
 
 
 def test_what_is_no_metric_is_refused_by_name(tmp_path):
