@@ -16,19 +16,14 @@ BENCHMARKS = {
     "stimuli": scaling.more_stimuli,
     "fifth": analysis.fifth_model,
     "numbers": analysis.more_numbers,
+    "width": analysis.wider_layer,
+    "only": analysis.one_table,
     "svcca": analysis.wide_svcca,
     "models": analysis.more_checkpoints,
     "large": large_model.seven_billion,
 }
-USUAL = (
-    "tools",
-    "limit",
-    "edits",
-    "commands",
-    "fifth",
-    "numbers",
-    "svcca",
-)  # the others take long, and `large` needs 16 GB of disk
+_LONG = ("stimuli", "models", "large")  # and `large` needs 16 GB of disk
+USUAL = [name for name in BENCHMARKS if name not in _LONG]
 
 if __name__ == "__main__":
     names = list(BENCHMARKS) if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL

@@ -119,7 +119,7 @@ def with_pairs(
     matrix: np.ndarray, numbers: np.ndarray, *, least: int, positive: bool = False
 ) -> tuple[np.ndarray, Pairs]:
     """The same for similarities, or a stack of them, whose numbers ascend already."""
-    first = np.count_nonzero(numbers <= 0) if positive else 0
+    first = int((numbers <= 0).sum()) if positive else 0
     require_at_least(least, len(numbers) - first, "positive numbers" if positive else "numbers")
     matrix, pairs = matrix[..., first:, first:], pairs_of(numbers[first:])
     cells, own = matrix[..., *pairs.cells], np.linalg.diagonal(matrix).mean(axis=-1)

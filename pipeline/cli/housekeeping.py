@@ -26,7 +26,7 @@ def status(
     output_format: OutputFormat = "table",
 ) -> None:
     """Show what is stored, what is unfinished, and whether the metrics are current."""
-    from ..store.analysis import staleness, table_files
+    from ..store.analysis import REPORT, staleness, stored_files, table_files
     from ..store.catalog import read_catalog
     from ..store.stimulus_set import read_stimuli
 
@@ -38,7 +38,8 @@ def status(
     catalog = read_catalog(warehouse_to_read(warehouse or (chosen and default_folder(chosen.name))))
     stale, stimuli = staleness(catalog), read_stimuli(catalog.root)
     _print_design(catalog, stimuli)
-    metrics = "stale" if stale else "current" if table_files(catalog.root) else "none"
+    whole = "current" if REPORT in stored_files(catalog.root) else "partial"  # after --only
+    metrics = "stale" if stale else whole if table_files(catalog.root) else "none"
     _print_models(catalog, metrics, output_format)
     if stimuli is not None and catalog.parts(INTERVENTIONS, whole_layers=True):
         from ..runs.outdated_edits import outdated_edits

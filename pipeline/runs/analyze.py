@@ -23,7 +23,8 @@ from .analysis.own_metrics import own_metrics
 from .analysis.scene import Scene, limited_to, noticing_changes, scene_of
 from .analysis.steps import Cache, Worker
 from .analysis.update import Analysis, table_path, update, update_tables
-from .drift import drift, outdated_edits
+from .drift import drift
+from .outdated_edits import outdated_edits
 
 
 def analyze(

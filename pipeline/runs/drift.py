@@ -17,7 +17,6 @@ from ..store.stimulus_set import CONTENT, read_stimuli
 from ..study.assembly import assemble, assemble_questions
 from ..study.models import ModelSpec
 from ..study.study import Study, analysis_settings, provenance
-from .outdated_edits import outdated_edits as outdated_edits
 from .question_units import Asked
 
 _STORED = "The results are those of the stored sentences."

@@ -107,7 +107,8 @@ def staleness(catalog: Catalog, tables: Collection[str] | None = None) -> str | 
 
     changed, versions = changed_inputs(catalog, tables), manifest.get("versions", {})
     reasons = [f"the {' and the '.join(changed)} have changed since"] if changed else []
-    built_in = [BUILT_IN[name] for name in tables or table_files(catalog.root) if name in BUILT_IN]
+    names = sorted(tables or table_files(catalog.root))
+    built_in = [BUILT_IN[name] for name in names if name in BUILT_IN]
     if corrected := [t.name for t in built_in if versions.get(t.name) != t.full_version]:
         reasons.append(f"this release computes {series(corrected, 3)} differently")
     if failed := manifest.get("failed"):

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from ...sql import literal
+from ...sql.summaries import SUMMARIES, SUMMARISED
 from ..messages import InputError, notice, series, size_text
 from .analysis import staleness, table_files
 from .catalog import Catalog, read_catalog
@@ -87,8 +88,8 @@ def connect(root: Path, query: str | None = None) -> duckdb.DuckDBPyConnection:
     for warning in catalog.warnings():
         notice(f"Warning: {warning}")
     words = set(re.findall(r"\w+", (query or "").lower()))
-    read = query is None or not words.isdisjoint([*tables, "summaries"])
-    if read and (reason := staleness(catalog)):
+    read = words.intersection(tables) | (SUMMARISED if SUMMARIES in words else set())
+    if (read or query is None) and (reason := staleness(catalog, read)):
         notice(f"Warning: the metric tables are stale: {reason}. Run `numgeom analyze`.")
     files = {table: root / path for table, path in tables.items()}
     connection = open_views(script_for(catalog, files, whole_layers=False))

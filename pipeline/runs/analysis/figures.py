@@ -140,7 +140,8 @@ class Gallery:
                             svgs.append(b64decode(content))
             tokens = {} if model is None else {"tokens": tokens_read(con, model)}
             packed.append(pack({"figures": records, **tokens}))
-        return packed[:-1], packed[-1], outputs.not_drawn(obstacles) + missing_fonts(svgs)
+        notices = outputs.not_drawn(obstacles) + (missing_fonts(svgs) if svgs else [])
+        return packed[:-1], packed[-1], notices
 
 
 def _family(models: Sequence[Model]) -> list[str]:

@@ -139,9 +139,7 @@ def _computed(scene: Scene, worker: Worker) -> tuple[Results, Catalog]:
     require_unchanged(scene.catalog)
     if len(results.lost_models) == len(scene.models):
         raise FailedModelsError(f"No model could be analysed:\n{bullets(_failures(results))}")
-    whole = [
-        model for model in scene.catalog.models if model.record.name not in results.lost_models
-    ]
+    whole = [m for m in scene.catalog.models if m.record.name not in results.lost_models]
     return results, replace(scene.catalog, models=whole)
 
 
