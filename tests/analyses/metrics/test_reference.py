@@ -65,6 +65,7 @@ def test_numpy_and_the_views_agree(reference_warehouse):
             return np.array(con.execute(query, [task.name]).fetchall()).squeeze()
 
         assert view("unit_embeddings", "vector", "number, item") == pytest.approx(task.vectors)
+        assert view("task_matrices", "matrix", "task") == pytest.approx(task.vectors, abs=1e-15)
         assert view("centroids", "vector", "number") == pytest.approx(task.centroids)
         pairs = pairs_of(task.numbers)
         assert (
