@@ -21,7 +21,7 @@ from ..charts.parts import (
     unless_unchosen,
     within,
 )
-from ..claims.paper import CLAIMS
+from ..claims.geometry.paper import CLAIMS
 from ..inference.outline import Outline
 from .panels import BOUNDS, of_questions
 from .several import recovery_by_depth

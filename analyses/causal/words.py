@@ -10,7 +10,7 @@ from duckdb import CatalogException, DuckDBPyConnection
 from ..claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, in_plain_words
 from ..claims.numerals import beside, with_interval
 from ..inference.outline import Model, read_models
-from .claims import CLAIMS
+from .claim_table import CLAIMS
 
 Rows = Sequence[dict[str, Any]]
 

@@ -17,7 +17,7 @@ from ..inference.pairing import comparisons
 from ..inference.rows import NOTE_SEPARATOR, UNBOUNDED, Row, to_frame
 from ..settings import Settings
 from .figures import CONTRASTS_FIGURE
-from .paper import CLAIMS
+from .geometry.paper import CLAIMS
 from .table import TABLE
 
 TWIN, LAYER_ZERO = "twin", "layer 0"

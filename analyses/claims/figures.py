@@ -37,7 +37,7 @@ from .claim import (
     SUPPORTED,
     plain_verdict,
 )
-from .paper import CLAIMS
+from .geometry.paper import CLAIMS
 
 _MOST_BASELINES = 4
 _CELLS = {  # a verdict's colour and sign

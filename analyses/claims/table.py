@@ -25,7 +25,7 @@ from .claim import (
     Judgement,
 )
 from .figures import FIGURES
-from .paper import CLAIMS
+from .geometry.paper import CLAIMS
 from .samples import distinct_tasks
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
+from ..causal.claim_table import CLAIMS as CAUSAL_CLAIMS
 from ..charts.figure import Lineup, blocks_of
 from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
 from ..claims.contrasts import TWIN
-from ..claims.paper import CLAIMS
+from ..claims.geometry.paper import CLAIMS
 from ..claims.training import OUTCOME
 from ..inference.cautions import few
 from ..inference.columns import count, real, text

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ..causal.claims import THRESHOLD
+from ..causal.claim_table import THRESHOLD
 from ..charts.colours import BLUE, INK, MUTED
 from ..charts.figure import Lineup
 from ..charts.parts import (
@@ -23,7 +23,7 @@ from ..charts.parts import (
 )
 from ..charts.vega import wrapped
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
-from ..claims.paper import CLAIMS
+from ..claims.geometry.paper import CLAIMS
 from ..claims.training import ABOVE, ALIKE, BELOW
 
 CAN_DO, AT_PAPER_LAYER = "can_do", "read_at_paper_layer"

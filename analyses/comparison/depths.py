@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from ..causal.claims import THRESHOLD as LEAST_RECOVERY
+from ..causal.claim_table import THRESHOLD as LEAST_RECOVERY
 from ..causal.several import where_able, without_recovery
 from ..charts.curves import levels, lines_by_depth
 from ..charts.figure import THIS_MODEL, THRESHOLD, Lineup

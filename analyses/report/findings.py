@@ -15,8 +15,8 @@ from ..claims.claim import (
     in_plain_words,
     verdict,
 )
+from ..claims.geometry.paper import CLAIMS
 from ..claims.numerals import beside, decimals, p_value, with_interval
-from ..claims.paper import CLAIMS
 from ..inference.cautions import KINDS
 from ..inference.rows import NOTE_SEPARATOR
 from ..measures.permutation import ALPHA

@@ -6,8 +6,8 @@ import pytest
 
 from numgeom.analyses.causal.words import accounts, unread_paper_layer
 from numgeom.analyses.claims.claim import COLUMNS, LATER_COLUMNS
+from numgeom.analyses.claims.geometry.paper import CLAIMS
 from numgeom.analyses.claims.numerals import beside, p_value
-from numgeom.analyses.claims.paper import CLAIMS
 from numgeom.analyses.inference.cautions import KINDS
 from numgeom.analyses.inference.outline import Model
 from numgeom.analyses.registry import FIGURES

@@ -8,24 +8,24 @@ from statistics import fmean
 
 import numpy as np
 
-from ...sql.summaries import MAGNITUDE
-from ..inference.jackknife import Estimate, constant, difference_of, mean_of
-from ..inference.resampling import LIGHT, Resampling
-from ..inference.rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
-from ..inference.tasks import Task, item_centred, note_cycle, require_line
-from ..measures.checks import Inapplicable, Undefined
-from ..measures.confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
-from ..measures.heldout import heldout_rank
-from ..measures.line_shape import compression, compression_under
-from ..measures.pairs import pairs_of, similarity_pairs
-from ..measures.permutation import Statistic
-from ..measures.predictors import circular_distances
-from ..measures.shapes import shuffled_products, unit_ranks
-from ..metrics.compression import beta_size
-from ..metrics.probes import probe, probe_r2, with_target
-from ..metrics.transfer import heldout_overlap, map_r2, shift_r2
-from .claim import NOT_SUPPORTED, UNDETERMINED, Claim, Evidence, Group, Judgement
-from .judging import (
+from ....sql.summaries import MAGNITUDE
+from ...inference.jackknife import Estimate, constant, difference_of, mean_of
+from ...inference.resampling import LIGHT, Resampling
+from ...inference.rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
+from ...inference.tasks import Task, item_centred, note_cycle, require_line
+from ...measures.checks import Inapplicable, Undefined
+from ...measures.confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
+from ...measures.heldout import heldout_rank
+from ...measures.line_shape import compression, compression_under
+from ...measures.pairs import pairs_of, similarity_pairs
+from ...measures.permutation import Statistic
+from ...measures.predictors import circular_distances
+from ...measures.shapes import shuffled_products, unit_ranks
+from ...metrics.compression import beta_size
+from ...metrics.probes import probe, probe_r2, with_target
+from ...metrics.transfer import heldout_overlap, map_r2, shift_r2
+from ..claim import NOT_SUPPORTED, UNDETERMINED, Claim, Evidence, Group, Judgement
+from ..judging import (
     LEAST_CEILING,
     against_shuffles,
     each,
@@ -35,7 +35,7 @@ from .judging import (
     samples,
     share_of_ceiling,
 )
-from .samples import fair_sample
+from ..samples import fair_sample
 
 MOST_CHANCE_OVERLAP = 0.25
 LEAST_IN_CLASS = 3
