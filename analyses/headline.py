@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from ..sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
 from .causal.words import Account, accounts, unread_paper_layers
-from .claims.geometry.paper import CLAIMS
+from .claims.geometry import CLAIMS
 from .claims.training import training_effects
 from .inference.cautions import Caution, for_models
 from .inference.outline import read_models

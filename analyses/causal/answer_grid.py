@@ -20,14 +20,14 @@ from ..charts.parts import (
 from ..declaration import Record
 from ..inference.outline import Outline, numeral
 from ..inference.resampling import Resampling
-from .asked import Asked
+from .asked import ModelAnswers
 from .panels import of_questions
 
 _MOST_NUMBERS, _MOST_CHOICES = 40, 120
 _IS_WORD = "length(datum.value) > 2 && !isFinite(toNumber(slice(datum.value, -1)))"
 
 
-def _compute(asked: Asked, resampling: Resampling) -> pl.DataFrame:
+def _compute(asked: ModelAnswers, resampling: Resampling) -> pl.DataFrame:
     parts, score = [], pl.col("log_probability")
     for rows in asked.answers.partition_by("question", "format"):
         weight = (score - score.max()).exp()

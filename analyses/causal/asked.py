@@ -26,6 +26,7 @@ class Question:
     format: str
     prompts: pl.DataFrame  # from sql/causal/prompts.sql
     edits: pl.DataFrame  # rows of `interventions`, each with what it changed
+    has_magnitude_task: bool  # the study, in this format
 
     @cached_property
     def n_groups(self) -> int:
@@ -65,13 +66,13 @@ def put_mean(row: Row, column: str, estimate: Estimate, bounds: tuple[float, flo
 
 
 @dataclass(frozen=True)
-class Asked:
+class ModelAnswers:
     questions: list[Question]
     answers: pl.DataFrame
     magnitude_tasks: list[str]
 
 
-def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) -> Asked:
+def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) -> ModelAnswers:
     prompts = _grouped(con.sql(query("causal/prompts"), params={"model": model}).pl())
     stored = con.sql("FROM interventions WHERE model = ? ORDER BY ALL", params=[model]).pl()
     top, swapped = pl.col("top_choice"), pl.col("donor").is_not_null()
@@ -83,8 +84,10 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
         accuracy=is_own.cast(pl.Float64),
         shift=pl.col("expected") - pl.col("before"),
     )
+    tasks = con.sql("SELECT DISTINCT task, format FROM stimuli").fetchall()
+    formats = {format for task, format in tasks if task in magnitude_tasks}
     questions = [
-        Question(name, format, rows, edits.filter(question=name, format=format))
+        Question(name, format, rows, edits.filter(question=name, format=format), format in formats)
         for (name, format), rows in prompts.partition_by(_PROMPT[:2], as_dict=True).items()
     ]
     answers = con.sql(
@@ -93,7 +96,7 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
            FROM answers WHERE model = ? ORDER BY ALL""",
         params=[model],
     ).pl()
-    return Asked(questions, answers, magnitude_tasks)
+    return ModelAnswers(questions, answers, magnitude_tasks)
 
 
 def _grouped(prompts: pl.DataFrame) -> pl.DataFrame:

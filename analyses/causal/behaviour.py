@@ -12,7 +12,7 @@ from ..inference.frames import TEMPLATE_STRIDE
 from ..inference.resampling import Resampling
 from ..inference.rows import CORRELATION, SHARE, UNBOUNDED, Row
 from ..measures.permutation import ALPHA, Statistic, in_batches, shuffles
-from .asked import Asked, Question, put_mean
+from .asked import ModelAnswers, Question, put_mean
 
 _MOST_PAIRED = 5_000  # numbers, of which every pair is held
 _MEANS = {
@@ -85,7 +85,7 @@ def _against_shuffled_numbers(prompts: pl.DataFrame, resampling: Resampling) -> 
     return Statistic(float(np.trace(hits)), null, "greater")
 
 
-def _compute(_: Row, resampling: Resampling, asked: Asked) -> Iterator[Row]:
+def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Row]:
     return (behaviour_of(question, resampling) for question in asked.questions)
 
 

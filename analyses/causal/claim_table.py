@@ -1,14 +1,15 @@
-"""The table `causal_claims`: five claims on each question and edited layer."""
+"""The table `causal_claims`: each claim on each question and edited layer."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ..claims.claim import COLUMNS, LATER_COLUMNS, SUPPORTED, UNDETERMINED, Judgement
+from ..claims.claim import COLUMNS, LATER_COLUMNS, SUPPORTED, UNDETERMINED, Judgement, version_of
 from ..claims.judging import LEAST_CEILING, judge
 from ..declaration import ANSWERS, Metric
+from ..edits.declaration import Needs
+from ..edits.registry import EDITS
 from ..inference.columns import count, text
 from ..inference.jackknife import Estimate, constant, mean_of, ratio_of
 from ..inference.outline import place_in
@@ -16,30 +17,14 @@ from ..inference.resampling import Resampling
 from ..inference.rows import UNBOUNDED, Row
 from ..measures.checks import Inapplicable, Undefined
 from ..settings import Settings
-from .asked import Asked, Question
+from .asked import ModelAnswers, Question
 from .behaviour import BEHAVIOUR, behaviour_of
+from .claim import CausalClaim
+from .claims import CLAIMS
 from .effects import recovery
 
-THRESHOLD = 0.5
 
-
-@dataclass(frozen=True)
-class CausalClaim:
-    statement: str
-    edit: str  # whose recovery is the control
-    divisor: str | None  # the edit whose recovery is its ceiling
-
-
-CLAIMS = {
-    "number_is_read": CausalClaim("The model still reads the number", "whole", None),
-    "subspace_carries_it": CausalClaim("A small subspace carries it", "own", "whole"),
-    "tasks_share_it": CausalClaim("Other tasks share that subspace", "task", "own"),
-    "line_carries_it": CausalClaim("One number line carries it", "magnitude", "whole"),
-    "generalises": CausalClaim("The subspace holds for unseen numbers", "heldout", "own"),
-}
-
-
-def _compute(_: Row, resampling: Resampling, asked: Asked) -> Iterator[Row]:
+def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Row]:
     for question in asked.questions:
         can_do = behaviour_of(question, resampling).values.get("can_do")
         serves = pl.col("task").is_null() | pl.col("task").is_in(asked.magnitude_tasks)
@@ -47,12 +32,13 @@ def _compute(_: Row, resampling: Resampling, asked: Asked) -> Iterator[Row]:
             edits = question.edits.filter(serves, pl.col("donor").is_not_null(), layer=layer)
             for name, claim in CLAIMS.items():
                 row = Judgement(question=question.name, format=question.format, layer=layer)
-                row.put(claim=name, threshold=THRESHOLD, verdict=UNDETERMINED, applicable=True)
+                row.put(
+                    claim=name, threshold=claim.threshold, verdict=UNDETERMINED, applicable=True
+                )
                 try:
                     _judge(row, claim, question, edits, can_do)
-                except Undefined as reason:
-                    row.put(applicable=not isinstance(reason, Inapplicable))
-                    row.note(str(reason))
+                except Undefined as error:
+                    row.give_up(error)
                 row.note(*question.row().notes)
                 yield row
 
@@ -66,31 +52,56 @@ def _judge(
     def require(edit: str) -> list[Estimate]:
         if found := recoveries(edit):
             return found
-        if edit == "task" and recoveries("own"):
-            raise Inapplicable("needs a magnitude task in this format")
-        if edits.is_empty():
-            raise Undefined("no prompt has a donor")
-        raise Undefined("needs two frames" + " and four numbers" * (claim.edit == "heldout"))
+        raise _why_missing(edit, claim, question)
 
     if can_do is False:
         raise Inapplicable("the model cannot do this question")
     parts = require(claim.edit)
-    control, ceiling = mean_of(parts), require(claim.divisor)[0] if claim.divisor else constant(1)
-    row.put_estimate("control", control, UNBOUNDED)
-    row.put(statistic=control.value, ceiling=ceiling.value)
-    chance = [estimate.value for estimate in recoveries("random")]
+    recovered, ceiling = mean_of(parts), require(claim.ceiling)[0] if claim.ceiling else constant(1)
+    row.put_estimate("control", recovered, UNBOUNDED)
+    row.put(statistic=recovered.value, ceiling=ceiling.value)
+    chance = [estimate.value for estimate in recoveries(claim.control)]
     row.put(null_control=chance[0] if chance else None)
     if can_do is None:
         raise Undefined("the data cannot tell whether the model can do this question")
     if ceiling.value < LEAST_CEILING:
-        raise Inapplicable(f"the edit {claim.divisor} recovers less than {LEAST_CEILING}")
-    shares = [ratio_of(part, ceiling) for part in parts] if claim.edit == "task" else []
-    judge(row, ratio_of(control, ceiling), shares, UNBOUNDED, None)
+        raise Inapplicable(f"the edit {claim.ceiling} recovers less than {LEAST_CEILING}")
+    shares = (
+        [ratio_of(part, ceiling) for part in parts] if Needs.TASK in EDITS[claim.edit].needs else []
+    )
+    if claim.ceiling and EDITS[claim.edit].control:
+        require(claim.control)  # without it, damage could pass for support
+    judge(row, ratio_of(recovered, ceiling), shares, UNBOUNDED, None)
     # Destroying the number moves the margin halfway, whatever is put in its place.
     damage = chance[0] / ceiling.value if chance else 0
-    if claim.divisor and row.values["verdict"] == SUPPORTED and damage >= THRESHOLD:
+    if claim.ceiling and row.values["verdict"] == SUPPORTED and damage >= claim.threshold:
         row.put(verdict=UNDETERMINED)
         row.note("a random edit of the same size passes too")
+
+
+def _why_missing(edit: str, claim: CausalClaim, question: Question) -> Undefined:
+    """Either the question does not allow the edit, or the study did not choose it."""
+    needs = EDITS[edit].needs
+    if not question.prompts["donor"].count():
+        return Undefined("no prompt has a donor")
+    if needs & (Needs.OTHER_FRAMES | Needs.TASK) and not _is_large_enough(question, claim):
+        return Undefined(f"needs {claim.needs}")
+    if Needs.TASK in needs and _lacks_a_task(question):
+        return Inapplicable("needs a magnitude task in this format")
+    return Undefined(f"the edit {edit} is not stored: choose it in the study, and run `intervene`")
+
+
+def _is_large_enough(question: Question, claim: CausalClaim) -> bool:
+    frames, numbers = (question.prompts[column].n_unique() for column in ("item", "number"))
+    return frames >= 2 and numbers >= claim.least_numbers
+
+
+def _lacks_a_task(question: Question) -> bool:
+    """A study that leaves edits out may have tasks that `intervene` had no need to store."""
+    others = (claim for claim in CLAIMS.values() if Needs.TASK not in EDITS[claim.edit].needs)
+    expected = {claim.edit for claim in others if _is_large_enough(question, claim)}
+    has_all = expected <= set(question.edits["edit"])
+    return question.edits["task"].count() > 0 or (has_all and not question.has_magnitude_task)
 
 
 def _in_order(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
@@ -104,7 +115,7 @@ TABLE = Metric(
     _compute,
     keys=text("question", "format") | count("layer") | text("claim"),
     added=LATER_COLUMNS,
-    version=f"1.{BEHAVIOUR.version}",
+    version=f"{version_of(CLAIMS.values())}.{BEHAVIOUR.version}",
     settings=BEHAVIOUR.settings,
     finish=_in_order,
 )

@@ -23,15 +23,15 @@ from ..charts.parts import (
 )
 from ..inference.cautions import few
 from ..inference.outline import place_in
-from .panels import BOUNDS
-from .recovery import EDITS, NEEDS_EDITS, TASKS, edit_rows
+from .panels import BOUNDS, CONTROLS
+from .recovery import LINES, NEEDS_EDITS, TASKS, edit_rows
 from .several import NEEDS_ABILITY, where_able, without_recovery
 
 _WIDTH = 260
 
 
 def _rows(subject: Subject) -> pl.DataFrame:
-    order = pl.col("edit") == "random", place_in(list(EDITS), "edit"), "name"
+    order = pl.col("edit").is_in(CONTROLS), place_in(list(LINES), "edit"), "name"
     rows = edit_rows(subject).sort("question", *order)
     shown = rows.filter(pl.col("layer").is_in(subject.layers)).drop("part", "edit")
     gaps = []
@@ -59,7 +59,8 @@ def _draw(panel: str, step: int = 22, **looks: Any) -> Panels:
         axis=names_axis(title=None, grid=True),
     )
     rows = marks().transform_calculate(**within(*BOUNDS))
-    rows = rows.encode(y=names, **{"color": alt.value(BLUE)} | looks)
+    looks.setdefault("color", alt.ColorValue(BLUE))
+    rows = rows.encode(y=names, **looks)
     layers = alt.layer(
         # The marks come first, as they give the rows their order: some have no interval.
         rows.mark_point(filled=True, opacity=1, size=44).encode(
@@ -68,7 +69,7 @@ def _draw(panel: str, step: int = 22, **looks: Any) -> Panels:
             tooltip=tooltip("model", "question", "edit", "layer", "value:Q", "low:Q", "high:Q"),
         ),
         rows.mark_rule(strokeWidth=1.6).encode(x="low_drawn:Q", x2="high_drawn:Q"),
-        *(once.encode(x=alt.datum(end)) for end in (0, 1)),
+        *(once.encode(x=alt.XDatum(end)) for end in (0, 1)),
     ).properties(width=_WIDTH, height=alt.Step(step, **{"for": "position"}))
     chart = panel_for_each(panel, layers, _WIDTH, 3).resolve_axis(x="independent")
     return narrowable(chart, 220, 110, 0.8)

@@ -9,7 +9,7 @@ from ..inference.columns import count, real, text, with_interval
 from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row
-from .asked import Asked, Question, put_mean
+from .asked import ModelAnswers, Question, put_mean
 from .edit_dots import EDIT_DOTS
 from .recovery import RECOVERY
 from .steering import STEERING
@@ -23,7 +23,7 @@ def recovery(question: Question, edits: pl.DataFrame) -> Estimate:
     return question.mean(edits, "moved", over="separation")
 
 
-def _compute(_: Row, resampling: Resampling, asked: Asked) -> Iterator[Row]:
+def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Row]:
     for question in asked.questions:
         for keys, edits in question.edits.partition_by(_KEYS, as_dict=True).items():
             row = question.row(**dict(zip(_KEYS, keys, strict=True)))

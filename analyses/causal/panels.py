@@ -5,8 +5,10 @@ from __future__ import annotations
 import polars as pl
 
 from ..charts.figure import Subject
+from ..edits.registry import EDITS
 
 BOUNDS = (-0.5, 1.5)  # of the recovery that is drawn
+CONTROLS = [edit.control for edit in EDITS.values() if edit.control]
 
 
 def of_questions(subject: Subject, table: str) -> pl.DataFrame:

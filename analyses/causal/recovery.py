@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import polars as pl
 
-from ..charts.colours import BLUE, INK, RED
+from ..charts.colours import BLUE
 from ..charts.figure import CHOSEN_TASK, Figure, Subject
 from ..charts.parts import (
     Panels,
@@ -21,27 +23,29 @@ from ..charts.parts import (
     unless_unchosen,
     within,
 )
-from ..claims.geometry.paper import CLAIMS
+from ..claims.geometry import CLAIMS
+from ..edits.declaration import DOTTED, SOLID, Needs
+from ..edits.registry import EDITS
+from ..edits.swaps import RANDOM, TASK
 from ..inference.outline import Outline
 from .panels import BOUNDS, of_questions
 from .several import recovery_by_depth
 
-_SOLID, _DASHED, _DOTTED = [1, 0], [6, 3], [2, 3]
-TASKS, _USERS = "task (mean)", "your directions"
-EDITS = {
-    "whole": (INK, _SOLID),
-    "own": (BLUE, _SOLID),
-    TASKS: (RED, _SOLID),
-    CHOSEN_TASK: (RED, _DOTTED),
-    "heldout": ("#068949", _SOLID),
-    "magnitude": ("#f5a623", _SOLID),
-    "input": ("#7c1d56", _DASHED),
-    "complement": ("#5aa2f0", _DASHED),
-    "random": ("#7e7372", _DOTTED),
-    _USERS: ("#e680b9", _SOLID),
-}
-_CLAIM_COLOURS = ["#16297a", "#7fd08a", "#e680b9", "#7e7372", "#abd1fe", "#c5ccbd", "#b8860b"]
+_MEAN, _USERS = " (mean)", "your directions"
+TASKS = TASK.name + _MEAN
 NEEDS_EDITS = "It needs edits, which `numgeom intervene` stores."
+
+
+def _looks() -> Iterator[tuple[str, tuple[str, tuple[int, int]]]]:
+    """Each line's name, with its colour and dash. Only an edit with a donor has a recovery."""
+    for edit in (edit for edit in EDITS.values() if Needs.DONOR in edit.needs):
+        yield edit.name + _MEAN * (Needs.TASK in edit.needs), (edit.colour, edit.dash)
+        if edit is TASK:
+            yield CHOSEN_TASK, (edit.colour, DOTTED)
+    yield _USERS, ("#e680b9", SOLID)
+
+
+LINES = dict(_looks())
 
 
 def edit_rows(subject: Subject) -> pl.DataFrame:
@@ -53,7 +57,9 @@ def edit_rows(subject: Subject) -> pl.DataFrame:
     )
     name, single = pl.col("name"), pl.len() == 1
     return (
-        rows.with_columns(name=pl.col("edit").replace("task", TASKS))
+        rows.with_columns(
+            name=pl.when(pl.col("task").is_null()).then("edit").otherwise(pl.col("edit") + _MEAN)
+        )
         .group_by(keys, maintain_order=True)
         .agg(
             value=pl.mean("recovery"),
@@ -63,10 +69,10 @@ def edit_rows(subject: Subject) -> pl.DataFrame:
         )
         .with_columns(
             part=pl.lit("edit"),
-            edit=pl.when(name.is_in(list(EDITS)))
+            edit=pl.when(name.is_in(list(LINES)))
             .then(name)
             .when(name.str.ends_with("_random"))
-            .then(pl.lit("random"))
+            .then(pl.lit(RANDOM.name))
             .otherwise(pl.lit(_USERS)),
         )
     )
@@ -95,7 +101,7 @@ def _recovery_rows(subject: Subject) -> pl.DataFrame:
 
 
 def _recovery_by_task(subject: Subject) -> pl.DataFrame:
-    rows = of_questions(subject, "causal_effects").filter(edit="task").drop_nulls("recovery")
+    rows = of_questions(subject, "causal_effects").filter(edit=TASK.name).drop_nulls("recovery")
     return rows.select(
         *("model", "layer", "format", "question", "panel", "task"),
         name="task",
@@ -128,14 +134,14 @@ def _draw_recovery(outline: Outline) -> Panels:
             symbolStrokeWidth=2,
         )
 
-    colours, dashes = (lookup({edit: look[i] for edit, look in EDITS.items()}) for i in (0, 1))
+    colours, dashes = (lookup({edit: look[i] for edit, look in LINES.items()}) for i in (0, 1))
     edits = lines("edit").encode(
         color=alt.Color(
-            "edit:N", scale=colours, legend=legend("Recovery by edit", "edit", list(EDITS))
+            "edit:N", scale=colours, legend=legend("Recovery by edit", "edit", list(LINES))
         ),
         detail="name:N",
     )
-    claims = lookup(dict(zip(CLAIMS, _CLAIM_COLOURS, strict=True)))
+    claims = lookup({name: claim.colour for name, claim in CLAIMS.items()})
     geometry = lines("geometry").encode(
         stroke=alt.Stroke(
             "name:N", scale=claims, legend=legend("Effect size by claim", "name", list(CLAIMS))

@@ -6,10 +6,12 @@ import polars as pl
 
 from ..charts.curves import lines_by_depth
 from ..charts.figure import THIS_MODEL, Lineup, Together
+from ..edits.registry import EDITS
 from ..inference.outline import place_in
 from .panels import BOUNDS
 
 NEEDS_ABILITY = "It needs edits of a question that a model can do."
+_CEILINGS = [name for name in EDITS if any(edit.ceiling == name for edit in EDITS.values())]
 
 
 def recovery_by_depth(column: str) -> Together:
@@ -29,8 +31,10 @@ def _lines(column: str, lineup: Lineup, rows: pl.DataFrame) -> pl.DataFrame:
     rows = where_able(lineup, rows.drop_nulls("question"))
     # The ceilings of the other edits come first, and the controls last.
     names = rows[column].unique(maintain_order=True)
-    order = sorted(names, key=lambda name: (name != "whole", name != "own", "random" in name))
-    rows = rows.sort("question", place_in(order, column), maintain_order=True)
+    order = sorted(
+        (name for name in names if name not in _CEILINGS), key=lambda name: "random" in name
+    )
+    rows = rows.sort("question", place_in(_CEILINGS + order, column), maintain_order=True)
     return rows.drop("panel", "part", "paper_layer", strict=False).with_columns(
         series=pl.lit(THIS_MODEL), measure=pl.format("{}: {}", "question", column)
     )
@@ -48,7 +52,7 @@ def without_recovery(lineup: Lineup, format: str) -> list[str]:
     behaviour, effects = lineup.own("behaviour"), lineup.own("causal_effects")
     if behaviour is None or effects is None or effects.filter(format=format).is_empty():
         return []
-    effects = effects.filter(format=format, edit="whole")
+    effects = effects.filter(format=format)
     edited = set(effects.drop_nulls("recovery")["model", "question"].rows())
     asked = behaviour.filter(format=format)["model", "question", "can_do"]
     can_do = {(model, question): able for model, question, able in asked.rows()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import polars as pl
@@ -9,10 +10,12 @@ import polars as pl
 from ..charts.colours import MUTED
 from ..charts.figure import Figure, Lineup, Subject, Together
 from ..charts.parts import Panels, alt, key, marks, narrowable, panel_for_each, tooltip
+from ..edits.registry import EDITS
 from ..inference.outline import Outline
-from .panels import of_questions
+from .panels import CONTROLS, of_questions
 
 _SCHEME: Any = {"name": "viridis", "extent": [0, 0.85]}
+_PUSHES = [name for name, edit in EDITS.items() if edit.doses and name not in CONTROLS]
 
 
 def _steering_rows(subject: Subject) -> pl.DataFrame:
@@ -34,7 +37,10 @@ def _steering_rows(subject: Subject) -> pl.DataFrame:
         )
     )
     # No dose, no shift.
-    origins = rows.filter(edit="steer", dose=1).with_columns(dose=0.0, value=0.0, low=0.0, high=0.0)
+    pushes = rows.filter(pl.col("edit").is_in(_PUSHES))
+    origins = pushes.unique(["format", "question", "layer", "edit"], keep="last").with_columns(
+        dose=0.0, value=0.0, low=0.0, high=0.0
+    )
     return pl.concat([rows, origins]).sort("question", "layer", "edit", "dose")
 
 
@@ -58,13 +64,15 @@ def _panels(**layers: Any) -> Panels:
         **layers,
         tooltip=tooltip("question", "edit", "layer", "dose:Q", "value:Q", "low:Q", "high:Q"),
     )
-    steered = points.transform_filter("datum.edit === 'steer'")
+    is_push = f"indexof({json.dumps(_PUSHES)}, datum.edit) >= 0"
+    steered = points.transform_filter(is_push)
+    dashes = alt.StrokeDash("edit:N", sort=_PUSHES, title="Edit") if _PUSHES[1:] else alt.Undefined
     panel = alt.layer(
-        marks().transform_aggregate(rows="count()").mark_rule(color=MUTED).encode(y=alt.datum(0)),
+        marks().transform_aggregate(rows="count()").mark_rule(color=MUTED).encode(y=alt.YDatum(0)),
         steered.mark_rule(opacity=0.5).encode(y="low:Q", y2="high:Q"),
-        steered.mark_line(strokeWidth=1.8),
+        steered.mark_line(strokeWidth=1.8).encode(strokeDash=dashes),
         steered.mark_circle(size=30, opacity=1),
-        points.transform_filter("datum.edit !== 'steer'").mark_point(
+        points.transform_filter(f"!({is_push})").mark_point(
             shape="diamond", size=70, strokeWidth=1.2, opacity=1
         ),
     )
@@ -79,7 +87,7 @@ STEERING = Figure(
     "shows how far the expected answer moves with the dose, in one layer.",
     hints=[
         (
-            pl.col("edit") != "steer",
+            pl.col("edit").is_in(CONTROLS),
             "Diamonds are pushes of the same size in random directions.",
         )
     ],

@@ -7,32 +7,16 @@ from typing import Any
 
 from duckdb import CatalogException, DuckDBPyConnection
 
-from ..claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, in_plain_words
+from ..claims.claim import NOT_SUPPORTED, SUPPORTED, in_plain_words
 from ..claims.numerals import beside, with_interval
 from ..inference.outline import Model, read_models
-from .claim_table import CLAIMS
+from .claims import CLAIMS
+from .claims.swaps import NUMBER_IS_READ, STOPPED
 
 Rows = Sequence[dict[str, Any]]
 
-READ, SHARED, STOPPED = "number_is_read", "tasks_share_it", "stopped"
-LINE, UNSEEN = "line_carries_it", "generalises"
+READ = NUMBER_IS_READ.name
 _LITTLE = 0.25  # a recovery that is not supported may still be nearly a half
-_SENTENCES = {
-    (READ, SUPPORTED): "It reads the number at {}.",
-    (READ, NOT_SUPPORTED): "Replacing the number at {} moves the answer less than halfway.",
-    (READ, STOPPED): "It has largely stopped reading the number at {}.",
-    (READ, UNDETERMINED): "Whether it reads the number at {} is undecided.",
-    (SHARED, SUPPORTED): "Other tasks share its subspace at {}.",
-    (SHARED, NOT_SUPPORTED): "Other tasks' subspaces do less than half as well as its own at {}.",
-    (SHARED, UNDETERMINED): "Whether other tasks share its subspace at {} is undecided.",
-    (LINE, SUPPORTED): "One number line carries it at {}.",
-    (LINE, NOT_SUPPORTED): "One number line carries less than half of it at {}.",
-    (LINE, UNDETERMINED): "Whether one number line carries it at {} is undecided.",
-    (UNSEEN, SUPPORTED): "The subspace holds for unseen numbers at {}.",
-    (UNSEEN, NOT_SUPPORTED): "The subspace does less than half as well for unseen numbers at {}, "
-    "so it may only tell the numbers apart.",
-    (UNSEEN, UNDETERMINED): "Whether the subspace holds for unseen numbers at {} is undecided.",
-}
 
 
 @dataclass(frozen=True)
@@ -115,7 +99,12 @@ def _by_layer(claims: Rows) -> Iterable[str]:
         if row["applicable"]:
             outcome = STOPPED if _has_stopped(row, claims) else row["verdict"]
             layers[row["claim"], outcome].append(row["layer"])
-    return [text.format(_layers(layers[key])) for key, text in _SENTENCES.items() if layers[key]]
+    return [
+        text.format(_layers(layers[name, outcome]))
+        for name, claim in CLAIMS.items()
+        for outcome, text in claim.sentences.items()
+        if layers[name, outcome]
+    ]
 
 
 def _has_stopped(row: dict[str, Any], claims: Rows) -> bool:

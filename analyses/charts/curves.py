@@ -99,7 +99,7 @@ def curves(
         own.transform_filter(joined).mark_line(strokeWidth=1.6),
         own.mark_point(filled=True, opacity=1).encode(
             shape=looks["shape"],
-            size=alt.when(large).then(alt.value(90)).otherwise(alt.value(size)),
+            size=alt.SizeValue(alt.expr(f"{large} ? 90 : {size}")),
         ),
     ]
     panel = alt.layer(*layers).properties(width=_WIDTH, height=_HEIGHT)

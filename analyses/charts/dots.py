@@ -105,7 +105,7 @@ def dots(
     rows = shown.transform_calculate(**{f"{c}_drawn": _at_least(floor, c) for c in _VALUES})
     rows = rows.encode(
         y=alt.Y(f"{by}:N", sort=None),
-        opacity=highlight() if by in ("task", "term") else alt.value(1),
+        opacity=highlight() if by in ("task", "term") else alt.OpacityValue(1),
     )
     key = series_legend(symbolSize=80, clipHeight=12) if legend else None
     points = rows.mark_point(filled=True).encode(
@@ -116,7 +116,7 @@ def dots(
         ),
         color=alt.Color("series:N", scale=series_scale("color"), legend=key),
         shape=alt.Shape("series:N", scale=series_scale("shape"), legend=key),
-        size=alt.value(alt.expr(f"({IS_OWN} ? 58 : 76) * (panel_width ? 0.7 : 1)")),
+        size=alt.SizeValue(alt.expr(f"({IS_OWN} ? 58 : 76) * (panel_width ? 0.7 : 1)")),
         tooltip=tooltip(
             by, "series", "model", "layer", "value:Q", "low:Q", "high:Q", f"{test}:Q", "averaged"
         ),

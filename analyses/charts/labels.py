@@ -33,18 +33,19 @@ def label_sides(
     # Labels go outwards where they can, which keeps them off a circle or a horseshoe.
     outwards = (pixels - pixels.mean(axis=0)) @ (sides / np.linalg.norm(sides, axis=1)[:, None]).T
     preferred = np.argsort(-outwards, axis=1, kind="stable")
-    taken = np.zeros((2 * count, 4))  # boxes, as their centres and half sizes
-    taken[:count], used = np.column_stack([pixels, np.full((count, 2), 0.2 * font)]), count
+
+    def clear_of(middles: Array, sizes: Array | float) -> np.ndarray:
+        """For each point, side and box, whether a label there would miss the box."""
+        apart = abs(centres[:, :, None] - middles) >= halves[:, None, None] + sizes
+        return apart[..., 0] | apart[..., 1]
+
+    free = np.asarray(clear_of(pixels, 0.2 * font).all(axis=2))
     chosen: list[int | None] = [None] * count
-    for point in order:
-        tried = preferred[point]
-        apart = (
-            abs(centres[point, tried, None] - taken[:used, :2]) >= halves[point] + taken[:used, 2:]
-        )
-        if (free := np.all(np.any(apart, axis=2), axis=1)).any():
-            chosen[point] = side = int(tried[free.argmax()])
-            taken[used] = *centres[point, side], *halves[point]
-            used += 1
+    for point in order.tolist():
+        is_free = free[point].tolist()
+        chosen[point] = side = next((s for s in preferred[point].tolist() if is_free[s]), None)
+        if side is not None:
+            free &= clear_of(centres[point, side], halves[point])[..., 0]
     return chosen
 
 
@@ -74,15 +75,12 @@ def labels_beside(points: alt.Chart, font: float, width: int) -> alt.Chart:
 
 def both_sides(
     pixels: Array, labels: list[str], order: np.ndarray, font: float, shrunk: float = SMALL_SHARE
-) -> pl.DataFrame:
+) -> dict[str, list]:
     """The columns that `labels_beside` reads. In a narrowed panel, the points are `shrunk`."""
     sides = label_sides(pixels, labels, order, font)
     written = np.array([place for place in order if sides[place] is not None], dtype=int)
-    return pl.DataFrame(
-        {
-            "numeral": [None if s is None else text for text, s in zip(labels, sides, strict=True)],
-            "side": sides,
-            "small_side": label_sides(shrunk * pixels, labels, written, SMALL_FONT),
-        },
-        LABELS,
-    )
+    return {
+        "numeral": [None if s is None else text for text, s in zip(labels, sides, strict=True)],
+        "side": sides,
+        "small_side": label_sides(shrunk * pixels, labels, written, SMALL_FONT),
+    }

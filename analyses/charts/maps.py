@@ -149,13 +149,18 @@ def _centroids(
     area, tighter = mark_side(outline) ** 2, 0.9 if outline.names else 0.75
 
     def sized(designed: float) -> Any:
-        return alt.value(alt.expr(f"panel_width ? {tighter * designed:.0f} : {designed:.0f}"))
+        return alt.expr(f"panel_width ? {tighter * designed:.0f} : {designed:.0f}")
 
     # Only the first two shapes, a circle and a square, have room for a numeral across them.
     roomy = alt.FieldOneOfPredicate(field="format", oneOf=outline.formats[:2])
-    size = alt.when("!datum.written").then(sized(32)).when(roomy).then(sized(area))
+    sizes: Any = [
+        {"test": "!datum.written", "value": sized(32)},
+        {"test": roomy, "value": sized(area)},
+    ]
     points = centroids.mark_point(filled=True, stroke="white", strokeWidth=0.6).encode(
-        color=colour, shape=format_shape(outline), size=size.otherwise(sized(1.4 * area))
+        color=colour,
+        shape=format_shape(outline),
+        size=alt.SizeValue(sized(1.4 * area), condition=sizes),
     )
     numerals = centroids.transform_filter("datum.written").encode(text="numeral:N")
     font: dict[str, Any] = {"fontSize": SMALL_FONT, "fontWeight": "bold", "dy": 0.5}

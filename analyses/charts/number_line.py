@@ -48,7 +48,7 @@ def _rows(subject: Subject) -> pl.DataFrame:
     runs = rows.select(pl.struct("layer", "format", "task").rle_id()).to_series().to_numpy()
     numbers, points = rows["number"].to_numpy(), rows.select("axis_1", "axis_2").to_numpy()
     labels = [name or numeral(n) for n, name in rows.select("number", "number_name").rows()]
-    kept, sides, thinned, fills = [], [pl.DataFrame(schema=LABELS)], [], []
+    kept, sides, thinned, fills = [], [], [], []
     for whole in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(runs)) + 1):
         places = whole[evenly(len(whole), MOST_DRAWN)]
         kept += places.tolist()
@@ -57,7 +57,7 @@ def _rows(subject: Subject) -> pl.DataFrame:
         fill = round(max(_LEAST_FILL, 1 - 2 * (0.56 * font * longest + 10) / side), 2)
         fills += [fill] * len(places)
         if not len(places) or np.isnan(points[places]).any():
-            sides.append(sides[0].clear(len(places)))
+            sides.append(dict.fromkeys(LABELS, [None] * len(places)))
             continue
         pixels = points[places] * side * fill / np.ptp(points[places], axis=0).max()
         order = by_importance(numbers[places])[:_MOST_LABELS]
@@ -67,7 +67,9 @@ def _rows(subject: Subject) -> pl.DataFrame:
     thinning = f"{MOST_DRAWN} evenly spread numbers are drawn, which can hide a short period"
     notes = "note", pl.when(pl.Series(thinned, dtype=pl.Boolean)).then(pl.lit(thinning))
     rows = rows[kept].with_columns(
-        *pl.concat(sides),
+        *pl.DataFrame(
+            {name: [v for panel in sides for v in panel[name]] for name in LABELS}, LABELS
+        ),
         fill=pl.Series(fills, dtype=pl.Float64),  # of the panel; the rest is room for labels
         note=pl.concat_str(*notes, separator=NOTE_SEPARATOR, ignore_nulls=True).replace("", None),
     )

@@ -92,7 +92,9 @@ class DifferentPanels(Panels):
 
     def _arranged(self, **properties: Any) -> Chart:
         each = [self._of_model(panel, model) for panel in self.panels for model in self.models]
-        return alt.ConcatChart(concat=each or list(self.panels), **properties)
+        chart = alt.ConcatChart(**properties)
+        chart["concat"] = each or list(self.panels)  # the constructor would copy them all twice
+        return chart
 
     def _of_model(self, panel: alt.LayerChart, model: str) -> alt.LayerChart:
         own = panel.copy(deep=False)
@@ -135,13 +137,15 @@ class RepeatedPanel(Panels):
             column, rows, lines = "heading", self._rows_by_model(), self._two_headings()
         footer = {"titleOrient": "bottom", "titleFontWeight": "normal", "titlePadding": 4}
         header = alt.Header(title=self.footer, labelExpr=lines, **footer if self.footer else {})  # type: ignore[arg-type]
-        return alt.FacetChart(
-            spec=self.panel,
+        chart = alt.FacetChart(
+            spec=alt.Chart(),
             facet=alt.Facet(f"{column}:N", header=header, sort={"field": "place", "op": "min"}),
             transform=[{"window": [{"op": "row_number", "as": "place"}]}, *_steps(rows)],
             **self.options,
             **properties,
         )
+        chart.spec = self.panel  # the constructor would copy it
+        return chart
 
     def _rows_by_model(self) -> alt.Chart:
         """Facets do not nest, so each pair of a panel and a model gets a `heading` and a `place`.

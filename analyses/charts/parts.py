@@ -1,4 +1,8 @@
-"""The pieces that figures are built from: marks, panels, axes, legends and tooltips."""
+"""The pieces that figures are built from: marks, panels, axes, legends and tooltips.
+
+Give `encode` a channel's own class, such as `alt.SizeValue`. For a plain dictionary, which is what
+`alt.value` and `alt.when` make, Altair searches its whole schema.
+"""
 
 from __future__ import annotations
 
@@ -116,10 +120,12 @@ def heading(text: str) -> alt.Title:
     return alt.Title(text, fontSize=13, offset=8, frame="group")
 
 
-def highlight(opacity: float = 1, fields: Iterable[str] = ("task",)) -> dict[str, Any]:
+def highlight(opacity: float = 1, fields: Iterable[str] = ("task",)) -> alt.OpacityValue:
     """An opacity that fades the marks of all but the chosen task."""
     tests = ["show_all", *(f"datum.{field} === highlight" for field in fields)]
-    return {"condition": {"test": " || ".join(tests), "value": opacity}, "value": 0.14 * opacity}
+    return alt.OpacityValue(
+        0.14 * opacity, condition={"test": " || ".join(tests), "value": opacity}
+    )
 
 
 def unless_unchosen(field: str) -> str:

@@ -135,7 +135,7 @@ def _draw(outline: Outline) -> Panels:
         .transform_aggregate(groupby=["layer"], rows="count()")
         .mark_rule(color=BLUE, strokeWidth=9, opacity=0.12)
     )
-    size = alt.when(alt.datum.series == THIS_MODEL).then(alt.value(30)).otherwise(alt.value(12))
+    size = alt.SizeValue(alt.expr(f"datum.series === '{THIS_MODEL}' ? 30 : 12"))
     panel = alt.layer(
         marked,
         lines.mark_line(strokeWidth=1.7).encode(

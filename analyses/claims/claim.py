@@ -3,23 +3,27 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations, permutations, product
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
+from ..discovery import by_name, declared_in
 from ..inference.columns import TEST, Columns, real, text, with_interval
 from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import Row
 from ..inference.tasks import Task
+from ..measures.checks import Inapplicable, Undefined
 from ..measures.permutation import ALPHA
+from .reasons import INAPPLICABLE, UNMEASURED, Reason
 
 SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
 CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
-NO_STATISTIC = "the paper's statistic ({}) is undefined here"
 
 COLUMNS = (
     real("statistic")  # the paper's
-    | with_interval("control")
+    | with_interval("control")  # the claim's own measure
     | real("null_control", "ceiling")  # a claim has one or the other
     | TEST
     | with_interval("effect_size")
@@ -39,6 +43,24 @@ class Judgement(Row):
     """A claim's row. Contrasts need its effect size with each group of frames left out."""
 
     effect: Estimate | None = None
+    reason: tuple[str, dict[str, Any]] | None = None  # the code and details of the deciding one
+    caveat: tuple[str, dict[str, Any]] | None = None  # likewise, of a doubt on any support
+
+    def decide(self, verdict: str, reason: Reason, **details: Any) -> None:
+        """Give this verdict, whatever the effect size says."""
+        self.put(verdict=verdict)
+        self.note(reason.note.format(**details))
+        self.reason = reason.code, details
+
+    def doubt(self, reason: Reason, **details: Any) -> None:
+        self.note(reason.note.format(**details))
+        self.caveat = reason.code, details
+
+    def give_up(self, error: Undefined) -> None:
+        """The verdict stays as it is: undetermined, unless it was judged before the error."""
+        applies = not isinstance(error, Inapplicable)
+        self.put(applicable=applies)
+        self.decide(self.values["verdict"], UNMEASURED if applies else INAPPLICABLE, why=str(error))
 
 
 @dataclass(frozen=True)
@@ -48,26 +70,84 @@ class Evidence:
     needs: str
     # From one format's magnitude tasks, and those of the other formats.
     groups: Callable[[list[Task], list[Task]], Iterable[Group]]
+    plural: str = "tasks"  # what the report calls the groups
 
 
-@dataclass(frozen=True)
-class Claim:
-    """One row of `claims` in each format: what its columns mean, and how they are filled."""
+EACH_TASK = Evidence("a magnitude task", lambda tasks, _: [(task,) for task in tasks])
+PAIRS = Evidence(
+    "two magnitude tasks that differ", lambda tasks, _: combinations(tasks, 2), "pairs of tasks"
+)
+ORDERED_PAIRS = Evidence(PAIRS.needs, lambda tasks, _: permutations(tasks, 2), PAIRS.plural)
+ACROSS_FORMATS = Evidence(
+    "a magnitude task in two formats",
+    lambda tasks, others: [(a, b) for a, b in product(tasks, others) if a.name == b.name],
+)
+
+
+class PaperStatistic(NamedTuple):
+    """What the paper gave as its evidence for a claim. It fills the column `statistic`."""
+
+    words: str
+    measure: str  # this and `among` pick its row in the view `summaries`
+    among: str
+    in_degrees: bool = False
+
+    @property
+    def note_if_undefined(self) -> str:
+        return f"the paper's statistic ({self.measure.removeprefix('format_')}) is undefined here"
+
+
+class Premise(NamedTuple):
+    """An earlier claim, which a later one is never better supported than."""
+
+    claim: str
+    reason: Reason  # its detail `of_premise` is the earlier claim's verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseClaim:
+    """What the claims on the geometry and those on edits both declare."""
 
     name: str
     statement: str
+    heading: str  # in the atlas: up to three lines of about nine letters, divided by |
+    wide_heading: str | None = None  # for where the atlas has more room
+    threshold: float  # the least effect size that counts
+    place: float = 100  # among the claims, in tables and figures
+    version: int = 1  # raise it with any change of its values; see `version_of`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim(BaseClaim):
+    """One row of `claims` in each format: what its columns mean, and how they are filled."""
+
+    colour: str  # of its line in the figure `recovery`
     holds: str  # what it means, in plain words, that it is supported
     fails: str  # or is not: the effect is then too small, but need not be zero
-    figure: str  # that shows its control
-    statistic: str  # the paper's, in words
-    summary: tuple[str, str]  # its `measure` and `among` in the view `summaries`
-    control: str
-    baseline: str  # what `null_control` or `ceiling` holds
+    measure: str  # what the column `control` holds, in words
+    baseline: str  # likewise `null_control` or `ceiling`
     effect_size: str
-    threshold: float
     evidence: Evidence
     judge: Callable[[Judgement, Sequence[Group], Resampling], None]
-    rests_on: str | None = None  # an earlier claim, which this one is never better supported than
+    figure: str = "claims"  # that shows its measure
+    paper: PaperStatistic | None = None
+    rests_on: Premise | None = None
+    reasons: tuple[Reason, ...] = ()  # those of its own that `judge` may give
+
+
+_Kind = TypeVar("_Kind", bound=BaseClaim)
+
+
+def claims_in(package: str, kind: type[_Kind]) -> dict[str, _Kind]:
+    return by_name(sorted(declared_in(package, kind), key=lambda claim: (claim.place, claim.name)))
+
+
+def version_of(claims: Iterable[BaseClaim]) -> str:
+    """Of their table, so that a new or changed claim makes the stored one stale.
+
+    Claims of version 0 add nothing, which keeps the tables that 0.2.0 stored current.
+    """
+    return "+".join(["1", *(f"{claim.name}.{claim.version}" for claim in claims if claim.version)])
 
 
 def in_plain_words(verdict: str, applicable: bool | None) -> str:

@@ -14,19 +14,18 @@ from ..inference.columns import count, real, text, with_interval
 from ..inference.jackknife import Estimate, constant, difference_of, mean_of
 from ..inference.outline import Model, place_in, read_models
 from ..inference.pairing import comparisons
-from ..inference.rows import NOTE_SEPARATOR, UNBOUNDED, Row, to_frame
+from ..inference.rows import UNBOUNDED, Row, to_frame
 from ..settings import Settings
 from .figures import CONTRASTS_FIGURE
-from .geometry.paper import CLAIMS
+from .geometry import CLAIMS
 from .table import TABLE
 
 TWIN, LAYER_ZERO = "twin", "layer 0"
-_CAUTIONS = {kind.note for kind in KINDS.values()}
 
 
 class Side(NamedTuple):
     effect: Estimate | None
-    cautions: list[str]
+    cautions: list[str]  # keys of `KINDS`
 
 
 def over_twins(effects: list[Estimate]) -> Estimate:
@@ -41,15 +40,14 @@ def over_twins(effects: list[Estimate]) -> Estimate:
 
 def _sides(con: DuckDBPyConnection) -> dict[tuple[str, int], dict[tuple[str, str], Side]]:
     rows = con.sql(
-        """SELECT model, layer, format, claim, effect_size, replicates, note
+        """SELECT model, layer, format, claim, effect_size, replicates, cautions
            FROM claims JOIN claim_effects USING (model, layer, format, claim)"""
     ).fetchall()
     sides: dict[tuple[str, int], dict[tuple[str, str], Side]] = {}
-    for model, layer, format, claim, value, stored, note in rows:
-        cautions = [part for part in (note or "").split(NOTE_SEPARATOR) if part in _CAUTIONS]
+    for model, layer, format, claim, value, stored, cautions in rows:
         replicates = stored and {key: np.array(v) for key, v in json.loads(stored).items()}
         effect = None if value is None else Estimate(value, replicates)
-        if effect and not stored and layer == 0 and KINDS["identical_frames"].note in cautions:
+        if effect and not stored and layer == 0 and "identical_frames" in cautions:
             effect = constant(effect.value)  # an embedding that no wording can change
         sides.setdefault((model, layer), {})[format, claim] = Side(effect, cautions)
     return sides
@@ -89,7 +87,7 @@ def _contrast(own: Side, others: list[Side], **keys: Any) -> Row:
             row.note(f"{len(others) - len(effects)} of {len(others)} twins have no effect size")
         if keys["baseline"] == TWIN and len(effects) == 1:
             row.note("with one twin, the interval leaves out how much twins differ")
-    row.note(*(caution for side in (own, *others) for caution in side.cautions))
+    row.note(*(KINDS[caution].note for side in (own, *others) for caution in side.cautions))
     return row
 
 

@@ -32,12 +32,11 @@ from ..measures.permutation import ALPHA
 from .claim import (
     CANNOT_TELL,
     DOES_NOT_APPLY,
-    NO_STATISTIC,
     NOT_SUPPORTED,
     SUPPORTED,
     plain_verdict,
 )
-from .geometry.paper import CLAIMS
+from .geometry import CLAIMS
 
 _MOST_BASELINES = 4
 _CELLS = {  # a verdict's colour and sign
@@ -71,9 +70,12 @@ def _claims_rows(subject: Subject) -> pl.DataFrame:
 
 def _caption_note() -> pl.Expr:
     """A caption is read without the tables, and the figure does not draw the paper's statistic."""
-    parts = pl.col("note").str.replace("(shift_r2 ", "(R² ", literal=True).str.split(NOTE_SEPARATOR)
-    kept = parts.list.filter(~pl.element().str.starts_with(NO_STATISTIC.partition("{")[0]))
-    return kept.list.join(NOTE_SEPARATOR).replace("", None)
+    gaps = {c.statement: c.paper.note_if_undefined for c in CLAIMS.values() if c.paper}
+    gap = pl.col("claim").replace_strict(gaps, default="")
+    note = pl.col("note").str.strip_prefix(gap).str.strip_prefix(NOTE_SEPARATOR).replace("", None)
+    return note.str.replace(
+        "(shift_r2 ", "(R² ", literal=True
+    )  # the column's name, as figures write it
 
 
 def _verdicts_rows(subject: Subject) -> pl.DataFrame:
@@ -207,7 +209,7 @@ def _contrasts_rows(subject: Subject) -> pl.DataFrame:
 
 
 def _draw_contrasts(outline: Outline) -> Panels:
-    zero = marks().transform_aggregate(rows="count()").mark_rule(color=INK).encode(x=alt.datum(0))
+    zero = marks().transform_aggregate(rows="count()").mark_rule(color=INK).encode(x=alt.XDatum(0))
     panel = zero + dots("claim", claims_axis(grid=True), legend=False)
     panel = panel.properties(width=330, height=alt.Step(34))
     chart = with_own_scales(panel_for_each("measure", panel, 330, 2))

@@ -1,4 +1,4 @@
-"""Pooling a control over groups of tasks, and judging it against shuffles or a ceiling."""
+"""Pooling a claim's measure over groups of tasks, and judging it against shuffles or a ceiling."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -94,16 +94,16 @@ def against_shuffles(
     row: Judgement,
     groups: Sequence[Group],
     resampling: Resampling,
-    control: Callable[..., Statistic],
+    measure: Callable[..., Statistic],
     bounds: tuple[float, float],
 ) -> None:
-    """`control(orders, *tasks)` is its own effect size."""
+    """`measure(orders, *tasks)` is its own effect size."""
 
-    def measure(orders: np.ndarray, *tasks: Task) -> tuple[Estimate, Statistic]:
-        estimate = resampling.estimate(LIGHT, row, lambda *t: control(orders[:0], *t).value, *tasks)
-        return estimate, control(orders, *tasks)
+    def of_group(orders: np.ndarray, *tasks: Task) -> tuple[Estimate, Statistic]:
+        estimate = resampling.estimate(LIGHT, row, lambda *t: measure(orders[:0], *t).value, *tasks)
+        return estimate, measure(orders, *tasks)
 
-    estimates, tests = zip(*in_step(row, groups, resampling, measure), strict=True)
+    estimates, tests = zip(*in_step(row, groups, resampling, of_group), strict=True)
     row.put_estimate("control", mean_of(estimates), bounds)
     judge(row, mean_of(estimates), estimates, bounds, pooled_test(row, tests, "null_control"))
 
@@ -112,17 +112,17 @@ def share_of_ceiling(
     row: Row,
     groups: Sequence[Group],
     resampling: Resampling,
-    control: Callable[[Task, Task], float],
+    measure: Callable[[Task, Task], float],
     bounds: tuple[float, float],
 ) -> tuple[Estimate, list[Estimate]]:
     """Pooled, and for each pair of tasks that has a ceiling."""
 
-    def measure(pair: Group) -> tuple[Estimate, Estimate]:
+    def of_group(pair: Group) -> tuple[Estimate, Estimate]:
         task, other = item_centred(row, *pair)
-        between = resampling.estimate(LIGHT, row, control, task, other)
-        return between, resampling.estimate(LIGHT, row, control, other, other)
+        between = resampling.estimate(LIGHT, row, measure, task, other)
+        return between, resampling.estimate(LIGHT, row, measure, other, other)
 
-    pairs = each(row, groups, measure)
+    pairs = each(row, groups, of_group)
     between, within = map(mean_of, zip(*pairs, strict=True))
     row.put_estimate("control", between, bounds)
     row.put(ceiling=within.value)

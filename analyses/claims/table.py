@@ -6,27 +6,32 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..declaration import LAYER, Layer, Metric, Record
-from ..inference.cautions import few
+from ..inference.cautions import KINDS, few
 from ..inference.columns import text
 from ..inference.outline import place_in
 from ..inference.resampling import RESAMPLING, Resampling
 from ..inference.rows import NOTE_SEPARATOR, Row
 from ..inference.variables import MIXED
-from ..measures.checks import Inapplicable, Undefined
+from ..measures.checks import Undefined
 from ..settings import Settings
 from .claim import (
     COLUMNS,
     LATER_COLUMNS,
-    NO_STATISTIC,
     NOT_SUPPORTED,
     SUPPORTED,
     UNDETERMINED,
     Claim,
+    Group,
     Judgement,
+    Premise,
+    version_of,
 )
 from .figures import FIGURES
-from .geometry.paper import CLAIMS
+from .geometry import CLAIMS
+from .reasons import LACKS_TASKS
 from .samples import distinct_tasks
+
+_CAUTION_CODES = {kind.note: code for code, kind in KINDS.items()}
 
 
 def judgements(layer: Layer, format: str, resampling: Resampling) -> list[Judgement]:
@@ -43,15 +48,9 @@ def judgements(layer: Layer, format: str, resampling: Resampling) -> list[Judgem
         row.put(verdict=UNDETERMINED, applicable=True)
         if mixed:
             row.note(f"{few(mixed)} left out, as {MIXED}")
-        try:
-            if not (groups := list(claim.evidence.groups(tasks, others))):
-                raise Inapplicable(f"needs {claim.evidence.needs}")
-            claim.judge(row, groups, resampling)
-        except Undefined as reason:
-            row.put(applicable=not isinstance(reason, Inapplicable))
-            row.note(str(reason))
-        if claim.rests_on:
-            _rest_on(row, CLAIMS[claim.rests_on], rows[claim.rests_on].values["verdict"])
+        _judge(row, claim, list(claim.evidence.groups(tasks, others)), resampling)
+        if premise := claim.rests_on:
+            _rest_on(row, premise, rows[premise.claim].values["verdict"])
     layer.tidy()
     return layer.shared.setdefault(key, list(rows.values()))
 
@@ -60,34 +59,53 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> list[Judgement]:
     return [row for format in layer.formats for row in judgements(layer, format, resampling)]
 
 
+def _judge(row: Judgement, claim: Claim, groups: list[Group], resampling: Resampling) -> None:
+    if not groups:
+        row.put(applicable=False)
+        row.decide(UNDETERMINED, LACKS_TASKS, what=claim.evidence.needs)
+        return
+    try:
+        claim.judge(row, groups, resampling)
+    except Undefined as error:
+        row.give_up(error)
+
+
+def _rest_on(row: Judgement, premise: Premise, verdict: str) -> None:
+    if verdict != SUPPORTED and row.values["verdict"] != NOT_SUPPORTED and "control" in row.values:
+        row.decide(verdict, premise.reason, of_premise=verdict)
+
+
 def _effects(layer: Layer, resampling: Resampling) -> pl.DataFrame:
-    """For contrasts: each effect size with each group of frames left out."""
+    """What the public table has no columns for.
+
+    `replicates` is the effect size with each group of frames left out, for the contrasts.
+    `reason` and `caveat` are a code with its details, for the report. All three are JSON.
+    """
     rows = []
     for row in _compute(Row(), resampling, layer):
         found = row.effect and row.effect.replicates
-        replicates = json.dumps({k: v.tolist() for k, v in found.items()}) if found else None
-        rows.append((row.values["format"], row.values["claim"], replicates))
-    return pl.DataFrame(rows, text("format", "claim", "replicates"), orient="row")
-
-
-def _rest_on(row: Row, premise: Claim, verdict: str) -> None:
-    if verdict != SUPPORTED and row.values["verdict"] != NOT_SUPPORTED and "control" in row.values:
-        row.put(verdict=verdict)
-        row.note(f"the claim that numbers are {premise.name} is {verdict}")
+        replicates = {key: values.tolist() for key, values in (found or {}).items()}
+        stored = [
+            json.dumps(part) if part else None for part in (replicates, row.reason, row.caveat)
+        ]
+        notes = dict.fromkeys([*row.notes, *layer.notes_on(TABLE.name, row.values)])
+        cautions = [_CAUTION_CODES[note] for note in notes if note in _CAUTION_CODES]
+        rows.append((row.values["format"], row.values["claim"], *stored, cautions))
+    schema = text("format", "claim", "replicates", "reason", "caveat")
+    return pl.DataFrame(rows, schema | {"cautions": pl.List(pl.String)}, orient="row")
 
 
 def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """The paper's statistics are means over tasks, and so come from `summaries`."""
+    papers = {name: claim.paper for name, claim in CLAIMS.items() if claim.paper}
     wanted = pl.DataFrame(
-        [(name, *claim.summary) for name, claim in CLAIMS.items()],
-        text("claim", "measure", "among"),
+        [(name, of.measure, of.among, of.note_if_undefined) for name, of in papers.items()],
+        text("claim", "measure", "among", "gap"),
         orient="row",
     )
     means = con.sql("SELECT model, layer, format, measure, among, value FROM summaries").pl()
-    rows = table.join(wanted, "claim").join(means, means.columns[:-1], "left")
-    column = pl.col("measure").str.strip_prefix("format_")
-    gap = pl.format(NO_STATISTIC, column)
-    notes = pl.when(pl.col("value").is_null()).then(gap), "note"
+    rows = table.join(wanted, "claim", "left").join(means, means.columns[:-1], "left")
+    notes = pl.when(pl.col("value").is_null()).then("gap"), "note"
     note = pl.concat_str(*notes, separator=NOTE_SEPARATOR, ignore_nulls=True).replace("", None)
     rows = rows.with_columns(statistic="value", note=note).select(table.columns)
     return rows.sort("model", "layer", "format", place_in(list(CLAIMS), "claim"))
@@ -101,6 +119,7 @@ TABLE = Metric(
     FIGURES,
     keys=text("format", "claim"),
     added=LATER_COLUMNS,
+    version=version_of(CLAIMS.values()),
     finish=_finish,
 )
-EFFECTS = Record("claim_effects", _effects, version=TABLE.version, settings=RESAMPLING)
+EFFECTS = Record("claim_effects", _effects, version=f"2.{TABLE.version}", settings=RESAMPLING)

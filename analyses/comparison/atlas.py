@@ -8,11 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from ..causal.claim_table import CLAIMS as CAUSAL_CLAIMS
+from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
+from ..causal.claims.swaps import NUMBER_IS_READ
 from ..charts.figure import Lineup, blocks_of
 from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
 from ..claims.contrasts import TWIN
-from ..claims.geometry.paper import CLAIMS
+from ..claims.geometry import CLAIMS
 from ..claims.training import OUTCOME
 from ..inference.cautions import few
 from ..inference.columns import count, real, text
@@ -105,8 +106,8 @@ def _question_cells(model: Model, asked: _Cell | None, edits: pl.DataFrame | Non
     if asked["can_do"] is False or edits is None:
         return [ability, {"verdict": CANNOT_DO if asked["can_do"] is False else NOT_EDITED}]
     layer, cells = halfway(model, edits["layer"].to_list()), _by_keys(edits, "layer", "claim")
-    late = cells.get((model.paper_layer, "number_is_read"), {"verdict": NOT_EDITED})
-    found = [cells[layer, claim] for claim in CAUSAL_CLAIMS]
+    late = cells.get((model.paper_layer, NUMBER_IS_READ.name), {"verdict": NOT_EDITED})
+    found = [cells[layer, claim] for claim in CAUSAL_CLAIMS if (layer, claim) in cells]
     return [ability, *found, late | {"claim": AT_PAPER_LAYER}]
 
 
@@ -138,7 +139,7 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
         remarks.append(
             "A cell has no sign for twins where they have no effect size, or no interval."
         )
-    read = lineup.with_depths(rows.filter(claim="number_is_read"))
+    read = lineup.with_depths(rows.filter(claim=NUMBER_IS_READ.name))
     if far := read.filter((pl.col("depth") - 0.5).abs() > _FAR_FROM_HALF)["model"].to_list():
         remarks.append(f"No layer near half depth is edited in {few([*dict.fromkeys(far)], 6)}.")
     return remarks

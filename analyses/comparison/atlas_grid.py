@@ -1,13 +1,14 @@
-"""The atlas as drawn: a block of seven columns for the geometry, and one for each question."""
+"""The atlas as drawn: a block of columns for the geometry, and one for each question."""
 
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from ..causal.claim_table import THRESHOLD
+from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
+from ..causal.claims.swaps import NUMBER_IS_READ
 from ..charts.colours import BLUE, INK, MUTED
 from ..charts.figure import Lineup
 from ..charts.parts import (
@@ -22,38 +23,32 @@ from ..charts.parts import (
     tooltip,
 )
 from ..charts.vega import wrapped
-from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
-from ..claims.geometry.paper import CLAIMS
+from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED, BaseClaim
+from ..claims.geometry import CLAIMS
 from ..claims.training import ABOVE, ALIKE, BELOW
 
 CAN_DO, AT_PAPER_LAYER = "can_do", "read_at_paper_layer"
 NO_VECTORS, NOT_ASKED, NOT_EDITED = "no vectors", "not asked", "not edited"
 CANNOT_DO = "cannot do the question"
 
-# Each claim's heading, in lines that fit a narrow column.
-_GEOMETRY = {
-    "ordered": "Numbers|are|ordered",
-    "compressed": "Line is|com-|pressed",
-    "shared_shape": "Tasks|share a|shape",
-    "distinct_subspaces": "Distinct|sub-|spaces",
-    "linear_map": "They|map|linearly",
-    "parity_direction": "Parity|has a|direction",
-    "shared_formats": "Formats|share a|shape",
-}
+
+class _Column(NamedTuple):
+    heading: str
+    wide_heading: str | None
+    least: str  # what support needs
+
+
+def _column(claim: BaseClaim) -> _Column:
+    return _Column(claim.heading, claim.wide_heading, f"≥ {claim.threshold}")
+
+
+_GEOMETRY = {name: _column(claim) for name, claim in CLAIMS.items()}
 _CAUSAL = {
-    CAN_DO: "Can do it|(share|right)",
-    "number_is_read": "Reads|the|number",
-    "subspace_carries_it": "In a|small|subspace",
-    "tasks_share_it": "Tasks|share|it",
-    "line_carries_it": "On one|number|line",
-    "generalises": "Holds for|unseen|numbers",
-    AT_PAPER_LAYER: "Reads it|at paper|layer",
+    CAN_DO: _Column("Can do it|(share|right)", None, "> chance"),
+    **{name: _column(claim) for name, claim in CAUSAL_CLAIMS.items()},
+    AT_PAPER_LAYER: _column(NUMBER_IS_READ)._replace(heading="Reads it|at paper|layer"),
 }
-_WIDE = {
-    "compressed": "The|line is|compressed",
-    "distinct_subspaces": "Tasks use|distinct|subspaces",
-}
-_WIDE |= {"linear_map": "Subspaces|map|linearly"}
+_MOST_COLUMNS = max(len(_GEOMETRY), len(_CAUSAL))
 
 _BOX = "M-1.25,-1.25H1.25V1.25H-1.25V-1.25Z"
 _TICK, _CROSS = "M-0.7,0L-0.2,0.55L0.7,-0.6L-0.2,0.55Z", "M-0.5,-0.5L0.5,0.5M0.5,-0.5L-0.5,0.5"
@@ -72,7 +67,7 @@ _TRAINING = {
     ALIKE: "M-0.65,-0.35H0.65V-0.25H-0.65ZM-0.65,0.25H0.65V0.35H-0.65Z",
 }
 _COLUMN, _ROW = 78, 28
-_TIGHT = "(panel_width && panel_width < 450)"
+_TIGHT = f"(panel_width && panel_width < {450 * _MOST_COLUMNS // 7})"
 _NAME = "(narrow ? 12 : 0)"  # the height that a row gives to its model's name, if that is above it
 
 
@@ -94,8 +89,8 @@ def draw_grid(lineup: Lineup, rows: pl.DataFrame) -> Panels:
             )
     if blocks:
         blocks[0].layer = [*blocks[0].layer, _legend(rows["training"].count() > 0)]
-    chart = side_by_side(blocks, 7 * _COLUMN, 1).resolve_scale(x="independent")
-    return legend_in_columns(narrowable(chart, 330, 325), 4)
+    chart = side_by_side(blocks, _MOST_COLUMNS * _COLUMN, 1).resolve_scale(x="independent")
+    return legend_in_columns(narrowable(chart, 330, 325 * _MOST_COLUMNS // 7), 4)
 
 
 def _geometrys_layer(lineup: Lineup) -> str:
@@ -106,7 +101,7 @@ def _geometrys_layer(lineup: Lineup) -> str:
     return "each model's paper layer"
 
 
-def _block(which: Any, title: str, headings: dict[str, str]) -> alt.LayerChart:
+def _block(which: Any, title: str, headings: dict[str, _Column]) -> alt.LayerChart:
     layer = "' · layer ' + datum.at + (datum.n_layers ? ' of ' + datum.n_layers : '')"
     column = f"indexof({json.dumps(list(headings))}, datum.claim)"
     whole_row = f"indexof(['{NOT_ASKED}', '{NO_VECTORS}'], datum.verdict) >= 0"
@@ -135,17 +130,10 @@ def _block(which: Any, title: str, headings: dict[str, str]) -> alt.LayerChart:
     )
 
 
-def _least(claim: str) -> str:
-    if claim == CAN_DO:
-        return "> chance"
-    return f"≥ {CLAIMS[claim].threshold if claim in CLAIMS else THRESHOLD}"
-
-
-def _across(headings: dict[str, str]) -> alt.X:
-    tight, wide = (
-        json.dumps([[*(headings | longer)[claim].split("|"), _least(claim)] for claim in headings])
-        for longer in ({}, _WIDE)
-    )
+def _across(headings: dict[str, _Column]) -> alt.X:
+    columns = headings.values()
+    tight = json.dumps([[*c.heading.split("|"), c.least] for c in columns])
+    wide = json.dumps([[*(c.wide_heading or c.heading).split("|"), c.least] for c in columns])
     axis = alt.Axis(
         orient="top",
         title=None,

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from ..causal.claim_table import THRESHOLD as LEAST_RECOVERY
+from ..causal.claims.swaps import NUMBER_IS_READ
 from ..causal.several import where_able, without_recovery
 from ..charts.curves import levels, lines_by_depth
 from ..charts.figure import THIS_MODEL, THRESHOLD, Lineup
@@ -23,7 +23,9 @@ def _claims(lineup: Lineup) -> pl.DataFrame:
 def _rows(lineup: Lineup) -> pl.DataFrame:
     parts = [_claims(lineup).with_columns(note=pl.lit(None, pl.String))]
     if (edits := lineup.own("causal_effects")) is not None and "behaviour" in lineup.tables:
-        whole = where_able(lineup, edits.filter(edit="whole")).sort("question", maintain_order=True)
+        whole = where_able(lineup, edits.filter(edit=NUMBER_IS_READ.edit)).sort(
+            "question", maintain_order=True
+        )
         parts.append(
             whole.select(
                 "model",
@@ -35,7 +37,7 @@ def _rows(lineup: Lineup) -> pl.DataFrame:
                 value="recovery",
                 low="recovery_low",
                 high="recovery_high",
-                threshold=pl.lit(LEAST_RECOVERY),
+                threshold=pl.lit(NUMBER_IS_READ.threshold),
                 note="note",
             )
         )

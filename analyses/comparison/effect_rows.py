@@ -4,7 +4,7 @@ import polars as pl
 
 from ..charts.figure import THIS_MODEL, Lineup
 from ..claims.claim import plain_verdict
-from ..claims.geometry.paper import CLAIMS
+from ..claims.geometry import CLAIMS
 from ..inference.cautions import few
 from ..inference.outline import place_in
 

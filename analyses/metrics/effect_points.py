@@ -115,11 +115,18 @@ def _rows(subject: Subject) -> pl.DataFrame:
             records.append(
                 named | {"part": "point", "note": note} | {c: fit[c] for c in _OF_POINTS}
             )
-    schema = PLACE | text("format", "task", "effect", "part") | dict.fromkeys("xy", pl.List(float))
+    schema = PLACE | text("format", "task", "effect", "part") | real("x", "y")
     schema |= real("r", "pearson_p", "q") | text("note")
-    schema |= dict.fromkeys(_OF_POINTS, pl.List(float)) | real("even_line_r")
-    rows = pl.DataFrame(records, schema).explode(*_OF_POINTS).fill_nan(None)
+    schema |= real(*_OF_POINTS, "even_line_r")
+    # Polars is slow to make lists of Python's, so the records are spread out here.
+    table = {name: [v for record in records for v in _spread(record, name)] for name in schema}
+    rows = pl.DataFrame(table, schema).fill_nan(None)
     return _with_names(_with_meanings(rows), subject.outline)
+
+
+def _spread(record: dict, column: str) -> list:
+    """A column's value for each of the record's points."""
+    return record[column] if column in _OF_POINTS else [record.get(column)] * len(record["x"])
 
 
 def _along(x: list, y: list) -> dict[str, list]:

@@ -90,7 +90,7 @@ def _panels(task: Task, seed: int, reach: float) -> pl.DataFrame:
         truth = wave(numbers, period)
         panels.append(
             placed(rows.head(_MOST_DRAWN), points, part).with_columns(
-                *sides,
+                *pl.DataFrame(sides, LABELS),
                 panel=pl.lit(f"{task.name}: {title}"),
                 phase=(shown - numbers[0]) % period / period,
                 r2=1 - energy(read_out @ truth - truth) / energy(truth - truth.mean(axis=0)),

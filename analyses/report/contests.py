@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ..inference.cautions import KINDS
 from ..inference.rows import NOTE_SEPARATOR
 from ..measures.contest import MEAN, TIED, WINS
 
@@ -63,7 +64,7 @@ def _winners(leaders: list[dict[str, Any]]) -> str:
 def _undecided(leaders: list[dict[str, Any]]) -> str:
     reasons: Counter[str] = Counter()
     for row in (row for row in leaders if row["outcome"] != WINS):
-        reason = row["outcome"] or row["note"].split(NOTE_SEPARATOR)[0]
+        reason = row["outcome"] or _without_cautions(row["note"])
         if reason == TIED:
             reason = f"{' and '.join(sorted(map(_called, [row['code'], row['rival']])))} are {TIED}"
         reasons[reason] += 1
@@ -71,6 +72,13 @@ def _undecided(leaders: list[dict[str, Any]]) -> str:
         f"{reason[0].upper()}{reason[1:]}{_in(count, len(leaders))}."
         for reason, count in reasons.most_common()
     )
+
+
+def _without_cautions(note: str) -> str:
+    """The page gives those once, above all findings."""
+    for kind in KINDS.values():
+        note = note.replace(NOTE_SEPARATOR + kind.note, "")
+    return note
 
 
 def _called(code: str) -> str:

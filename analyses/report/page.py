@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from ..causal.words import rows_by
 from ..charts.figure import Figure
-from ..claims.geometry.paper import CLAIMS
+from ..claims.geometry import CLAIMS
 from ..comparison.lineup import compared
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA

@@ -90,7 +90,7 @@ FROM behaviour WHERE model = $model AND question = 'later_year' AND format = 'di
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Replication:
     heading: str
     rows: list[tuple[str, str, str]]  # the measure, our value and the published one
     note: str
@@ -103,11 +103,11 @@ def sources(con: DuckDBPyConnection) -> dict[str, str]:
     return dict(con.execute(query).fetchall())
 
 
-def of_geometry(con: DuckDBPyConnection, model: Model, source: str | None) -> Comparison | None:
+def of_geometry(con: DuckDBPyConnection, model: Model, source: str | None) -> Replication | None:
     return _shah(con, model, source or "") or _hu(con, model, source or "")
 
 
-def of_answers(con: DuckDBPyConnection, model: Model, source: str | None) -> Comparison | None:
+def of_answers(con: DuckDBPyConnection, model: Model, source: str | None) -> Replication | None:
     """For a model that was asked."""
     if (published := HANNA_2023.get(source or "")) is None:
         return None
@@ -115,7 +115,7 @@ def of_answers(con: DuckDBPyConnection, model: Model, source: str | None) -> Com
         return None
     value, *interval = map(_three_places, found[0])
     ours = value if None in found[0] else f"{value} [{', '.join(interval)}]"
-    return Comparison(
+    return Replication(
         "Hanna, Liu and Variengien (2023)",
         [("Probability of later years, less that of the others", ours, _three_places(published))],
         "The published figure is for the same 768 years, with 120 nouns. The nouns differ here, "
@@ -123,7 +123,7 @@ def of_answers(con: DuckDBPyConnection, model: Model, source: str | None) -> Com
     )
 
 
-def _shah(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | None:
+def _shah(con: DuckDBPyConnection, model: Model, source: str) -> Replication | None:
     if source not in SHAH_2023:
         return None
     found = {row[0]: row[1:] for row in con.execute(_BARE_EFFECTS, [model.name]).fetchall()}
@@ -139,10 +139,10 @@ def _shah(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | No
         "Each is a mean R² over layers 0–11, their 1–12, for the bare numbers 1–9 with no "
         "leading space or start token."
     )
-    return Comparison("Shah and others (2023)", rows, note) if rows else None
+    return Replication("Shah and others (2023)", rows, note) if rows else None
 
 
-def _hu(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | None:
+def _hu(con: DuckDBPyConnection, model: Model, source: str) -> Replication | None:
     if source not in HU_2026:
         return None
     rows = con.sql(_VALUES, params={"model": model.name, "layer": model.layer}).pl().to_dicts()
@@ -155,7 +155,7 @@ def _hu(con: DuckDBPyConnection, model: Model, source: str) -> Comparison | None
         except KeyError:
             return "–"
 
-    return Comparison(
+    return Replication(
         "Hu, Niu and Varma (2026): digits, unless noted",
         [(name, ours(*_OURS[name]), published) for name, published in HU_2026[source].items()],
         "The published figures are from the paper and its authors' notebook, for the numbers 1–9 "

@@ -13,8 +13,8 @@ from ..inference.cautions import Caution, in_words
 from ..inference.outline import Model
 from . import published
 from .contests import LayerContest, contests, untried_codes
-from .findings import Finding, findings, sentence
-from .published import Comparison
+from .findings import ClaimInWords, findings, sentence
+from .published import Replication
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ class Sheet:
     model: Model
     format: str
     cautions: list[str]
-    findings: list[Finding]  # none without vectors
+    findings: list[ClaimInWords]  # none without vectors
     n_twins: int  # that have that layer
     without_interval: bool  # some verdict
     contests: list[LayerContest]
     untried_codes: list[str]
     accounts: list[Account]
-    published: Comparison | None
-    published_answers: Comparison | None
+    published: Replication | None
+    published_answers: Replication | None
 
 
 def sheets(
@@ -40,6 +40,7 @@ def sheets(
     """For each model, one for each format."""
     place = "model", "format", "layer"
     claims, cautions = rows_by(con, "claims", *place), rows_by(con, "cautions", *place)
+    reasons = rows_by(con, "claim_effects", *place, "claim")
     causal = rows_by(con, "causal_claims", "model", "format")
     best, untried, sources = contests(con), untried_codes(con), published.sources(con)
     training: dict[tuple, list[dict[str, Any]]] = defaultdict(list)
@@ -49,17 +50,20 @@ def sheets(
     for account in accounts(con):
         asked[account.model, account.format].append(account)
 
-    def sheet(model: Model, format: str, geometry: Comparison | None) -> Sheet:
+    def sheet(model: Model, format: str, geometry: Replication | None) -> Sheet:
         key, shown = (model.name, format), (model.name, format, model.layer)
         twins = [rows for twin in model.twins if (rows := claims[twin, format, model.layer])]
         design = [Caution(format, r["task"], r["caution"], r["detail"]) for r in cautions[shown]]
         warnings = [unread_paper_layer(model, causal[key]), *in_words(design)]
         of_twins = [row for rows in twins for row in rows]
+        judged = [
+            row | more for row in claims[shown] for more in reasons[*shown, row["claim"]] or [{}]
+        ]
         return Sheet(
             model,
             format,
             [sentence(text) for text in warnings if text],
-            findings(claims[shown], of_twins, training[key]) if claims[shown] else [],
+            findings(judged, of_twins, training[key]) if judged else [],
             len(twins),
             any(
                 r["effect_size"] is not None and r["effect_size_low"] is None for r in claims[shown]

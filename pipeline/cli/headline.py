@@ -7,7 +7,7 @@ import polars as pl
 
 from ...analyses.causal.words import Account
 from ...analyses.claims.claim import in_plain_words
-from ...analyses.claims.geometry.paper import CLAIMS
+from ...analyses.claims.geometry import CLAIMS
 from ...analyses.headline import Headline
 from ..messages import notice
 from ..runs.analyze import Analysis

@@ -1,9 +1,8 @@
-"""The paper's seven claims, each beside its control."""
+"""The paper's seven claims, each judged against a null or a ceiling."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import combinations, permutations, product
 from statistics import fmean
 
 import numpy as np
@@ -24,7 +23,19 @@ from ...measures.shapes import shuffled_products, unit_ranks
 from ...metrics.compression import beta_size
 from ...metrics.probes import probe, probe_r2, with_target
 from ...metrics.transfer import heldout_overlap, map_r2, shift_r2
-from ..claim import NOT_SUPPORTED, UNDETERMINED, Claim, Evidence, Group, Judgement
+from ..claim import (
+    ACROSS_FORMATS,
+    EACH_TASK,
+    NOT_SUPPORTED,
+    ORDERED_PAIRS,
+    PAIRS,
+    UNDETERMINED,
+    Claim,
+    Group,
+    Judgement,
+    PaperStatistic,
+    Premise,
+)
 from ..judging import (
     LEAST_CEILING,
     against_shuffles,
@@ -35,10 +46,32 @@ from ..judging import (
     samples,
     share_of_ceiling,
 )
+from ..reasons import UNMEASURED, Reason
 from ..samples import fair_sample
 
 MOST_CHANCE_OVERLAP = 0.25
 LEAST_IN_CLASS = 3
+
+_NO_LINE = Reason(
+    "no_line",
+    "the claim that numbers are ordered is {of_premise}",
+    "Only a line can be compressed, and the numbers are not shown to lie in order.",
+)
+_OUT_OF_REACH = Reason(
+    "out_of_reach",
+    "on these numbers even a pure log line would reach only {best:z.2f}",
+    "On these numbers even a pure log line would reach only {best:z.2f}.",
+)
+_SHIFT_SERVES = Reason(
+    "shift_serves",
+    "a plain shift does {how} the map (shift_r2 {r2:.2f})",
+    "But so does a plain shift, with no map.",
+)
+_UNPREDICTABLE = Reason(
+    "unpredictable",
+    "neither a map nor a shift predicts held-out numbers",
+    "Neither a map nor a shift predicts held-out numbers.",
+)
 
 
 @lru_cache(maxsize=4)
@@ -55,20 +88,20 @@ def _spacings(numbers: bytes, cycle: int | None) -> list[np.ndarray]:
 def _ordered(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
     """On uneven numbers a line may follow either spacing, so each draw too takes the better."""
 
-    def control(orders: np.ndarray, task: Task) -> Statistic:
+    def measure(orders: np.ndarray, task: Task) -> Statistic:
         spacings, ranks = _spacings(task.numbers.tobytes(), task.cycle), task.shape.ranks
         null = np.max([shuffled_products(spacing, ranks, orders) for spacing in spacings], axis=0)
         return Statistic(max(float(spacing @ ranks) for spacing in spacings), null, "greater")
 
     note_cycle(row, *(task for (task,) in groups))
-    against_shuffles(row, samples(row, groups), resampling, control, CORRELATION)
+    against_shuffles(row, samples(row, groups), resampling, measure, CORRELATION)
 
 
 def _shared(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
-    def control(orders: np.ndarray, task: Task, other: Task) -> Statistic:
+    def measure(orders: np.ndarray, task: Task, other: Task) -> Statistic:
         return task.shape.rsa(other.shape, orders)
 
-    against_shuffles(row, samples(row, groups), resampling, control, CORRELATION)
+    against_shuffles(row, samples(row, groups), resampling, measure, CORRELATION)
 
 
 def _parity(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
@@ -81,12 +114,12 @@ def _parity(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> 
         _require_parity(whole.numbers, row.values["threshold"])
         return (whole,)
 
-    def control(orders: np.ndarray, task: Task) -> Statistic:
+    def measure(orders: np.ndarray, task: Task) -> Statistic:
         if len(orders):
             return probe(task, task, "parity", orders).r2
         return Statistic(probe_r2("parity", task, task), np.empty(0), "greater")
 
-    against_shuffles(row, each(row, groups, sample), resampling, control, R2)
+    against_shuffles(row, each(row, groups, sample), resampling, measure, R2)
 
 
 def _require_parity(numbers: np.ndarray, threshold: float) -> None:
@@ -122,8 +155,7 @@ def _compressed(row: Judgement, groups: Sequence[Group], resampling: Resampling)
     if row.values["verdict"] == NOT_SUPPORTED:
         best = fmean(each(Row(), groups, lambda group: _of_log_line(group[0].numbers.tobytes())))
         if best < 2 * row.values["threshold"]:
-            row.put(verdict=UNDETERMINED)
-            row.note(f"on these numbers even a pure log line would reach only {best:z.2f}")
+            row.decide(UNDETERMINED, _OUT_OF_REACH, best=best)
 
 
 @lru_cache(maxsize=4)
@@ -147,8 +179,10 @@ def _distinct(row: Judgement, groups: Sequence[Group], resampling: Resampling) -
 
 def _linear_map(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
     groups = samples(row, groups)
-    with row.attempt():
+    try:
         judge(row, *share_of_ceiling(row, groups, resampling, map_r2, R2), UNBOUNDED, None)
+    except Undefined as error:
+        row.decide(UNDETERMINED, UNMEASURED, why=str(error))
     # A shift is a linear map too, and it can work where no number is predictable from others.
     shifts = []
     for pair in groups:
@@ -160,130 +194,144 @@ def _linear_map(row: Judgement, groups: Sequence[Group], resampling: Resampling)
     if shift >= max(mapped, LEAST_CEILING):
         clearly = shift > row.values.get("control_high", mapped + 0.05)
         how = "better than" if clearly else "at least as well as"
-        row.note(f"a plain shift does {how} the map (shift_r2 {shift:.2f})")
+        row.doubt(_SHIFT_SERVES, how=how, r2=shift)
     elif max(row.values.get("control_high", mapped), shift) < LEAST_CEILING:
-        row.put(verdict=NOT_SUPPORTED)
-        row.note("neither a map nor a shift predicts held-out numbers")
+        row.decide(NOT_SUPPORTED, _UNPREDICTABLE)
 
 
-_TASKS = Evidence("a magnitude task", lambda tasks, _: [(task,) for task in tasks])
-_PAIRS = Evidence("two magnitude tasks that differ", lambda tasks, _: combinations(tasks, 2))
-_ORDERED_PAIRS = Evidence(
-    "two magnitude tasks that differ", lambda tasks, _: permutations(tasks, 2)
-)
-_FORMATS = Evidence(
-    "a magnitude task in two formats",
-    lambda tasks, others: [(a, b) for a, b in product(tasks, others) if a.name == b.name],
-)
 _SHUFFLED = "with the numbers shuffled"
 
 # The thresholds were fixed on planted data. Never tune one to a model's result.
-_CLAIMS = [
-    Claim(
-        "ordered",
-        statement="Numbers are ordered by distance",
-        holds="Near numbers tend to have nearer vectors than far ones.",
-        fails="How near two vectors lie says too little about how near their numbers are.",
-        figure="rdm_fits",
-        statistic="distance effect r",
-        summary=("distance_r", MAGNITUDE),
-        control="rank correlation of vector distance with numerical or rank distance",
-        baseline=_SHUFFLED,
-        effect_size="rank correlation",
-        threshold=0.3,
-        evidence=_TASKS,
-        judge=_ordered,
+ORDERED = Claim(
+    name="ordered",
+    statement="Numbers are ordered by distance",
+    heading="Numbers|are|ordered",
+    colour="#16297a",
+    holds="Near numbers tend to have nearer vectors than far ones.",
+    fails="How near two vectors lie says too little about how near their numbers are.",
+    figure="rdm_fits",
+    paper=PaperStatistic("distance effect r", "distance_r", MAGNITUDE),
+    measure="rank correlation of vector distance with numerical or rank distance",
+    baseline=_SHUFFLED,
+    effect_size="rank correlation",
+    threshold=0.3,
+    evidence=EACH_TASK,
+    judge=_ordered,
+    place=1,
+    version=0,
+)
+COMPRESSED = Claim(
+    name="compressed",
+    statement="The number line is compressed",
+    heading="Line is|com-|pressed",
+    wide_heading="The|line is|compressed",
+    colour="#7fd08a",
+    holds="At the same distance, large numbers are more alike than small ones.",
+    fails="At the same distance, large numbers are little or no more alike than small ones.",
+    figure="compression",
+    paper=PaperStatistic("size effect r", "size_r", MAGNITUDE),
+    measure="weight of size at equal distance",
+    baseline="for an even line",
+    effect_size="excess over an even line",
+    threshold=0.1,
+    evidence=EACH_TASK,
+    judge=_compressed,
+    rests_on=Premise("ordered", _NO_LINE),
+    reasons=(_OUT_OF_REACH,),
+    place=2,
+    version=0,
+)
+SHARED_SHAPE = Claim(
+    name="shared_shape",
+    statement="Tasks share a shape",
+    heading="Tasks|share a|shape",
+    colour="#e680b9",
+    holds="Numbers that lie close in one task tend to lie close in the others.",
+    fails="The arrangement of the numbers in one task says too little about the others.",
+    paper=PaperStatistic("Procrustes disparity between tasks", "disparity", MAGNITUDE),
+    measure="rank correlation of distances between tasks",
+    baseline=_SHUFFLED,
+    effect_size="rank correlation",
+    threshold=0.3,
+    evidence=PAIRS,
+    judge=_shared,
+    place=3,
+    version=0,
+)
+DISTINCT_SUBSPACES = Claim(
+    name="distinct_subspaces",
+    statement="Tasks use distinct subspaces",
+    heading="Distinct|sub-|spaces",
+    wide_heading="Tasks use|distinct|subspaces",
+    colour="#7e7372",
+    holds="Two tasks overlap at most half as much as a task overlaps with itself.",
+    fails="Two tasks overlap more than half as much as a task overlaps with itself.",
+    figure="transfer",
+    paper=PaperStatistic("mean subspace overlap between magnitude tasks", "overlap", MAGNITUDE),
+    measure="overlap between tasks on held-out sentences",
+    baseline="within a task",
+    effect_size="share of the within-task overlap that is lost between tasks",
+    threshold=0.5,
+    evidence=ORDERED_PAIRS,
+    judge=_distinct,
+    place=4,
+    version=0,
+)
+LINEAR_MAP = Claim(
+    name="linear_map",
+    statement="Task subspaces map linearly onto each other",
+    heading="They|map|linearly",
+    wide_heading="Subspaces|map|linearly",
+    colour="#abd1fe",
+    holds="A map from another task predicts at least half as well as a task predicts itself.",
+    fails="A map from another task predicts less than half as well as a task predicts itself.",
+    figure="transfer",
+    paper=PaperStatistic("mean SVCCA between magnitude tasks", "svcca", MAGNITUDE),
+    measure="R² of a linear map between tasks on held-out numbers",
+    baseline="within a task",
+    effect_size="share of the within-task R² that is kept between tasks",
+    threshold=0.5,
+    evidence=ORDERED_PAIRS,
+    judge=_linear_map,
+    reasons=(_SHIFT_SERVES, _UNPREDICTABLE),
+    place=5,
+    version=0,
+)
+PARITY_DIRECTION = Claim(
+    name="parity_direction",
+    statement="Parity has its own direction",
+    heading="Parity|has a|direction",
+    colour="#c5ccbd",
+    holds="A read-out tells odd from even in numbers that it never saw.",
+    fails="A read-out hardly tells odd from even, if at all, in numbers that it never saw.",
+    figure="probes",
+    paper=PaperStatistic(
+        "angle between the parity and magnitude axes", "angle", "parity tasks", in_degrees=True
     ),
-    Claim(
-        "compressed",
-        statement="The number line is compressed",
-        holds="At the same distance, large numbers are more alike than small ones.",
-        fails="At the same distance, large numbers are little or no more alike than small ones.",
-        figure="compression",
-        statistic="size effect r",
-        summary=("size_r", MAGNITUDE),
-        control="weight of size at equal distance",
-        baseline="for an even line",
-        effect_size="excess over an even line",
-        threshold=0.1,
-        evidence=_TASKS,
-        judge=_compressed,
-        rests_on="ordered",
-    ),
-    Claim(
-        "shared_shape",
-        statement="Tasks share a shape",
-        holds="Numbers that lie close in one task tend to lie close in the others.",
-        fails="The arrangement of the numbers in one task says too little about the others.",
-        figure="claims",
-        statistic="Procrustes disparity between tasks",
-        summary=("disparity", MAGNITUDE),
-        control="rank correlation of distances between tasks",
-        baseline=_SHUFFLED,
-        effect_size="rank correlation",
-        threshold=0.3,
-        evidence=_PAIRS,
-        judge=_shared,
-    ),
-    Claim(
-        "distinct_subspaces",
-        statement="Tasks use distinct subspaces",
-        holds="Two tasks overlap at most half as much as a task overlaps with itself.",
-        fails="Two tasks overlap more than half as much as a task overlaps with itself.",
-        figure="transfer",
-        statistic="mean subspace overlap between magnitude tasks",
-        summary=("overlap", MAGNITUDE),
-        control="overlap between tasks on held-out sentences",
-        baseline="within a task",
-        effect_size="share of the within-task overlap that is lost between tasks",
-        threshold=0.5,
-        evidence=_ORDERED_PAIRS,
-        judge=_distinct,
-    ),
-    Claim(
-        "linear_map",
-        statement="Task subspaces map linearly onto each other",
-        holds="A map from another task predicts at least half as well as a task predicts itself.",
-        fails="A map from another task predicts less than half as well as a task predicts itself.",
-        figure="transfer",
-        statistic="mean SVCCA between magnitude tasks",
-        summary=("svcca", MAGNITUDE),
-        control="R² of a linear map between tasks on held-out numbers",
-        baseline="within a task",
-        effect_size="share of the within-task R² that is kept between tasks",
-        threshold=0.5,
-        evidence=_ORDERED_PAIRS,
-        judge=_linear_map,
-    ),
-    Claim(
-        "parity_direction",
-        statement="Parity has its own direction",
-        holds="A read-out tells odd from even in numbers that it never saw.",
-        fails="A read-out hardly tells odd from even, if at all, in numbers that it never saw.",
-        figure="probes",
-        statistic="angle between the parity and magnitude axes",
-        summary=("angle", "parity tasks"),
-        control="R² of a parity read-out on held-out numbers, in magnitude tasks",
-        baseline=_SHUFFLED,
-        effect_size="held-out R²",
-        threshold=0.1,
-        evidence=_TASKS,
-        judge=_parity,
-    ),
-    Claim(
-        "shared_formats",
-        statement="Formats share a structure",
-        holds="Numbers that lie close in this format tend to lie close in the others.",
-        fails="The arrangement of the numbers in this format says too little about the others.",
-        figure="alignment",
-        statistic="Procrustes disparity between formats",
-        summary=("format_disparity", MAGNITUDE),
-        control="rank correlation of distances between formats",
-        baseline=_SHUFFLED,
-        effect_size="rank correlation",
-        threshold=0.3,
-        evidence=_FORMATS,
-        judge=_shared,
-    ),
-]
-CLAIMS = {claim.name: claim for claim in _CLAIMS}
+    measure="R² of a parity read-out on held-out numbers, in magnitude tasks",
+    baseline=_SHUFFLED,
+    effect_size="held-out R²",
+    threshold=0.1,
+    evidence=EACH_TASK,
+    judge=_parity,
+    place=6,
+    version=0,
+)
+SHARED_FORMATS = Claim(
+    name="shared_formats",
+    statement="Formats share a structure",
+    heading="Formats|share a|shape",
+    colour="#b8860b",
+    holds="Numbers that lie close in this format tend to lie close in the others.",
+    fails="The arrangement of the numbers in this format says too little about the others.",
+    figure="alignment",
+    paper=PaperStatistic("Procrustes disparity between formats", "format_disparity", MAGNITUDE),
+    measure="rank correlation of distances between formats",
+    baseline=_SHUFFLED,
+    effect_size="rank correlation",
+    threshold=0.3,
+    evidence=ACROSS_FORMATS,
+    judge=_shared,
+    place=7,
+    version=0,
+)

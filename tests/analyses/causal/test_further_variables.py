@@ -31,6 +31,7 @@ def behaviour(answer):
     con.register("answers", rows)
     con.sql("""CREATE VIEW interventions AS SELECT *, choice AS top_choice, 0.0::DOUBLE AS margin,
                0.0::DOUBLE AS expected FROM answers WHERE false""")
+    con.execute("CREATE TABLE stimuli (task TEXT, format TEXT)")
     [asked] = load_asked(con, "m", []).questions
     return behaviour_of(asked, Resampling(Settings(), True)).values
 

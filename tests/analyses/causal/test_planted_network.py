@@ -10,6 +10,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from numgeom.analyses import chart_data
 from numgeom.analyses.causal.words import accounts
 from numgeom.analyses.settings import Settings
 from numgeom.pipeline import Study, intervene
@@ -46,7 +47,7 @@ def save_network(folder, code):
     return folder
 
 
-def judged(folder, code, task, frames=FRAMES, answer="n"):
+def judged(folder, code, task, frames=FRAMES, answer="n", edits=None):
     study = Study(
         models=[save_network(folder / "net", code)],
         formats="digit",
@@ -58,7 +59,7 @@ def judged(folder, code, task, frames=FRAMES, answer="n"):
                 "templates": [f.format("{{ n }}") for f in frames],
             }
         },
-        interventions={"layers": [1, 2]},
+        interventions={"layers": [1, 2], "edits": edits},
     )
     return with_tables(
         intervene(study, warehouse=folder / "w"), Settings(draws=199, draws_elsewhere=19)
@@ -117,3 +118,22 @@ def test_frames_that_differ_only_after_the_blank_give_no_interval(tmp_path):
     row = only(tables["behaviour"])
     assert (row["accuracy"], row["accuracy_low"], row["can_do"]) == (1, None, None)
     assert set(verdicts(tables, 1)) == {"undetermined"}
+
+
+@pytest.mark.parametrize(
+    ("edits", "missing", "lines"),
+    [
+        (["own"], [None, None, "task", "magnitude", "heldout"], {"whole", "own", "random"}),
+        (["steer"], ["whole", "own", "task", "magnitude", "heldout"], set()),
+    ],
+)
+def test_a_claim_whose_edit_was_not_chosen_says_so(tmp_path, edits, missing, lines):
+    con, tables = judged(tmp_path, np.eye(9), "read", edits=edits)
+    assert verdicts(tables, 1) == ["undetermined" if edit else YES for edit in missing]
+    for note, edit in zip(tables["causal_claims"].filter(layer=1)["note"], missing, strict=True):
+        assert edit is None or note.startswith(f"the edit {edit} is not stored")
+    assert set(chart_data(con, "recovery")["edit"].drop_nulls()) == lines
+    assert set(chart_data(con, "edits", layer=1)["edit"]) == lines
+    assert chart_data(con, "task_edits").is_empty()
+    assert chart_data(con, "steering").is_empty() == ("steer" not in edits)
+    assert len(chart_data(con, "atlas").drop_nulls("question")) == 7

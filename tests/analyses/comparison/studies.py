@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 import vl_convert
 
-from numgeom.analyses.causal.claim_table import CLAIMS as CAUSAL_CLAIMS
+from numgeom.analyses.causal.claims import CLAIMS as CAUSAL_CLAIMS
 from numgeom.analyses.claims.claim import verdict
-from numgeom.analyses.claims.geometry.paper import CLAIMS
+from numgeom.analyses.claims.geometry import CLAIMS
 from numgeom.analyses.inference.cautions import KINDS
 from numgeom.analyses.registry import METRICS
 from numgeom.analyses.settings import paper_layer

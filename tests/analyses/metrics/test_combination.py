@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from numgeom.analyses import measures
-from numgeom.analyses.claims.geometry.paper import CLAIMS
+from numgeom.analyses.claims.geometry import CLAIMS
 from numgeom.analyses.inference.layer import load_layer
 from numgeom.analyses.inference.outline import Model, figure_layer, task_categories
 from numgeom.analyses.inference.pairing import model_pairs

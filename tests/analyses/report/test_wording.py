@@ -1,14 +1,15 @@
 """No sentence of the findings contradicts the numbers beside it."""
 
+import json
+
 import duckdb
 import polars as pl
 import pytest
 
 from numgeom.analyses.causal.words import accounts, unread_paper_layer
 from numgeom.analyses.claims.claim import COLUMNS, LATER_COLUMNS
-from numgeom.analyses.claims.geometry.paper import CLAIMS
+from numgeom.analyses.claims.geometry import CLAIMS
 from numgeom.analyses.claims.numerals import beside, p_value
-from numgeom.analyses.inference.cautions import KINDS
 from numgeom.analyses.inference.outline import Model
 from numgeom.analyses.registry import FIGURES
 from numgeom.analyses.report.findings import findings
@@ -24,6 +25,10 @@ def claim(name, verdict, size=None, spread=0.02, **values):
     threshold = CLAIMS[name].threshold if name in CLAIMS else 0.5
     row |= {"claim": name, "verdict": verdict, "threshold": threshold, "applicable": True}
     return row | values
+
+
+def coded(code, **details):
+    return json.dumps([code, details])
 
 
 def plain(*rows, twins=()):
@@ -42,29 +47,30 @@ def plain(*rows, twins=()):
         ),
         ([claim("ordered", UNSURE, 0.8)], "not tested against shuffled numbers"),
         ([claim("ordered", YES, 0.5, p=0.01, tasks_disagree=True)], "the tasks disagree"),
-        ([claim("compressed", NO, 0.6), claim("ordered", NO, 0.1)], "Only a line can be"),
-        ([claim("compressed", UNSURE, 0.6), claim("ordered", UNSURE, 0.3)], "Only a line can be"),
+        ([claim("compressed", NO, 0.6, reason=coded("no_line", of_premise=NO))], "Only a line can"),
         (
-            [claim("compressed", UNSURE, 0.0, note="even a pure log line would reach only 0.05")],
-            "Even a pure log line",
+            [claim("compressed", UNSURE, 0.0, reason=coded("out_of_reach", best=0.05))],
+            "even a pure log line would reach only 0.05",
         ),
-        ([claim("linear_map", NO, 0.9, note="neither a map nor a shift")], "Neither a map"),
+        ([claim("linear_map", NO, 0.9, reason=coded("unpredictable"))], "Neither a map"),
+        ([claim("linear_map", YES, 0.9, caveat=coded("shift_serves"))], "so does a plain shift"),
         (
-            [claim("linear_map", YES, 0.9, note="a plain shift does better")],
-            "so does a plain shift",
-        ),
-        (
-            [claim("shared_shape", UNSURE, applicable=False, note="needs two tasks")],
+            [claim("shared_shape", UNSURE, reason=coded("lacks_tasks", what="two tasks"))],
             "This design cannot test it: it needs two tasks.",
         ),
         (
-            [claim("linear_map", UNSURE, note=f"the ceiling is low; {KINDS['first_token'].note}")],
-            "It could not be measured: the ceiling is low.",
+            [claim("linear_map", UNSURE, reason=coded("unmeasured", why="too low"), note="a; b")],
+            "It could not be measured (too low).",
         ),
     ],
 )
 def test_the_plain_sentence_names_what_decided(rows, expected):
     assert expected in plain(*rows)
+
+
+def test_the_words_of_a_note_decide_nothing():
+    noted = claim("linear_map", YES, 0.9, note="a plain shift does better")
+    assert plain(noted) == CLAIMS["linear_map"].holds
 
 
 def test_twins_that_pass_too_are_counted():
