@@ -18,7 +18,7 @@ from ..inference.rows import UNBOUNDED, Row, to_frame
 from ..settings import Settings
 from .figures import CONTRASTS_FIGURE
 from .geometry import CLAIMS
-from .table import TABLE
+from .table import EFFECTS, TABLE
 
 TWIN, LAYER_ZERO = "twin", "layer 0"
 
@@ -117,4 +117,5 @@ CONTRASTS = Metric(
     version=f"1.{TABLE.version}",
     settings=(),
     finish=_finish,
+    needs=(TABLE.name, EFFECTS.name),
 )

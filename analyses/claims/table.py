@@ -5,6 +5,7 @@ import json
 import polars as pl
 from duckdb import DuckDBPyConnection
 
+from ...sql.summaries import SUMMARIES
 from ..declaration import LAYER, Layer, Metric, Record
 from ..inference.cautions import KINDS, few
 from ..inference.columns import text
@@ -121,5 +122,6 @@ TABLE = Metric(
     added=LATER_COLUMNS,
     version=version_of(CLAIMS.values()),
     finish=_finish,
+    needs=(SUMMARIES,),
 )
 EFFECTS = Record("claim_effects", _effects, version=f"2.{TABLE.version}", settings=RESAMPLING)

@@ -133,7 +133,7 @@ def test_a_claim_on_the_geometry(extended):
     claims = pl.read_parquet(folder / "metrics" / "claims.parquet")
     new, same = (claims.filter(claim=name) for name in ("neighbours", "shared_shape"))
     assert new["effect_size"].count() == 2 and new["effect_size"].equals(same["effect_size"])
-    assert new["note"].str.ends_with("it is shy of verdicts").any()
+    assert new["note"].str.contains("it is shy of verdicts").all()
     assert "shared_formats neighbours" in headline
     assert "#123456" in (folder / "figures/one/recovery-digit.svg").read_text()
     assert "Neighbours" in (folder / "figures/one/verdicts-digit.svg").read_text()
