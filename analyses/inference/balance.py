@@ -20,7 +20,7 @@ def even_part(row: Row, task: Task) -> Task:
 def _balanced(task: Task) -> Task:
     """Wording that only some numbers have would pass for a code, and so would the noisier
     centroids of numbers with fewer sentences."""
-    if task.in_spanning_frame.all() or task.crossed is not task:
+    if task.is_crossed or task.crossed is not task:
         return task.crossed
     _, frames, spans = np.unique(task.items, return_inverse=True, return_counts=True)
     numbers, alone = np.searchsorted(task.numbers, task.row_numbers), spans[frames] == 1

@@ -15,6 +15,14 @@ from ..measures.heldout import Across, same_axes
 _LEAST_SAVING = 4  # the width over the sentences, below which the model's own axes are quicker
 
 
+def rows_at(vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Read-only. A run of rows, such as a whole task, is not copied."""
+    is_run = (np.diff(places) == 1).all()
+    rows = vectors[places[0] : places[-1] + 1] if is_run else vectors[places]
+    rows.flags.writeable = False
+    return rows
+
+
 class Span:
     def __init__(self, vectors: np.ndarray, places: np.ndarray) -> None:
         """Of these places among a layer's vectors."""
@@ -23,24 +31,24 @@ class Span:
         self._products: dict[Span, np.ndarray] = {}
 
     @cached_property
-    def _axes_and_coordinates(self) -> tuple[np.ndarray, np.ndarray]:
-        axes, coordinates = np.linalg.qr(self._vectors[self._places].T)
+    def _axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The axes as columns, and each sentence's coordinates as a row."""
+        axes, coordinates = np.linalg.qr(rows_at(self._vectors, self._places).T)
         return axes, np.ascontiguousarray(coordinates.T)
 
     def coordinates(self, places: np.ndarray) -> np.ndarray:
-        if not self._is_narrow:
-            return self._vectors[places]
-        return self._axes_and_coordinates[1][self._places.searchsorted(places)]
+        if self._is_narrow:
+            return self._axes[1][self._places.searchsorted(places)]
+        return rows_at(self._vectors, places)
 
     def across(self, other: "Span") -> Across:
         """Projects rows of coordinates in this span on the other span."""
         if other is self or not (self._is_narrow or other._is_narrow):
             return same_axes
         if other not in self._products:
-            mine, theirs = (
-                s._axes_and_coordinates[0] if s._is_narrow else None for s in (self, other)
-            )
-            products = theirs if mine is None else mine.T if theirs is None else mine.T @ theirs
-            assert products is not None
+            if self._is_narrow and other._is_narrow:
+                products = self._axes[0].T @ other._axes[0]
+            else:
+                products = self._axes[0].T if self._is_narrow else other._axes[0]
             self._products[other], other._products[self] = products, products.T
         return self._products[other].__rmatmul__

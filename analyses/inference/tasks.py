@@ -19,7 +19,7 @@ from .frames import wordings
 from .layer import LayerRows, cycle_of
 from .outline import is_corpus, is_magnitude
 from .rows import Row
-from .spans import Span
+from .spans import Span, rows_at
 from .variables import is_mixed
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class Task:
 
     @property
     def vectors(self) -> np.ndarray:
-        return self.layer.vectors[self.places]
+        return rows_at(self.layer.vectors, self.places)
 
     @cached_property
     def seen_as(self) -> np.ndarray:
@@ -100,6 +100,16 @@ class Task:
         """For each sentence, whether its frame occurs with all numbers."""
         _, frames, spans = np.unique(self.items, return_inverse=True, return_counts=True)
         return spans[frames] == len(self.numbers)
+
+    @cached_property
+    def is_crossed(self) -> bool:
+        """Whether every frame occurs with all numbers."""
+        return bool(self.in_spanning_frame.all())
+
+    @cached_property
+    def distinct_vectors(self) -> frozenset[int]:
+        """The labels in `seen_as`."""
+        return frozenset(self.seen_as.tolist())
 
     def columns(self, *names: str) -> pl.DataFrame:
         return self.layer.columns(self.places, *names)
@@ -140,9 +150,11 @@ class Task:
         sums, counts = self.derived(_by_group)
         if not (counts := kept @ counts).all():
             raise Undefined(lacking)
-        points = np.tensordot(kept, sums, 1) / counts[..., None]
+        points = (kept @ sums).reshape(*counts.shape, -1)
+        points /= counts[..., None]
         # Sentences that cancel out on the model's axes leave rounding on these.
-        return points * (np.vecdot(points, points) > 1e-26)[..., None]
+        points[np.vecdot(points, points) < 1e-26] = 0
+        return points
 
     @property
     def cosines(self) -> np.ndarray:
@@ -263,7 +275,7 @@ def require_line(task: Task, what: str) -> None:
 
 def require_other_tokens(task: Task, other: Task) -> None:
     """An uncased model reads `word` and `capitalized` alike, which shows nothing about numbers."""
-    if task.format != other.format and np.isin(task.seen_as, other.seen_as).all():
+    if task.format != other.format and task.distinct_vectors <= other.distinct_vectors:
         raise Inapplicable(KINDS["identical_formats"].note)
 
 
@@ -288,7 +300,7 @@ def item_centred(row: Row, task: Task, other: Task) -> tuple[Task, Task]:
     for side in (first, second):
         if side.crossed is not side:
             row.note("frames that lack some numbers are left out")
-        elif not side.in_spanning_frame.all():
+        elif not side.is_crossed:
             row.note("not item-centred: too few frames span all numbers")
     return first.crossed, second.crossed
 
@@ -301,7 +313,7 @@ def _by_group(task: Task) -> tuple[np.ndarray, np.ndarray]:
         (np.ones(len(cells)), (cells, sentences)), shape=(size[0] * size[1], len(cells))
     )
     counts = np.bincount(cells, minlength=size[0] * size[1])
-    return (members @ task.coordinates).reshape(*size, -1), counts.reshape(size)
+    return (members @ task.coordinates).reshape(task.n_groups, -1), counts.reshape(size)
 
 
 def _points(task: Task) -> np.ndarray:

@@ -71,13 +71,15 @@ def energy(array: np.ndarray) -> float:
 
 def inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The sum of the products of two matrices' cells. It takes stacks."""
-    return np.vecdot(first, second).sum(axis=-1)
+    return np.add.reduce(np.vecdot(first, second), axis=-1)
 
 
 def centred(rows: np.ndarray) -> np.ndarray:
     """Rows less their mean. Refused where nothing but rounding would be left. It takes stacks."""
-    deviations = rows - rows.sum(axis=-2, keepdims=True) / rows.shape[-2]
-    if (inner(deviations, deviations) <= ROUNDING**2 * inner(rows, rows)).any():
+    count = rows.shape[-2]
+    deviations = rows - (mean := rows.sum(axis=-2, keepdims=True) / count)
+    left = inner(deviations, deviations)
+    if (left <= ROUNDING**2 * (left + count * inner(mean, mean))).any():
         raise Undefined("the vectors do not vary")
     return deviations
 

@@ -28,8 +28,7 @@ MOST_COMPONENTS = 17  # of a span that is fitted to centroids, as in the paper
 
 # Each of two tasks may have axes of its own. This takes rows on the first's to the second's.
 Across = Callable[[np.ndarray], np.ndarray]
-# A fit to one task, which gives its result on any other.
-OnAnyTask = Callable[["NumberCode", Across], np.ndarray]
+Null = Callable[["NumberCode", Across], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class NumberCode:
         return (self._outside @ values).take(self.folds, axis=-2)
 
     @cached_property
-    def _ridge(self) -> tuple[np.ndarray, np.ndarray]:
+    def ridge(self) -> tuple[np.ndarray, np.ndarray]:
         """Matrices from targets to the read-out fitted on all rows, and to held-out errors."""
         inverse, errors = ridge(self.points @ self.points.mT, _RIDGE, self.folds)
         return inverse @ self.points, errors
@@ -76,38 +75,44 @@ class NumberCode:
         return in_own_span(self.points)
 
     def map_r2(self, other: "NumberCode") -> np.ndarray:
-        misses = self._ridge[1] @ other._coordinates
+        misses = self.ridge[1] @ other._coordinates
         return 1 - inner(misses, misses) / other.total
 
     def shift_r2(self, other: "NumberCode", across: Across = same_axes) -> np.ndarray:
         shared = inner(across(self.deviations), other.deviations)
         return np.minimum(1, (2 * shared - self.total) / other.total)
 
-    def read_out(self, target: np.ndarray) -> OnAnyTask:
-        """A function that predicts the target from any task, each number without its fold."""
+
+class ReadOut:
+    """A ridge read-out of a target, fitted on one task. It scores each number without its fold."""
+
+    def __init__(self, code: NumberCode, target: np.ndarray) -> None:
         _require_varied(target)
-        weights, errors = self._ridge
+        self._code, self.target, (weights, errors) = code, target, code.ridge
         # Leaving a fold out takes its held-out errors' part out of the fit on all rows.
-        directions = (target - self.same_fold * (errors @ target)[..., None, :]) @ weights
-        means = self.training_means(target[:, None])[:, 0]
-        return lambda other, across: means + np.vecdot(other.deviations, across(directions))
+        self._directions = (target - code.same_fold * (errors @ target)[..., None, :]) @ weights
+        self._means = code.training_means(target[:, None])[:, 0]
+        self._total = energy(target - self._means)
 
-    def r2(self, target: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """Against the mean of the training numbers."""
-        spread, misses = target - self.training_means(target[:, None])[:, 0], target - predictions
-        return 1 - np.vecdot(misses, misses) / energy(spread)
+    def predictions(self, other: NumberCode, across: Across = same_axes) -> np.ndarray:
+        return self._means + np.vecdot(other.deviations, across(self._directions))
 
-    def shuffled_r2(self, target: np.ndarray, orders: np.ndarray) -> OnAnyTask:
-        """A function that gives, on any task, the R² of a read-out of the target in each order."""
+    def r2(self, other: NumberCode, across: Across = same_axes) -> np.ndarray:
+        misses = self.target - self.predictions(other, across)
+        return 1 - np.vecdot(misses, misses) / self._total
+
+    def null(self, orders: np.ndarray) -> Null:
+        """A function that gives, on any task, the R² with the target in each order."""
         if not len(orders):
             return lambda *_: np.empty(0)
-        targets, (weights, errors) = target[orders].T, self._ridge
-        wanted, held_out = targets - self.training_means(targets), errors @ targets
+        code, targets = self._code, self.target[orders].T
+        weights, errors = code.ridge
+        wanted, held_out = targets - code.training_means(targets), errors @ targets
         totals = np.einsum("ij,ij->j", wanted, wanted)
 
         def scored(other: NumberCode, across: Across) -> np.ndarray:
             kernel = other.deviations @ across(weights).T
-            misses = wanted - (kernel @ targets - (kernel * self.same_fold) @ held_out)
+            misses = wanted - (kernel @ targets - (kernel * code.same_fold) @ held_out)
             return 1 - np.einsum("ij,ij->j", misses, misses) / totals
 
         return scored
@@ -161,12 +166,10 @@ def probe(
     """
     first, second = _codes(x, y)
     values = as_column(target, "target", len(first.points))
-    orders, predictions = (
-        shuffles(len(values), draws, rng),
-        first.read_out(values)(second, same_axes),
-    )
-    null = first.shuffled_r2(values, orders)(second, same_axes)
-    return Probe(Statistic(float(first.r2(values, predictions)), null, "greater"), predictions)
+    read_out = ReadOut(first, values)
+    null = read_out.null(shuffles(len(values), draws, rng))(second, same_axes)
+    r2 = Statistic(float(read_out.r2(second)), null, "greater")
+    return Probe(r2, read_out.predictions(second))
 
 
 def heldout_overlap(x: ArrayLike, y: ArrayLike) -> float:

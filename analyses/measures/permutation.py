@@ -1,6 +1,7 @@
 """Permutation nulls."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -33,14 +34,14 @@ class Statistic:
     @property
     def null_mean(self) -> float:
         """NaN without draws."""
-        return float(self.null.mean()) if len(self.null) else math.nan
+        return float(self.null.sum()) / len(self.null) if len(self.null) else math.nan
 
     @property
     def p(self) -> float:
         """(1 + draws at least as extreme) / (1 + draws); NaN without draws."""
         if not len(self.null):
             return math.nan
-        extremity = {"greater": np.positive, "less": np.negative, "both": np.abs}[self.tail]
+        extremity = {"greater": operator.pos, "less": operator.neg, "both": abs}[self.tail]
         extreme = np.count_nonzero(extremity(self.null) >= extremity(self.value) - _TIE)
         return float((1 + extreme) / (1 + len(self.null)))
 

@@ -39,8 +39,10 @@ def dimensionality(rows: ArrayLike) -> Dimensionality:
     require_at_least(2, len(values), "sentences")
     deviations = centred(values)
     gram, scales = _smaller_gram(deviations), _inverse_spreads(values, deviations)
-    wide = len(values) < values.shape[1]
-    of_scaled = _smaller_gram(deviations * scales) if wide else gram * np.outer(scales, scales)
+    if len(values) < values.shape[1]:
+        of_scaled = _smaller_gram(np.multiply(deviations, scales, out=deviations))
+    else:
+        of_scaled = gram * np.outer(scales, scales)
     return Dimensionality(_k95(gram), _k95(of_scaled), float(gram.trace()) ** 2 / energy(gram))
 
 
@@ -111,8 +113,8 @@ def standardized(rows: np.ndarray) -> np.ndarray:
 
 
 def _inverse_spreads(rows: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    squares = np.einsum("ij,ij->j", deviations, deviations)
-    varies = squares > ROUNDING**2 * np.einsum("ij,ij->j", rows, rows)
+    squares, means = np.einsum("ij,ij->j", deviations, deviations), rows[0] - deviations[0]
+    varies = squares > ROUNDING**2 * (squares + len(rows) * means**2)
     return np.sqrt(len(rows) / np.where(varies, squares, np.inf))
 
 

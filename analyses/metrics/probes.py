@@ -15,7 +15,7 @@ from ..inference.columns import NUMBERS, TEST, real, text
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, item_centred, require_line, require_other_tokens
-from ..measures.heldout import OnAnyTask, Probe
+from ..measures.heldout import Across, Null, NumberCode, Probe, ReadOut
 from ..measures.permutation import Statistic, shuffles
 from .transfer import number_code
 
@@ -45,12 +45,12 @@ def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target
     draws = resampling.draws(LIGHT, len(task.numbers), row)
     estimate = resampling.estimate_at_once(LIGHT, row, partial(probe_r2, target), task, other)
     row.put_estimate("r2", estimate, R2)
-    shuffled = task.derived(_shuffled_r2, target, draws, resampling.seed)
-    null = shuffled(other.derived(number_code), task.span.across(other.span))
+    null = task.derived(_seeded_null, target, draws, resampling.seed)(*_scored_on(task, other))
     row.put_test(Statistic(estimate.value, null, "greater"), "null_r2")
     if target == "parity":
-        said_odd = _predictions(target, task, other) > 0.5
-        row.put(accuracy=float(np.mean(said_odd == task.numbers % 2)))
+        read_out = task.derived(_read_out, target)
+        right = (read_out.predictions(*_scored_on(task, other)) > 0.5) == read_out.target
+        row.put(accuracy=right.sum() / len(right))
 
 
 def with_target(task: Task, target: str) -> Task:
@@ -65,32 +65,26 @@ def _numbers_with(task: Task, target: str) -> np.ndarray:
 
 
 def probe(task: Task, other: Task, target: str, orders: np.ndarray) -> Probe:
-    shuffled = task.derived(number_code).shuffled_r2(_values(task, target), orders)
-    null = shuffled(other.derived(number_code), task.span.across(other.span))
-    r2 = Statistic(float(probe_r2(target, task, other)), null, "greater")
-    return Probe(r2, _predictions(target, task, other))
-
-
-def _shuffled_r2(task: Task, target: str, draws: int, seed: int) -> OnAnyTask:
-    orders = shuffles(len(task.numbers), draws, seed)
-    return task.derived(number_code).shuffled_r2(_values(task, target), orders)
+    read_out, on = task.derived(_read_out, target), _scored_on(task, other)
+    r2 = Statistic(float(read_out.r2(*on)), read_out.null(orders)(*on), "greater")
+    return Probe(r2, read_out.predictions(*on))
 
 
 def probe_r2(target: str, task: Task, other: Task) -> np.ndarray:
-    return task.derived(number_code).r2(_values(task, target), _predictions(target, task, other))
+    return task.derived(_read_out, target).r2(*_scored_on(task, other))
 
 
-def _predictions(target: str, task: Task, other: Task) -> np.ndarray:
-    read_out = task.derived(_read_out, target)
-    return read_out(other.derived(number_code), task.span.across(other.span))
+def _scored_on(task: Task, other: Task) -> tuple[NumberCode, Across]:
+    return other.derived(number_code), task.span.across(other.span)
 
 
-def _read_out(task: Task, target: str) -> OnAnyTask:
-    return task.derived(number_code).read_out(_values(task, target))
+def _seeded_null(task: Task, target: str, draws: int, seed: int) -> Null:
+    return task.derived(_read_out, target).null(shuffles(len(task.numbers), draws, seed))
 
 
-def _values(task: Task, target: str) -> np.ndarray:
-    return task.numbers % 2 if target == "parity" else np.log(task.numbers)
+def _read_out(task: Task, target: str) -> ReadOut:
+    values = task.numbers % 2 if target == "parity" else np.log(task.numbers)
+    return ReadOut(task.derived(number_code), values)
 
 
 def _rows(subject: Subject) -> pl.DataFrame:

@@ -36,7 +36,7 @@ def _prepared(task: Task) -> tuple[Factors, np.ndarray]:
     # A template has an item for each value of its variables, so only a table's items are wordings.
     frames = None if "n" in variables else task.items
     # The gaps between templates are often most of the variance, and would drown the variables.
-    vectors, templates = task.vectors, task.items // TEMPLATE_STRIDE
+    vectors, templates = task.vectors.copy(), task.items // TEMPLATE_STRIDE
     common = vectors.mean(axis=0)
     for template in np.unique(templates):
         vectors[templates == template] += common - vectors[templates == template].mean(axis=0)
