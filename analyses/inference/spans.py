@@ -13,6 +13,7 @@ import numpy as np
 from ..measures.heldout import Across, same_axes
 
 _LEAST_SAVING = 4  # the width over the sentences, below which the model's own axes are quicker
+_NEGLIGIBLE = 1e-14  # of the variance: far below what float32 vectors can tell
 
 
 def rows_at(vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -33,8 +34,18 @@ class Span:
     @cached_property
     def _axes(self) -> tuple[np.ndarray, np.ndarray]:
         """The axes as columns, and each sentence's coordinates as a row."""
-        axes, coordinates = np.linalg.qr(rows_at(self._vectors, self._places).T)
-        return axes, np.ascontiguousarray(coordinates.T)
+        rows = rows_at(self._vectors, self._places)
+        # Sentences may differ far less than they are long. So that their Gram matrix loses no
+        # digits, their mean is set apart, and each part is scaled to length 1.
+        parts = np.vstack([rows, rows.mean(axis=0)])
+        parts[:-1] -= parts[-1]
+        lengths = np.sqrt(np.vecdot(parts, parts))[:, None]
+        parts /= np.where(lengths > 0, lengths, 1)
+        squares, weights = np.linalg.eigh(parts @ parts.T)
+        real = squares > _NEGLIGIBLE * squares[-1]
+        sizes, weights = np.sqrt(squares[real]), weights[:, real]
+        coordinates = lengths * weights * sizes
+        return parts.T @ (weights / sizes), coordinates[:-1] + coordinates[-1]
 
     def coordinates(self, places: np.ndarray) -> np.ndarray:
         if self._is_narrow:

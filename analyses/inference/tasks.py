@@ -138,7 +138,7 @@ class Task:
     @property
     def centroids(self) -> np.ndarray:
         """On the model's own axes, as users' metrics get them. The built-in ones use `points`."""
-        return np.add.reduceat(self.vectors, self.starts) / self.counts[:, None]
+        return self.derived(_centroids)
 
     @property
     def points(self) -> np.ndarray:
@@ -153,7 +153,7 @@ class Task:
         points = (kept @ sums).reshape(*counts.shape, -1)
         points /= counts[..., None]
         # Sentences that cancel out on the model's axes leave rounding on these.
-        points[np.vecdot(points, points) < 1e-26] = 0
+        points[np.vecdot(points, points) < 1e-16] = 0
         return points
 
     @property
@@ -314,6 +314,10 @@ def _by_group(task: Task) -> tuple[np.ndarray, np.ndarray]:
     )
     counts = np.bincount(cells, minlength=size[0] * size[1])
     return (members @ task.coordinates).reshape(task.n_groups, -1), counts.reshape(size)
+
+
+def _centroids(task: Task) -> np.ndarray:
+    return np.add.reduceat(task.vectors, task.starts) / task.counts[:, None]
 
 
 def _points(task: Task) -> np.ndarray:
