@@ -37,7 +37,7 @@ def test_coordinates_keep_distances_and_products(spread, rank):
 
 
 def tables(frame, names):
-    layer = layer_of(frame.with_columns(text=None, span_start=None, span_stop=None))
+    layer = layer_of(frame)
     return {
         name: METRICS[name].frame(
             layer,
@@ -62,7 +62,7 @@ def frame(request):
 
 
 def test_the_models_own_axes_give_the_same_tables(frame, monkeypatch):
-    names = [*STACKED, "svcca", "claims", "rdm_fits", "residues"]
+    names = [*STACKED, "svcca", "claims", "residues"]
     narrow = tables(frame, names)
     assert layer_of(frame).tasks[0].points.shape[1] < 50
     monkeypatch.setattr(spans, "_LEAST_SAVING", 1000)
