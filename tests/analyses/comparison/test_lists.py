@@ -158,7 +158,7 @@ def test_each_model_has_the_rows_and_the_marks_that_it_has_alone(analysed, name)
     for one in PAIR:
         alone = chart_data(analysed, name, one)
         assert_frame_equal(rows.filter(shown_with=one).select(alone.columns), alone)
-    assert drawn.to_dict(validate=False)["datasets"]["rows"] == rows.to_dicts()
+    assert drawn.to_dict(validate=True)["datasets"]["rows"] == rows.to_dicts()
     svg = svg_of(drawn)
     assert "NaN" not in svg and ">undefined<" not in svg
     texts = [
@@ -212,3 +212,11 @@ def test_answers_and_edits_of_real_models(intervened_original):
         assert set(chart_data(con, name, names)["model"].drop_nulls()) == set(names)
         svg = svg_of(chart(con, name, names))
         assert marks_in(svg) > 10 and "NaN" not in svg and ">undefined<" not in svg, name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["edits", "recovery", "task_edits", "steering"])
+@pytest.mark.parametrize("models", ["a", ["a", "b"]])
+def test_the_figures_of_edits_are_valid(name, models):
+    con = made_up([model(n, 12, asked={"next": True}, edited=[10]) for n in "ab"])
+    assert chart(con, name, models).to_dict(validate=True)["datasets"]["rows"]
