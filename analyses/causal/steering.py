@@ -38,9 +38,9 @@ def _steering_rows(subject: Subject) -> pl.DataFrame:
     )
     # No dose, no shift.
     pushes = rows.filter(pl.col("edit").is_in(_PUSHES))
-    origins = pushes.unique(["format", "question", "layer", "edit"], keep="last").with_columns(
-        dose=0.0, value=0.0, low=0.0, high=0.0
-    )
+    origins = pushes.unique(
+        ["format", "question", "layer", "edit"], keep="last", maintain_order=True
+    ).with_columns(dose=0.0, value=0.0, low=0.0, high=0.0)
     return pl.concat([rows, origins]).sort("question", "layer", "edit", "dose")
 
 
