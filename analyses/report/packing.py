@@ -18,13 +18,16 @@ DIGITS = 6
 
 def columns(rows: pl.DataFrame) -> dict[str, list[Any]]:
     """A table by column. Measured values keep six significant digits, which halves the page."""
-    measured = pl.selectors.by_dtype(pl.Float64) - pl.selectors.by_name("number", require_all=False)
-    short = (
-        pl.when(measured == measured.floor())
-        .then(measured)
-        .otherwise(measured.round_sig_figs(DIGITS))
-    )
-    return rows.with_columns(short).to_dict(as_series=False)
+    table = rows.to_dict(as_series=False)
+    for name, kind in rows.schema.items():
+        if kind == pl.Float64 and name != "number":
+            short = {value: _rounded(value) for value in set(table[name])}
+            table[name] = [short[value] for value in table[name]]
+    return table
+
+
+def _rounded(value: float | None) -> float | None:
+    return value if value is None or value.is_integer() else float(f"{value:.{DIGITS}g}")
 
 
 def figure_record(rows: pl.DataFrame, drawings: Sequence[Drawing]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ STUDY = ["atlas", "depths", "training"]
 def few_figures(monkeypatch):
     few = {name: FIGURES[name] for name in ["variance", "answers", *STUDY]}
     monkeypatch.setattr("numgeom.pipeline.runs.analysis.update.figures_with", lambda _: few)
-    monkeypatch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_SECONDS_FOR_PROCESSES", 1e9)
+    monkeypatch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_WEIGHT_FOR_PROCESSES", 1e9)
 
 
 def saved(root):

@@ -38,7 +38,7 @@ def report_of(tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch, redirect_stderr(io.StringIO()):
             if few_figures:
                 draw_few_figures(patch)
-            patch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_SECONDS_FOR_PROCESSES", 1e9)
+            patch.setattr("numgeom.pipeline.runs.analysis.steps._LEAST_WEIGHT_FOR_PROCESSES", 1e9)
             patch.setattr("numgeom.analyses.report.outputs.images", lambda _, ks: [b""] * len(ks))
             analyze(warehouse=warehouse, output=folder)
         return folder
