@@ -5,6 +5,7 @@ The same function runs here and on a cluster's worker.
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from ..forward.passes import make_runner
@@ -73,10 +74,12 @@ def carry_out(
 ) -> tuple[ModelRecord, int]:
     """Gives the model's new record, and the count of rows added. The caller holds its lock."""
     root, loaded = request.root, loaded if plan.has_work else None
-    record = updated_record(request, job.architecture, stored, plan, loaded and loaded.runner)
+    # Rows that are kept bring their history along, though their files are discarded.
+    history = replace(plan, discard=[]) if plan.kept else plan
+    record = updated_record(request, job.architecture, stored, history, loaded and loaded.runner)
     changes = job.compute(request, record, plan, loaded) if loaded else iter(())
     # Old rows go only once the first new ones exist, in case the model cannot compute them.
-    first = list(islice(changes, 1)) if plan.removed_rows else []
+    first = list(islice(changes, 1)) if plan.discard or plan.thin else []
     store_contents(root, request.contents, replace=request.replace, remedy=REPLACE_REMEDY)
     set_aside(root, plan.foreign)
     commit(root, record, remove=plan.discard)
@@ -87,4 +90,5 @@ def carry_out(
     before = set(record.parts)
     for change in chain(first, changes):
         commit(root, record, change.add, change.remove)
-    return record, sum(part.rows for part in record.parts if part not in before)
+    written = sum(part.rows for part in record.parts if part not in before)
+    return record, written - sum(rows.height for rows in plan.kept.values())

@@ -25,6 +25,9 @@ class Plan:
     # Those of `units` whose stored file only lacks some edits, or holds outdated ones.
     renewed: dict[Unit, tuple[Part, Renewal]] = field(default_factory=dict)
     discard: list[Part] = field(default_factory=list)
+    outdated: list[Part] = field(default_factory=list)  # those of them whose inputs changed
+    # Of `units`, the stored rows that go into the new files as they are: see `kept_rows`.
+    kept: dict[Unit, pl.DataFrame] = field(default_factory=dict)
     thin: list[Part] = field(default_factory=list)  # to be rewritten without their outdated rows
     removed_rows: int = 0
     foreign: list[str] = field(default_factory=list)
@@ -123,6 +126,7 @@ def plan_units(
     if outdated := [part for part in parts if part not in gone and is_outdated(part.unit)]:
         text = units_text(part.unit for part in outdated)
         plan.conflicts.append(f"{name}: what these were made from has changed: {text}")
+        plan.outdated = outdated
         plan.discard += outdated
         plan.removed_rows += sum(part.rows for part in outdated)
     plan.renewed = {
@@ -130,8 +134,8 @@ def plan_units(
     }
     if redefined := sorted({edit for _, own in plan.renewed.values() for edit in own.outdated}):
         plan.conflicts.append(f"{name}: these edits are now defined otherwise: {series(redefined)}")
-    kept = confirmed - {part.unit for part in gone} - set(plan.renewed)
-    plan.units = [unit for unit in wanted if unit not in kept]
+    complete = confirmed - {part.unit for part in gone} - set(plan.renewed)
+    plan.units = [unit for unit in wanted if unit not in complete]
     earlier = [u for u in plan.wanted if u.dataset not in datasets and not is_outdated(u)]
     plan.wanted = sorted([*earlier, *wanted])
     return plan

@@ -20,6 +20,7 @@ from ..store.datasets import EMBEDDINGS, Unit
 from ..store.parts import read_part, vectors_of
 from ..store.records import ModelRecord
 from ..store.writer import Addition
+from . import kept_rows
 from .job import Change, Cost, Job, Loaded
 from .plan import Plan
 from .question_preparation import (
@@ -39,10 +40,14 @@ class QuestionJob(Job):
     prepared: PreparedQuestions
 
     def plan(self, request: Request, stored: ModelRecord | None, *, locked: bool = False) -> Plan:
-        return request.plan_units(stored, self.prepared.wanted, locked=locked)
+        plan = request.plan_units(stored, self.prepared.wanted, locked=locked)
+        plan.kept = kept_rows.of_changed_questions(request, self.prepared, plan)
+        plan.removed_rows -= sum(rows.height for rows in plan.kept.values())
+        plan.kept |= kept_rows.of_renewed_units(request.root, plan)
+        return plan
 
     def cost(self, request: Request, plan: Plan, dtype: str | None) -> Cost:
-        return cost_of(request, self.prepared, plan.units, dtype)
+        return cost_of(request, self.prepared, plan, dtype)
 
     def load(self, request: Request, budget: Budget) -> Any:
         fetch_weights(request.spec, request.weights, self.architecture.files)
@@ -65,16 +70,15 @@ class QuestionJob(Job):
     ) -> Iterator[Change]:
         """The answers to a question in a format, then its edits layer by layer."""
         assert loaded.scorer is not None
-        prepared, asked, units = self.prepared, self.prepared.asked, plan.units
-        names = {unit: prepared.edits(unit) for unit in units}
-        names |= {unit: renewal.missing for unit, (_, renewal) in plan.renewed.items()}
-        total, done, share = sum(unit_work(prepared, unit) for unit in units), 0.0, 0.0
+        prepared, asked = self.prepared, self.prepared.asked
+        work = {unit: unit_work(prepared, plan, unit) for unit in plan.units}
+        total, done, share = sum(work.values()) or 1, 0.0, 0.0
         with progress(request.spec.name) as report:
 
             def report_step(part: float) -> None:
                 report((done + part * share) / total)
 
-            for answers, group in groupby(units, key=lambda unit: unit.answers):
+            for answers, group in groupby(plan.units, key=lambda unit: unit.answers):
                 own = list(group)
                 examination = Examination(
                     request.spec.name,
@@ -87,27 +91,22 @@ class QuestionJob(Job):
                 )
                 for whole, step in groupby(own, key=lambda unit: unit.whole):
                     step = list(step)
-                    share = sum(unit_work(prepared, unit) for unit in step)
+                    share = sum(work[unit] for unit in step)
                     if whole == answers:
-                        rows = {answers: examination.answers(report_step)}
+                        rows = {answers: examination.answers(report_step, plan.kept.get(answers))}
                     else:
                         bases = {unit: _basis(request, asked, record, unit) for unit in step}
-                        rows = examination.interventions(bases, report_step, names)
-                    new = [Addition(unit, rows[unit], prepared.wanted[unit]) for unit in step]
-                    old = [plan.renewed[unit][0] for unit in step if unit in plan.renewed]
-                    yield Change([_with_kept_edits(request, plan, own) for own in new], old)
+                        names = {unit: prepared.edits(unit) for unit in step}
+                        rows = examination.interventions(bases, report_step, names, plan.kept)
+                    yield self._change(plan, rows)
                     done += share
 
-
-def _with_kept_edits(request: Request, plan: Plan, new: Addition) -> Addition:
-    """The file that takes the place of a renewed unit's."""
-    if new.unit not in plan.renewed:
-        return new
-    part, renewal = plan.renewed[new.unit]
-    if fault := damage(request.root, part, thorough=True):  # a copy would get a sound checksum
-        raise InputError(f"{part.path} is {fault}. Run the same command again, with --replace.")
-    kept = read_part(request.root, part).filter(~pl.col("edit").is_in(renewal.outdated))
-    return Addition(new.unit, pl.concat([kept, new.rows], how="diagonal_relaxed"), renewal.inputs)
+    def _change(self, plan: Plan, rows: dict[Unit, pl.DataFrame]) -> Change:
+        """A renewed unit's new file takes the place of its old one, in the same commit."""
+        renewed = {unit: plan.renewed[unit] for unit in rows if unit in plan.renewed}
+        inputs = self.prepared.wanted | {unit: own.inputs for unit, (_, own) in renewed.items()}
+        additions = [Addition(unit, own, inputs[unit]) for unit, own in rows.items()]
+        return Change(additions, [part for part, _ in renewed.values()])
 
 
 def _basis(request: Request, asked: Asked, record: ModelRecord, unit: Unit) -> np.ndarray | None:

@@ -1,7 +1,9 @@
 """All that can be known and refused about asking a model before its weights are loaded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+
+import polars as pl
 
 from ..forward.edits import choose_donors
 from ..forward.prompts import Encoded, encode_prompts
@@ -13,6 +15,7 @@ from ..store.datasets import ANSWERS, Unit
 from ..study.models import ModelSpec
 from .edit_versions import read_inputs
 from .job import Cost, Inspected
+from .plan import Plan
 from .question_rows import edit_count
 from .question_units import Asked
 from .request import Request
@@ -85,20 +88,33 @@ def edited_layers(units: Iterable[Unit]) -> list[int]:
     return sorted({unit.layer for unit in units if unit.dataset != ANSWERS})
 
 
-def unit_work(prepared: PreparedQuestions, unit: Unit) -> float:
-    """What a unit costs, in tokens that pass through all blocks."""
+def _row_count(prepared: PreparedQuestions, unit: Unit) -> int:
+    """At most."""
+    prompts = prepared.encoded[unit.answers]
+    if unit.dataset == ANSWERS:
+        return sum(len(prompt.choices) for prompt in prompts)
+    return len(prompts) * edit_count(unit, prepared.edits(unit))
+
+
+def _missing_share(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float:
+    if (kept := plan.kept.get(unit)) is None:
+        return 1
+    if unit.dataset != ANSWERS:
+        kept = kept.filter(pl.col("edit").is_in(prepared.edits(unit)))
+    return 1 - kept.height / _row_count(prepared, unit)
+
+
+def unit_work(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float:
+    """What a unit's missing rows cost, in tokens that pass through all blocks."""
     architecture, prompts = prepared.architecture, prepared.encoded[unit.answers].values()
     blocks = 1 - max(0, unit.layer) / architecture.n_layers
     head = architecture.vocabulary * architecture.width / architecture.block_parameters
-    return edit_count(unit, prepared.edits(unit)) * sum(
-        blocks * p.computed_tokens() + head * len(p.slots) for p in prompts
-    )
+    passes = edit_count(unit, prepared.edits(unit)) * _missing_share(prepared, plan, unit)
+    return passes * sum(blocks * p.computed_tokens() + head * len(p.slots) for p in prompts)
 
 
-def cost_of(
-    request: Request, prepared: PreparedQuestions, units: Sequence[Unit], dtype: str | None
-) -> Cost:
-    architecture = prepared.architecture
+def cost_of(request: Request, prepared: PreparedQuestions, plan: Plan, dtype: str | None) -> Cost:
+    architecture, units = prepared.architecture, plan.units
     groups = {unit.answers: prepared.encoded[unit.answers] for unit in units}
     prompts = [tokens for group in groups.values() for tokens in group.values()]
     layers = edited_layers(units)
@@ -114,15 +130,11 @@ def cost_of(
         max_memory=request.max_memory,
         scored_share=max(len(t.slots) / t.computed_tokens() for t in prompts),
     )
-    tokens = round(sum(unit_work(prepared, unit) for unit in units))
+    tokens = round(sum(unit_work(prepared, plan, unit) for unit in units))
     seconds = expected_seconds(architecture, budget, tokens, architecture.n_layers)
-    rows = sum(
-        len(prompt.choices) if unit.dataset == ANSWERS else edit_count(unit, prepared.edits(unit))
-        for unit in units
-        for prompt in groups[unit.answers]
-    )
-    stored = _ROW_BYTES * rows + _FILE_BYTES * len(units)
-    work = counted(len(prompts), "prompt")
+    stored = sum(_ROW_BYTES * _row_count(prepared, unit) + _FILE_BYTES for unit in units)
+    asked = sum(len(groups[u.answers]) * _missing_share(prepared, plan, u) for u in units)
+    work = counted(len(prompts) if layers else round(asked), "prompt")
     work += f", edited at {counted(len(layers), 'layer')}" if layers else ""
     return Cost(budget, work, seconds, stored, "answers")
 

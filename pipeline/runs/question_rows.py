@@ -54,12 +54,12 @@ class _Pass(NamedTuple):
     state: np.ndarray  # of its mark, edited
 
 
-def _chosen(unit: Unit, names: Collection[str] | None) -> list[Edit]:
-    return [edit for edit in edits_of(unit.group) if names is None or edit.name in names]
+def _chosen(unit: Unit, names: Collection[str]) -> list[Edit]:
+    return [edit for edit in edits_of(unit.group) if edit.name in names]
 
 
-def edit_count(unit: Unit, names: Collection[str] | None = None) -> int:
-    """The most passes that a prompt needs for a unit, or for the named edits of it."""
+def edit_count(unit: Unit, names: Collection[str]) -> int:
+    """The most passes that a prompt needs for the named edits of a unit."""
     if unit.dataset == ANSWERS:
         return 1
     return sum(len(edit.doses) or 1 for edit in _chosen(unit, names))
@@ -96,17 +96,24 @@ class Examination:
         self._all_fit = held * len({0, *layers}) <= max_states
         self._everything: States | None = None
 
-    def answers(self, report: Report) -> pl.DataFrame:
+    def answers(self, report: Report, kept: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Prompts that have rows in `kept` take their scores from there."""
+        scores = {}
+        if kept is not None:
+            by_prompt = kept.group_by("item", "number").agg("log_probability")
+            scores = {(item, number): own for item, number, own in by_prompt.rows()}
         frames = []
         for chunk, report_chunk in self._chunks(1, report):
-            tokens = [self.encoded[prompt] for prompt in chunk]
-            scores = score(self.scorer, tokens, self._shortest_way(chunk), report_chunk)
-            for prompt, own in zip(chunk, scores, strict=True):
-                self._check_finite(prompt, own)
+            if new := [prompt for prompt in chunk if (prompt.item, prompt.number) not in scores]:
+                tokens = [self.encoded[prompt] for prompt in new]
+                found = score(self.scorer, tokens, self._shortest_way(new), report_chunk)
+                for prompt, own in zip(new, found, strict=True):
+                    self._check_finite(prompt, own)
+                    scores[prompt.item, prompt.number] = own
             rows = [
                 (p.format, p.number, p.item, text, marked, own[i], i in p.correct, number, *facts)
-                for p, own in zip(chunk, scores, strict=True)
-                for marked, *facts in [self._facts(p)]
+                for p in chunk
+                for own, marked, *facts in [(scores[p.item, p.number], *self._facts(p))]
                 for i, (text, number) in enumerate(p.choices)
             ]
             frames.append(
@@ -130,23 +137,30 @@ class Examination:
         self,
         bases: Mapping[Unit, Any],
         report: Report,
-        names: Mapping[Unit, Collection[str]] | None = None,
+        names: Mapping[Unit, Collection[str]],
+        kept: Mapping[Unit, pl.DataFrame],
     ) -> dict[Unit, pl.DataFrame]:
         """For units of one layer, each with its task's or its user's basis. They share batches.
 
-        `names` has the edits to compute of each unit, if not all.
+        `names` has the edits of each unit. The `kept` rows are given back, and not computed.
         """
-        layer, names = next(iter(bases)).layer, names or {}
-        edits = {unit: _chosen(unit, names.get(unit)) for unit in bases}
+        layer = next(iter(bases)).layer
+        edits = {unit: _chosen(unit, names[unit]) for unit in bases}
         marks = self._states(list(self.encoded), [0, layer], marks_only=True)
         subspaces_of = self._subspaces(marks, layer)
-        frames: dict[Unit, list[pl.DataFrame]] = {unit: [] for unit in bases}
-        count = sum(edit_count(unit, names.get(unit)) for unit in bases)
+        frames = {unit: [kept[unit]] if unit in kept else [] for unit in bases}
+        done = {
+            (unit, *key)
+            for unit in bases.keys() & kept.keys()
+            for key in kept[unit]["edit", "item", "number"].rows()
+        }
+        count = sum(edit_count(unit, names[unit]) for unit in bases)
         for chunk, report_chunk in self._chunks(count, report):
             passes = [
                 own
                 for prompt in chunk
                 for own in self._passes(prompt, marks, subspaces_of(prompt.item), bases, edits)
+                if (own.unit, own.edit.name, prompt.item, prompt.number) not in done
             ]
             unedited = self._states(chunk, [layer]) if self.scorer.resumes else marks
             prompts = [self.encoded[own.prompt] for own in passes]
@@ -159,7 +173,7 @@ class Examination:
                 rows[own.unit].append(self._row(own, its_scores))
             for unit in bases:
                 frames[unit].append(pl.DataFrame(rows[unit], _EDIT_COLUMNS))
-        return {unit: pl.concat(frames[unit]) for unit in bases}
+        return {unit: pl.concat(frames[unit], how="diagonal_relaxed") for unit in bases}
 
     def _chunks(self, passes: int, report: Report) -> Iterator[tuple[list[Prompt], Report]]:
         chunks: list[list[Prompt]] = [[]]

@@ -1,0 +1,101 @@
+"""The stored answers and edits that can stay when their file must be written again.
+
+Say that one of a question's four templates changes. The other three frames keep their answers,
+and their swaps of the whole state. Their edit `own` is fitted to the other frames, the changed
+one among them, so it is computed again. So is any swap whose donor is now another number, as
+happens when a frame is added.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from ...analyses.edits.declaration import Needs
+from ..forward.edits import choose_donors
+from ..forward.prompts import Encoded
+from ..messages import InputError
+from ..stimuli.choices import Choice
+from ..stimuli.marks import unmark
+from ..stimuli.questions import Prompt, make_prompt
+from ..stimuli.schema import Stimulus
+from ..store.catalog import damage
+from ..store.datasets import ANSWERS, Unit
+from ..store.parts import read_part
+from .edit_versions import renewal
+from .plan import Plan
+from .question_preparation import PreparedQuestions
+from .question_units import edits_of
+from .request import Request
+
+_PAIR = pl.Schema({"item": pl.Int64, "number": pl.Float64, "donor": pl.Float64})
+
+
+def of_renewed_units(root: Path, plan: Plan) -> dict[Unit, pl.DataFrame]:
+    """Where a file only lacks some edits, or holds outdated ones, all of its other rows."""
+    kept = {}
+    for unit, (part, needed) in plan.renewed.items():
+        if fault := damage(root, part, thorough=True):  # a copy would get a sound checksum
+            raise InputError(f"{part.path} is {fault}. Run the same command again, with --replace.")
+        kept[unit] = read_part(root, part).filter(~pl.col("edit").is_in(needed.outdated))
+    return kept
+
+
+def of_changed_questions(
+    request: Request, prepared: PreparedQuestions, plan: Plan
+) -> dict[Unit, pl.DataFrame]:
+    """Where some of a question's prompts changed, the rows that rest on the others alone."""
+    parts = {
+        part.unit: part
+        for part in plan.outdated
+        if part.unit in prepared.wanted and not damage(request.root, part, thorough=True)
+    }
+    kept = {}
+    for answers in (unit for unit in parts if unit.dataset == ANSWERS):
+        rows, encoded = read_part(request.root, parts[answers]), prepared.encoded[answers]
+        before = _prompts_of(answers, rows)
+        # A file is trusted only if this study would make that very file from the earlier prompts.
+        # Then nothing but prompts has changed: no seed, task, direction or way of scoring.
+        earlier = replace(prepared.asked, prompts=before)
+        inputs = earlier.units(request.spec, prepared.architecture.depth)
+        if inputs.pop(answers) != parts[answers].inputs:
+            continue
+        pairs = _unchanged_pairs(set(before), encoded)
+        kept[answers] = rows.join(pairs, ["item", "number"], "semi", maintain_order="left")
+        for unit in inputs.keys() & parts.keys():
+            if needed := renewal(unit, parts[unit].inputs, inputs[unit]):
+                alone = {e.name for e in edits_of(unit.group) if Needs.OTHER_FRAMES not in e.needs}
+                names = alone.intersection(prepared.edits(unit)).difference(needed.missing)
+                rows = read_part(request.root, parts[unit]).filter(pl.col("edit").is_in(names))
+                kept[unit] = rows.join(
+                    pairs, _PAIR.names(), "semi", nulls_equal=True, maintain_order="left"
+                )
+    return {unit: rows for unit, rows in kept.items() if rows.height}
+
+
+def _unchanged_pairs(before: set[Prompt], encoded: Mapping[Prompt, Encoded]) -> pl.DataFrame:
+    """Each unchanged prompt with no donor, and with today's donor if that is unchanged too."""
+    pairs = [(prompt.item, prompt.number, None) for prompt in encoded if prompt in before]
+    with_donors = [
+        (prompt.item, prompt.number, donor.number)
+        for prompt, donor in choose_donors(encoded).items()
+        if prompt in before and donor in before
+    ]
+    return pl.DataFrame([*pairs, *with_donors], _PAIR, orient="row")
+
+
+def _prompts_of(unit: Unit, answers: pl.DataFrame) -> list[Prompt]:
+    """Read back from their rows, which hold the choices in order."""
+    prompts = []
+    for rows in answers.partition_by("item", "number"):
+        first = rows.row(0, named=True)
+        text, span = unmark(first["text"])
+        assert span is not None
+        keys = (unit.question, None, unit.format, first["number"], first["item"], None)
+        sentence = Stimulus(*keys, text, *span)._replace(
+            variables=first["variables"], number_name=first["number_name"]
+        )
+        choices = tuple(Choice(*choice) for choice in rows["choice", "choice_number"].rows())
+        prompts.append(make_prompt(sentence, choices, rows["is_correct"].arg_true()))
+    return prompts
