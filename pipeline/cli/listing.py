@@ -48,7 +48,7 @@ def print_stimuli(
     limit = memory_size(max_memory) if max_memory else None
     contents = Contents(StudyRecord(study.name, {}), stimuli, summarise(stimuli, corpus))
     weights = resolve_weights(spec, stored_models(root))
-    request = Request(root, contents, spec, weights, False, limit, dry_run=True)
+    request = Request(root, contents, spec, weights, False, limit)
     # The tokens are shown before the weights are checked, which may refuse the model.
     architecture = inspect_model(spec, weights)
     model = Inspected(architecture, load_splitter(spec, architecture))

@@ -22,7 +22,7 @@ from ..store.writer import Addition, commit, set_aside, writing_model
 from .job import Job, Loaded
 from .model_record import updated_record
 from .needs import Need
-from .plan import Plan
+from .plan import Plan, checked_plan
 from .preparation import forecast, plan_jobs, prepare_jobs
 from .request import REPLACE_REMEDY, Request
 
@@ -42,7 +42,8 @@ def fill_model(request: Request, needs: Sequence[Need], jobs: Sequence[Job] | No
         with writing_model(request.root, name) as stored:
             for job in jobs:
                 # Another process may have written since, even in another dtype.
-                plan, dtype = job.plan(request, stored, locked=True), request.identity(stored).dtype
+                plan = checked_plan(request, job.plan, stored, locked=True)
+                dtype = request.identity(stored).dtype
                 if job not in loaded or dtype not in (None, loaded[job].budget.dtype):
                     loaded |= load(request, {job: plan} if plan.has_work else {}, stored)
                 stored, rows = carry_out(request, job, stored, plan, loaded.get(job))

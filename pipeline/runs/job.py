@@ -53,7 +53,7 @@ class Job(ABC):
     remark: str = field(default="", init=False)  # on what only the loaded weights showed
 
     @abstractmethod
-    def plan(self, request: Request, stored: ModelRecord | None, *, locked: bool = False) -> Plan:
+    def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
         """What is missing, and what is outdated."""
 
     @abstractmethod

@@ -5,11 +5,13 @@ a model has it all, and otherwise prepares the `Job` that computes the rest.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from ..store.datasets import INTERVENTIONS
 from ..store.records import ModelRecord
+from .plan import checked_plan, plan_units, plan_vectors
 from .question_units import Asked, Depth, Editing
 from .request import Request
 
@@ -47,8 +49,8 @@ class Vectors:
     def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool:
         if self.editing and not _was_edited(stored):
             return False
-        spec = replace(request.spec, layers=self._layers(request, depth, editable=True))
-        return replace(request, spec=spec).plan(stored, *depth).changes_nothing(stored)
+        planner = partial(plan_vectors, layers=self._layers(request, depth, editable=True))
+        return checked_plan(request, planner, stored).changes_nothing(stored)
 
     def prepare(self, request: Request, model: "Inspected") -> "Job | None":
         from .vector_job import prepare_vectors
@@ -77,8 +79,8 @@ class Questions:
             if not _was_edited(stored):
                 return False
             editing.check_directions(request.spec, depth, stored.width)
-        plan = request.plan_units(stored, self.asked.units(request.spec, depth))
-        return plan.changes_nothing(stored)
+        planner = partial(plan_units, wanted=self.asked.units(request.spec, depth))
+        return checked_plan(request, planner, stored).changes_nothing(stored)
 
     def prepare(self, request: Request, model: "Inspected") -> "Job":
         from .question_job import QuestionJob

@@ -1,19 +1,19 @@
 """What a model still lacks, and which of its stored rows are no longer wanted."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import polars as pl
 
-from ..messages import InputError, counted, series
+from ..messages import InputError, counted, refuse_if_any, series
 from ..store.catalog import POINTER, PULL, Partition, damage, finished_units, units_text
 from ..store.datasets import ANSWERS, DATASETS, EMBEDDINGS, Unit
 from ..store.layout import check_place, partition_folder, record_path
-from ..store.records import Identity, ModelRecord, Part
+from ..store.records import ModelRecord, Part
 from ..store.stimulus_set import CONTENT, current_rows
-from ..store.writer import foreign_files
+from ..store.writer import foreign_files, writing_model
 from .edit_versions import Renewal, renewal
+from .request import REPLACE_REMEDY, Request
 
 
 @dataclass
@@ -56,15 +56,28 @@ class Plan:
         return stimuli["stimulus_id"].is_in(ids.implode())
 
 
-def _survey(
-    root: Path,
-    name: str,
-    stored: ModelRecord | None,
-    identity: Identity,
-    datasets: Collection[str],
-    thorough: bool,
+Planner = Callable[[Request, ModelRecord | None], Plan]
+
+
+def checked_plan(
+    request: Request, planner: Planner, stored: ModelRecord | None, *, locked: bool = False
 ) -> Plan:
-    """What stands in the way of any writer of these datasets."""
+    """Refuses if stored rows would be lost without --replace.
+
+    `locked` says that the caller is the model's only writer already.
+    """
+    plan = planner(request, stored)
+    if plan.conflicts and not request.replace:
+        if not locked:  # what looks like a conflict may be another writer's work under way
+            with writing_model(request.root, request.spec.name) as settled:
+                return checked_plan(request, planner, settled, locked=True)
+        refuse_if_any(f"{request.root} conflicts with this study:", plan.conflicts, REPLACE_REMEDY)
+    return plan
+
+
+def _survey(request: Request, stored: ModelRecord | None, datasets: Collection[str]) -> Plan:
+    """What stands in the way of any writer of these datasets. --replace also reads checksums."""
+    root, name, thorough = request.root, request.spec.name, request.replace
     plan = Plan(stored.layers if stored else [], wanted=stored.wanted if stored else [])
     folders = [partition_folder(dataset, model=name) for dataset in datasets]
     plan.foreign = foreign_files(root, folders, [stored] if stored else [])
@@ -76,7 +89,7 @@ def _survey(
         plan.conflicts.append(
             f"{name}: files that numgeom has no record of: {series(plan.foreign, 3)}"
         )
-    if stored and stored.parts and (differences := stored.identity.differences(identity)):
+    if stored and stored.parts and (differences := request.differences(stored)):
         plan.conflicts += [f"{name}: {difference}" for difference in differences]
         plan.discard = list(stored.parts)  # of every dataset: one name never holds two identities
     elif stored:
@@ -90,23 +103,15 @@ def _survey(
     return plan
 
 
-def plan_units(
-    root: Path,
-    name: str,
-    stored: ModelRecord | None,
-    identity: Identity,
-    wanted: Mapping[Unit, str],
-    *,
-    thorough: bool,
-) -> Plan:
+def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Unit, str]) -> Plan:
     """Compare the stored answers and interventions with the fingerprints of the `wanted` ones.
 
     Stored units that are not named stay, unless their question has changed.
     """
-    datasets = {unit.dataset for unit in wanted}
+    name, datasets = request.spec.name, {unit.dataset for unit in wanted}
     for dataset in datasets:
-        check_place(root, DATASETS[dataset])
-    plan = _survey(root, name, stored, identity, datasets, thorough)
+        check_place(request.root, DATASETS[dataset])
+    plan = _survey(request, stored, datasets)
     gone = set(plan.discard)
     parts = [part for part in (stored.parts if stored else []) if part.dataset != EMBEDDINGS]
     renewals = {
@@ -141,29 +146,19 @@ def plan_units(
     return plan
 
 
-def make_plan(
-    root: Path,
-    name: str,
-    stored: ModelRecord | None,
-    identity: Identity,
-    layers: Sequence[int],
-    stimuli: pl.DataFrame,
-    tasks: dict[str, list[int]],
-    *,
-    thorough: bool,
-) -> Plan:
-    """Compare the stored vectors with what is asked. `thorough` also reads their checksums."""
-    plan = _survey(root, name, stored, identity, [EMBEDDINGS], thorough)
+def plan_vectors(request: Request, stored: ModelRecord | None, layers: Sequence[int]) -> Plan:
+    """Compare the stored vectors with the request's stimuli at these layers."""
+    plan, contents = _survey(request, stored, [EMBEDDINGS]), request.contents
     parts = stored.parts_of(EMBEDDINGS) if stored else []
     # Layers that hold rows are kept whole, so that a change of the stimuli leaves none behind.
-    held = parts if stored and not stored.identity.differences(identity) else []
+    held = parts if stored and not request.differences(stored) else []
     plan.layers = sorted({*layers, *(part.layer for part in held)})
-    finished = finished_units(root, stored, tasks) if stored else {}
+    finished = finished_units(request.root, stored, contents.summary.tasks) if stored else {}
     complete = {(unit.layer, unit.task) for unit in finished if unit.dataset == EMBEDDINGS}
     complete -= {(part.layer, part.task) for part in plan.discard}
     doubtful = [p for p in set(parts) - set(plan.discard) if (p.layer, p.task) not in complete]
-    present = _sift(root, name, sorted(doubtful, key=lambda part: part.path), stimuli, plan)
-    for (task,), rows in stimuli.group_by("task", maintain_order=True):
+    present = _sift(request, sorted(doubtful, key=lambda part: part.path), plan)
+    for (task,), rows in contents.stimuli.group_by("task", maintain_order=True):
         for layer in plan.layers:
             if (layer, task) not in complete:
                 ids = rows["stimulus_id"]
@@ -174,14 +169,13 @@ def make_plan(
     return plan
 
 
-def _sift(
-    root: Path, name: str, parts: Sequence[Part], stimuli: pl.DataFrame, plan: Plan
-) -> dict[Partition, list[pl.Series]]:
+def _sift(request: Request, parts: Sequence[Part], plan: Plan) -> dict[Partition, list[pl.Series]]:
     """The ids of the parts' current rows. The plan notes which parts hold outdated ones."""
     if not parts:
         return {}
     from ..store.parts import read_part  # loads Arrow, which a finished run does without
 
+    root, name, stimuli = request.root, request.spec.name, request.contents.stimuli
     present: dict[Partition, list[pl.Series]] = {}
     outdated = 0
     for part in parts:

@@ -15,7 +15,7 @@ from ..models.sources import pending_download
 from ..store.records import ModelRecord
 from .job import Inspected, Job
 from .needs import Need
-from .plan import Plan
+from .plan import Plan, checked_plan
 from .request import Request
 
 
@@ -36,7 +36,8 @@ def prepare_jobs(request: Request, needs: Sequence[Need]) -> list[Job]:
 
 def plan_jobs(request: Request, jobs: Sequence[Job], stored: ModelRecord | None) -> dict[Job, Plan]:
     """Of the jobs that have rows to compute. Refuses any conflict with the stored rows."""
-    return {job: plan for job in jobs if (plan := job.plan(request, stored)).has_work}
+    plans = {job: checked_plan(request, job.plan, stored) for job in jobs}
+    return {job: plan for job, plan in plans.items() if plan.has_work}
 
 
 class Forecast(NamedTuple):

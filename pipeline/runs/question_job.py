@@ -22,7 +22,7 @@ from ..store.records import ModelRecord
 from ..store.writer import Addition
 from . import kept_rows
 from .job import Change, Cost, Job, Loaded
-from .plan import Plan
+from .plan import Plan, plan_units
 from .question_preparation import (
     NOT_EDITABLE,
     PreparedQuestions,
@@ -39,8 +39,8 @@ from .request import Request
 class QuestionJob(Job):
     prepared: PreparedQuestions
 
-    def plan(self, request: Request, stored: ModelRecord | None, *, locked: bool = False) -> Plan:
-        plan = request.plan_units(stored, self.prepared.wanted, locked=locked)
+    def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
+        plan = plan_units(request, stored, self.prepared.wanted)
         plan.kept = kept_rows.of_changed_questions(request, self.prepared, plan)
         plan.removed_rows -= sum(rows.height for rows in plan.kept.values())
         plan.kept |= kept_rows.of_renewed_units(request.root, plan)

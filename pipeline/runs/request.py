@@ -1,20 +1,15 @@
 """What a command asks of one model: plain data, which can travel to a worker."""
 
-from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..messages import refuse_if_any
 from ..models.sources import Weights
 from ..store.contents import Contents
-from ..store.datasets import Unit
 from ..store.layout import record_path
 from ..store.misread_models import misreading
 from ..store.records import Identity, ModelRecord, read_model
-from ..store.writer import writing_model
 from ..study.models import ModelSpec
-from .plan import Plan, make_plan, plan_units
 
 REPLACE_REMEDY = (
     "Nothing was changed. Pass --replace to remove just the rows concerned and compute them "
@@ -31,7 +26,6 @@ class Request:
     replace: bool
     max_memory: float | None
     dtype: str | None = None  # as forecast; it then holds, whatever memory is free by its turn
-    dry_run: bool = False  # its plans list their conflicts, and are not refused
 
     def stored(self) -> ModelRecord | None:
         return read_model(record_path(self.root, self.spec.name))
@@ -62,6 +56,10 @@ class Request:
             return stored.identity
         return identity
 
+    def differences(self, stored: ModelRecord) -> list[str]:
+        """How the stored model's identity differs from this one's."""
+        return stored.identity.differences(self.identity(stored))
+
     def origin(self) -> dict[str, Any]:
         """The fields of the model's record that say where it is from."""
         spec, weights = self.spec, self.weights
@@ -72,37 +70,13 @@ class Request:
             "base_stamp": weights.base.stamp if weights.adapter else None,
         }
 
-    def plan(
-        self,
-        stored: ModelRecord | None,
-        n_layers: int,
-        unreadable: Collection[int] = (),
-        *,
-        locked: bool = False,
-    ) -> Plan:
-        """For vectors. Refuses if stored rows would be lost without --replace.
+    # The names that the benchmarks still use.
+    def plan(self, stored: Any, n_layers: int) -> Any:
+        from .plan import plan_vectors
 
-        `locked` says that the caller is the model's only writer already.
-        """
-        layers, contents = self.spec.layer_numbers(n_layers, unreadable), self.contents
-        return self._checked(
-            make_plan, stored, locked, layers, contents.stimuli, contents.summary.tasks
-        )
+        return plan_vectors(self, stored, self.spec.layer_numbers(n_layers))
 
-    def plan_units(
-        self, stored: ModelRecord | None, wanted: Mapping[Unit, str], *, locked: bool = False
-    ) -> Plan:
-        """Likewise for answers and interventions, given with their fingerprints."""
-        return self._checked(plan_units, stored, locked, wanted)
+    def plan_units(self, stored: Any, wanted: Any) -> Any:
+        from .plan import plan_units
 
-    def _checked(
-        self, planner: Callable[..., Plan], stored: ModelRecord | None, locked: bool, *asked: Any
-    ) -> Plan:
-        name, identity = self.spec.name, self.identity(stored)
-        plan = planner(self.root, name, stored, identity, *asked, thorough=self.replace)
-        if plan.conflicts and not (self.replace or self.dry_run):
-            if not locked:  # what looks like a conflict may be another writer's work under way
-                with writing_model(self.root, name) as settled:
-                    return self._checked(planner, settled, True, *asked)
-            refuse_if_any(f"{self.root} conflicts with this study:", plan.conflicts, REPLACE_REMEDY)
-        return plan
+        return plan_units(self, stored, wanted)

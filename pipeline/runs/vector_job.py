@@ -1,7 +1,7 @@
 """The dataset `embeddings`: the vectors that one model lacks, and how they are computed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from ..store.records import ModelRecord
 from ..store.writer import Addition
 from ..study.models import UNREADABLE
 from .job import Change, Cost, Inspected, Job, Loaded
-from .plan import Plan
+from .plan import Plan, plan_vectors
 from .request import Request
 
 
@@ -33,9 +33,8 @@ class VectorJob(Job):
     layers: list[int]
     targets: list[Target]  # one for each stimulus
 
-    def plan(self, request: Request, stored: ModelRecord | None, *, locked: bool = False) -> Plan:
-        request = replace(request, spec=replace(request.spec, layers=self.layers))
-        return request.plan(stored, *self.architecture.depth, locked=locked)
+    def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
+        return plan_vectors(request, stored, self.layers)
 
     def _missing(self, request: Request, plan: Plan) -> tuple[pl.DataFrame, list[Target]]:
         needed = plan.is_missing(request.contents.stimuli)

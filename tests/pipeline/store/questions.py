@@ -1,11 +1,13 @@
 """Made-up answers and interventions, stored as `store/datasets.py` describes."""
 
 from dataclasses import replace as changed
+from functools import partial
 
 import polars as pl
 
 from numgeom.pipeline.models.sources import resolve_weights
 from numgeom.pipeline.runs.extract import study_contents
+from numgeom.pipeline.runs.plan import checked_plan, plan_units
 from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.store.contents import store_contents
 from numgeom.pipeline.store.datasets import ANSWERS, DATASETS, INTERVENTIONS, Unit
@@ -40,7 +42,7 @@ def store(root, model, wanted=ALL, *, replace=False, most=None):
     contents, spec = study_contents(study, root, replace, sentences=False), study._models[0]
     request = Request(root, contents, spec, resolve_weights(spec, []), replace, None)
     with writing_model(root, spec.name) as stored:
-        plan = request.plan_units(stored, wanted, locked=True)
+        plan = checked_plan(request, partial(plan_units, wanted=wanted), stored, locked=True)
         identity = changed(request.identity(stored), dtype="float32")
         record = stored or ModelRecord(spec.name, spec.source, identity, 4, 8, [])
         record.identity, record.wanted = identity, plan.wanted
