@@ -14,10 +14,8 @@ from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import InputError, Study, Warehouse, intervene
 from numgeom.pipeline.runs import question_rows
 from numgeom.pipeline.runs.edit_versions import renewal
-from numgeom.pipeline.runs.outdated_edits import outdated_edits
 from numgeom.pipeline.runs.question_units import Asked, Editing, task_fingerprints
 from numgeom.pipeline.store.catalog import read_catalog
-from numgeom.pipeline.store.stimulus_set import read_stimuli
 from numgeom.pipeline.store.verification import verify
 from numgeom.pipeline.study.assembly import assemble_questions
 from tests.support import asking_study, snapshot
@@ -44,10 +42,6 @@ def stored(folder):
         "FROM interventions WHERE model = 'qwen' AND layer = 2 "
         "ORDER BY question, format, edit, task, item, number, dose"
     )
-
-
-def warnings(folder):
-    return " ".join(outdated_edits(read_catalog(folder), read_stimuli(folder)))
 
 
 @pytest.fixture
@@ -109,10 +103,10 @@ def test_a_new_edit_is_one_file_and_is_computed_alone(qwen, intervened, new_file
     assert verify(intervened) == []
 
 
-def test_only_an_edit_whose_version_rose_is_redone(qwen, intervened, monkeypatch, passes):
+def test_only_an_edit_whose_version_rose_is_redone(qwen, intervened, monkeypatch, passes, numgeom):
     before = stored(intervened)
     monkeypatch.setitem(EDITS, "input", replace(EDITS["whole"], name="input", version=2))
-    assert "stored them: input." in warnings(intervened)
+    assert "stored them: input." in numgeom("status", "--warehouse", intervened).err
     with pytest.raises(InputError, match="(?s)defined otherwise: input.*--replace"):
         intervene(study(qwen), warehouse=intervened)
     intervene(study(qwen), warehouse=intervened, replace=True)
@@ -121,7 +115,7 @@ def test_only_an_edit_whose_version_rose_is_redone(qwen, intervened, monkeypatch
     renewed, whole = (after.filter(edit=edit)["margin"].to_list() for edit in ("input", "whole"))
     assert renewed == pytest.approx(whole, abs=1e-4) and sum(passes) == len(whole)
     # The other layer and the other model still hold the earlier version.
-    assert "stored them: input." in warnings(intervened)
+    assert "stored them: input." in numgeom("status", "--warehouse", intervened).err
 
 
 def test_an_altered_file_is_not_copied_into_a_new_one(qwen, intervened, new_file):
