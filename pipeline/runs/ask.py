@@ -12,7 +12,7 @@ from ..study.settings import StudySettings
 from ..study.study import Study, as_study
 from .extract import study_contents
 from .needs import Need, Questions, Vectors
-from .question_units import Asked, Directions, Editing, choose_tasks, read_directions
+from .question_units import Directions, Editing, Questionnaire, choose_tasks, read_directions
 from .sweep import start_sweep
 
 
@@ -32,7 +32,7 @@ def ask(
     prompts = assemble_questions(study._settings)
     sweep = start_sweep(study, warehouse, replace, max_memory, scheduler)
     contents = study_contents(study, sweep.root, replace, sentences=False)
-    return sweep.fill(contents, [Questions(Asked(prompts, None))])
+    return sweep.fill(contents, [Questions(Questionnaire(prompts, None))])
 
 
 def intervene(
@@ -59,7 +59,7 @@ def intervene(
     needs: list[Need] = (
         [Vectors(editing, at_study_layers=False)] if editing and editing.tasks else []
     )
-    return sweep.fill(contents, [*needs, Questions(Asked(prompts, editing))])
+    return sweep.fill(contents, [*needs, Questions(Questionnaire(prompts, editing))])
 
 
 def uses_tasks(settings: StudySettings) -> bool:

@@ -12,7 +12,7 @@ from .job import Job
 from .preparation import forecast, inspect
 from .question_job import QuestionJob
 from .question_preparation import NOT_EDITABLE, encode_questions
-from .question_units import Asked
+from .question_units import Questionnaire
 from .request import Request
 from .vector_job import VectorJob
 
@@ -81,7 +81,7 @@ def _questions(study: Study, request: Request) -> dict[str, list[Job]]:
     architecture = model.architecture
     if prompts:
         editing = editing_of(settings, request.contents, {})
-        prepared, notices = encode_questions(request.spec, model, Asked(prompts, editing))
+        prepared, notices = encode_questions(request.spec, model, Questionnaire(prompts, editing))
         for text in notices:
             notice(text)
         commands["ask"] = [QuestionJob(architecture, [], prepared.without_edits())]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 from ..store.datasets import INTERVENTIONS
 from ..store.records import ModelRecord
 from .plan import checked_plan, plan_units, plan_vectors
-from .question_units import Asked, Depth, Editing
+from .question_units import Depth, Editing, Questionnaire
 from .request import Request
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Vectors:
 class Questions:
     """Answers, and edits if those are asked for."""
 
-    asked: Asked
+    asked: Questionnaire
     uses_head: ClassVar[bool] = True
 
     def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool:

@@ -31,7 +31,7 @@ from .question_preparation import (
     unit_work,
 )
 from .question_rows import Examination
-from .question_units import OWN, TASK, Asked
+from .question_units import OWN, TASK, Questionnaire
 from .request import Request
 
 
@@ -109,7 +109,9 @@ class QuestionJob(Job):
         return Change(additions, [part for part, _ in renewed.values()])
 
 
-def _basis(request: Request, asked: Asked, record: ModelRecord, unit: Unit) -> np.ndarray | None:
+def _basis(
+    request: Request, asked: Questionnaire, record: ModelRecord, unit: Unit
+) -> np.ndarray | None:
     assert asked.editing is not None
     if unit.group == OWN:
         return None

@@ -17,7 +17,7 @@ from .edit_versions import read_inputs
 from .job import Cost, Inspected
 from .plan import Plan
 from .question_rows import edit_count
-from .question_units import Asked
+from .question_units import Questionnaire
 from .request import Request
 
 NOT_EDITABLE = "its layers are not the inputs of separate blocks"
@@ -28,7 +28,7 @@ _USUAL_EDITS = 20  # of one prompt at one layer: the question's own, and a few t
 @dataclass(frozen=True)
 class PreparedQuestions:
     architecture: Architecture
-    asked: Asked
+    asked: Questionnaire
     encoded: dict[Unit, dict[Prompt, Encoded]]  # by their unit of answers
     wanted: dict[Unit, str]
 
@@ -42,7 +42,7 @@ class PreparedQuestions:
 
 
 def encode_questions(
-    spec: ModelSpec, model: Inspected, asked: Asked
+    spec: ModelSpec, model: Inspected, asked: Questionnaire
 ) -> tuple[PreparedQuestions, list[str]]:
     """Also gives notices of what the model is not asked."""
     architecture, splitter = model
@@ -140,7 +140,7 @@ def cost_of(request: Request, prepared: PreparedQuestions, plan: Plan, dtype: st
 
 
 # A name that the benchmarks still use.
-def prepare_questions(request: Request, asked: Asked) -> PreparedQuestions:
+def prepare_questions(request: Request, asked: Questionnaire) -> PreparedQuestions:
     from .preparation import inspect
 
     return encode_questions(request.spec, inspect(request, with_head=True), asked)[0]

@@ -70,7 +70,9 @@ class Editing:
 
 
 @dataclass(frozen=True)
-class Asked:
+class Questionnaire:
+    """The prompts that every model is asked, and how they are edited, if at all."""
+
     prompts: Sequence[Prompt]
     editing: Editing | None
 
@@ -120,6 +122,9 @@ class Asked:
             for own, more in made_from
             if (versions := editing.versions(own.group))
         }
+
+
+Asked = Questionnaire  # the name that `drift` and a benchmark still use
 
 
 def edit_inputs(prompts: str, more: Any) -> str:

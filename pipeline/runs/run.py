@@ -13,7 +13,7 @@ from .analyze import Analysis, raise_failures, run_analysis
 from .ask import editing_of, uses_tasks
 from .extract import study_contents
 from .needs import Questions, Vectors
-from .question_units import Asked
+from .question_units import Questionnaire
 from .sweep import Sweep, start_sweep
 
 
@@ -66,7 +66,7 @@ def _store(sweep: Sweep) -> None:
     )
     contents = study_contents(study, sweep.root, sweep.replace, sentences=sentences)
     editing = editing_of(settings, contents, {})
-    questions = Questions(Asked(prompts, editing))
+    questions = Questions(Questionnaire(prompts, editing))
     if sentences:
         vectors = Vectors(editing if editing and editing.tasks else None)
         sweep.fill(contents, [vectors, questions], otherwise=[Vectors()])

@@ -16,7 +16,7 @@ from numgeom.pipeline.runs.driver import load
 from numgeom.pipeline.runs.extract import study_contents
 from numgeom.pipeline.runs.needs import Questions
 from numgeom.pipeline.runs.preparation import prepare_jobs
-from numgeom.pipeline.runs.question_units import Asked, Editing
+from numgeom.pipeline.runs.question_units import Editing, Questionnaire
 from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.study.assembly import assemble_questions
 from tests.pinned import SMOL, pinned
@@ -37,7 +37,7 @@ def loaded(study, layers):
     spec, root = study._models[0], Path("no-warehouse").resolve()
     contents = study_contents(study, root, False, sentences=False)
     request = Request(root, contents, spec, resolve_weights(spec, []), False, None)
-    asked = Asked(assemble_questions(study._settings), Editing(layers, {}, 0, {}))
+    asked = Questionnaire(assemble_questions(study._settings), Editing(layers, {}, 0, {}))
     (job,) = prepare_jobs(request, [Questions(asked)])
     scorer = load(request, {job: job.plan(request, None)}, None)[job].scorer
     return scorer, {p: t for group in job.prepared.encoded.values() for p, t in group.items()}

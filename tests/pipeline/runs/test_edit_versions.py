@@ -14,7 +14,7 @@ from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import InputError, Study, Warehouse, intervene
 from numgeom.pipeline.runs import question_rows
 from numgeom.pipeline.runs.edit_versions import renewal
-from numgeom.pipeline.runs.question_units import Asked, Editing, task_fingerprints
+from numgeom.pipeline.runs.question_units import Editing, Questionnaire, task_fingerprints
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.verification import verify
 from numgeom.pipeline.study.assembly import assemble_questions
@@ -129,7 +129,7 @@ def test_an_altered_file_is_not_copied_into_a_new_one(qwen, intervened, new_file
 def test_format_2_lacks_a_new_edit_and_nothing_else(new_file):
     old = Study(DATA / "format-2.toml", models=["any"])
     tasks = task_fingerprints(old.stimuli(), ["größer/als"])
-    asked = Asked(assemble_questions(old._settings), Editing([2], tasks, 0, {}))
+    asked = Questionnaire(assemble_questions(old._settings), Editing([2], tasks, 0, {}))
     wanted = asked.units(old._models[0], (2, []))
     for model in read_catalog(DATA / "format-2").models:
         parts = model.record.parts_of("answers", "interventions")
