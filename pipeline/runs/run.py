@@ -38,7 +38,7 @@ def run_sweep(sweep: Sweep, show: Callable[[Analysis], None] = lambda _: None) -
     """`show` is given the analysis, even if an error follows."""
     errors = []
     try:
-        _store(sweep)
+        store_study(sweep)
     except FailedModelsError as error:
         if len(sweep.failures) + len(sweep.left_out) == len(sweep.study._models):
             raise
@@ -55,7 +55,7 @@ def run_sweep(sweep: Sweep, show: Callable[[Analysis], None] = lambda _: None) -
     return Warehouse(sweep.root)
 
 
-def _store(sweep: Sweep) -> None:
+def store_study(sweep: Sweep) -> None:
     study, settings = sweep.study, sweep.study._settings
     if not settings.questions:
         sweep.fill(study_contents(study, sweep.root, sweep.replace), [Vectors()])
