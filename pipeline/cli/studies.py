@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..messages import InputError, notice
+from ..store.layout import METRICS
 from ..study.builtin_studies import BUILTIN_STUDIES, starting_text
 from .options import OutputFormat, Scheduler, WarehouseOption, split_commas
 from .study_options import STUDY_HELP, Encoding, MaxMemory, Stimuli, StudyArgument, storing_command
@@ -80,14 +81,24 @@ def analyze(
         str | None,
         typer.Option(metavar="all|neighbours|MODEL", help="Which models to compare. It is stored."),
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TABLE",
+            help="Compute just this table and what it needs, and draw nothing. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Write the metric tables, the figures and report.html, and print the headline results."""
     from ..runs.analyze import raise_failures, run_analysis
     from .headline import print_headline
 
-    images = split_commas(image_format)
-    analysis = run_analysis(study, warehouse, output, images, scheduler, None, model_pairs)
-    print_headline(analysis, output_format)
+    images, tables = split_commas(image_format), split_commas(only)
+    analysis = run_analysis(study, warehouse, output, images, scheduler, None, model_pairs, tables)
+    if analysis.headline:
+        print_headline(analysis, output_format)
+    elif analysis.tables:
+        notice(f"Tables in {analysis.folder / METRICS}: {', '.join(analysis.tables)}.")
     raise_failures(analysis)
 
 

@@ -21,6 +21,7 @@ from ..store.parts import read_part, vectors_of
 from ..store.records import ModelRecord
 from ..store.writer import Addition
 from . import kept_rows
+from .edit_versions import OWN, TASK
 from .job import Change, Cost, Job, Loaded
 from .plan import Plan, plan_units
 from .question_preparation import (
@@ -31,7 +32,7 @@ from .question_preparation import (
     unit_work,
 )
 from .question_rows import Examination
-from .question_units import OWN, TASK, Questionnaire
+from .question_units import Questionnaire
 from .request import Request
 
 

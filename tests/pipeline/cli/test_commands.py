@@ -181,3 +181,14 @@ def test_slips_in_naming_a_warehouse_get_their_remedy(small, numgeom, tmp_path):
     assert "--layers: '0-3'" in numgeom("extract", "--layers", "0-3").err
     with pytest.raises(InputError, match="warehouse="):
         analyze(Warehouse("warehouse/small"))
+
+
+def test_analyze_only_names_its_tables_and_draws_nothing(small, numgeom):
+    result = numgeom("analyze", "--warehouse", small, "--only", "probes", "--only", "effects")
+    assert result.code == 0 and result.out == ""
+    named = result.err.splitlines()[-1].removeprefix(f"Tables in {small / 'metrics'}: ")
+    written = {path.stem for path in (small / "metrics").glob("*.parquet")}
+    assert {"probes", "effects"} <= set(named.removesuffix(".").split(", ")) == written
+    assert "overlap" not in written and not (small / "report.html").exists()
+    mistyped = numgeom("analyze", "--warehouse", small, "--only", "probs")
+    assert mistyped.code == 2 and "'probes'" in mistyped.err
