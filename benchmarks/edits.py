@@ -19,9 +19,10 @@ from numgeom.pipeline.models.architecture import Architecture, auto_class
 from numgeom.pipeline.models.sources import resolve_weights
 from numgeom.pipeline.runs import driver, question_rows
 from numgeom.pipeline.runs.extract import study_contents
+from numgeom.pipeline.runs.preparation import inspect
 from numgeom.pipeline.runs.question_job import QuestionJob
-from numgeom.pipeline.runs.question_preparation import PreparedQuestions, prepare_questions
-from numgeom.pipeline.runs.question_units import Asked, Editing
+from numgeom.pipeline.runs.question_preparation import PreparedQuestions, encode_questions
+from numgeom.pipeline.runs.question_units import Editing, Questionnaire
 from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.store.writer import writing_model
 from numgeom.pipeline.study.assembly import assemble_questions
@@ -43,13 +44,13 @@ def loaded_intervention(source: str) -> tuple[Callable[[], None], PreparedQuesti
     study = Study("default", models=[source], questions="next", numbers=NUMBERS, formats="digit")
     spec, asked = (
         study._models[0],
-        Asked(assemble_questions(study._settings), Editing(None, {}, 0, {})),
+        Questionnaire(assemble_questions(study._settings), Editing(None, {}, 0, {})),
     )
     with TemporaryDirectory() as folder:
         contents = study_contents(study, Path(folder), replace=False, sentences=False)
         request = Request(Path(folder), contents, spec, resolve_weights(spec, []), False, None)
-        prepared = prepare_questions(request, asked)
-        job = QuestionJob(prepared.architecture, [], prepared)
+        prepared, notices = encode_questions(spec, inspect(request, with_head=True), asked)
+        job = QuestionJob(prepared.architecture, notices, prepared)
         plan = job.plan(request, None)
         loaded = driver.load(request, {job: plan}, None)[job]
 

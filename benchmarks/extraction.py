@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,10 +14,11 @@ import transformers
 from numgeom.pipeline import Study
 from numgeom.pipeline.forward.tokens import find_targets, load_splitter
 from numgeom.pipeline.models.sources import resolve_weights
-from numgeom.pipeline.runs import vector_job as job
+from numgeom.pipeline.runs import driver
 from numgeom.pipeline.runs.extract import study_contents
-from numgeom.pipeline.runs.preparation import Prepared, prepare
+from numgeom.pipeline.runs.preparation import inspect
 from numgeom.pipeline.runs.request import Request
+from numgeom.pipeline.runs.vector_job import VectorJob, prepare_vectors
 from numgeom.pipeline.store.writer import writing_model
 
 from .timing import Result, against_rates, product_rates, seconds
@@ -25,30 +27,32 @@ from .timing import Result, against_rates, product_rates, seconds
 MODELS = {"google-bert/bert-base-uncased": (5, 1.5), "openai-community/gpt2": (12, 2.5)}
 
 
-def loaded_extraction(study: Study) -> tuple[Callable[[], None], Prepared]:
+def vector_job(study: Study, folder: Path) -> tuple[Request, VectorJob]:
+    """For the study's model, in an empty warehouse."""
+    spec, contents = study._models[0], study_contents(study, folder, replace=False)
+    request = Request(folder, contents, spec, resolve_weights(spec, []), False, None)
+    model = inspect(request, with_head=False)
+    return request, prepare_vectors(request, model, spec.layer_numbers(*model.architecture.depth))
+
+
+def loaded_extraction(study: Study) -> tuple[Callable[[], None], VectorJob]:
     """Load the study's model, and give a function that tokenizes, computes and stores it all."""
-    spec = study._models[0]
-    weights = resolve_weights(spec, [])
     with TemporaryDirectory() as folder:
-        contents = study_contents(study, Path(folder), replace=False)
-        request = Request(Path(folder), contents, spec, weights, False, None)
-        prepared = prepare(spec, weights, contents.stimuli)
-        architecture = prepared.architecture
-        loaded = job.load_model(request, prepared, None, request.plan(None, architecture.n_layers))
-    splitter = load_splitter(spec, architecture)
+        request, job = vector_job(study, Path(folder))
+        loaded = driver.load(request, {job: job.plan(request, None)}, None)[job]
+    spec, stimuli = request.spec, request.contents.stimuli
+    splitter = load_splitter(spec, job.architecture)
 
     def extract() -> None:
         with TemporaryDirectory() as folder, writing_model(Path(folder), spec.name):
-            request = Request(Path(folder), contents, spec, weights, False, None)
-            find_targets(spec, splitter, contents.stimuli, causal=architecture.looks_causal)
-            job.fill_model(
-                request, prepared, None, request.plan(None, architecture.n_layers), loaded
-            )
+            fresh = replace(request, root=Path(folder))
+            find_targets(spec, splitter, stimuli, causal=job.architecture.looks_causal)
+            driver.carry_out(fresh, job, None, job.plan(fresh, None), loaded)
 
-    return extract, prepared
+    return extract, job
 
 
-def needed_flops(prepared: Prepared) -> float:
+def needed_flops(prepared: VectorJob) -> float:
     """Of the blocks' products, for each distinct sentence, or each distinct prefix of a target."""
     if prepared.architecture.looks_causal:
         tokens = len({t.ids[: i + 1] for t in prepared.targets for i in range(t.read.stop)})

@@ -10,11 +10,8 @@ import transformers
 from safetensors.torch import save_file
 
 from numgeom.pipeline import Study, Warehouse
-from numgeom.pipeline.models.repos import Repo
-from numgeom.pipeline.models.sources import Weights
-from numgeom.pipeline.runs.preparation import prepare
 
-from .extraction import needed_flops
+from .extraction import needed_flops, vector_job
 from .timing import Result, against_rates, product_rates, time_and_memory
 
 _SHAPE = {
@@ -65,9 +62,7 @@ def seven_billion() -> Iterator[Result]:
         )
         write_checkpoint(model)
         file.write_text('extends = "default"\ncorpus = false\nmodels = ["./random-7b"]\n')
-        study = Study(file)
-        weights = Weights(Repo(study._models[0].settings.source))
-        flops = needed_flops(prepare(study._models[0], weights, study.stimuli()))
+        flops = needed_flops(vector_job(Study(file), folder)[1])
         before = product_rates(*shape)
         took, peak = time_and_memory("extract", file, "--warehouse", folder, "--max-memory", "6GB")
         rates = before + product_rates(*shape)

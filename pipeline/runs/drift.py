@@ -17,7 +17,7 @@ from ..store.stimulus_set import CONTENT, read_stimuli
 from ..study.assembly import assemble, assemble_questions
 from ..study.models import ModelSpec
 from ..study.study import Study, analysis_settings, provenance
-from .question_units import Asked
+from .question_units import Questionnaire
 
 _STORED = "The results are those of the stored sentences."
 
@@ -121,7 +121,7 @@ def _other_questions(study: Study, records: Sequence[ModelRecord]) -> str | None
     results = "The results are those of the stored ones."
     try:
         with collecting_notices():  # `ask` has given them
-            now = Asked(assemble_questions(study._settings), None).fingerprints
+            now = Questionnaire(assemble_questions(study._settings), None).fingerprints
     except InputError as error:
         return f"The questions of study {study.name} are unusable ({first_line(error)}). {results}"
     changed = {part.question for part in stored if now.get(part.unit, part.inputs) != part.inputs}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from huggingface_hub import constants
 
@@ -70,16 +70,3 @@ def forecast(request: Request, plans: Mapping[Job, Plan], stored: ModelRecord | 
         f"{duration_text(sum(cost.seconds for cost in costs))}."
     )
     return Forecast(dict(zip(plans, budgets, strict=True)), dtype, disk, text)
-
-
-# The names that the benchmarks still use.
-Prepared = Any
-
-
-def prepare(spec: Any, weights: Any, stimuli: Any) -> Any:
-    from types import SimpleNamespace
-
-    from .needs import Vectors
-
-    contents: Any = SimpleNamespace(stimuli=stimuli)
-    return prepare_jobs(Request(Path(), contents, spec, weights, False, None), [Vectors()])[0]

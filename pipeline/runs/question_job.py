@@ -129,19 +129,3 @@ def _basis(
     rows = pl.concat(read_part(request.root, p, ["format", "number", "vector"]) for p in parts)
     rows = rows.filter(format=unit.format)
     return Centroids(rows["number"].to_list(), vectors_of(rows)).span
-
-
-# The names that the benchmarks still use.
-def load_scorer(request: Request, prepared: Any, stored: Any, plan: Plan) -> Any:
-    from .driver import load
-
-    job = QuestionJob(prepared.architecture, [], prepared)
-    return load(request, {job: plan}, stored)[job]
-
-
-def fill_units(
-    request: Request, _: Any, prepared: Any, stored: Any, plan: Plan, loaded: Any
-) -> None:
-    from .driver import carry_out
-
-    carry_out(request, QuestionJob(prepared.architecture, [], prepared), stored, plan, loaded)

@@ -137,10 +137,3 @@ def cost_of(request: Request, prepared: PreparedQuestions, plan: Plan, dtype: st
     work = counted(len(prompts) if layers else round(asked), "prompt")
     work += f", edited at {counted(len(layers), 'layer')}" if layers else ""
     return Cost(budget, work, seconds, stored, "answers")
-
-
-# A name that the benchmarks still use.
-def prepare_questions(request: Request, asked: Questionnaire) -> PreparedQuestions:
-    from .preparation import inspect
-
-    return encode_questions(request.spec, inspect(request, with_head=True), asked)[0]

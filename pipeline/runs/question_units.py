@@ -124,9 +124,6 @@ class Questionnaire:
         }
 
 
-Asked = Questionnaire  # the name that `drift` and a benchmark still use
-
-
 def edit_inputs(prompts: str, more: Any) -> str:
     """Of a unit of edits, from the fingerprint of its answers and what else its group rests on."""
     return fingerprint([prompts, more])

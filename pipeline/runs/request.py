@@ -69,14 +69,3 @@ class Request:
             "base": weights.base.name if weights.adapter else None,
             "base_stamp": weights.base.stamp if weights.adapter else None,
         }
-
-    # The names that the benchmarks still use.
-    def plan(self, stored: Any, n_layers: int) -> Any:
-        from .plan import plan_vectors
-
-        return plan_vectors(self, stored, self.spec.layer_numbers(n_layers))
-
-    def plan_units(self, stored: Any, wanted: Any) -> Any:
-        from .plan import plan_units
-
-        return plan_units(self, stored, wanted)

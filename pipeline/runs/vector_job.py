@@ -155,16 +155,3 @@ def _additions(plan: Plan, rows: pl.DataFrame, vectors: np.ndarray) -> Iterator[
                 if new.height:
                     unit = Unit(EMBEDDINGS, layer=layer, task=task)
                     yield Addition(unit, with_vectors(new, matrix[new["index"].to_numpy()]))
-
-
-# The names that the benchmarks still use.
-def load_model(request: Request, job: Any, stored: Any, plan: Plan) -> Any:
-    from .driver import load
-
-    return load(request, {job: plan}, stored)[job]
-
-
-def fill_model(request: Request, job: Any, stored: Any, plan: Plan, loaded: Any) -> None:
-    from .driver import carry_out
-
-    carry_out(request, job, stored, plan, loaded)
