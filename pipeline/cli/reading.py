@@ -74,15 +74,15 @@ def _write_parquet(path: Path, reader: Any, columns: list[str]) -> None:
 
 def verify(warehouse: WarehouseOption = None, output_format: OutputFormat = "table") -> None:
     """Check every file against its checksum. Damaged or unfinished data gives exit status 1."""
-    from ..store.verification import Finding, verify
+    from ..store.verification import Fault, verify
 
-    findings = verify(warehouse_to_read(warehouse))
+    faults = verify(warehouse_to_read(warehouse))
     if output_format != "table":
-        print_rows(Finding._fields, findings, output_format)
-    elif findings:
-        print_rows(Finding._fields[:2], [finding[:2] for finding in findings], output_format)
-        for remedy, problem in {f.remedy: f.problem.split(":")[0] for f in findings}.items():
+        print_rows(Fault._fields, faults, output_format)
+    elif faults:
+        print_rows(Fault._fields[:2], [fault[:2] for fault in faults], output_format)
+        for remedy, problem in {f.remedy: f.problem.split(":")[0] for f in faults}.items():
             notice(f"Remedy ({problem}): {remedy}.")
-    if findings:
+    if faults:
         raise typer.Exit(1)
     notice("Every file is whole, and every model is complete.")

@@ -20,31 +20,31 @@ _SET_ASIDE = "move it out of the dataset's folder, or let `numgeom extract --rep
 _KEEP_ONE = "delete it; if it is the record that matches the files, give it the original's name"
 
 
-class Finding(NamedTuple):
+class Fault(NamedTuple):
     file: str
     problem: str
     remedy: str
 
 
-def verify(root: Path) -> list[Finding]:
+def verify(root: Path) -> list[Fault]:
     study, models = read_study(root), read_models(root)
     if study is None and not any(models):
         raise nothing_stored(root)
-    findings = [
-        Finding(name, _missing_or_altered(root / name), f"{_AGAIN}: no vector is computed again")
+    faults = [
+        Fault(name, _missing_or_altered(root / name), f"{_AGAIN}: no vector is computed again")
         for name, content in ((STUDY_FILE, study), (STIMULI_FILE, read_stimuli(root)))
         if content is None
     ]
-    readable = not findings
-    findings += _data_findings(root, models)
+    readable = not faults
+    faults += _data_faults(root, models)
     if readable:
         catalog = read_catalog(root)
-        findings += _unfinished(catalog, findings)
+        faults += _unfinished(catalog, faults)
         for warning in catalog.misreadings():
             notice(f"Warning: {warning}")
     return [
-        Finding(finding.file, POINTER, PULL) if is_lfs_pointer(root / finding.file) else finding
-        for finding in [*findings, *_analysis_findings(root)]
+        Fault(fault.file, POINTER, PULL) if is_lfs_pointer(root / fault.file) else fault
+        for fault in [*faults, *_analysis_faults(root)]
     ]
 
 
@@ -52,42 +52,42 @@ def _missing_or_altered(path: Path) -> str:
     return "altered" if path.exists() else "missing"
 
 
-def _data_findings(root: Path, models: Models) -> Iterator[Finding]:
+def _data_faults(root: Path, models: Models) -> Iterator[Fault]:
     for path in models.damaged:
         remedy = f"restore it from a copy, or {_AGAIN} with --replace to compute the model again"
-        yield Finding(path.relative_to(root).as_posix(), "altered", remedy)
+        yield Fault(path.relative_to(root).as_posix(), "altered", remedy)
     for path in models.copies:
-        yield Finding(path.relative_to(root).as_posix(), "a copy of a record", _KEEP_ONE)
+        yield Fault(path.relative_to(root).as_posix(), "a copy of a record", _KEEP_ONE)
     for record in models.records:
         for part in record.parts:
             if problem := damage(root, part, thorough=True):
-                yield Finding(part.path, problem, _RECOMPUTE)
+                yield Fault(part.path, problem, _RECOMPUTE)
     unreadable = tuple(f for path in models.damaged for f in model_folders(unquote(path.stem)))
     for path in foreign_files(root, datasets_in_use(models.records), models.records):
         if not path.startswith(unreadable):
-            yield Finding(path, "foreign", _SET_ASIDE)
+            yield Fault(path, "foreign", _SET_ASIDE)
 
 
-def _unfinished(catalog: Catalog, findings: list[Finding]) -> list[Finding]:
+def _unfinished(catalog: Catalog, faults: list[Fault]) -> list[Fault]:
     """The models that lack rows for another reason than a damaged file."""
-    root, damaged = catalog.root, {finding.file for finding in findings}
+    root, damaged = catalog.root, {fault.file for fault in faults}
     problems = dict.fromkeys(catalog.not_started, "unfinished: nothing stored yet")
     for model in catalog.models:
         explained = {part.unit for part in model.record.parts if part.path in damaged}
         if set(model.lacking) - explained:
             problems[model.record.name] = f"unfinished: {units_text(model.lacking)}"
     remedy = f"{_AGAIN}: it carries on where it stopped"
-    return [Finding(_record_file(root, name), text, remedy) for name, text in problems.items()]
+    return [Fault(_record_file(root, name), text, remedy) for name, text in problems.items()]
 
 
 def _record_file(root: Path, name: str) -> str:
     return record_path(root, name).relative_to(root).as_posix()
 
 
-def _analysis_findings(root: Path) -> Iterator[Finding]:
+def _analysis_faults(root: Path) -> Iterator[Fault]:
     remedy = "run `numgeom analyze`"
     if (root / MANIFEST).exists() and read_json(root / MANIFEST) is None:
-        yield Finding(MANIFEST, "altered", remedy)
+        yield Fault(MANIFEST, "altered", remedy)
     for path, sha256 in stored_files(root).items():
         if not is_intact(root, path, sha256):
-            yield Finding(path, _missing_or_altered(root / path), remedy)
+            yield Fault(path, _missing_or_altered(root / path), remedy)
