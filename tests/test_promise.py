@@ -46,7 +46,10 @@ def test_study_settings_remain_with_their_defaults(promised):
     now, before = surface.settings(), promised["settings"]
     assert before.keys() <= now.keys()
     for name, default in before.items():
-        assert default in ("required", now[name]), name
+        # A section may gain settings. Its old ones are also checked under their own names.
+        is_section = isinstance(default, dict) and default
+        current = {key: now[name][key] for key in default} if is_section else now[name]
+        assert default in ("required", current), name
     sections = {name.rpartition(".")[0] for name in before}
     added = [name for name in now.keys() - before.keys() if name.rpartition(".")[0] in sections]
     assert [name for name in added if now[name] == "required"] == []

@@ -64,12 +64,14 @@ def raise_failures(analysis: Analysis) -> None:
 def run_analysis(
     study: Study | str | Path | None,
     warehouse: str | os.PathLike[str] | None,
-    output: str | Path | None,
-    image_formats: Sequence[str],
-    scheduler: str | None,
-    metrics: Sequence[Any] | None,
-    model_pairs: str | None,
+    output: str | Path | None = None,
+    image_formats: Sequence[str] = (),
+    scheduler: str | None = None,
+    metrics: Sequence[Any] | None = None,
+    model_pairs: str | None = None,
     only: str | Sequence[str] = (),
+    *,
+    announce: bool = True,
 ) -> Analysis:
     images = [image_formats] if isinstance(image_formats, str) else list(image_formats)
     for kind in set(images) - set(IMAGE_FORMATS):
@@ -81,7 +83,8 @@ def run_analysis(
     study = None if study is None else as_study(study)
     root = locate(warehouse or (default_folder(study.name) if study else only_warehouse()))
     catalog = read_catalog(root)
-    notice(f"Warehouse: {root}")
+    if announce:
+        notice(f"Warehouse: {root}")
     given = analysis_settings(study, read_stimuli(root)) if study else catalog.study.analysis
     settings = Settings.model_validate(
         given | ({"model_pairs": model_pairs} if model_pairs else {})

@@ -52,9 +52,7 @@ def updated_record(
             )
         record.devices, record.libraries = stored.devices, stored.libraries
         record.twin_signature = stored.twin_signature
-        # Only a plan of vectors leaves the wanted answers as they are. Its command has compared
-        # the stored sentences with the study's, which `ask` does not.
-        if plan.wanted is stored.wanted:
+        if plan.of_vectors:  # `ask` does not compare the stored sentences with the study's
             record.mark_checked()
     if runner is None:
         return record

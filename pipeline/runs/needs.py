@@ -47,7 +47,8 @@ class Vectors:
     uses_head: ClassVar[bool] = False
 
     def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool:
-        if self.editing and not _was_edited(stored):
+        # Rows of 0.1.0 can be checked only with the model at hand.
+        if stored.is_unchecked or (self.editing and not _was_edited(stored)):
             return False
         planner = partial(plan_vectors, layers=self._layers(request, depth, editable=True))
         return checked_plan(request, planner, stored).changes_nothing(stored)

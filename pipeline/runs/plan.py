@@ -30,6 +30,7 @@ class Plan:
     kept: dict[Unit, pl.DataFrame] = field(default_factory=dict)
     thin: list[Part] = field(default_factory=list)  # to be rewritten without their outdated rows
     removed_rows: int = 0
+    of_vectors: bool = False
     foreign: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)  # what only --replace may settle
 
@@ -149,7 +150,7 @@ def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Uni
 def plan_vectors(request: Request, stored: ModelRecord | None, layers: Sequence[int]) -> Plan:
     """Compare the stored vectors with the request's stimuli at these layers."""
     plan, contents = _survey(request, stored, [EMBEDDINGS]), request.contents
-    parts = stored.parts_of(EMBEDDINGS) if stored else []
+    plan.of_vectors, parts = True, stored.parts_of(EMBEDDINGS) if stored else []
     # Layers that hold rows are kept whole, so that a change of the stimuli leaves none behind.
     held = parts if stored and not request.differences(stored) else []
     plan.layers = sorted({*layers, *(part.layer for part in held)})

@@ -7,7 +7,6 @@ from typing import Any
 from ..models.sources import Weights
 from ..store.contents import Contents
 from ..store.layout import record_path
-from ..store.misread_models import misreading
 from ..store.records import Identity, ModelRecord, read_model
 from ..study.models import ModelSpec
 
@@ -37,7 +36,6 @@ class Request:
             and stored.identity == self.identity(stored)
             and all(getattr(stored, key) == value for key, value in self.origin().items())
             and stored.training == (self.spec.step, self.spec.series)
-            and not misreading(self.root, stored)  # a new record settles a mere suspicion
         )
 
     def identity(self, stored: ModelRecord | None) -> Identity:

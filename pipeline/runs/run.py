@@ -44,7 +44,7 @@ def run_sweep(sweep: Sweep, show: Callable[[Analysis], None] = lambda _: None) -
             raise
         errors.append(str(error))
     gc.collect()  # the last model's weights, whose memory the analysis needs
-    analysis = run_analysis(sweep.study, sweep.root, None, (), sweep.scheduler, None, None)
+    analysis = run_analysis(sweep.study, sweep.root, scheduler=sweep.scheduler, announce=False)
     show(analysis)
     try:
         raise_failures(analysis)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from .model_files import ADAPTER_CONFIG, weight_files
-from .records import ModelRecord
 
 # Their `hidden_states` begin after the first block.
 _SHIFTED = re.compile(r"(falcon_)?mamba|rwkv\d*")
@@ -34,10 +33,6 @@ def _holds_lora(folder: Path) -> bool:
         if re.search(rb"\.lora_[AB]\b", header):
             return True
     return False
-
-
-def misreading(_root: Path, record: ModelRecord) -> bool:
-    return record.is_unchecked
 
 
 def cached_snapshot(source: str, commit: str) -> Path | None:
