@@ -26,26 +26,26 @@ def label_sides(
     pixels: Array, labels: list[str], order: np.ndarray, font: float
 ) -> list[int | None]:
     """For each point, the place in `SIDES` of its label, or None where there is no room."""
-    count, gap, sides = len(pixels), 0.45 * font, np.array(SIDES)
-    halves = np.array([(_LETTER * font * len(label) / 2 + 1, font / 2) for label in labels])
+    gap, sides = 0.45 * font, np.array(SIDES)
+    halves = np.array([(_LETTER * font * len(label) / 2 + 1, font / 2) for label in labels])[order]
     reach = np.where(abs(sides).sum(axis=1) == 2, 0.6 * gap, gap)[:, None]
-    centres = pixels[:, None] + sides * (halves[:, None] + reach)
+    centres = pixels[order, None] + sides * (halves[:, None] + reach)
     # Labels go outwards where they can, which keeps them off a circle or a horseshoe.
     outwards = (pixels - pixels.mean(axis=0)) @ (sides / np.linalg.norm(sides, axis=1)[:, None]).T
-    preferred = np.argsort(-outwards, axis=1, kind="stable")
+    preferred = np.argsort(-outwards[order], axis=1, kind="stable")
 
     def clear_of(middles: Array, sizes: Array | float) -> np.ndarray:
-        """For each point, side and box, whether a label there would miss the box."""
+        """For each label, side and box, whether the label there would miss the box."""
         apart = abs(centres[:, :, None] - middles) >= halves[:, None, None] + sizes
         return apart[..., 0] | apart[..., 1]
 
     free = np.asarray(clear_of(pixels, 0.2 * font).all(axis=2))
-    chosen: list[int | None] = [None] * count
-    for point in order.tolist():
-        is_free = free[point].tolist()
-        chosen[point] = side = next((s for s in preferred[point].tolist() if is_free[s]), None)
+    chosen: list[int | None] = [None] * len(pixels)
+    for label, point in enumerate(order.tolist()):
+        is_free = free[label].tolist()
+        chosen[point] = side = next((s for s in preferred[label].tolist() if is_free[s]), None)
         if side is not None:
-            free &= clear_of(centres[point, side], halves[point])[..., 0]
+            free &= clear_of(centres[label, side], halves[label])[..., 0]
     return chosen
 
 
