@@ -77,8 +77,11 @@ def test_claims_has_each_model_at_its_own_layer(con):
 
 def test_the_caption_of_claims_keeps_to_what_is_drawn():
     con = made_up([model("a", 12), model("b", 12)])
-    statistic = "the paper's statistic (angle) is undefined here"
-    notes = {"parity_direction": statistic, "linear_map": f"{statistic}; a shift (shift_r2 0.71)"}
+    statistic = "the paper's statistic ({}) is undefined here"
+    notes = {
+        "parity_direction": statistic.format("angle"),
+        "linear_map": statistic.format("svcca") + "; a shift (shift_r2 0.71)",
+    }
     noted = (
         con.table("claims")
         .pl()
