@@ -16,7 +16,7 @@ from .charts.dots import dot_panels
 from .charts.figure import Figure, Subject
 from .declaration import ORDERED_PAIR, TASK, Metric
 from .inference.columns import TEST, real, with_interval
-from .inference.resampling import LIGHT, Resampling
+from .inference.resampling import LIGHT, Resampling, one_at_a_time
 from .inference.rows import UNBOUNDED, Row
 from .inference.tasks import Task, note_counts, on_shared_numbers
 from .measures.checks import Undefined
@@ -107,9 +107,8 @@ def _compute(
             raise Undefined(f"the function gives {value}")
         return float(value)
 
-    estimate = resampling.estimate(
-        LIGHT, row, lambda *t: statistic(*(s.centroids for s in t)), *tasks
-    )
+    measure = one_at_a_time(lambda *samples: statistic(*(sample.centroids for sample in samples)))
+    estimate = resampling.estimate(LIGHT, row, measure, *tasks)
     row.put_estimate("value", estimate, UNBOUNDED)
     *fixed, moved = (task.centroids for task in tasks)
     with row.attempt("no null"):

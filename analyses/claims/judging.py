@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from statistics import fmean
 from typing import Any
 
@@ -94,14 +95,15 @@ def against_shuffles(
     row: Judgement,
     groups: Sequence[Group],
     resampling: Resampling,
-    measure: Callable[..., Statistic],
+    measure: Callable[..., np.ndarray],
+    null: Callable[..., np.ndarray],
     bounds: tuple[float, float],
 ) -> None:
-    """`measure(orders, *tasks)` is its own effect size."""
+    """`measure(*tasks)` is its own effect size, and `null(orders, *tasks)` that in each order."""
 
     def of_group(orders: np.ndarray, *tasks: Task) -> tuple[Estimate, Statistic]:
-        estimate = resampling.estimate(LIGHT, row, lambda *t: measure(orders[:0], *t).value, *tasks)
-        return estimate, measure(orders, *tasks)
+        estimate = resampling.estimate(LIGHT, row, measure, *tasks)
+        return estimate, Statistic(estimate.value, null(orders, *tasks), "greater")
 
     estimates, tests = zip(*in_step(row, groups, resampling, of_group), strict=True)
     row.put_estimate("control", mean_of(estimates), bounds)
@@ -112,15 +114,16 @@ def share_of_ceiling(
     row: Row,
     groups: Sequence[Group],
     resampling: Resampling,
-    measure: Callable[[Task, Task], float],
+    measure: Callable[[Task, Task], np.ndarray],
     bounds: tuple[float, float],
 ) -> tuple[Estimate, list[Estimate]]:
     """Pooled, and for each pair of tasks that has a ceiling."""
 
+    estimate = cache(partial(resampling.estimate, LIGHT, row, measure))
+
     def of_group(pair: Group) -> tuple[Estimate, Estimate]:
         task, other = item_centred(row, *pair)
-        between = resampling.estimate(LIGHT, row, measure, task, other)
-        return between, resampling.estimate(LIGHT, row, measure, other, other)
+        return estimate(task, other), estimate(other, other)
 
     pairs = each(row, groups, of_group)
     between, within = map(mean_of, zip(*pairs, strict=True))

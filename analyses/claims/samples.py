@@ -14,7 +14,7 @@ def distinct_tasks(tasks: list[Task]) -> list[Task]:
     counts only if no two differ."""
     kept: list[Task] = []
     for task in sorted(tasks, key=lambda task: -len(task.places)):
-        if not any(np.isin(task.seen_as, earlier.seen_as).all() for earlier in kept):
+        if not any(task.distinct_vectors <= earlier.distinct_vectors for earlier in kept):
             kept.append(task)
     if len(kept) > 1 and not tasks[0].layer.contextual:
         return tasks
@@ -34,9 +34,10 @@ def fair_sample(row: Row, group: Group) -> Group:
 def _apart(task: Task, other: Task) -> tuple[Task, Task]:
     """A vector that both hold would make them look alike, whatever the model does."""
     require_other_tokens(task, other)
-    mine, theirs = ~np.isin(task.seen_as, other.seen_as), ~np.isin(other.seen_as, task.seen_as)
-    if mine.all() or (task.format == other.format and not task.layer.contextual):
+    by_chance = task.format == other.format and not task.layer.contextual
+    if by_chance or task.distinct_vectors.isdisjoint(other.distinct_vectors):
         return task, other
+    mine, theirs = ~np.isin(task.seen_as, other.seen_as), ~np.isin(other.seen_as, task.seen_as)
     if not (mine.any() and theirs.any()):
         raise Inapplicable("one task holds all the vectors of the other")
     return task.derived(_part, mine.tobytes()), other.derived(_part, theirs.tobytes())

@@ -1,20 +1,12 @@
 """Every built-in edit, in the order of the figures. Nothing else lists them."""
 
 from collections.abc import Iterable
-from importlib import import_module
-from pkgutil import iter_modules
 
-from .. import edits
+from ..discovery import by_name, declared_in
 from .declaration import Edit
 
-_DECLARED = {
-    value
-    for module in iter_modules(edits.__path__)
-    for value in vars(import_module(f"{edits.__name__}.{module.name}")).values()
-    if isinstance(value, Edit)
-}
-EDITS = {edit.name: edit for edit in sorted(_DECLARED, key=lambda edit: (edit.place, edit.name))}
-assert len(EDITS) == len(_DECLARED), "two edits have one name"
+_DECLARED = declared_in(str(__package__), Edit)
+EDITS: dict[str, Edit] = by_name(sorted(_DECLARED, key=lambda edit: (edit.place, edit.name)))
 
 
 def with_companions(names: Iterable[str]) -> list[str]:

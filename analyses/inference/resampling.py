@@ -75,11 +75,6 @@ class Resampling:
     def estimate(
         self, cost: tuple[int, int], row: Row, measure: Callable[..., Any], *tasks: Sample
     ) -> Estimate:
-        return self.estimate_at_once(cost, row, one_at_a_time(measure), *tasks)
-
-    def estimate_at_once(
-        self, cost: tuple[int, int], row: Row, measure: Callable[..., Any], *tasks: Sample
-    ) -> Estimate:
         """`measure(*tasks)`, with an interval where that is possible and allowed.
 
         The measure must take stacks (`Task.left_out`), or be wrapped in `one_at_a_time`.

@@ -85,11 +85,13 @@ class Field:
 
     def __init__(self, features: dict[str, np.ndarray], folds: np.ndarray) -> None:
         self.left_out: dict[str, str] = {}
+        self.too_large: list[str] = []  # those of them that need more numbers
         self.codes: dict[str, Regression] = {}
         self._with_smooth: dict[str, Regression] = {}
         for name, columns in features.items():
             if (least := 2 * span_of(columns).shape[1]) > len(folds):
                 self.left_out[name] = f"needs at least {least} numbers, found {len(folds)}"
+                self.too_large.append(name)
             else:
                 self.codes[name] = Regression(columns, folds)
         for name, code in self.codes.items() if "smooth" in self.codes else ():

@@ -75,9 +75,7 @@ def _compare(row: Row, first: _Side, second: _Side, resampling: Resampling) -> N
     shapes = first.shape, second.shape
     for name, (measure, test, cost, bounds) in _MEASURES.items():
         with row.attempt(name):
-            estimate = resampling.estimate_at_once(
-                COSTLY, row, partial(_value, measure), first, second
-            )
+            estimate = resampling.estimate(COSTLY, row, partial(_value, measure), first, second)
             row.put_estimate(name, estimate, bounds)
             if len(orders := resampling.orders(cost, len(numbers), row)):
                 row.put_test(test(*shapes, orders), f"null_{name}", f"{name}_p")

@@ -7,7 +7,7 @@ import polars as pl
 from ..declaration import LAYER, Layer, Metric
 from ..inference.columns import real, text, with_interval
 from ..inference.layer import LayerRows
-from ..inference.resampling import LIGHT, Resampling
+from ..inference.resampling import LIGHT, Resampling, one_at_a_time
 from ..inference.rows import Row
 from ..inference.tasks import Task, make_task, require_line
 from ..measures.axes import Axes, category_axes
@@ -54,8 +54,8 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
             task = poolable(row, task)
             axes = axes_of(task)
             row.put(label=axes.labels[0], other_label=axes.labels[1], null_angle=axes.null_angle)
-            angle = resampling.estimate(LIGHT, row, lambda sample: axes_of(sample).angle, task)
-            row.put_estimate("angle", angle, (0, 180))
+            angle = one_at_a_time(lambda sample: axes_of(sample).angle)
+            row.put_estimate("angle", resampling.estimate(LIGHT, row, angle, task), (0, 180))
         yield row
 
 

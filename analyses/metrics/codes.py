@@ -1,18 +1,21 @@
 """The contest of codes: which predicts the centroids of held-out numbers best."""
 
 import math
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from ..charts.contests import CODES_FIGURE, EMPTY_GAIN, NO_GAIN, WINNERS_FIGURE
-from ..declaration import TASK, Metric
+from ..declaration import TASK, Layer, Metric, Record
 from ..inference.balance import even_part
 from ..inference.columns import NUMBERS, count, real, text, with_interval
 from ..inference.jackknife import constant, difference_of
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, note_counts
+from ..measures.checks import Undefined
 from ..measures.code_features import CODES
 from ..measures.contest import LEAST_LEAD, MEAN, OF_VARIABLES, TIED, WINS, Field, field_of
 from ..measures.factors import NUMBER
@@ -38,11 +41,10 @@ def _compute(common: Row, resampling: Resampling, whole: Task) -> list[Row]:
 
 
 def _contest(common: Row, resampling: Resampling, task: Task) -> list[Row]:
-    named = any(task.names) or bool(task.cycle)
-    field = field_of(task.numbers, task.cycle, _token_counts(task), named, resampling.seed)
+    field = task.derived(_field, resampling.seed)
     rows = {code: common.but(code=code) for code in CODES}
     estimates = {MEAN: constant(0)} | {
-        code: resampling.estimate_at_once(LIGHT, rows[code], partial(_r2_of, field, code), task)
+        code: resampling.estimate(LIGHT, rows[code], partial(_r2_of, field, code), task)
         for code in field.codes
     }
 
@@ -69,6 +71,24 @@ def _contest(common: Row, resampling: Resampling, task: Task) -> list[Row]:
     rows[found.leader].put(outcome=outcome, rival=found.rival, lead=found.lead)
     rows[found.leader].put(lead_low=found.lead_low, lead_high=found.lead_high)
     return list(rows.values())
+
+
+def _field(task: Task, seed: int) -> Field:
+    named = any(task.names) or bool(task.cycle)
+    return field_of(task.numbers, task.cycle, _token_counts(task), named, seed)
+
+
+def _untried(layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    """For the report: the codes that some task of a format is too small for, and none can try."""
+    rows = []
+    for format, tasks in layer.formats.items():
+        fields = []
+        for task in tasks:
+            with suppress(Undefined):
+                fields.append(sample_of(Row(), task).derived(_field, resampling.seed))
+        untried = {code for field in fields for code in field.too_large}
+        rows += [(format, code) for code in sorted(untried.difference(*(f.codes for f in fields)))]
+    return pl.DataFrame(rows, text("format", "code"), orient="row")
 
 
 def _r2_of(field: Field, code: str, task: Task) -> np.ndarray:
@@ -102,3 +122,4 @@ CODES_TABLE = Metric(
     version=2,
     settings=("seed", "nulls_everywhere"),
 )
+UNTRIED = Record("untried_codes", _untried, settings=("seed",))

@@ -27,9 +27,7 @@ def _compute(row: Row, resampling: Resampling, task: Task) -> None:
         draws = resampling.draws(LIGHT, len(task.numbers), row)
         found = line_shape.compression(task.cosines, task.numbers, draws=draws, rng=resampling.seed)
         row.put(beta_distance=found.beta_distance, null_beta_size=found.null_beta_size)
-        row.put_estimate(
-            "beta_size", resampling.estimate_at_once(LIGHT, row, beta_size, task), UNBOUNDED
-        )
+        row.put_estimate("beta_size", resampling.estimate(LIGHT, row, beta_size, task), UNBOUNDED)
         row.put_test(found.partial_r, null=None)
     with row.attempt("exponent"):
         line = line_shape.line_exponent(task.cosines, task.numbers)

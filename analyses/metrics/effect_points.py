@@ -67,7 +67,7 @@ def _points(task: Task) -> dict[str, tuple[Array, ...]]:
     """`_OF_POINTS` for each effect. Ratios are not logged, and a mean of pairs names no pair."""
     numbers = task.numbers
     points: dict[str, tuple[Array, ...]] = dict.fromkeys(EFFECTS, (numbers[:0],) * len(_OF_POINTS))
-    if not task.centroids.any(axis=1).all():  # sentences that cancel out have no cosine
+    if not task.points.any(axis=1).all():  # sentences that cancel out have no cosine
         return points
     pairs = pairs_of(numbers)
     cosines, small, large = task.cosines[pairs.cells], pairs.smaller, pairs.larger

@@ -39,7 +39,7 @@ def _put_effect(
     with row.attempt(name):
         draws = resampling.draws(LIGHT, len(task.numbers), row)
         found = trend(task.cosines, task.numbers).effect(draws, resampling.seed)
-        row.put_estimate(f"{name}_r", resampling.estimate_at_once(LIGHT, row, r, task), CORRELATION)
+        row.put_estimate(f"{name}_r", resampling.estimate(LIGHT, row, r, task), CORRELATION)
         row.put_test(found.r, f"null_{name}_r", f"{name}_p")
         for column in ("slope", "intercept", "pearson_p"):
             row.values[f"{name}_{column}"] = getattr(found, column)

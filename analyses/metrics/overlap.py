@@ -35,7 +35,7 @@ def _compute(common: Row, resampling: Resampling, tasks: list[Task]) -> Iterator
             row = common.but(task=task.name, other=other.name, k=k)
             with row.attempt():
                 sides = on_shared_numbers(task, other)
-                estimate = resampling.estimate_at_once(COSTLY, row, overlap, *sides)
+                estimate = resampling.estimate(COSTLY, row, overlap, *sides)
                 row.put_estimate("overlap", estimate, SHARE)
                 row.put(null_overlap=require_k(k) / task.layer.vectors.shape[1])
             yield row

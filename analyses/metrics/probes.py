@@ -15,7 +15,7 @@ from ..inference.columns import NUMBERS, TEST, real, text
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, item_centred, require_line, require_other_tokens
-from ..measures.heldout import Across, Null, NumberCode, Probe, ReadOut
+from ..measures.heldout import Across, Null, NumberCode, ReadOut
 from ..measures.permutation import Statistic, shuffles
 from .transfer import number_code
 
@@ -43,13 +43,13 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
 def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target: str) -> None:
     row.put(n_numbers=len(task.numbers))
     draws = resampling.draws(LIGHT, len(task.numbers), row)
-    estimate = resampling.estimate_at_once(LIGHT, row, partial(probe_r2, target), task, other)
+    estimate = resampling.estimate(LIGHT, row, partial(probe_r2, target), task, other)
     row.put_estimate("r2", estimate, R2)
     null = task.derived(_seeded_null, target, draws, resampling.seed)(*_scored_on(task, other))
     row.put_test(Statistic(estimate.value, null, "greater"), "null_r2")
     if target == "parity":
-        read_out = task.derived(_read_out, target)
-        right = (read_out.predictions(*_scored_on(task, other)) > 0.5) == read_out.target
+        fit = task.derived(read_out, target)
+        right = (fit.predictions(*_scored_on(task, other)) > 0.5) == fit.target
         row.put(accuracy=right.sum() / len(right))
 
 
@@ -64,14 +64,8 @@ def _numbers_with(task: Task, target: str) -> np.ndarray:
     return task.numbers[task.numbers % 1 == 0 if target == "parity" else task.numbers > 0]
 
 
-def probe(task: Task, other: Task, target: str, orders: np.ndarray) -> Probe:
-    read_out, on = task.derived(_read_out, target), _scored_on(task, other)
-    r2 = Statistic(float(read_out.r2(*on)), read_out.null(orders)(*on), "greater")
-    return Probe(r2, read_out.predictions(*on))
-
-
 def probe_r2(target: str, task: Task, other: Task) -> np.ndarray:
-    return task.derived(_read_out, target).r2(*_scored_on(task, other))
+    return task.derived(read_out, target).r2(*_scored_on(task, other))
 
 
 def _scored_on(task: Task, other: Task) -> tuple[NumberCode, Across]:
@@ -79,10 +73,10 @@ def _scored_on(task: Task, other: Task) -> tuple[NumberCode, Across]:
 
 
 def _seeded_null(task: Task, target: str, draws: int, seed: int) -> Null:
-    return task.derived(_read_out, target).null(shuffles(len(task.numbers), draws, seed))
+    return task.derived(read_out, target).null(shuffles(len(task.numbers), draws, seed))
 
 
-def _read_out(task: Task, target: str) -> ReadOut:
+def read_out(task: Task, target: str) -> ReadOut:
     values = task.numbers % 2 if target == "parity" else np.log(task.numbers)
     return ReadOut(task.derived(number_code), values)
 

@@ -25,9 +25,7 @@ def _disparity(task: Task, other: Task) -> np.ndarray:
 def _of_pair(row: Row, resampling: Resampling, task: Task, other: Task) -> None:
     task, other = on_shared_numbers(task, other)
     row.put(n_numbers=len(task.numbers))
-    row.put_estimate(
-        "disparity", resampling.estimate_at_once(COSTLY, row, _disparity, task, other), SHARE
-    )
+    row.put_estimate("disparity", resampling.estimate(COSTLY, row, _disparity, task, other), SHARE)
     orders = resampling.orders(COSTLY, len(task.numbers), row)
     row.put_test(task.shape.procrustes(other.shape, orders), "null_disparity")
 
@@ -38,7 +36,7 @@ def _summary(row: Row, resampling: Resampling, tasks: list[Task]) -> None:
     for pair in pairs:
         with suppress(Undefined):
             task, other = on_shared_numbers(*pair)
-            estimates.append(resampling.estimate_at_once(COSTLY, of_pairs, _disparity, task, other))
+            estimates.append(resampling.estimate(COSTLY, of_pairs, _disparity, task, other))
             used.append(pair)
             most_numbers = max(most_numbers, len(task.numbers))
     row.put(n_pairs=len(used))

@@ -39,7 +39,7 @@ def _put_svcca(row: Row, first: Task, second: Task, k: int, resampling: Resampli
         return subspaces.canonical_correlation(mine, theirs)
 
     subspaces.require_paired_rows(len(first.places), k)
-    row.put_estimate("svcca", resampling.estimate_at_once(COSTLY, row, svcca, first), SHARE)
+    row.put_estimate("svcca", resampling.estimate(COSTLY, row, svcca, first), SHARE)
     if draws := resampling.draws(COSTLY, len(first.numbers), row):
         with row.attempt("no null"):
             orders = first.derived(_number_shuffles, draws, resampling.seed)

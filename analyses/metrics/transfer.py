@@ -23,10 +23,10 @@ def _compute(row: Row, resampling: Resampling, task: Task, other: Task) -> None:
     task, other = item_centred(row, task, other)
     row.put(n_numbers=len(task.numbers))
     with row.attempt("map_r2 and shift_r2"):
-        row.put_estimate("map_r2", resampling.estimate_at_once(LIGHT, row, map_r2, task, other), R2)
+        row.put_estimate("map_r2", resampling.estimate(LIGHT, row, map_r2, task, other), R2)
         row.put(shift_r2=shift_r2(task, other))
     with row.attempt("heldout_overlap"):
-        overlap = resampling.estimate_at_once(LIGHT, row, heldout_overlap, task, other)
+        overlap = resampling.estimate(LIGHT, row, heldout_overlap, task, other)
         row.put_estimate("heldout_overlap", overlap, SHARE)
         row.put(k=task.derived(_halves).k)
 

@@ -35,17 +35,6 @@ def contests(con: DuckDBPyConnection) -> dict[tuple[str, str], list[LayerContest
     return found
 
 
-def untried_codes(con: DuckDBPyConnection) -> dict[tuple[str, str, int], list[str]]:
-    """By model, format and layer: those for which no task has enough numbers."""
-    rows = con.sql(
-        """SELECT model, format, layer, list(code ORDER BY code) FROM (
-               SELECT model, format, layer, code FROM codes GROUP BY ALL
-               HAVING count(r2) = 0 AND bool_or(contains(note, code || ': needs at least'))
-           ) GROUP BY ALL"""
-    ).fetchall()
-    return {(model, format, layer): codes for model, format, layer, codes in rows}
-
-
 def _winners(leaders: list[dict[str, Any]]) -> str:
     won = [row for row in leaders if row["outcome"] == WINS]
     sentences = []

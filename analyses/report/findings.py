@@ -1,6 +1,7 @@
 """The tables `claims` and `contrasts` in plain words."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -146,7 +147,8 @@ def _statistic(paper: PaperStatistic | None, value: float | None) -> str:
 
 def _evidence(claim: Claim, row: Values) -> str:
     sentences, threshold = [], row["threshold"]
-    own_size = row["effect_size"] == row["control"]
+    sizes = row["effect_size"], row["control"]
+    own_size = None not in sizes and math.isclose(*sizes, abs_tol=1e-12)
     if row["control"] is not None:
         measured = with_interval(row, "control", threshold if own_size else None)
         text = f"The {claim.measure} is {measured}"

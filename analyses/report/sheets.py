@@ -12,7 +12,7 @@ from ..claims.training import training_effects
 from ..inference.cautions import Caution, in_words
 from ..inference.outline import Model
 from . import published
-from .contests import LayerContest, contests, untried_codes
+from .contests import LayerContest, contests
 from .findings import ClaimInWords, findings, sentence
 from .published import Replication
 
@@ -42,7 +42,8 @@ def sheets(
     claims, cautions = rows_by(con, "claims", *place), rows_by(con, "cautions", *place)
     reasons = rows_by(con, "claim_effects", *place, "claim")
     causal = rows_by(con, "causal_claims", "model", "format")
-    best, untried, sources = contests(con), untried_codes(con), published.sources(con)
+    untried = rows_by(con, "untried_codes", *place)
+    best, sources = contests(con), published.sources(con)
     training: dict[tuple, list[dict[str, Any]]] = defaultdict(list)
     for row in training_effects(con).fill_nan(None).to_dicts():
         training[row["model"], row["format"]].append(row)
@@ -69,7 +70,7 @@ def sheets(
                 r["effect_size"] is not None and r["effect_size_low"] is None for r in claims[shown]
             ),
             best.get(key, []),
-            untried.get(shown, []),
+            [row["code"] for row in untried[shown]],
             asked[key],
             geometry,
             published.of_answers(con, model, sources.get(model.name)) if asked[key] else None,

@@ -74,7 +74,10 @@ def _print_accounts(accounts: list[Account]) -> None:
 
 
 def print_headline(analysis: Analysis, output_format: str) -> None:
-    headline = analysis.headline
+    folder, headline = analysis.folder, analysis.headline
+    if headline is None:
+        notice(f"Tables in {folder / 'metrics'}: {', '.join(analysis.tables)}.")
+        return
     if output_format == "table":
         if len(headline.rows):
             _print_tables(headline)
@@ -90,7 +93,7 @@ def print_headline(analysis: Analysis, output_format: str) -> None:
             rows = rows.join(gains, keys, "left", maintain_order="left")
         print_rows(rows.columns, rows.rows(), output_format)
     notice(
-        f"Report:  {analysis.folder / 'report.html'}\n"
-        f"Figures: {analysis.folder / 'figures'}\n"
-        f"Tables:  {analysis.folder / 'metrics'}"
+        f"Report:  {folder / 'report.html'}\n"
+        f"Figures: {folder / 'figures'}\n"
+        f"Tables:  {folder / 'metrics'}"
     )

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..messages import InputError, notice
-from ..store.layout import METRICS
 from ..study.builtin_studies import BUILTIN_STUDIES, starting_text
 from .options import OutputFormat, Scheduler, WarehouseOption, split_commas
 from .study_options import STUDY_HELP, Encoding, MaxMemory, Stimuli, StudyArgument, storing_command
@@ -95,10 +94,7 @@ def analyze(
 
     images, tables = split_commas(image_format), split_commas(only)
     analysis = run_analysis(study, warehouse, output, images, scheduler, None, model_pairs, tables)
-    if analysis.headline:
-        print_headline(analysis, output_format)
-    elif analysis.tables:
-        notice(f"Tables in {analysis.folder / METRICS}: {', '.join(analysis.tables)}.")
+    print_headline(analysis, output_format)
     raise_failures(analysis)
 
 

@@ -28,10 +28,13 @@ _SHY = Reason("shy", "it is shy of {what}", "This claim is shy of {what}.")
 
 
 def _judge(row, groups, resampling):
-    def measure(orders, task, other):
-        return task.shape.rsa(other.shape, orders)
+    def measure(task, other):
+        return task.shape.rank_correlation(other.shape)
 
-    against_shuffles(row, samples(row, groups), resampling, measure, CORRELATION)
+    def null(orders, task, other):
+        return task.shape.rsa(other.shape, orders).null
+
+    against_shuffles(row, samples(row, groups), resampling, measure, null, CORRELATION)
     row.decide(UNDETERMINED, _SHY, what="verdicts")
 
 

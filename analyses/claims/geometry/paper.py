@@ -14,15 +14,15 @@ from ...inference.rows import CORRELATION, R2, SHARE, UNBOUNDED, Row
 from ...inference.tasks import Task, item_centred, note_cycle, require_line
 from ...measures.checks import Inapplicable, Undefined
 from ...measures.confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
-from ...measures.heldout import heldout_rank
+from ...measures.heldout import heldout_rank, same_axes
 from ...measures.line_shape import compression, compression_under
-from ...measures.pairs import pairs_of, similarity_pairs
+from ...measures.pairs import pairs_of, with_pairs
 from ...measures.permutation import Statistic
 from ...measures.predictors import circular_distances
 from ...measures.shapes import shuffled_products, unit_ranks
 from ...metrics.compression import beta_size
-from ...metrics.probes import probe, probe_r2, with_target
-from ...metrics.transfer import heldout_overlap, map_r2, shift_r2
+from ...metrics.probes import probe_r2, read_out, with_target
+from ...metrics.transfer import heldout_overlap, map_r2, number_code, shift_r2
 from ..claim import (
     ACROSS_FORMATS,
     EACH_TASK,
@@ -88,20 +88,26 @@ def _spacings(numbers: bytes, cycle: int | None) -> list[np.ndarray]:
 def _ordered(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
     """On uneven numbers a line may follow either spacing, so each draw too takes the better."""
 
-    def measure(orders: np.ndarray, task: Task) -> Statistic:
-        spacings, ranks = _spacings(task.numbers.tobytes(), task.cycle), task.shape.ranks
-        null = np.max([shuffled_products(spacing, ranks, orders) for spacing in spacings], axis=0)
-        return Statistic(max(float(spacing @ ranks) for spacing in spacings), null, "greater")
+    def measure(task: Task) -> np.ndarray:
+        spacings = _spacings(task.numbers.tobytes(), task.cycle)
+        return np.max([task.shape.ranks @ spacing for spacing in spacings], axis=0)
+
+    def null(orders: np.ndarray, task: Task) -> np.ndarray:
+        spacings = _spacings(task.numbers.tobytes(), task.cycle)
+        return np.max([shuffled_products(s, task.shape.ranks, orders) for s in spacings], axis=0)
 
     note_cycle(row, *(task for (task,) in groups))
-    against_shuffles(row, samples(row, groups), resampling, measure, CORRELATION)
+    against_shuffles(row, samples(row, groups), resampling, measure, null, CORRELATION)
 
 
 def _shared(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
-    def measure(orders: np.ndarray, task: Task, other: Task) -> Statistic:
-        return task.shape.rsa(other.shape, orders)
+    def measure(task: Task, other: Task) -> np.ndarray:
+        return task.shape.rank_correlation(other.shape)
 
-    against_shuffles(row, samples(row, groups), resampling, measure, CORRELATION)
+    def null(orders: np.ndarray, task: Task, other: Task) -> np.ndarray:
+        return task.shape.rsa(other.shape, orders).null
+
+    against_shuffles(row, samples(row, groups), resampling, measure, null, CORRELATION)
 
 
 def _parity(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
@@ -114,12 +120,13 @@ def _parity(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> 
         _require_parity(whole.numbers, row.values["threshold"])
         return (whole,)
 
-    def measure(orders: np.ndarray, task: Task) -> Statistic:
-        if len(orders):
-            return probe(task, task, "parity", orders).r2
-        return Statistic(probe_r2("parity", task, task), np.empty(0), "greater")
+    def null(orders: np.ndarray, task: Task) -> np.ndarray:
+        return task.derived(read_out, "parity").null(orders)(task.derived(number_code), same_axes)
 
-    against_shuffles(row, each(row, groups, sample), resampling, measure, R2)
+    def measure(task: Task) -> np.ndarray:
+        return probe_r2("parity", task, task)
+
+    against_shuffles(row, each(row, groups, sample), resampling, measure, null, R2)
 
 
 def _require_parity(numbers: np.ndarray, threshold: float) -> None:
@@ -137,7 +144,7 @@ def _require_parity(numbers: np.ndarray, threshold: float) -> None:
 
 def _compressed(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
     def measure(orders: np.ndarray, task: Task) -> tuple[Estimate, float, Statistic]:
-        found = compression_under(*similarity_pairs(task.cosines, task.numbers, least=4), orders)
+        found = compression_under(*with_pairs(task.cosines, task.numbers, least=4), orders)
         estimate = resampling.estimate(LIGHT, row, beta_size, task)
         return estimate, found.null_beta_size, found.partial_r
 
