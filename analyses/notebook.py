@@ -25,8 +25,8 @@ from .inference.layer import load_layer
 from .inference.outline import Model, Outline, read_models, read_outline
 from .inference.resampling import Resampling
 from .registry import FIGURES, RECORDS, figures_with
-from .schedule import placed
 from .settings import Settings
+from .whole_tables import placed
 
 _Choice = TypeVar("_Choice")
 _LEAST_FOR_A_CURVE = 3

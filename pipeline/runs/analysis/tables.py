@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ....analyses import schedule
+from ....analyses import whole_tables
 from ....analyses.inference.pairing import comparisons
 from ...messages import explain, refuse_if_any
 from ...store.catalog import Catalog, damage
@@ -75,7 +75,7 @@ def compute(scene: Scene, worker: Worker) -> Results:
     for (model, layer), step in layers.items():
         for key, (source, _) in step.parts.items():
             if source.name in wanted and key not in errors and model not in results.lost_models:
-                frame = schedule.placed(source, worker.cache.frame(key), model, layer)
+                frame = whole_tables.placed(source, worker.cache.frame(key), model, layer)
                 _gather(frames[source.name], frame)
     for metric, at, step in pairs:
         (key,) = step.parts
@@ -83,19 +83,18 @@ def compute(scene: Scene, worker: Worker) -> Results:
             where = f"{at.model.name} against {at.other.name}"
             results.failures.setdefault(metric.name, f"{where}: {explain(error)}")
         else:
-            _gather(
-                frames[metric.name], schedule.placed_between(metric, worker.cache.frame(key), at)
-            )
+            frame = whole_tables.placed_between(metric, worker.cache.frame(key), at)
+            _gather(frames[metric.name], frame)
     for metric in scene.metrics:
         table = pl.concat([pl.DataFrame(schema=metric.schema), *frames.pop(metric.name, [])])
-        results.tables[metric.name] = schedule.adjusted(metric, table)
+        results.tables[metric.name] = whole_tables.adjusted(metric, table)
     results.records = {name: pl.concat(f, how="diagonal_relaxed") for name, f in frames.items()}
     return results
 
 
 def finish(con: DuckDBPyConnection, scene: Scene, results: Results) -> None:
     """Complete the tables that draw on others, and leave all of them as views of `con`."""
-    schedule.register(con, results.tables | results.records)
+    whole_tables.register(con, results.tables | results.records)
     for metric in scene.metrics:
         if metric.finish and (metric.of_answers or any(model.layers for model in scene.models)):
             try:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from ....analyses import schedule
+from ....analyses import whole_tables
 from ....analyses.headline import Headline, headline
 from ....analyses.inference.outline import read_models
 from ....analyses.own import own_figure
@@ -75,7 +75,7 @@ def update(
             name: pl.read_parquet((folder / table_path(name)).read_bytes()) for name in versions
         }
         with open_views(script_for(catalog, {}, whole_layers=True)) as con:
-            schedule.register(con, tables)
+            whole_tables.register(con, tables)
             return Analysis(tables, headline(con), folder, [])
 
     results, catalog = _computed(scene, worker)
