@@ -19,7 +19,7 @@ from .frames import wordings
 from .layer import LayerRows, cycle_of
 from .outline import is_corpus, is_magnitude
 from .rows import Row
-from .spans import Span, rows_at
+from .spaces import Space, rows_at
 from .variables import is_mixed
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ _MOST_SUBSETS = 4
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Sentences ordered by number, then item. Subsets share the layer's vectors and the span.
+    """Sentences ordered by number, then item. Subsets share the layer's vectors and the space.
 
     `task.left_out` is a `Task` too, which stands for all the replicates at once: its `points`,
     `cosines`, `gram` and `shape` are stacks, with one entry for each group that is left out.
@@ -40,7 +40,7 @@ class Task:
     format: str
     category: str | None
     layer: LayerRows
-    span: Span
+    space: Space
     places: np.ndarray  # in the layer
     row_numbers: np.ndarray
     items: np.ndarray
@@ -127,8 +127,8 @@ class Task:
 
     @property
     def coordinates(self) -> np.ndarray:
-        """Its sentences, on the axes of its span."""
-        return self.span.coordinates(self.places)
+        """Its sentences, on the axes of its space."""
+        return self.space.coordinates(self.places)
 
     @property
     def kept(self) -> np.ndarray:
@@ -142,7 +142,7 @@ class Task:
 
     @property
     def points(self) -> np.ndarray:
-        """The centroids, on the axes of its span."""
+        """The centroids, on the axes of its space."""
         return self.derived(_points)
 
     def points_of(self, kept: np.ndarray, lacking: str) -> np.ndarray:
@@ -202,7 +202,7 @@ class Task:
 
     def regrouped(self, keep: np.ndarray) -> "Task":
         """Like `where`, with the frames that are left dealt into groups anew."""
-        return make_task(self.layer, self.places[keep], self.span)
+        return make_task(self.layer, self.places[keep], self.space)
 
     def on(self, numbers: np.ndarray) -> "Task":
         """The sentences of some of this task's numbers."""
@@ -217,7 +217,7 @@ class Task:
         return self._subsets[key]
 
 
-def make_task(layer: LayerRows, places: np.ndarray, span: Span | None = None) -> Task:
+def make_task(layer: LayerRows, places: np.ndarray, space: Space | None = None) -> Task:
     rows = layer.columns(places, "format", "task", "category", "number", "item", "cycle")
     numbers, items = rows["number"].to_numpy(), rows["item"].to_numpy()
     frames, ranks = np.unique(items), np.unique(wordings(items), return_inverse=True)[1]
@@ -233,7 +233,7 @@ def make_task(layer: LayerRows, places: np.ndarray, span: Span | None = None) ->
         format=rows["format"][0],
         category=category,
         layer=layer,
-        span=span or Span(layer.vectors, places),
+        space=space or Space(layer.vectors, places),
         places=places,
         row_numbers=numbers,
         items=items,

@@ -27,7 +27,7 @@ def _compute(common: Row, resampling: Resampling, tasks: list[Task]) -> Iterator
         return spread
 
     def overlap(task: Task, other: Task) -> np.ndarray:
-        directions = task.span.across(other.span)(task.derived(_directions, require_k(k)))
+        directions = task.space.across(other.space)(task.derived(_directions, require_k(k)))
         return np.minimum(1, _spread(other, deviations(other) @ directions.mT) / total(other))
 
     for other in tasks:

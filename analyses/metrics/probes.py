@@ -69,7 +69,7 @@ def probe_r2(target: str, task: Task, other: Task) -> np.ndarray:
 
 
 def _scored_on(task: Task, other: Task) -> tuple[NumberCode, Across]:
-    return other.derived(number_code), task.span.across(other.span)
+    return other.derived(number_code), task.space.across(other.space)
 
 
 def _seeded_null(task: Task, target: str, draws: int, seed: int) -> Null:

@@ -39,12 +39,12 @@ def map_r2(task: Task, other: Task) -> np.ndarray:
 @of_pair
 def shift_r2(task: Task, other: Task) -> float:
     mine, theirs = task.derived(number_code), other.derived(number_code)
-    return float(mine.shift_r2(theirs, task.span.across(other.span)))
+    return float(mine.shift_r2(theirs, task.space.across(other.space)))
 
 
 @of_pair
 def heldout_overlap(task: Task, other: Task) -> np.ndarray:
-    return task.derived(_halves).overlap(other.derived(_halves), task.span.across(other.span))
+    return task.derived(_halves).overlap(other.derived(_halves), task.space.across(other.space))
 
 
 def number_code(task: Task) -> NumberCode:

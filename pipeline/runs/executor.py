@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ..messages import InputError, first_line, notice
-from .processes import Job, outcome_of, run_in_processes
+from .processes import Arguments, outcome_of, run_in_processes
 
 # Gives each job's index and its result or its exception, as they finish. Jobs are taken from
 # the iterable only shortly before they run, so it may make large ones on demand.
-Run = Callable[[Callable[..., Any], Iterable[Job]], Iterator[tuple[int, Any]]]
+Run = Callable[[Callable[..., Any], Iterable[Arguments]], Iterator[tuple[int, Any]]]
 
 _MOST_SUBMITTED = 256
 
@@ -40,7 +40,7 @@ def workers(scheduler: str | None, shared: Path, processes: int = 1) -> Iterator
 
 
 def _run_here(
-    processes: int, function: Callable[..., Any], jobs: Iterable[Job]
+    processes: int, function: Callable[..., Any], jobs: Iterable[Arguments]
 ) -> Iterator[tuple[int, Any]]:
     if processes == 1:
         yield from ((index, outcome_of(function, job)) for index, job in enumerate(jobs))
@@ -67,7 +67,7 @@ def _client(address: str) -> Any:
 
 
 def _run_on(
-    client: Any, proof: Path, function: Callable[..., Any], jobs: Iterable[Job]
+    client: Any, proof: Path, function: Callable[..., Any], jobs: Iterable[Arguments]
 ) -> Iterator[tuple[int, Any]]:
     """Dask runs the job of a lost worker again elsewhere."""
     from distributed import as_completed
@@ -94,7 +94,7 @@ def _run_on(
 class _Opaque:
     """Keeps Dask from searching the arguments for its own keys and collections."""
 
-    def __init__(self, arguments: Job) -> None:
+    def __init__(self, arguments: Arguments) -> None:
         self.arguments = arguments
 
 

@@ -18,7 +18,7 @@ from typing import Any
 
 from ..messages import FailedModelsError
 
-Job = tuple[Any, ...]  # a function's arguments
+Arguments = tuple[Any, ...]  # of one call of a function
 
 _IDLE_SECONDS = 300  # then a notebook gets the workers' memory back
 _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL")
@@ -45,7 +45,7 @@ _idle: dict[_Pool, threading.Timer] = {}  # each with the timer that will end it
 
 
 def run_in_processes(
-    processes: int, function: Callable[..., Any], jobs: Iterable[Job]
+    processes: int, function: Callable[..., Any], jobs: Iterable[Arguments]
 ) -> Iterator[tuple[int, Any]]:
     from joblib import wrap_non_picklable_objects
 
@@ -78,7 +78,7 @@ def run_in_processes(
     timer.start()
 
 
-def outcome_of(function: Callable[..., Any], job: Job) -> Any:
+def outcome_of(function: Callable[..., Any], job: Arguments) -> Any:
     try:
         return function(*job)
     except Exception as error:  # one job's failure must not cost the others' results
@@ -115,7 +115,7 @@ def _start_worker(lifeline: Connection) -> None:
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in _THREAD_SETTINGS})
 
 
-def _compute(function: Callable[..., Any], job: Job) -> Any:
+def _compute(function: Callable[..., Any], job: Arguments) -> Any:
     _computing.set()
     try:
         return outcome_of(function, job)

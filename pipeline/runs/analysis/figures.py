@@ -25,7 +25,7 @@ from ....analyses.report.sentences import tokens_read
 from ....analyses.report.study_outputs import study_output
 from ...messages import explain
 from ...store.files import checksum, fingerprint
-from ..executor import Job
+from ..executor import Arguments
 from .steps import Step, Worker
 
 Save = Callable[[str, bytes], None]  # takes a path within the output folder
@@ -88,7 +88,7 @@ class Gallery:
             layers = model.layers or [model.layer]
             return Subject(self._outline, model, layers, self._read(figure, [model]))
 
-        def job(models: list[Model]) -> Job:
+        def job(models: list[Model]) -> Arguments:
             return _draw_each, figure, list(map(subject, models)), self._kinds
 
         parts = {self._key(figure, model.name, [model]): model for model in self._models}
@@ -97,7 +97,7 @@ class Gallery:
     def _steps_of_several(self, figure: JointFigure) -> Iterator[Step]:
         shown, remarks = figure.cast(self._models, False)
 
-        def job(_: list[None]) -> Job:
+        def job(_: list[None]) -> Arguments:
             lineup = Lineup(self._outline, shown, self._read(figure, shown), remarks=remarks)
             return _draw_several, figure, lineup, self._kinds
 

@@ -13,7 +13,7 @@ import polars as pl
 from threadpoolctl import ThreadpoolController
 
 from ...progress import progress
-from ..executor import Job, workers
+from ..executor import Arguments, workers
 
 CACHE = ".numgeom-cache"
 _MOST_PROCESSES = 8  # each holds a layer in memory
@@ -68,7 +68,7 @@ class Step:
     parts: dict[str, Any]  # each result's key, and what `job` needs to know of it
     # For the parts that are missing: a function that gives bytes or an exception for each, and
     # then its arguments.
-    job: Callable[[list[Any]], Job]
+    job: Callable[[list[Any]], Arguments]
     weight: float  # of all parts, to share work out: a layer of the default study has about 1
 
     def only(self, keys: Sequence[str]) -> "Step":

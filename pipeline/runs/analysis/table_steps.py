@@ -18,7 +18,7 @@ from ...store.catalog import StoredModel
 from ...store.datasets import ANSWERS, EMBEDDINGS, INTERVENTIONS
 from ...store.files import fingerprint
 from ...store.views import open_views, script_for
-from ..executor import Job
+from ..executor import Arguments
 from .scene import Scene
 from .steps import Step, Worker, frame_bytes
 
@@ -48,7 +48,7 @@ def layer_step(scene: Scene, stored: StoredModel, model: Model, layer: int) -> S
         key = fingerprint([source.name, SHARED_VERSION, source.version, inputs, drawn])
         parts[key] = source, resampling
 
-    def job(wanted: list[tuple[Source, Resampling]]) -> Job:
+    def job(wanted: list[tuple[Source, Resampling]]) -> Arguments:
         # Views of this layer alone, which cost no more for many models than for one.
         alone = replace(scene.catalog, models=[replace(stored, finished=files)])
         script = script_for(alone, {}, whole_layers=True)
@@ -87,7 +87,7 @@ def answers_step(scene: Scene, stored: StoredModel) -> Step:
         key = fingerprint([source.name, SHARED_VERSION, source.version, inputs, resampling.inputs])
         parts[key] = source, resampling
 
-    def job(wanted: list[tuple[Source, Resampling]]) -> Job:
+    def job(wanted: list[tuple[Source, Resampling]]) -> Arguments:
         script = script_for(replace(scene.catalog, models=[stored]), {}, whole_layers=True)
         return _answers_job, script, name, tasks, wanted
 
@@ -130,7 +130,7 @@ def pair_step(
 
 def _pair_arguments(
     worker: Worker, metric: Metric, resampling: Resampling, parts: list[list[str]]
-) -> Job:
+) -> Arguments:
     return _pair_job, metric, resampling, *map(worker.cache.frame, parts[0])
 
 

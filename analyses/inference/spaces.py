@@ -24,12 +24,12 @@ def rows_at(vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
     return rows
 
 
-class Span:
+class Space:
     def __init__(self, vectors: np.ndarray, places: np.ndarray) -> None:
         """Of these places among a layer's vectors."""
         self._vectors, self._places = vectors, np.sort(places)
         self._is_narrow = _LEAST_SAVING * len(places) <= vectors.shape[1]
-        self._products: dict[Span, np.ndarray] = {}
+        self._products: dict[Space, np.ndarray] = {}
 
     @cached_property
     def _axes(self) -> tuple[np.ndarray, np.ndarray]:
@@ -52,8 +52,8 @@ class Span:
             return self._axes[1][self._places.searchsorted(places)]
         return rows_at(self._vectors, places)
 
-    def across(self, other: "Span") -> Across:
-        """Projects rows of coordinates in this span on the other span."""
+    def across(self, other: "Space") -> Across:
+        """Projects rows of coordinates in this space on the other space."""
         if other is self or not (self._is_narrow or other._is_narrow):
             return same_axes
         if other not in self._products:

@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.spatial.distance import pdist
 
-from numgeom.analyses.inference import resampling, spans
-from numgeom.analyses.inference.spans import Span
+from numgeom.analyses.inference import resampling, spaces
+from numgeom.analyses.inference.spaces import Space
 from numgeom.analyses.inference.tasks import Task
 from numgeom.analyses.registry import METRICS
 from numgeom.analyses.settings import Settings
@@ -26,13 +26,13 @@ def test_coordinates_keep_distances_and_products(spread, rank):
     )
     vectors[1] = vectors[0]
     places = [np.arange(12), np.arange(12, 22), np.arange(22, 50)]  # the last is too large
-    tasks = [(Span(vectors, own), own) for own in places]
-    assert [span.coordinates(own).shape[1] < 64 for span, own in tasks] == [True, True, False]
-    for span, own in tasks:
-        mine = span.coordinates(own)
+    tasks = [(Space(vectors, own), own) for own in places]
+    assert [space.coordinates(own).shape[1] < 64 for space, own in tasks] == [True, True, False]
+    for space, own in tasks:
+        mine = space.coordinates(own)
         assert pdist(mine) == pytest.approx(pdist(vectors[own]), abs=1e-8 * spread)
         for other, theirs in tasks:
-            products = span.across(other)(mine) @ other.coordinates(theirs).T
+            products = space.across(other)(mine) @ other.coordinates(theirs).T
             assert products == pytest.approx(vectors[own] @ vectors[theirs].T, abs=1e-10)
 
 
@@ -65,7 +65,7 @@ def test_the_models_own_axes_give_the_same_tables(frame, monkeypatch):
     names = [*STACKED, "svcca", "claims", "residues"]
     narrow = tables(frame, names)
     assert layer_of(frame).tasks[0].points.shape[1] < 50
-    monkeypatch.setattr(spans, "_LEAST_SAVING", 1000)
+    monkeypatch.setattr(spaces, "_LEAST_SAVING", 1000)
     assert layer_of(frame).tasks[0].points.shape[1] == 256
     assert_same(narrow, tables(frame, names))
 
