@@ -125,8 +125,10 @@ def shuffled_singular_sums(first: np.ndarray, second: np.ndarray, orders: np.nda
     """
     if first.shape[1] < LEAST_BOUNDED or len(orders) <= _LEAST_DECOMPOSED:
         return _singular_sums(first, second, orders)
-    # The bound is tightest along the principal axes. float32 halves its cost.
-    axes = (first @ np.linalg.eigh(first.T @ first)[1]).T.astype(np.float32)
+    # The bound is tightest along the principal axes. Orthonormal columns have none, and rounding
+    # would choose them. float32 halves the cost.
+    squares, rotation = np.linalg.eigh(first.T @ first)
+    axes = (first if np.allclose(squares, 1) else first @ rotation).T.astype(np.float32)
     rough = second.astype(np.float32)
 
     def bound(some: np.ndarray) -> np.ndarray:

@@ -24,3 +24,14 @@ def test_p_is_exact_and_the_mean_close(shared, decay, monkeypatch):
     assert found.mean() == pytest.approx(exact.mean(), rel=2e-3)
     if (shared, decay) == (3, 0):
         assert sum(decomposed) < 150
+
+
+def test_rounding_in_orthonormal_scores_does_not_move_the_mean():
+    rng = np.random.default_rng(0)
+    first, second, noise = rng.normal(size=(3, 110, 50))
+    orders, other = permutation.shuffles(110, 299, 0), np.linalg.qr(second)[0]
+    means = [
+        permutation.shuffled_singular_sums(np.linalg.qr(scores)[0], other, orders).mean()
+        for scores in (first, first + 1e-14 * noise)
+    ]
+    assert means[0] == pytest.approx(means[1], rel=1e-6)
