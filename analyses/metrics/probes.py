@@ -20,6 +20,7 @@ from ..measures.permutation import Statistic, shuffles
 from .transfer import number_code
 
 _TARGETS = {"log_magnitude": "Log magnitude", "parity": "Parity"}
+_TIE = 1e-9  # a prediction of just a half says even, whatever its rounding
 
 
 def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
@@ -49,7 +50,7 @@ def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target
     row.put_test(Statistic(estimate.value, null, "greater"), "null_r2")
     if target == "parity":
         fit = task.derived(read_out, target)
-        right = (fit.predictions(*_scored_on(task, other)) > 0.5) == fit.target
+        right = (fit.predictions(*_scored_on(task, other)) > 0.5 + _TIE) == fit.target
         row.put(accuracy=right.sum() / len(right))
 
 

@@ -90,6 +90,7 @@ def carry_out(
         commit(root, record, kept, remove=plan.thin)
     before = set(record.parts)
     for change in chain(first, changes):
+        record.wanted = [unit for unit in record.wanted if unit not in change.settles]
         commit(root, record, change.add, change.remove)
     written = sum(part.rows for part in record.parts if part not in before)
     return record, written - sum(rows.height for rows in plan.kept.values())

@@ -13,6 +13,8 @@ a second file that could hold the same row.
 import json
 from typing import NamedTuple
 
+from pydantic import TypeAdapter, ValidationError
+
 from ..store.datasets import INTERVENTIONS, Unit
 
 OWN, TASK = "own", "task"  # groups of edits. A user's directions go by their own names
@@ -24,6 +26,7 @@ _IMPLIED = {
     ),
     TASK: ("task",),
 }
+_VERSIONS = TypeAdapter(dict[str, int])
 
 
 class Inputs(NamedTuple):
@@ -39,7 +42,12 @@ def _implied(unit: Unit) -> dict[str, int]:
 
 def read_inputs(unit: Unit, text: str) -> Inputs:
     fingerprint, _, versions = text.partition(" ")
-    return Inputs(fingerprint, json.loads(versions) if versions else _implied(unit))
+    try:
+        return Inputs(
+            fingerprint, _VERSIONS.validate_json(versions) if versions else _implied(unit)
+        )
+    except ValidationError:  # numgeom did not write this, so it matches no study
+        return Inputs(text, {})
 
 
 def inputs_text(unit: Unit, inputs: Inputs) -> str:
@@ -64,3 +72,11 @@ def renewal(unit: Unit, stored: str, wanted: str) -> Renewal | None:
     missing = [name for name, now in asked.versions.items() if held.versions.get(name) != now]
     both = Inputs(held.fingerprint, held.versions | asked.versions)
     return Renewal(missing, [n for n in missing if n in held.versions], inputs_text(unit, both))
+
+
+def awaited(unit: Unit) -> Unit:
+    """Stands among a record's wanted units until this one's file has its further edits.
+
+    No file has it, so a run that stops before then leaves the layer unfinished.
+    """
+    return unit._replace(group=f"{unit.group} (further edits)")

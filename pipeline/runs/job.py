@@ -10,6 +10,7 @@ from ..forward.scoring import Scorer
 from ..forward.tokens import Splitter
 from ..models.architecture import Architecture
 from ..models.resources import Budget
+from ..store.datasets import Unit
 from ..store.records import ModelRecord, Part
 from ..store.writer import Addition
 from .plan import Plan
@@ -42,6 +43,7 @@ class Change(NamedTuple):
 
     add: Iterable[Addition]
     remove: Sequence[Part] = ()
+    settles: Sequence[Unit] = ()  # units that the record then no longer wants
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from ..store.layout import check_place, partition_folder, record_path
 from ..store.records import ModelRecord, Part
 from ..store.stimulus_set import CONTENT, current_rows
 from ..store.writer import foreign_files, writing_model
-from .edit_versions import Renewal, renewal
+from .edit_versions import Renewal, awaited, renewal
 from .request import REPLACE_REMEDY, Request
 
 
@@ -143,7 +143,7 @@ def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Uni
     complete = confirmed - {part.unit for part in gone} - set(plan.renewed)
     plan.units = [unit for unit in wanted if unit not in complete]
     earlier = [u for u in plan.wanted if u.dataset not in datasets and not is_outdated(u)]
-    plan.wanted = sorted([*earlier, *wanted])
+    plan.wanted = sorted([*earlier, *wanted, *map(awaited, plan.renewed)])
     return plan
 
 

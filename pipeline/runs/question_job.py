@@ -21,7 +21,7 @@ from ..store.parts import read_part, vectors_of
 from ..store.records import ModelRecord
 from ..store.writer import Addition
 from . import kept_rows
-from .edit_versions import OWN, TASK
+from .edit_versions import OWN, TASK, awaited
 from .job import Change, Cost, Job, Loaded
 from .plan import Plan, plan_units
 from .question_preparation import (
@@ -107,7 +107,7 @@ class QuestionJob(Job):
         renewed = {unit: plan.renewed[unit] for unit in rows if unit in plan.renewed}
         inputs = self.prepared.wanted | {unit: own.inputs for unit, (_, own) in renewed.items()}
         additions = [Addition(unit, own, inputs[unit]) for unit, own in rows.items()]
-        return Change(additions, [part for part, _ in renewed.values()])
+        return Change(additions, [part for part, _ in renewed.values()], [*map(awaited, renewed)])
 
 
 def _basis(

@@ -163,7 +163,7 @@ def _copy_analysis(root: Path, folder: Path) -> None:
         return
     write_json(folder / MANIFEST, manifest)
     intact = all(is_intact(root, path, sha256) for path, sha256 in files.items())
-    if not intact or changed_inputs(read_catalog(folder)):
+    if not intact or manifest.get("undrawn") or changed_inputs(read_catalog(folder)):
         shutil.rmtree((folder / MANIFEST).parent)
         notice("The stored analysis is not that of the exported files, and is left out.")
         return

@@ -12,6 +12,7 @@ import polars as pl
 
 from ..messages import InputError, counted, notice, refuse_if_any, series
 from ..names import name_faults
+from ..runs.edit_versions import renewal
 from ..stimuli.schema import DESCRIPTORS, KEY, check_set, in_order
 from ..store.catalog import damage, units_text
 from ..store.contents import Contents, check_writable, store_contents, stored_models
@@ -204,8 +205,14 @@ def _plan(
     inputs = {part.unit: part.inputs for part in model.units}
     shared = [part for part in stored.parts if part.unit in inputs]
     damaged += [part for part in shared if damage(root, part, thorough=True)]
-    if other := [part.unit for part in shared if part.inputs != inputs[part.unit]]:
+    needed = {part.unit: renewal(part.unit, part.inputs, inputs[part.unit]) for part in shared}
+    if other := [unit for unit, found in needed.items() if found is None]:
         faults.append(f"{new.name}: these were made from other inputs: {units_text(other)}")
+    if more := [unit for unit, found in needed.items() if found and found.missing]:
+        faults.append(
+            f"{new.name}: these hold edits that the stored ones lack, which `numgeom intervene` "
+            f"can add and `import` cannot: {units_text(more)}"
+        )
     refuse_if_any(heading, faults, _REMEDY)
     record = replace(
         stored,

@@ -113,6 +113,8 @@ def staleness(catalog: Catalog, tables: Collection[str] | None = None) -> str | 
         reasons.append(f"this release computes {series(corrected, 3)} differently")
     if failed := manifest.get("failed"):
         reasons.append(f"{series(failed)} failed in the last analysis")
+    if manifest.get("undrawn") and not (reasons or tables):
+        reasons.append("`analyze --only` has changed tables since the report was drawn")
     return ", and ".join(reasons) or None
 
 

@@ -88,7 +88,7 @@ def connect(root: Path, query: str | None = None) -> duckdb.DuckDBPyConnection:
     for warning in catalog.warnings():
         notice(f"Warning: {warning}")
     words = set(re.findall(r"\w+", (query or "").lower()))
-    read = words.intersection(tables) | (SUMMARISED if SUMMARIES in words else set())
+    read = tables.keys() & (words | SUMMARISED if SUMMARIES in words else words)
     if (read or query is None) and (reason := staleness(catalog, read)):
         notice(f"Warning: the metric tables are stale: {reason}. Run `numgeom analyze`.")
     files = {table: root / path for table, path in tables.items()}

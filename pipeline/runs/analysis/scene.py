@@ -70,7 +70,7 @@ def limited_to(scene: Scene, tables: Sequence[str]) -> Scene:
         needs = SUMMARISED if name == SUMMARIES else getattr(known[name], "needs", ())
         return {name}.union(*map(with_needs, needs))
 
-    wanted = set().union(*map(with_needs, tables))
+    wanted = set().union(*map(with_needs, [*tables, "cautions"]))  # figures of any table show them
     return replace(
         scene,
         metrics=[metric for metric in scene.metrics if metric.name in wanted],

@@ -109,13 +109,16 @@ def update_tables(scene: Scene, worker: Worker, folder: Path) -> Analysis:
         stored.publishing(folder) as publication,
     ):
         finish(con, scene, results)
-        publication.files |= files
         _save_tables(results, publication)
+        keeps_others = bool(files.keys() - publication.files.keys())
+        publication.files = files | publication.files
         require_unchanged(catalog)
+        changed = [path for path in files if publication.files[path] != files[path]]
         unchanged = publication.files == files and before.get("inputs") == inputs
         failed = [name for name in before.get("failed", []) if name not in results.tables]
         publication.facts = {
-            "inputs": before.get("inputs", inputs),
+            "inputs": before.get("inputs", {}) if keeps_others else inputs,
+            "undrawn": stored.REPORT in files and bool(changed or before.get("undrawn")),
             "newer": before.get("newer", {}) | dict.fromkeys(results.tables, inputs),
             "versions": before.get("versions", {}) | _versions(scene),
             "own": before.get("own", {}) | _own_readings(scene),

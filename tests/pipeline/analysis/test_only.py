@@ -5,6 +5,7 @@ import shutil
 import pytest
 from polars.testing import assert_frame_equal
 
+from numgeom.analyses import metric
 from numgeom.analyses.registry import METRICS
 from numgeom.pipeline import InputError, Study, Warehouse, analyze
 from numgeom.pipeline.store.analysis import staleness, stored_files
@@ -42,9 +43,11 @@ def test_nothing_else_is_computed_or_drawn(tmp_path, monkeypatch, numgeom):
     root, work = add_model(tmp_path, "m1"), watch_work(monkeypatch)
     result = numgeom("analyze", "--warehouse", root, "--only", "probes", "--only", "effects")
     assert result.code == 0, result.err
-    assert {name for _, _, name in computed(work)} == {"probes", "effects"}
+    assert {name for _, _, name in computed(work)} == {"probes", "effects", "cautions"}
     assert {job[0] for job in work} == {"_layer_job"}
-    assert set(stored_files(root)) == {"metrics/probes.parquet", "metrics/effects.parquet"}
+    assert set(stored_files(root)) == {
+        f"metrics/{name}.parquet" for name in ("probes", "effects", "cautions")
+    }
     assert "stale" not in numgeom("sql", "FROM probes", "--warehouse", root).err
     assert "partial" in numgeom("status", "--warehouse", root).out
     work.clear()
@@ -61,7 +64,8 @@ def test_the_rest_of_an_older_analysis_stays_and_counts_as_stale(analysed, numge
     add_model(analysed.parent, "m3")
     analyze(warehouse=analysed, only="probes")
     after = stored_files(analysed)
-    assert [path for path in after if after[path] != before[path]] == ["metrics/probes.parquet"]
+    changed = {path for path in after if after[path] != before[path]}
+    assert changed - {"metrics/cautions.parquet"} == {"metrics/probes.parquet"}
     assert Warehouse(analysed).sql("FROM probes")["model"].n_unique() == 3
     assert "stale" not in warning("FROM probes")
     assert "stale" in warning("FROM effects") and "stale" in warning("FROM probes, summaries")
@@ -76,6 +80,32 @@ def test_a_table_with_other_settings_is_stale_when_the_first_ones_return(analyse
     assert "settings have changed" in staleness(read_catalog(analysed))
     analyze(warehouse=analysed)
     assert stored_files(analysed) == before and staleness(read_catalog(analysed)) is None
+
+
+def test_tables_that_are_all_made_anew_are_current(tmp_path):
+    analyze(warehouse=add_model(tmp_path, "m1"), only="probes")
+    analyze(warehouse=(root := add_model(tmp_path, "m2")), only="probes")
+    assert staleness(read_catalog(root)) is None
+
+
+def test_a_report_is_stale_once_a_table_that_it_shows_has_changed(analysed, numgeom):
+    factor = [1]
+
+    @metric()
+    def mine(centroids, numbers):
+        return factor[0] * centroids[0, 0]
+
+    analyze(warehouse=analysed, metrics=[mine])
+    analyze(warehouse=analysed, metrics=[mine], only="mine")
+    assert staleness(read_catalog(analysed)) is None
+    factor[0] = -100
+    analyze(warehouse=analysed, metrics=[mine], only="mine")
+    analyze(warehouse=analysed, only="probes")
+    assert "since the report was drawn" in staleness(read_catalog(analysed))
+    assert staleness(read_catalog(analysed), ["mine"]) is None
+    assert "is left out" in numgeom("export", "out", "--warehouse", analysed).err
+    analyze(warehouse=analysed)
+    assert staleness(read_catalog(analysed)) is None
 
 
 @pytest.mark.parametrize(

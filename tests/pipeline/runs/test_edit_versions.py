@@ -16,6 +16,7 @@ from numgeom.pipeline.runs import question_rows
 from numgeom.pipeline.runs.edit_versions import renewal
 from numgeom.pipeline.runs.question_units import Editing, Questionnaire, task_fingerprints
 from numgeom.pipeline.store.catalog import read_catalog
+from numgeom.pipeline.store.datasets import INTERVENTIONS, Unit
 from numgeom.pipeline.store.verification import verify
 from numgeom.pipeline.study.assembly import assemble_questions
 from tests.support import asking_study, snapshot
@@ -142,3 +143,38 @@ def test_format_2_lacks_a_new_edit_and_nothing_else(new_file):
 def test_an_unknown_edit_is_refused_with_the_study():
     with pytest.raises(InputError, match="interventions.edits.*'heldot'. Did you mean 'heldout'"):
         Study("default", interventions={"edits": ["whole", "heldot"]})
+
+
+def test_further_edits_that_were_cut_off_leave_the_model_unfinished(qwen, tmp_path, monkeypatch):
+    folder = intervene(study(qwen, ["whole"]), warehouse=tmp_path / "some").path
+    real, calls = question_rows.Examination.interventions, iter([1])
+
+    def stopping(*arguments):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(question_rows.Examination, "interventions", stopping)
+        intervene(study(qwen, ["own"]), warehouse=folder)
+    assert "unfinished" in " ".join(read_catalog(folder).warnings())
+    intervene(study(qwen, ["own"]), warehouse=folder)
+    assert verify(folder) == [] and list(read_catalog(folder).warnings()) == []
+
+
+def test_an_import_may_hold_fewer_edits_but_not_more(qwen, tmp_path, numgeom):
+    few, many = (
+        intervene(study(qwen, names), warehouse=tmp_path / names[0]).path
+        for names in (["whole"], ["own"])
+    )
+    before = stored(many)
+    assert numgeom("import", few, "--warehouse", many).code == 0
+    assert_frame_equal(stored(many), before)
+    refused = numgeom("import", many, "--warehouse", few)
+    assert refused.code == 2 and "edits that the stored ones lack" in refused.err
+
+
+@pytest.mark.parametrize("tail", ['{"whole": ', "[1]", '{"whole": "new"}'])
+def test_versions_that_cannot_be_read_match_no_study(tail):
+    unit = Unit(INTERVENTIONS, "next", "digit", 2, group="own")
+    assert renewal(unit, f"abc {tail}", "abc") is None
