@@ -34,6 +34,7 @@ LATER_COLUMNS: Columns = (
     {"applicable": pl.Boolean()}
     | real("effect_size_min", "effect_size_max")  # over tasks, or pairs of them
     | {"tasks_disagree": pl.Boolean()}
+    | real("without_one_low", "without_one_high")  # the effect size, with one number left out
 )
 
 Group = tuple[Task, ...]
