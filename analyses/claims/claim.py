@@ -20,6 +20,7 @@ from .reasons import INAPPLICABLE, UNMEASURED, Reason
 
 SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
 CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
+SHUFFLED = "with the numbers shuffled"
 
 COLUMNS = (
     real("statistic")  # the paper's
