@@ -31,8 +31,8 @@ def features_of(
                 raise Inapplicable("these numbers are all at the same phase of each period")
             return helix
         case "digits":
-            places = np.array([list(digits) for digits in _written(numbers)]).T
-            return np.hstack([place[:, None] == np.unique(place) for place in places]).astype(float)
+            places = np.array([list(digits) for digits in written(numbers)]).T
+            return np.hstack([one_hot(place) for place in places])
         case "circle":
             if not cycle:
                 raise Inapplicable("needs a format whose numbers go round a cycle")
@@ -45,6 +45,10 @@ def wave(numbers: np.ndarray, period: float) -> np.ndarray:
     """The cosine and the sine. Rounding makes the sine of a half turn exactly 0."""
     turns = 2 * np.pi * (numbers % period) / period
     return np.column_stack([np.cos(turns), np.sin(turns)]).round(14)
+
+
+def one_hot(values: np.ndarray) -> np.ndarray:
+    return (values[:, None] == np.unique(values)).astype(float)
 
 
 def span_of(features: np.ndarray) -> np.ndarray:
@@ -63,7 +67,7 @@ def _standardized(columns: np.ndarray) -> np.ndarray:
     return (columns - columns.mean(axis=0)) / np.where(spread > 0, spread, 1)
 
 
-def _written(numbers: np.ndarray) -> list[str]:
+def written(numbers: np.ndarray) -> list[str]:
     """A sign and the digits, padded with zeros so that places line up."""
     shortest = [np.format_float_positional(abs(n), 12, fractional=False) for n in numbers]
     decimals = max(len(text.partition(".")[2]) for text in shortest)

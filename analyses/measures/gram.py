@@ -26,13 +26,18 @@ def ridge(gram: np.ndarray, strength: float, folds: np.ndarray) -> tuple[np.ndar
     penalty = strength * np.linalg.trace(gram)[..., None, None] / count
     # Subtracting the constant direction leaves the intercept free.
     inverse = np.linalg.inv(gram + penalty * np.eye(count)) - 1 / (penalty * count)
-    if folds.max() + 1 == count:
-        return inverse, inverse / np.linalg.diagonal(inverse)[..., None]
+    return inverse, errors_without_folds(inverse, folds)
+
+
+def errors_without_folds(inverse: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """What turns targets into each row's held-out error, given the inverse of their covariance."""
+    if folds.max() + 1 == len(folds):
+        return inverse / np.linalg.diagonal(inverse)[..., None]
     errors = np.empty_like(inverse)
     for held in (np.flatnonzero(folds == fold) for fold in np.unique(folds)):
         own = inverse[..., held, :]
         errors[..., held, :] = np.linalg.solve(own[..., held], own)
-    return inverse, errors
+    return errors
 
 
 def ascending(centroids: ArrayLike, numbers: ArrayLike) -> tuple[np.ndarray, ...]:
