@@ -78,6 +78,9 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
     top, swapped = pl.col("top_choice"), pl.col("donor").is_not_null()
     is_own, is_donors = (pl.col(side).list.contains(top) for side in ("correct", "donors_correct"))
     unedited = prompts.drop("donor", "top_choice", "accuracy").rename({"expected": "before"})
+    unedited = unedited.drop(
+        "text", "variables", "choices", "choice_numbers"
+    )  # too large to repeat
     edits = stored.join(unedited, _PROMPT, maintain_order="left").with_columns(
         moved=pl.col("margin") - pl.col("base_margin"),
         flipped=pl.when(swapped).then(is_donors & ~is_own).cast(pl.Float64),

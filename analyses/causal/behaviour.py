@@ -8,13 +8,25 @@ import polars as pl
 
 from ..declaration import ANSWERS, Metric
 from ..inference.columns import count, real, text, with_interval
-from ..inference.frames import TEMPLATE_STRIDE
 from ..inference.resampling import Resampling
 from ..inference.rows import CORRELATION, SHARE, UNBOUNDED, Row
-from ..measures.permutation import ALPHA, Statistic, in_batches, shuffles
+from ..measures.checks import Inapplicable
+from ..measures.permutation import ALPHA
 from .asked import ModelAnswers, Question, put_mean
+from .graded import follows_roughly
+from .guesses import (
+    CHOICES,
+    COPYING,
+    OFFERED,
+    SHUFFLED,
+    best_of,
+    by_habit,
+    lead_over_numbers,
+    with_shuffled_numbers,
+)
+from .offers import Offers, offers_of
 
-_MOST_PAIRED = 5_000  # numbers, of which every pair is held
+MOSTLY = 0.5  # the accuracy from which the top choice stands for what the model knows
 _MEANS = {
     "accuracy": SHARE,
     "log_probability": (-math.inf, 0.0),
@@ -26,9 +38,7 @@ _MEANS = {
 def behaviour_of(question: Question, resampling: Resampling) -> Row:
     prompts, row = question.prompts, question.row()
     pairs = prompts["donor"].count()
-    row.put(
-        n_prompts=len(prompts), n_pairs=pairs, chance=float(prompts["chance"].to_numpy().mean())
-    )
+    row.put(n_prompts=len(prompts), n_pairs=pairs)
     for column, bounds in _MEANS.items():
         if column != "separation" or pairs:
             put_mean(row, column, question.mean(prompts, column), bounds)
@@ -39,50 +49,49 @@ def behaviour_of(question: Question, resampling: Resampling) -> Row:
         )
     if prompts["top_choice"].n_unique() == 1:
         row.note(f"the top choice is always {prompts['top_choice'][0]}")
-    shuffled = _against_shuffled_numbers(prompts, resampling)
-    row.put_test(shuffled, "null_accuracy")
-    if (low := row.values.get("accuracy_low")) is not None:
-        if low <= max(row.values["chance"], shuffled.null_mean) + 1e-9:
-            row.put(can_do=False)
-        elif shuffled.p <= ALPHA:
-            row.put(can_do=True)
-        else:
-            row.note(f"with so few numbers, this accuracy may be luck (p = {shuffled.p:.2g})")
+    offers = offers_of(prompts)
+    exactly = _beats_guessing(row, prompts, offers, resampling)
+    mostly_right = exactly is True and row.values["accuracy"] >= MOSTLY
+    try:
+        roughly = follows_roughly(row, question, offers, resampling)
+    except Inapplicable as reason:
+        roughly = False
+        if not exactly:
+            row.note(f"near misses do not count, as {reason}")
+    can_do = True if exactly or roughly else None if None in (exactly, roughly) else False
+    row.put(can_do=can_do, graded=roughly is True and not mostly_right)
     return row
 
 
-def _against_shuffled_numbers(prompts: pl.DataFrame, resampling: Resampling) -> Statistic:
-    """The accuracy if each number got another's answers.
-
-    Frames cannot show luck with the numbers, as all of them hold the same ones. And a model that
-    ignores the number beats chance by always giving the commonest answer.
-    """
-    numbers = prompts["number"].unique().sort().to_numpy()
-    choices = {choice: place for place, choice in enumerate(prompts["top_choice"].unique().sort())}
-
-    def tally(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """For each number: how its answers are spread, and the weight of the right ones."""
-        given, right = np.zeros((2, len(numbers), len(choices)))
-        places = np.searchsorted(numbers, rows["number"])
-        for place, (top, correct) in zip(places, rows["top_choice", "correct"].rows(), strict=True):
-            given[place, choices[top]] += 1
-            right[place, [choices[choice] for choice in correct if choice in choices]] += 1
-        return given / given.sum(axis=1, keepdims=True).clip(min=1), right / len(prompts)
-
-    given, right = tally(prompts)
-    orders = shuffles(len(numbers), resampling.settings.draws, resampling.seed)
-    item = pl.col("item")
-    settings = prompts.group_by(pl.when(item >= TEMPLATE_STRIDE).then(item % TEMPLATE_STRIDE))
-    groups = [rows for _, rows in sorted(settings, key=lambda group: group[0][0] or 0)]
-    if len(groups) == 1 or len(numbers) > _MOST_PAIRED:
-        null = in_batches(lambda some: (given[some] * right).sum(axis=(1, 2)), orders, given.size)
-        return Statistic(float(np.vdot(given, right)), null, "greater")
-    # The answer depends on further variables too, so those stay as they are.
-    hits = np.zeros((len(numbers), len(numbers)))
-    for own_given, own_right in map(tally, groups):
-        hits += own_right @ np.where(own_given.any(axis=1, keepdims=True), own_given, given).T
-    null = hits[np.arange(len(numbers)), orders].sum(axis=1)
-    return Statistic(float(np.trace(hits)), null, "greater")
+def _beats_guessing(
+    row: Row, prompts: pl.DataFrame, offers: Offers, resampling: Resampling
+) -> bool | None:
+    """Whether the top choice is right more often than the best guess. None if that may be luck."""
+    shuffled, blind = with_shuffled_numbers(prompts, resampling), prompts["chance"].to_numpy()
+    row.put_test(shuffled, "null_accuracy")
+    guesses = {
+        CHOICES: blind,
+        OFFERED: offers.mean_pick(offers.is_right, blind),
+        SHUFFLED: np.array([shuffled.null_mean]),
+    }
+    if (habit := by_habit(prompts, offers)) is not None:
+        guesses[COPYING] = habit
+    guess, baseline = best_of((kind, hits.mean()) for kind, hits in guesses.items())
+    chance = float(max(blind.mean(), guesses[OFFERED].mean()))
+    row.put(chance=chance, guess=guess, baseline_accuracy=baseline)
+    if (low := row.values.get("accuracy_low")) is None:
+        return None
+    if low <= baseline + 1e-9:
+        return False
+    # Shuffling the numbers cannot test a lead over copying: whoever copies them passes.
+    copies = (hits for kind, hits in guesses.items() if kind == COPYING or kind == guess == OFFERED)
+    if any(lead_over_numbers(prompts, offers, hits).interval()[0] <= 1e-9 for hits in copies):
+        row.note("its lead over copying differs so much between numbers that it may be luck")
+        return False
+    if shuffled.p > ALPHA:
+        row.note(f"with so few numbers, this accuracy may be luck (p = {shuffled.p:.2g})")
+        return None
+    return True
 
 
 def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Row]:
@@ -102,5 +111,14 @@ BEHAVIOUR = Metric(
     | {"can_do": pl.Boolean()},
     _compute,
     keys=text("question", "format"),
+    added={"graded": pl.Boolean()}
+    | real("baseline_accuracy")
+    | text("guess")
+    | with_interval("correlation")
+    | real("correlation_p")
+    | with_interval("error")
+    | real("baseline_error")
+    | text("error_guess"),
+    version=2,
     settings=("seed", "draws"),
 )

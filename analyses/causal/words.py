@@ -10,8 +10,10 @@ from duckdb import CatalogException, DuckDBPyConnection
 from ..claims.claim import NOT_SUPPORTED, SUPPORTED, in_plain_words
 from ..claims.numerals import beside, with_interval
 from ..inference.outline import Model, read_models
+from .behaviour import MOSTLY
 from .claims import CLAIMS
 from .claims.swaps import NUMBER_IS_READ, STOPPED
+from .guesses import IN_WORDS, accuracy_to_beat
 
 Rows = Sequence[dict[str, Any]]
 
@@ -78,19 +80,34 @@ def _percent(share: float) -> str:
 
 
 def _ability(row: dict[str, Any]) -> str:
-    score = f"{_percent(row['accuracy'])} right"
+    graded = row.get("graded")  # a stored row may be of a release without it
+    score = f"{_percent(row['accuracy'])} {'exactly right' if graded else 'right'}"
     if row["accuracy_low"] is not None:
         score += f" [{_percent(row['accuracy_low'])}, {_percent(row['accuracy_high'])}]"
     opening = {
-        True: "It can do this" if row["accuracy"] >= 0.5 else "It beats chance, but often errs",
+        True: "It can do this" if row["accuracy"] >= MOSTLY else "It beats chance, but often errs",
         False: "It cannot reliably do this",
         None: "The data cannot tell whether it can do this",
     }[row["can_do"]]
-    luck = max(row["chance"], row["null_accuracy"])
-    text = f"{opening}: {score}, against {luck:.0%} for guessing."
-    if row["can_do"] is False and row["accuracy"] > luck + 0.05:
+    luck, guess = accuracy_to_beat(row), IN_WORDS.get(row.get("guess", ""), "guessing")
+    text = f"{opening}: {score}, against {luck:.0%} for {guess}."
+    if graded:
+        text = (
+            f"It can do this roughly: {score}, but its expected answer is off by "
+            f"{_amount(row['error'])} on average, against {_amount(row['baseline_error'])} for "
+            f"{IN_WORDS[row['error_guess']]} (correlation with the right answer: "
+            f"{row['correlation']:.2f})."
+        )
+    if (
+        row["can_do"] is False
+        and row["accuracy"] - 0.05 > luck >= (row["accuracy_low"] or 0) - 1e-9
+    ):
         text += " The interval reaches down to that."
     return text + (f" Note: {row['note']}." if row["note"] else "")
+
+
+def _amount(error: float) -> str:
+    return f"{error:,.0f}" if error >= 10 else f"{error:.2g}"
 
 
 def _by_layer(claims: Rows) -> Iterable[str]:

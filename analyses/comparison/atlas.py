@@ -10,6 +10,7 @@ import polars as pl
 
 from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
 from ..causal.claims.swaps import NUMBER_IS_READ
+from ..causal.guesses import accuracy_to_beat
 from ..charts.figure import Lineup, blocks_of
 from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
 from ..claims.contrasts import TWIN
@@ -100,8 +101,8 @@ def _question_cells(model: Model, asked: _Cell | None, edits: pl.DataFrame | Non
         "value": asked["accuracy"],
         "low": asked["accuracy_low"],
         "high": asked["accuracy_high"],
-        "threshold": max(asked["chance"], asked["null_accuracy"] or 0),
-        "remark": asked["note"],
+        "threshold": accuracy_to_beat(asked),
+        "remark": "only roughly, by its expected answer" if asked.get("graded") else asked["note"],
     }
     if asked["can_do"] is False or edits is None:
         return [ability, {"verdict": CANNOT_DO if asked["can_do"] is False else NOT_EDITED}]

@@ -1,22 +1,47 @@
 """The short table with which `numgeom ask` and `numgeom intervene` end."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from ...sql import query
+from ...analyses.causal.asked import load_asked
+from ...analyses.causal.behaviour import BEHAVIOUR, behaviour_of
+from ...analyses.causal.guesses import IN_WORDS
+from ...analyses.inference.resampling import Resampling
+from ...analyses.settings import Settings
+from ..messages import notice
 from ..store.catalog import read_catalog
+from ..store.datasets import ANSWERS
 from ..store.views import open_views, script_for
 from ..store.warehouse import Warehouse
+from ..study.study import Study
 from ..tabular.writing import print_rows
 
-_MEANS = "question, format, count(*), round(avg(accuracy), 3), round(avg(chance), 3)"
+_COLUMNS = ["model", "question", "format", "prompts", "accuracy", "chance", "to_beat", "can_do"]
+_CAN_DO = {True: "yes", False: "no", None: "cannot tell"}
 
 
-def print_accuracy(warehouse: Warehouse, models: Sequence[str]) -> None:
-    """From the prompts that the table `behaviour` is made of, so that the two agree."""
-    rows = []
-    with open_views(script_for(read_catalog(warehouse.path), {}, whole_layers=True)) as views:
-        for model in models:
-            prompts = views.sql(query("causal/prompts"), params={"model": model})
-            means = prompts.aggregate(_MEANS).order("question, format")
-            rows += [(model, *row) for row in means.fetchall()]
-    print_rows(["model", "question", "format", "prompts", "accuracy", "chance"], rows, "table")
+def print_accuracy(warehouse: Warehouse, study: Study) -> None:
+    """From the rows of the table `behaviour`, so that the two agree."""
+    settings = Settings(seed=study._settings.seed, draws=study._settings.draws)
+    resampling = Resampling(settings, True, BEHAVIOUR.settings)
+    catalog = read_catalog(warehouse.path)
+    asked = {m.record.name for m in catalog.models if m.parts(ANSWERS, whole_layers=True)}
+    with open_views(script_for(catalog, {}, whole_layers=True)) as views:
+        rows = [
+            behaviour_of(question, resampling).values | {"model": spec.name}
+            for spec in study._models
+            if spec.name in asked
+            for question in load_asked(views, spec.name, []).questions
+        ]
+    print_rows(_COLUMNS, list(map(_cells, rows)), "table")
+    for guess in dict.fromkeys(row["error_guess" if row["graded"] else "guess"] for row in rows):
+        notice(f"({guess}) is {IN_WORDS[guess]}.")
+
+
+def _cells(row: dict[str, Any]) -> list[Any]:
+    baseline, verdict = f"{row['baseline_accuracy']:.3f} ({row['guess']})", _CAN_DO[row["can_do"]]
+    if row["graded"]:
+        baseline = f"off by {row['baseline_error']:.3g} ({row['error_guess']})"
+        verdict = f"roughly: off by {row['error']:.3g}"
+    shares = (round(row[column], 3) for column in ("accuracy", "chance"))
+    keys = (row[column] for column in ("model", "question", "format", "n_prompts"))
+    return [*keys, *shares, baseline, verdict]

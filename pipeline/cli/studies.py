@@ -46,7 +46,7 @@ def ask(study: "Study", **options: Any) -> None:
     from ..runs.ask import ask
     from .accuracy import print_accuracy
 
-    print_accuracy(ask(study, **options), [spec.name for spec in study._models])
+    print_accuracy(ask(study, **options), study)
 
 
 @storing_command("The layers to edit.")
@@ -58,7 +58,7 @@ def intervene(study: "Study", **options: Any) -> None:
     from ..runs.ask import intervene
     from .accuracy import print_accuracy
 
-    print_accuracy(intervene(study, **options), [spec.name for spec in study._models])
+    print_accuracy(intervene(study, **options), study)
 
 
 def analyze(

@@ -18,7 +18,12 @@ prompts AS (
            CASE WHEN count(choice_number) = count(*) THEN
                sum(weight * choice_number ORDER BY choice) / sum(weight ORDER BY choice) END AS expected,
            avg(log_probability ORDER BY choice) FILTER (is_correct) AS own_score,
-           list(choice ORDER BY choice) FILTER (is_correct) AS correct
+           list(choice ORDER BY choice) FILTER (is_correct) AS correct,
+           CASE WHEN count(*) FILTER (is_correct) = 1 THEN
+               max(choice_number) FILTER (is_correct) END AS truth,
+           any_value(text) AS text, map_values(any_value(variables)) AS variables,
+           any_value(number_name) AS number_name, list(choice ORDER BY choice) AS choices,
+           list(choice_number ORDER BY choice) AS choice_numbers
     FROM scores GROUP BY ALL
 ),
 pairs AS (

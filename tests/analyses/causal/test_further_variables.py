@@ -23,12 +23,14 @@ def behaviour(answer):
         | {"choice": text, "choice_number": number, "is_correct": place in p.correct}
         | {"log_probability": -9 + 8.0 * (given % 7 == number % 7) - ord(p.text[0]) / 100}
         | {"donor": p.number % 7 + 1, "position": 1, "number_name": p.number_name}
+        | {"text": p.marked, "b": dict(p.variables)["b"]}
         for p in assemble_questions(study._settings)
         for given in [answer(p.number, int(dict(p.variables)["b"]), p.text[0])]
         for place, (text, number) in enumerate(p.choices)
     )
     con = duckdb.connect()
-    con.register("answers", rows)
+    con.register("planted", rows)
+    con.sql("CREATE VIEW answers AS SELECT *, MAP {'b': b} AS variables FROM planted")
     con.sql("""CREATE VIEW interventions AS SELECT *, choice AS top_choice, 0.0::DOUBLE AS margin,
                0.0::DOUBLE AS expected FROM answers WHERE false""")
     con.execute("CREATE TABLE stimuli (task TEXT, format TEXT)")

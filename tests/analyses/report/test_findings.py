@@ -140,7 +140,7 @@ def test_the_answers_and_edits(browser, report_of, tmp_path):
     folder = report_of(tmp_path / "w", few_figures=True)
     (asked,) = table(folder, "behaviour", question="repeat")
     claims = table(folder, "causal_claims", question="repeat")
-    ability = [*interval(asked, "accuracy"), max(asked["chance"], asked["null_accuracy"])]
+    ability = [*interval(asked, "accuracy"), asked["baseline_accuracy"]]
     layers = [
         row["layer"]
         for claim in ("number_is_read", "tasks_share_it", "line_carries_it", "generalises")

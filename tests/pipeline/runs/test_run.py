@@ -165,8 +165,14 @@ def test_the_printed_accuracy_is_that_of_the_analysis(command, qwen, numgeom, tm
     first, again = (numgeom(command, "s.toml", "--model", qwen) for _ in range(2))
     assert "nothing to do" in again.err and again.out == first.out
     columns, _, *printed = (line.split() for line in first.out.splitlines())
-    assert columns == ["model", "question", "format", "prompts", "accuracy", "chance"]
+    assert columns[:6] == ["model", "question", "format", "prompts", "accuracy", "chance"]
     behaviour = analyze("s.toml")["behaviour"].sort("question")
-    expected = behaviour.select(*columns[:3], "n_prompts", pl.col(columns[4:]).round(3))
-    assert [(*row[:3], *map(float, row[3:])) for row in printed] == expected.rows()
+    expected = behaviour.select(*columns[:3], "n_prompts", pl.col(columns[4:6]).round(3))
+    assert [(*row[:3], *map(float, row[3:6])) for row in printed] == expected.rows()
+    said = {False: "no", None: "cannot tell"}
+    assert [" ".join(row[6:]) for row in printed] == [
+        f"{baseline:.3f} ({guess}) {said[can_do]}"
+        for baseline, guess, can_do in behaviour["baseline_accuracy", "guess", "can_do"].rows()
+    ]
+    assert "(choices) is guessing among the choices." in again.err
     assert expected["accuracy"].n_unique() == expected["chance"].n_unique() == 2

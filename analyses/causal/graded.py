@@ -1,0 +1,117 @@
+"""Whether a model's expected answer follows the right one, though its top choice may miss it."""
+
+import numpy as np
+import polars as pl
+
+from ..inference.jackknife import Estimate
+from ..inference.resampling import Resampling
+from ..inference.rows import CORRELATION, Row
+from ..measures.checks import Inapplicable
+from ..measures.permutation import ALPHA, Statistic, in_batches, shuffles
+from .asked import Question, put_mean
+from .guesses import CONSTANT, COPYING, OFFERED, best_of, setting_of_variables
+from .offers import Offers
+
+_MOST_ERROR = 0.5  # of the best guess's
+
+
+def follows_roughly(
+    row: Row, question: Question, offers: Offers, resampling: Resampling
+) -> bool | None:
+    """None where the error is small enough, but the data are too few to trust that.
+
+    A correlation would not do: it is perfect for a model that copies n when asked for n + 1.
+    """
+    prompts = _numerical(question.prompts)
+    truth, expected = prompts["truth"].to_numpy(), prompts["expected"].to_numpy()
+    guesses, levels = _guesses(prompts, offers), np.unique(truth)
+
+    def ranks(values: np.ndarray) -> np.ndarray:
+        return np.interp(values, levels, np.arange(len(levels)))
+
+    def mean(values: np.ndarray) -> Estimate:
+        return question.mean(prompts.with_columns(value=pl.Series(values)), "value")
+
+    put_mean(row, "error", mean(np.abs(expected - truth)), (0, np.inf))
+    errors = [(kind, np.abs(guess - truth).mean()) for kind, guess in guesses]
+    kind, error = best_of(errors, lowest=True)
+    row.put(error_guess=kind, baseline_error=error)
+    if not (_varies(truth) and _varies(expected)):
+        row.note(f"no correlation: the {'expected' if _varies(truth) else 'right'} answer is fixed")
+        return False
+    row.put_estimate("correlation", _correlation(prompts), CORRELATION)
+    shuffled = _against_shuffled_numbers(prompts, ranks(truth), ranks(expected), resampling)
+    row.put_test(shuffled, None, "correlation_p")
+    # In ranks too, or being right about one huge number would be enough.
+    excesses = [
+        mean(np.abs(scale(expected) - scale(truth)) - _MOST_ERROR * least)
+        for scale in (np.asarray, ranks)
+        for least in [min((np.abs(scale(g) - scale(truth)) for _, g in guesses), key=np.mean)]
+    ]
+    if any(excess.value >= 0 or excess.interval()[1] >= 0 for excess in excesses):
+        return False
+    if shuffled.p > ALPHA:
+        row.note(f"with so few numbers, so small an error may be luck (p = {shuffled.p:.2g})")
+    return True if shuffled.p <= ALPHA and excesses[0].replicates is not None else None
+
+
+def _numerical(prompts: pl.DataFrame) -> pl.DataFrame:
+    if prompts["expected"].null_count():
+        raise Inapplicable("a choice is a text")
+    if prompts["number_name"].count():  # the mean of December and January is not June
+        raise Inapplicable("the choices are names, which may go round a cycle")
+    if prompts["truth"].null_count():
+        raise Inapplicable("several choices are right")
+    return prompts
+
+
+def _guesses(prompts: pl.DataFrame, offers: Offers) -> list[tuple[str, np.ndarray]]:
+    """Answers that take no skill. Within a frame, only the marked number changes."""
+    median = pl.col("truth").median()
+    in_frame = pl.when(pl.len().over("item") > 1).then(median.over("item")).otherwise(median)
+    constant = prompts.select(in_frame).to_series().to_numpy()
+    copies = [] if offers.copying_is_the_task else offers.numbers.T
+    return [
+        (CONSTANT, constant),
+        *((COPYING, np.where(np.isnan(copy), constant, copy)) for copy in copies),
+        (OFFERED, offers.mean_pick(offers.numbers, constant)),
+    ]
+
+
+def _varies(values: np.ndarray) -> bool:
+    return bool(np.ptp(values) > 1e-12 * np.abs(values).max())
+
+
+def _correlation(prompts: pl.DataFrame) -> Estimate:
+    pairs, groups = prompts["truth", "expected"].to_numpy().T, prompts["group"].to_numpy()
+    value = float(np.corrcoef(pairs)[0, 1])
+    parts = [pairs[:, groups != group] for group in np.unique(groups)]
+    if len(parts) < 2 or not all(_varies(side) for part in parts for side in part):
+        return Estimate(value)
+    return Estimate(value, {"frames": np.array([np.corrcoef(part)[0, 1] for part in parts])})
+
+
+def _against_shuffled_numbers(
+    prompts: pl.DataFrame, truth: np.ndarray, expected: np.ndarray, resampling: Resampling
+) -> Statistic:
+    """How the two go together if each number gets another's answers, at the same variables."""
+    sides = pl.col("truth", "expected")
+    cells = (
+        prompts.select(
+            setting=setting_of_variables().fill_null(-1).rank("dense") - 1,
+            place=pl.col("number").rank("dense") - 1,
+            truth=pl.Series(truth),
+            expected=pl.Series(expected),
+        )
+        .group_by("setting", "place", maintain_order=True)
+        .agg(sides.mean())
+        .with_columns(sides - sides.mean().over("setting"))
+    )
+    settings, places = cells["setting", "place"].to_numpy().T
+    right, given = np.zeros((2, settings.max() + 1, places.max() + 1))
+    right[settings, places], given[settings, places] = cells.select(sides).to_numpy().T
+    orders = shuffles(right.shape[1], resampling.settings.draws, resampling.seed)
+    null = in_batches(
+        lambda some: np.einsum("sdn,sn->d", given[:, some], right), orders, given.size
+    )
+    return Statistic(float(np.vdot(given, right)), null, "greater")

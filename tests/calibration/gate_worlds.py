@@ -1,0 +1,202 @@
+"""Questions, and planted responders who can do them, can do them roughly, or only seem to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from numgeom.pipeline import Study
+from numgeom.pipeline.study.assembly import assemble_questions
+
+EXACTLY, ROUGHLY, CANNOT = "can", "can, roughly", "cannot"
+
+
+@dataclass(frozen=True)
+class Design:
+    numbers: str | tuple
+    answer: str
+    text: str = "[{{ n }}]"
+    b: str | None = None
+    choices: str | None = None
+    where: str | None = None
+    frames: int = 5
+
+    def study(self, *models):
+        templates = [f"{'so ' * frame}take {self.text} is ___" for frame in range(self.frames)]
+        question = {"templates": templates, "answer": self.answer, "choices": self.choices}
+        question |= {"where": self.where, "variables": self.b and {"b": self.b}}
+        numbers = self.numbers if isinstance(self.numbers, str) else list(self.numbers)
+        asked = {"q": {key: value for key, value in question.items() if value}}
+        return Study(models=list(models), numbers=numbers, formats="digit", questions=asked)
+
+
+LARGER = "n if n > b else b"
+PAIR = "[{{ n }}] or {{ b }}"
+WORDS = "[{{ spell(n, 'word') }}] or {{ spell(b, 'word') }}"
+DESIGNS = {
+    "larger": Design("1..9", LARGER, PAIR, "1..9", "1..9", "n != b"),
+    "larger, with ties": Design("1..6", LARGER, PAIR, "1..6", "1..6", frames=3),
+    "larger, mostly the first": Design("3..12", LARGER, PAIR, "1..6", "1..12", "n != b"),
+    "larger, asked in words": Design("1..9", LARGER, WORDS, "1..9", "1..9", "n != b"),
+    "larger, signed halves": Design(
+        "-2..2 step 0.5", LARGER, PAIR, "-2..2 step 0.5", where="n != b"
+    ),
+    "larger than 7": Design("1..12", "n if n > 7 else 7", "[{{ n }}] or 7", choices="1..12"),
+    "at least 7": Design("1..9", "n if n > 7 else 7", choices="1..9", frames=8),
+    "the first": Design("1..9", "n", PAIR, "1..9", "1..9"),
+    "repeat": Design("1..9", "n", frames=8),
+    "next": Design("1..9", "n + 1", frames=8),
+    "next, to 60": Design("1..60", "n + 1"),
+    "sum": Design("1..9", "n + b", "[{{ n }}] plus {{ b }}", "1..9", "1..18"),
+    "sum, mostly b": Design("1..6", "n + b", "[{{ n }}] plus {{ b }}", "10..40 step 10", "10..46"),
+    "mean": Design("2..18 step 2", "(n + b) / 2", PAIR, "2..18 step 4", "2..18", "n != b"),
+    "years": Design("20..80 step 2", "2020 - n", choices="1920..2020"),
+    "ragged years": Design((3, 9, 14, 30, 33, 47, 58, 71, 90), "2020 - n", choices="1920..2020"),
+    "thousandths": Design("0.001..0.04 step 0.001", "0.05 - n"),
+    "one outlier": Design((*range(1, 9), 1000), "2 * n"),
+    "log-spaced": Design("1..1e6 per decade 2", "2 * n"),
+    "four numbers": Design("1..4", "5 - n", choices="1..4"),
+}
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """A design's prompts, and arrays with a row for each."""
+
+    stated: list
+    choices: np.ndarray
+    n: np.ndarray
+    b: np.ndarray
+    truth: np.ndarray
+
+    def near(self, values, width=0.0):
+        """Probabilities over the choices. Without a width, nearly all goes to the nearest."""
+        gaps = np.abs(self.choices - np.broadcast_to(values, self.n.shape)[:, None])
+        nearest = gaps.argmin(axis=1)[:, None] == np.arange(len(self.choices))
+        weights = (np.exp(-0.5 * (gaps / width) ** 2) if width else nearest) + 1e-12
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def by_number(self, draw):
+        """What is drawn for a number is the same in all frames, as with a real model."""
+        numbers, places = np.unique(self.n, return_inverse=True)
+        return draw(len(numbers))[places]
+
+
+@cache
+def prompts_of(name):
+    stated = assemble_questions(DESIGNS[name].study()._settings)
+    choices = np.array([choice.number for choice in stated[0].choices])
+    columns = [(p.number, float(dict(p.variables).get("b", 7)), p.correct[0]) for p in stated]
+    n, b, right = np.array(columns).T
+    return Prompts(stated, choices, n, b, choices[right.astype(int)])
+
+
+def _either(rng, p, first, second, share=0.5):
+    return np.where(rng.random(len(p.n)) < share, first, second)
+
+
+def _any(rng, p):
+    return rng.choice(p.choices, len(p.n))
+
+
+def _commonest(p):
+    values, counts = np.unique(p.truth, return_counts=True)
+    return values[counts.argmax()]
+
+
+def _favourite(rng, p):
+    liking = rng.permutation(len(p.choices))
+    first, second = (liking[np.searchsorted(p.choices, side)] for side in (p.n, p.b))
+    return p.near(np.where(first > second, p.n, p.b))
+
+
+def _noisy(rng, p, values, share):
+    """Off by this share of the answers' spread, mostly for the same numbers in every frame."""
+    spread = share * p.truth.std()
+    off = p.by_number(lambda count: rng.normal(size=count)) + 0.5 * rng.normal(size=len(p.n))
+    return p.near(values + spread * off, max(spread, np.diff(p.choices).min() / 2))
+
+
+def _given_b(p):
+    return np.array([np.median(p.truth[p.b == b]) for b in p.b])
+
+
+def _largest(count):
+    def respond(rng, p):
+        known = p.n >= np.unique(p.n)[-count]
+        return p.near(np.where(known, p.truth, np.median(p.truth[~known])))
+
+    return respond
+
+
+@dataclass(frozen=True)
+class Responder:
+    truth: str
+    respond: Callable  # from a generator and the prompts: probabilities [prompt, choice]
+    designs: list
+
+
+_LARGER = [name for name in DESIGNS if name.startswith("larger")]
+_WIDE = ["years", "ragged years", "thousandths", "next, to 60"]
+RESPONDERS = {
+    "Right nine times in ten": Responder(
+        EXACTLY,
+        lambda rng, p: p.near(_either(rng, p, p.truth, _any(rng, p), 0.9)),
+        [name for name in DESIGNS if name not in ("four numbers", "larger, with ties")],
+    ),
+    "Near the answer, but seldom on it": Responder(
+        ROUGHLY, lambda rng, p: _noisy(rng, p, p.truth, 0.15), _WIDE[:3]
+    ),
+    "Copies either operand at random": Responder(
+        CANNOT,
+        lambda rng, p: p.near(_either(rng, p, p.n, p.b)),
+        [*_LARGER, "the first", "mean", "sum"],
+    ),
+    "Spreads its probability over both operands": Responder(
+        CANNOT, lambda rng, p: (p.near(p.n) + p.near(p.b)) / 2, [*_LARGER, "the first", "mean"]
+    ),
+    "Copies an operand seven times in ten": Responder(
+        CANNOT,
+        lambda rng, p: p.near(_either(rng, p, _either(rng, p, p.n, p.b), _any(rng, p), 0.7)),
+        _LARGER,
+    ),
+    "Always copies the first operand": Responder(CANNOT, lambda rng, p: p.near(p.n), _LARGER),
+    "Mostly copies the first operand": Responder(
+        CANNOT, lambda rng, p: p.near(_either(rng, p, p.n, p.b, 0.8)), _LARGER
+    ),
+    "Copies the operand that it likes better": Responder(CANNOT, _favourite, _LARGER),
+    "Copies n, or gives the commonest answer": Responder(
+        CANNOT,
+        lambda rng, p: p.near(_either(rng, p, p.n, _commonest(p))),
+        ["at least 7", "larger than 7", "larger"],
+    ),
+    "Says n for n + 1": Responder(
+        CANNOT, lambda rng, p: p.near(p.n, rng.uniform(0.1, 0.5)), ["next", "next, to 60"]
+    ),
+    "Follows only the other variable": Responder(
+        CANNOT, lambda rng, p: _noisy(rng, p, _given_b(p), 0.03), ["sum", "sum, mostly b", "larger"]
+    ),
+    "Gives the commonest answer": Responder(
+        CANNOT, lambda rng, p: p.near(_commonest(p)), ["at least 7", "larger", "sum", "years"]
+    ),
+    "Knows only the largest number": Responder(CANNOT, _largest(1), ["one outlier", "log-spaced"]),
+    "Follows, but moves a fifth as far": Responder(
+        CANNOT,
+        lambda rng, p: _noisy(rng, p, 0.2 * p.truth + 0.8 * p.truth.mean(), 0.05),
+        _WIDE,
+    ),
+    "Follows, but far too high": Responder(
+        CANNOT, lambda rng, p: _noisy(rng, p, p.truth + 0.8 * p.truth.std(), 0.1), _WIDE
+    ),
+    "Has a random answer for each number": Responder(
+        CANNOT,
+        lambda rng, p: p.near(p.by_number(lambda count: rng.choice(p.truth, count))),
+        ["next", "repeat", "years", "ragged years", "one outlier", "log-spaced", "four numbers"],
+    ),
+    "Noise": Responder(
+        CANNOT,
+        lambda rng, p: rng.dirichlet(np.ones(len(p.choices)), len(p.n)),
+        ["next", "repeat", "larger", "sum", "years", "one outlier", "four numbers"],
+    ),
+}

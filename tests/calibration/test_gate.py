@@ -1,0 +1,26 @@
+"""A seeded part of the calibration of `can_do`."""
+
+from collections import Counter
+
+import pytest
+
+from tests.calibration import gate
+from tests.calibration.gate_worlds import CANNOT, EXACTLY, RESPONDERS, ROUGHLY
+
+
+@pytest.mark.parametrize("name", RESPONDERS)
+def test_each_responder_in_its_first_design(name):
+    found = gate.verdicts(name, RESPONDERS[name].designs[0], range(4))
+    assert gate.passed(name, found) == (0 if RESPONDERS[name].truth == CANNOT else 4), found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RESPONDERS)
+def test_each_responder_in_every_design(name):
+    cells = [gate.verdicts(name, design, range(100, 102)) for design in RESPONDERS[name].designs]
+    assert not gate.is_faulty(name, sum(cells, Counter()), 0.01), cells
+
+
+def test_the_check_of_a_cell_can_fail():
+    assert gate.is_faulty("Noise", Counter({ROUGHLY: 15, CANNOT: 45}), 1e-4)
+    assert gate.is_faulty("Near the answer, but seldom on it", Counter({EXACTLY: 60}), 1e-4)
