@@ -8,6 +8,7 @@ BUILTIN_STUDIES = (
     "default",
     "paper",
     "wide",
+    "codes",
     "controls",
     "shah2023",
     "hanna2023",
