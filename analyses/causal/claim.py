@@ -4,20 +4,44 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..claims.claim import BaseClaim
+from ..claims.reasons import Reason
 from ..edits.registry import EDITS
 from ..edits.swaps import RANDOM
+
+# Their codes go in the column `reason`, and may have a sentence among a claim's.
+LACKS_EDITS = Reason(
+    "lacks_edits",
+    "the edit {edit} is not stored: `numgeom intervene` adds it (if the study lists `edits`, name "
+    "it there)",
+    "Judging {claims} needs edits that are not stored for {layers}: run `numgeom intervene` on the "
+    "study, without a list of `edits` or with them in it.",
+)
+DAMAGE = Reason("damage", "{what} does about as well, so this may be damage alone", "")
+OF_THE_TOKEN = Reason(
+    "token", "the code {belongs} to the token: frames that ask nothing give {share:z.2f}", ""
+)
+FEW_ANSWERS = Reason(
+    "few_answers",
+    "the answer changes at fewer than three places along the numbers, so a flag would do as well "
+    "as a code",
+    "",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CausalClaim(BaseClaim):
-    """Its effect size is an edit's recovery, as a share of the recovery of that edit's ceiling."""
+    """Its effect size is an edit's recovery, as a share of the recovery of that edit's ceiling.
+
+    If the edit writes a predicted state, it is the drive of the best code among those it brings.
+    """
 
     edit: str
-    # For each verdict, what the headline says. `{}` stands for the layers that have that verdict.
-    sentences: Mapping[str, str]
+    # What the headline says for a verdict, or for a verdict and a reason's code. `{}` stands for
+    # the layers, and `{code}` or any other column for the row's value.
+    sentences: Mapping[str | tuple[str, str], str]
     threshold: float = 0.5
     needs: str = "two frames"  # of a question, for its edit to be made
-    least_numbers: int = 2  # likewise
+    beats: str | None = None  # an edit that shows what the token alone gives
 
     @property
     def ceiling(self) -> str | None:
@@ -25,5 +49,11 @@ class CausalClaim(BaseClaim):
 
     @property
     def control(self) -> str:
-        """The edit whose recovery is in the column `null_control`."""
+        """The edit whose effect is in the column `null_control`."""
         return EDITS[self.edit].control or RANDOM.name
+
+    @property
+    def codes(self) -> list[str]:
+        """The edits of the codes that compete for it, the narrowest first."""
+        edit = EDITS[self.edit]
+        return [name for name in EDITS if edit.code and name in edit.brings]

@@ -3,109 +3,97 @@
 from collections.abc import Iterator
 
 import polars as pl
+import scipy
 from duckdb import DuckDBPyConnection
 
-from ..claims.claim import COLUMNS, LATER_COLUMNS, SUPPORTED, UNDETERMINED, Judgement, version_of
-from ..claims.judging import LEAST_CEILING, judge
+from ..claims.claim import COLUMNS, LATER_COLUMNS, UNDETERMINED, Judgement, version_of
 from ..declaration import ANSWERS, Metric
 from ..edits.declaration import Needs
 from ..edits.registry import EDITS
-from ..inference.columns import count, text
-from ..inference.jackknife import Estimate, constant, mean_of, ratio_of
+from ..inference.columns import count, real, text
 from ..inference.outline import place_in
 from ..inference.resampling import Resampling
-from ..inference.rows import UNBOUNDED, Row
+from ..inference.rows import Row
 from ..measures.checks import Inapplicable, Undefined
 from ..settings import Settings
 from .asked import ModelAnswers, Question
 from .behaviour import BEHAVIOUR, behaviour_of
-from .claim import CausalClaim
+from .claim import LACKS_EDITS, CausalClaim
 from .claims import CLAIMS
-from .effects import recovery
+from .pairs import Pairs
+from .rules import MissingEdit, Trial
 
 
 def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Row]:
     for question in asked.questions:
-        can_do = behaviour_of(question, resampling).values.get("can_do")
-        serves = pl.col("task").is_null() | pl.col("task").is_in(asked.magnitude_tasks)
-        for layer in question.edits["layer"].unique().sort():
-            edits = question.edits.filter(serves, pl.col("donor").is_not_null(), layer=layer)
-            for name, claim in CLAIMS.items():
-                row = Judgement(question=question.name, format=question.format, layer=layer)
-                row.put(
-                    claim=name, threshold=claim.threshold, verdict=UNDETERMINED, applicable=True
-                )
-                try:
-                    _judge(row, claim, question, edits, can_do)
-                except Undefined as error:
-                    row.give_up(error)
-                row.note(*question.row().notes)
-                yield row
+        ability = behaviour_of(question, resampling).values
+        pairs = Pairs(question, bool(ability.get("graded")), resampling)
+        layers = question.edits["layer"].unique().sort().to_list()
+        for claim in CLAIMS.values():
+            trial = Trial(claim, pairs, layers, asked.magnitude_tasks, ability.get("can_do"))
+            yield from (_judged(trial, layer) for layer in layers)
 
 
-def _judge(
-    row: Judgement, claim: CausalClaim, question: Question, edits: pl.DataFrame, can_do: bool | None
-) -> None:
-    def recoveries(edit: str) -> list[Estimate]:
-        return [recovery(question, rows) for rows in edits.filter(edit=edit).partition_by("task")]
-
-    def require(edit: str) -> list[Estimate]:
-        if found := recoveries(edit):
-            return found
-        raise _why_missing(edit, claim, question)
-
-    if can_do is False:
-        raise Inapplicable("the model cannot do this question")
-    parts = require(claim.edit)
-    recovered, ceiling = mean_of(parts), require(claim.ceiling)[0] if claim.ceiling else constant(1)
-    row.put_estimate("control", recovered, UNBOUNDED)
-    row.put(statistic=recovered.value, ceiling=ceiling.value)
-    chance = [estimate.value for estimate in recoveries(claim.control)]
-    row.put(null_control=chance[0] if chance else None)
-    if can_do is None:
-        raise Undefined("the data cannot tell whether the model can do this question")
-    if ceiling.value < LEAST_CEILING:
-        raise Inapplicable(f"the edit {claim.ceiling} recovers less than {LEAST_CEILING}")
-    shares = (
-        [ratio_of(part, ceiling) for part in parts] if Needs.TASK in EDITS[claim.edit].needs else []
-    )
-    if claim.ceiling and EDITS[claim.edit].control:
-        require(claim.control)  # without it, damage could pass for support
-    judge(row, ratio_of(recovered, ceiling), shares, UNBOUNDED, None)
-    # Destroying the number moves the margin halfway, whatever is put in its place.
-    damage = chance[0] / ceiling.value if chance else 0
-    if claim.ceiling and row.values["verdict"] == SUPPORTED and damage >= claim.threshold:
+def _judged(trial: Trial, layer: int) -> Judgement:
+    claim, question = trial.claim, trial.pairs.question
+    row = Judgement(question=question.name, format=question.format, layer=layer, claim=claim.name)
+    row.put(threshold=claim.threshold, verdict=UNDETERMINED, applicable=True)
+    try:
+        trial.judge(row, layer)
+    except MissingEdit as missing:
         row.put(verdict=UNDETERMINED)
-        row.note("a random edit of the same size passes too")
+        if obstacle := _obstacle(edit := missing.args[0], claim, trial.pairs):
+            row.give_up(obstacle)
+        else:
+            row.decide(UNDETERMINED, LACKS_EDITS, edit=edit)
+    except Undefined as error:
+        row.give_up(error)
+    row.put(reason=row.reason and row.reason[0])
+    row.note(*question.row().notes)
+    return row
 
 
-def _why_missing(edit: str, claim: CausalClaim, question: Question) -> Undefined:
-    """Either the question does not allow the edit, or the study did not choose it."""
-    needs = EDITS[edit].needs
+def _obstacle(edit: str, claim: CausalClaim, pairs: Pairs) -> Undefined | None:
+    """Why `intervene` would not add the edit, if it would not."""
+    needs, question = EDITS[edit].needs, pairs.question
+    if edit in pairs.users_names:
+        return Undefined(
+            f"your own directions have the name of the edit {edit}: give them another, and run "
+            "`numgeom intervene` with a new --warehouse"
+        )
     if not question.prompts["donor"].count():
         return Undefined("no prompt has a donor")
-    if needs & (Needs.OTHER_FRAMES | Needs.TASK) and not _is_large_enough(question, claim):
+    if needs & (Needs.OTHER_FRAMES | Needs.TASK) and question.prompts["item"].n_unique() < 2:
         return Undefined(f"needs {claim.needs}")
+    if Needs.NUMBER_STATES in needs and not _allows_predictions(question.prompts):
+        return Undefined("needs a donor between two other numbers, and in another frame too")
     if Needs.TASK in needs and _lacks_a_task(question):
         return Inapplicable("needs a magnitude task in this format")
-    return Undefined(f"the edit {edit} is not stored: choose it in the study, and run `intervene`")
+    return None
 
 
-def _is_large_enough(question: Question, claim: CausalClaim) -> bool:
-    frames, numbers = (question.prompts[column].n_unique() for column in ("item", "number"))
-    return frames >= 2 and numbers >= claim.least_numbers
+def _allows_predictions(prompts: pl.DataFrame) -> bool:
+    number, donor = pl.col("number"), pl.col("donor")
+    recurring = prompts.filter(pl.len().over("number") > 1)
+    inner = donor.is_between(number.min(), number.max(), closed="none")
+    return len(recurring.filter(inner, donor.is_in(number.implode()))) > 0
 
 
 def _lacks_a_task(question: Question) -> bool:
     """A study that leaves edits out may have tasks that `intervene` had no need to store."""
-    others = (claim for claim in CLAIMS.values() if Needs.TASK not in EDITS[claim.edit].needs)
-    expected = {claim.edit for claim in others if _is_large_enough(question, claim)}
-    has_all = expected <= set(question.edits["edit"])
-    return question.edits["task"].count() > 0 or (has_all and not question.has_magnitude_task)
+    stored = set(question.edits["edit"])
+    asked_for = "context_free" in stored or {"own", "magnitude", "heldout"} <= stored
+    return question.edits["task"].count() > 0 or (asked_for and not question.has_magnitude_task)
 
 
-def _in_order(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    return table.sort("model", "question", "format", "layer", place_in(list(CLAIMS), "claim"))
+def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """A layer's rows are not next to each other here, so its q-values are made anew."""
+    table = table.sort("model", "question", "format", "layer", place_in(list(CLAIMS), "claim"))
+    q = table["p"].to_numpy(writable=True)
+    tested = table.with_row_index().drop_nulls("p")
+    for family in tested.partition_by("model", "layer"):
+        q[family["index"].to_numpy()] = scipy.stats.false_discovery_control(family["p"])
+    return table.with_columns(pl.Series("q", q, nan_to_null=True))
 
 
 TABLE = Metric(
@@ -114,8 +102,8 @@ TABLE = Metric(
     COLUMNS,
     _compute,
     keys=text("question", "format") | count("layer") | text("claim"),
-    added=LATER_COLUMNS,
+    added=LATER_COLUMNS | text("code", "codes_tried") | real("wrong_donor") | text("reason"),
     version=f"{version_of(CLAIMS.values())}.{BEHAVIOUR.version}",
     settings=BEHAVIOUR.settings,
-    finish=_in_order,
+    finish=_finish,
 )

@@ -21,9 +21,9 @@ from ..charts.parts import (
     tooltip,
     within,
 )
-from ..inference.cautions import few
+from ..edits.swaps import WRONG_DONOR
 from ..inference.outline import place_in
-from .panels import BOUNDS, CONTROLS
+from .panels import BOUNDS, CONTROLS, at_shown_layers
 from .recovery import LINES, NEEDS_EDITS, TASKS, edit_rows
 from .several import NEEDS_ABILITY, where_able, without_recovery
 
@@ -33,18 +33,7 @@ _WIDTH = 260
 def _rows(subject: Subject) -> pl.DataFrame:
     order = pl.col("edit").is_in(CONTROLS), place_in(list(LINES), "edit"), "name"
     rows = edit_rows(subject).sort("question", *order)
-    shown = rows.filter(pl.col("layer").is_in(subject.layers)).drop("part", "edit")
-    gaps = []
-    for (format,), own in rows.partition_by("format", as_dict=True).items():
-        edited = sorted(set(own["layer"]))
-        note = f"edits are stored only at layer{'s' * (len(edited) > 1)} "
-        note += few(list(map(str, edited)), 12)
-        gaps += [
-            {"model": subject.model.name, "layer": layer, "format": format, "note": note}
-            for layer in subject.layers
-            if layer not in edited
-        ]
-    return pl.concat([shown, pl.DataFrame(gaps, shown.schema)]).rename({"name": "edit"})
+    return at_shown_layers(subject, rows.drop("part", "edit")).rename({"name": "edit"})
 
 
 def _draw(panel: str, step: int = 22, **looks: Any) -> Panels:
@@ -92,7 +81,10 @@ EDIT_DOTS = Figure(
     title="Recovery of each edit",
     reading="A mark is how far the answer follows one edit at this layer: 1 is all the way, and 0 "
     "not at all. Set each part of the state beside the whole of it, and beside random directions.",
-    hints=[(pl.col("edit") == TASKS, "A mean over several tasks has no interval.")],
+    hints=[
+        (pl.col("edit") == TASKS, "A mean over several tasks has no interval."),
+        (pl.col("edit") == WRONG_DONOR.name, "A wrong donor shows what damage alone recovers."),
+    ],
     reads=("causal_effects", "behaviour"),
     rows=_rows,
     draw=lambda _: _draw("panel"),

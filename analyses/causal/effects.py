@@ -1,16 +1,24 @@
 """The table `causal_effects`: what each edit does to the answers."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import polars as pl
 
 from ..declaration import ANSWERS, Metric
+from ..edits.registry import EDITS
+from ..edits.swaps import WRONG_DONOR
 from ..inference.columns import count, real, text, with_interval
 from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row
+from ..measures.checks import Undefined
 from .asked import ModelAnswers, Question, put_mean
+from .behaviour import BEHAVIOUR, behaviour_of
+from .code_use import CODE_USE
+from .drive import drive_of
 from .edit_dots import EDIT_DOTS
+from .pairs import Pairs
 from .recovery import RECOVERY
 from .steering import STEERING
 from .task_edits import TASK_EDITS
@@ -25,6 +33,8 @@ def recovery(question: Question, edits: pl.DataFrame) -> Estimate:
 
 def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Row]:
     for question in asked.questions:
+        graded = bool(behaviour_of(question, resampling).values.get("graded"))
+        paired = Pairs(question, graded, resampling)
         for keys, edits in question.edits.partition_by(_KEYS, as_dict=True).items():
             row = question.row(**dict(zip(_KEYS, keys, strict=True)))
             put_mean(row, "accuracy", question.mean(edits, "accuracy"), SHARE)
@@ -40,7 +50,20 @@ def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Ro
                         row.note(
                             "the unedited answers barely follow the number, so recovery is unsteady"
                         )
+                _put_beside(row, paired, *keys[:2])
             yield row
+
+
+def _put_beside(row: Row, pairs: Pairs, layer: int, edit: str) -> None:
+    """What damage alone recovers, and for a code its drive."""
+    if len(wrong := pairs.rows(layer, WRONG_DONOR.name)):
+        with suppress(Undefined):  # as is the recovery, whose note says why
+            row.put(wrong_donor=recovery(pairs.question, wrong).value)
+    if edit in EDITS and EDITS[edit].code and edit not in pairs.users_names:
+        with row.attempt("drive"):
+            drive = drive_of(pairs, layer, edit).effect()
+            row.put_estimate("drive", pairs.over_frames_and_numbers(drive), UNBOUNDED)
+            row.note(*["drive is that of the expected answer"] * pairs.graded)
 
 
 EFFECTS = Metric(
@@ -52,7 +75,9 @@ EFFECTS = Metric(
     | with_interval("accuracy")
     | with_interval("shift"),
     _compute,
-    [EDIT_DOTS, RECOVERY, TASK_EDITS, STEERING],
+    [EDIT_DOTS, RECOVERY, TASK_EDITS, STEERING, CODE_USE],
     keys=text("question", "format") | count("layer") | text("edit", "task") | real("dose"),
-    settings=(),
+    added=real("wrong_donor") | with_interval("drive"),
+    version=f"2.{BEHAVIOUR.version}",
+    settings=BEHAVIOUR.settings,
 )

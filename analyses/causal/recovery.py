@@ -33,12 +33,16 @@ from .several import recovery_by_depth
 
 _MEAN, _USERS = " (mean)", "your directions"
 TASKS = TASK.name + _MEAN
+# These are judged by flipped answers, and have a figure of their own.
+_PREDICTED = [name for name, edit in EDITS.items() if Needs.NUMBER_STATES in edit.needs]
 NEEDS_EDITS = "It needs edits, which `numgeom intervene` stores."
 
 
 def _looks() -> Iterator[tuple[str, tuple[str, tuple[int, int]]]]:
     """Each line's name, with its colour and dash. Only an edit with a donor has a recovery."""
     for edit in (edit for edit in EDITS.values() if Needs.DONOR in edit.needs):
+        if edit.name in _PREDICTED:
+            continue
         yield edit.name + _MEAN * (Needs.TASK in edit.needs), (edit.colour, edit.dash)
         if edit is TASK:
             yield CHOSEN_TASK, (edit.colour, DOTTED)
@@ -52,8 +56,10 @@ def edit_rows(subject: Subject) -> pl.DataFrame:
     """Each edit's recovery at each layer. The magnitude tasks' subspaces give one mean."""
     keys = ["model", "layer", "format", "question", "panel", "name"]
     rows = of_questions(subject, "causal_effects").drop_nulls("n_pairs")
+    is_users = (pl.col("edit") + "_random").is_in(pl.col("edit").implode())
     rows = rows.filter(
-        pl.col("task").is_null() | pl.col("task").is_in(subject.outline.magnitude_tasks)
+        pl.col("task").is_null() | pl.col("task").is_in(subject.outline.magnitude_tasks),
+        is_users | ~pl.col("edit").is_in(_PREDICTED),
     )
     name, single = pl.col("name"), pl.len() == 1
     return (
@@ -175,6 +181,10 @@ RECOVERY = Figure(
             pl.col("edit") == "whole",
             "Where the line of the whole state has fallen, the model no longer reads the "
             "number there.",
+        ),
+        (
+            pl.col("edit") == "wrong_donor",
+            "A line that stays under a wrong donor's may show damage alone.",
         ),
         (
             pl.col("part") == "geometry",

@@ -24,14 +24,22 @@ from ..inference.outline import Outline, place_in
 from .panels import of_questions
 from .several import recovery_by_depth
 
+_NEUTRAL = "(frames that ask nothing)"
+
 
 def _task_rows(subject: Subject) -> pl.DataFrame:
     rows = of_questions(subject, "causal_effects")
-    beside = {"own": "(the question's own)", "input": "(its embedding)", "random": "(random)"}
+    beside = {
+        "own": "(the question's own)",
+        "context_free": _NEUTRAL,
+        "input": "(its embedding)",
+        "wrong_donor": "(damage alone)",
+        "random": "(random)",
+    }
     rows = rows.filter(
         pl.col("edit").is_in(["task", *beside]), (pl.col("edit") == "task").any().over("format")
     )
-    order = place_in(["own", "task", "input", "random"], "edit"), subject.outline.place()
+    order = place_in(["own", "task", *list(beside)[1:]], "edit"), subject.outline.place()
     return rows.sort("question", *order, "layer").select(
         "model",
         "layer",
@@ -79,6 +87,12 @@ TASK_EDITS = Figure(
     reading="A cell is the recovery when the edit keeps to the subspace in which the row's "
     "task holds its numbers. If each task had a subspace of its own, the other rows would "
     "stay far below that of the question's own.",
+    hints=[
+        (
+            pl.col("subspace") == _NEUTRAL,
+            "Where frames that ask nothing do as well as the tasks, the code belongs to the token.",
+        )
+    ],
     reads=("causal_effects", "behaviour"),
     rows=_task_rows,
     draw=_draw_tasks,

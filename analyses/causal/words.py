@@ -11,6 +11,7 @@ from ..claims.claim import NOT_SUPPORTED, SUPPORTED, in_plain_words
 from ..claims.numerals import beside, with_interval
 from ..inference.outline import Model, read_models
 from .behaviour import MOSTLY
+from .claim import DAMAGE, FEW_ANSWERS, LACKS_EDITS, OF_THE_TOKEN
 from .claims import CLAIMS
 from .claims.swaps import NUMBER_IS_READ, STOPPED
 from .guesses import IN_WORDS, accuracy_to_beat
@@ -19,6 +20,12 @@ Rows = Sequence[dict[str, Any]]
 
 READ = NUMBER_IS_READ.name
 _LITTLE = 0.25  # a recovery that is not supported may still be nearly a half
+_CELL_REMARKS = {
+    LACKS_EDITS.code: "run numgeom intervene",
+    DAMAGE.code: "damage does about as well",
+    OF_THE_TOKEN.code: "no clear lead over the token's code",
+    FEW_ANSWERS.code: "too few different answers",
+}
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,11 @@ def accounts(con: DuckDBPyConnection) -> list[Account]:
 
 def _cell(row: dict[str, Any]) -> tuple[str, str]:
     size = "" if row["effect_size"] is None else with_interval(row, "effect_size", row["threshold"])
-    return in_plain_words(row["verdict"], row["applicable"]), size
+    if row.get("reason") in _CELL_REMARKS:
+        size += f" ({_CELL_REMARKS[row['reason']]})"
+    elif row["verdict"] == SUPPORTED and row.get("code"):
+        size += f" ({row['code']})"
+    return in_plain_words(row["verdict"], row["applicable"]), size.strip()
 
 
 def _percent(share: float) -> str:
@@ -111,17 +122,21 @@ def _amount(error: float) -> str:
 
 
 def _by_layer(claims: Rows) -> Iterable[str]:
-    layers = defaultdict(list)
-    for row in claims:
-        if row["applicable"]:
-            outcome = STOPPED if _has_stopped(row, claims) else row["verdict"]
-            layers[row["claim"], outcome].append(row["layer"])
-    return [
-        text.format(_layers(layers[name, outcome]))
-        for name, claim in CLAIMS.items()
-        for outcome, text in claim.sentences.items()
-        if layers[name, outcome]
-    ]
+    lacking = [row for row in claims if row.get("reason") == LACKS_EDITS.code]
+    for name, claim in CLAIMS.items():
+        layers = defaultdict(list)
+        for row in claims:
+            if row["claim"] == name and row["applicable"] and row not in lacking:
+                outcome = STOPPED if _has_stopped(row, claims) else row["verdict"]
+                if (more_exact := (outcome, row.get("reason", ""))) in claim.sentences:
+                    outcome = more_exact
+                if outcome in claim.sentences:
+                    place = list(claim.sentences).index(outcome)
+                    layers[place, claim.sentences[outcome].format("{}", **row)].append(row["layer"])
+        yield from (text.format(_layers(own)) for (_, text), own in sorted(layers.items()))
+    if lacking:
+        names = ", ".join(dict.fromkeys(row["claim"] for row in lacking))
+        yield LACKS_EDITS.sentence.format(claims=names, layers=_layers(r["layer"] for r in lacking))
 
 
 def _has_stopped(row: dict[str, Any], claims: Rows) -> bool:

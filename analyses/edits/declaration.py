@@ -16,6 +16,9 @@ class Needs(Flag):
     DONOR = auto()  # the same frame with another number
     OTHER_FRAMES = auto()  # the question's centroids, so any changed template changes the edit
     TASK = auto()  # a stored task's span: the edit runs once for each task
+    THIRD = auto()  # a third number of the frame, whose answer is not the donor's
+    NEUTRAL = auto()  # the span of the question's numbers in frames that ask nothing
+    NUMBER_STATES = auto()  # to predict a state from. Such an edit is judged by flipped answers
 
 
 class Mark(NamedTuple):
@@ -38,6 +41,15 @@ class Centroids(Protocol):
     def span_without(self, numbers: Collection[float]) -> np.ndarray: ...
 
 
+class NumberStates(NamedTuple):
+    """The mean state of each number whose mark has as many tokens as the base's."""
+
+    numbers: np.ndarray  # ascending
+    states: np.ndarray  # [numbers, marked tokens, width]
+    cycle: int | None  # of the format
+    order: np.ndarray  # a shuffle of the numbers' places. Each frame has its own
+
+
 class Subspaces(NamedTuple):
     """What is known at one frame and layer. An edit may read the parts that it `needs`."""
 
@@ -46,6 +58,9 @@ class Subspaces(NamedTuple):
     given: np.ndarray  # the basis of a task, or of a user's directions
     # A basis of some rank. The study's seed, the frame, the layer and a name decide it.
     random: Callable[[str, int], np.ndarray]
+    by_number: NumberStates  # in the question's other frames
+    neutral: np.ndarray  # a basis
+    third: Mark
 
 
 @dataclass(frozen=True)
@@ -57,9 +72,11 @@ class Edit:
     added: Callable[[Mark, Mark, Subspaces], np.ndarray | None]
     _: KW_ONLY
     needs: Needs
-    # A study that names this edit also gets these two.
+    # A study that names this edit also gets those of the next three fields.
     control: str | None = None  # the edit that shows what a push of this size does by itself
     ceiling: str | None = None  # the edit whose effect it is a share of
+    brings: tuple[str, ...] = ()  # others that its claim is judged by
+    code: str | None = None  # that it predicts a state from. A narrower one has an earlier place
     doses: tuple[float, ...] = ()  # if any, it runs once for each, with `added` times the dose
     version: int = 1  # raise it when the same inputs would give other rows
     # For the figures. Only an edit with a donor has a recovery, and so a line.

@@ -10,10 +10,11 @@ EDITS: dict[str, Edit] = by_name(sorted(_DECLARED, key=lambda edit: (edit.place,
 
 
 def with_companions(names: Iterable[str]) -> list[str]:
-    """The named edits, with the controls and ceilings that they are judged against."""
+    """The named edits, with all that they are judged against."""
     chosen, waiting = set(), list(names)
     while waiting:
         edit = EDITS[waiting.pop()]
         chosen.add(edit.name)
-        waiting += [name for name in (edit.control, edit.ceiling) if name and name not in chosen]
+        companions = edit.control, edit.ceiling, *edit.brings
+        waiting += [name for name in companions if name and name not in chosen]
     return [name for name in EDITS if name in chosen]

@@ -14,6 +14,14 @@ def _whole(base: Mark, donor: Mark, _: Subspaces) -> np.ndarray:
     return donor.state - base.state
 
 
+def _wrong_donor(base: Mark, _: Mark, subspaces: Subspaces) -> np.ndarray:
+    return subspaces.third.state - base.state
+
+
+def _context_free(base: Mark, donor: Mark, subspaces: Subspaces) -> np.ndarray:
+    return project(donor.state - base.state, subspaces.neutral)
+
+
 def _own(base: Mark, donor: Mark, subspaces: Subspaces) -> np.ndarray:
     return project(donor.state - base.state, subspaces.own.span)
 
@@ -58,6 +66,7 @@ WHOLE = Edit(
     "Does the model still read the number here?",
     _whole,
     needs=Needs.DONOR,
+    brings=("wrong_donor",),
     place=1,
     colour=INK,
 )
@@ -78,26 +87,40 @@ TASK = Edit(
     needs=Needs.DONOR | Needs.TASK,
     control="random",
     ceiling="own",
+    brings=("context_free",),
     place=3,
     colour=RED,
 )
+CONTEXT_FREE = Edit(
+    "context_free",
+    "Does the subspace of frames that ask nothing do as well?",
+    _context_free,
+    needs=Needs.DONOR | Needs.NEUTRAL,
+    control="random",
+    ceiling="own",
+    place=3.5,
+    colour=RED,
+    dash=DASHED,
+)
 HELDOUT = Edit(
     "heldout",
-    "Is it geometry, or only the token's identity?",
+    "Do the other numbers span the difference?",
     _heldout,
     needs=_FITTED,
     control="random",
     ceiling="own",
+    brings=("as_neighbours",),
     place=4,
     colour="#068949",
 )
 MAGNITUDE = Edit(
     "magnitude",
-    "Does one number line carry it?",
+    "Does the direction in which numbers grow carry it?",
     _magnitude,
     needs=_FITTED,
     control="random",
     ceiling="whole",
+    brings=("as_linear",),
     place=5,
     colour="#f5a623",
 )
@@ -121,6 +144,15 @@ COMPLEMENT = Edit(
     ceiling="whole",
     place=7,
     colour="#5aa2f0",
+    dash=DASHED,
+)
+WRONG_DONOR = Edit(
+    "wrong_donor",
+    "What does damage alone recover?",
+    _wrong_donor,
+    needs=Needs.DONOR | Needs.THIRD,
+    place=199,
+    colour="#7e7372",
     dash=DASHED,
 )
 RANDOM = Edit(

@@ -64,7 +64,7 @@ def page_text(
         compared=compared(models),
         alpha=ALPHA,
         claims=CLAIMS.values(),
-        edited=bool(con.sql("FROM interventions LIMIT 1").fetchall()),
+        edited=set(con.sql("SELECT DISTINCT edit FROM interventions").pl()["edit"]),
         prompts=example_prompts(con),
         sections=sections,
         # Only these are in the page as text, for a preview that runs no script.

@@ -66,9 +66,12 @@ def orthonormal(directions: ArrayLike) -> np.ndarray:
     return axes[sizes > _NOISE * sizes[0]].numpy()
 
 
+def seed_of(*key: object) -> int:
+    return int.from_bytes(hashlib.sha256(json.dumps(key).encode()).digest()[:7])
+
+
 def random_basis(rank: int, width: int, *key: object) -> np.ndarray:
     """The same for the same key, whatever else is computed and in whichever order."""
-    seed = int.from_bytes(hashlib.sha256(json.dumps(key).encode()).digest()[:7])
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(seed_of(*key))
     normal = torch.randn(width, rank, generator=generator, dtype=torch.float64)
     return torch.linalg.qr(normal).Q.T.numpy()

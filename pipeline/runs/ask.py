@@ -1,15 +1,21 @@
 """`ask` and `intervene`: check everything first, then compute what each model lacks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..messages import InputError, notice, series
+from ..stimuli.questions import Prompt
+from ..stimuli.tables import table_format
 from ..store.contents import Contents
+from ..store.datasets import INTERVENTIONS
+from ..store.records import read_models
 from ..store.warehouse import Warehouse
-from ..study.assembly import assemble_questions, has_sentences
+from ..study.assembly import assemble_questions, has_sentences, study_formats
 from ..study.settings import StudySettings
 from ..study.study import Study, as_study
+from .edit_versions import OWN, TASK, read_inputs
 from .extract import study_contents
 from .needs import Need, Questions, Vectors
 from .question_units import Directions, Editing, Questionnaire, choose_tasks, read_directions
@@ -55,7 +61,7 @@ def intervene(
     prompts = assemble_questions(settings)
     sweep = start_sweep(study, warehouse, replace, max_memory, scheduler)
     contents = study_contents(study, sweep.root, replace, sentences=uses_tasks(settings))
-    editing = editing_of(settings, contents, own)
+    editing = editing_of(settings, contents, own, prompts, sweep.root)
     needs: list[Need] = (
         [Vectors(editing, at_study_layers=False)] if editing and editing.tasks else []
     )
@@ -69,11 +75,41 @@ def uses_tasks(settings: StudySettings) -> bool:
 
 
 def editing_of(
-    settings: StudySettings, contents: Contents, directions: Directions
+    settings: StudySettings,
+    contents: Contents,
+    directions: Directions,
+    prompts: Sequence[Prompt],
+    root: Path,
 ) -> Editing | None:
     """None if the study chooses no edits."""
     chosen = settings.interventions
     if not (chosen.needed_edits or directions):
         return None
     tasks = choose_tasks(contents, chosen.needed_tasks) if uses_tasks(settings) else {}
-    return Editing(chosen.layers, tasks, settings.seed, directions, chosen.needed_edits)
+    formats, used = study_formats(settings), {prompt.format for prompt in prompts}
+    cycles = {name: cycle for name in used if (cycle := table_format(formats, name).cycle)}
+    edits = _not_taken(chosen.needed_edits, directions, root)
+    return Editing(chosen.layers, tasks, settings.seed, directions, edits, cycles)
+
+
+def _not_taken(edits: Sequence[str], directions: Directions, root: Path) -> list[str]:
+    """A name holds one kind of rows in a warehouse: a user's directions, or the built-in edit."""
+    parts = [
+        part for record in read_models(root).records for part in record.parts_of(INTERVENTIONS)
+    ]
+    built_in = {
+        name for p in parts if p.group == OWN for name in read_inputs(p.unit, p.inputs).versions
+    }
+    if clash := sorted(built_in.intersection(directions)):
+        raise InputError(
+            f"directions: {root} holds built-in edits with these names: {series(clash)}. "
+            "Give your directions other names."
+        )
+    users = {*directions, *(part.group for part in parts)} - {OWN, TASK}
+    if taken := [name for name in edits if name in users]:
+        notice(
+            f"These built-in edits are left out, as your own directions have their names: "
+            f"{series(taken)}. To get the verdicts that need them, give your directions other "
+            "names, and run `intervene` with a new --warehouse."
+        )
+    return [name for name in edits if name not in users]

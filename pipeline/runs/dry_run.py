@@ -80,7 +80,7 @@ def _questions(study: Study, request: Request) -> dict[str, list[Job]]:
     model = inspect(request, with_head=True)
     architecture = model.architecture
     if prompts:
-        editing = editing_of(settings, request.contents, {})
+        editing = editing_of(settings, request.contents, {}, prompts, request.root)
         prepared, notices = encode_questions(request.spec, model, Questionnaire(prompts, editing))
         for text in notices:
             notice(text)

@@ -26,6 +26,8 @@ _IMPLIED = {
     ),
     TASK: ("task",),
 }
+# A user's directions may go by the name of any later edit, as they could before it was there.
+RESERVED = (*_IMPLIED[OWN], *_IMPLIED[TASK])
 _VERSIONS = TypeAdapter(dict[str, int])
 
 

@@ -30,6 +30,7 @@ from .question_units import edits_of
 from .request import Request
 
 _PAIR = pl.Schema({"item": pl.Int64, "number": pl.Float64, "donor": pl.Float64})
+_PAIR_ALONE = Needs.DONOR | Needs.TASK  # an edit that needs no more rests on no other prompt
 
 
 def of_renewed_units(root: Path, plan: Plan) -> dict[Unit, pl.DataFrame]:
@@ -65,7 +66,7 @@ def of_changed_questions(
         kept[answers] = rows.join(pairs, ["item", "number"], "semi", maintain_order="left")
         for unit in inputs.keys() & parts.keys():
             if needed := renewal(unit, parts[unit].inputs, inputs[unit]):
-                alone = {e.name for e in edits_of(unit.group) if Needs.OTHER_FRAMES not in e.needs}
+                alone = {e.name for e in edits_of(unit.group) if e.needs in _PAIR_ALONE}
                 names = alone.intersection(prepared.edits(unit)).difference(needed.missing)
                 rows = read_part(request.root, parts[unit]).filter(pl.col("edit").is_in(names))
                 kept[unit] = rows.join(

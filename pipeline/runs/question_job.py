@@ -89,6 +89,8 @@ class QuestionJob(Job):
                     pooling=request.spec.settings.pooling,
                     seed=asked.editing.seed if asked.editing else 0,
                     max_states=loaded.budget.chunk_rows // 2,  # a pass copies them
+                    cycle=asked.editing.cycles.get(answers.format) if asked.editing else None,
+                    neutral=prepared.neutral,
                 )
                 for whole, step in groupby(own, key=lambda unit: unit.whole):
                     step = list(step)

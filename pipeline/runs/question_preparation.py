@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ...analyses.edits.swaps import CONTEXT_FREE
 from ..forward.edits import choose_donors
+from ..forward.neutral import NeutralFrame, neutral_frames
 from ..forward.prompts import Encoded, encode_prompts
 from ..messages import CannotAnswerError, counted, series
 from ..models.architecture import Architecture
@@ -13,7 +15,7 @@ from ..models.resources import expected_seconds, plan_budget
 from ..stimuli.questions import Prompt
 from ..store.datasets import ANSWERS, Unit
 from ..study.models import ModelSpec
-from .edit_versions import read_inputs
+from .edit_versions import OWN, read_inputs
 from .job import Cost, Inspected
 from .plan import Plan
 from .question_rows import edit_count
@@ -22,7 +24,7 @@ from .request import Request
 
 NOT_EDITABLE = "its layers are not the inputs of separate blocks"
 _ROW_BYTES, _FILE_BYTES = 20.0, 3000.0
-_USUAL_EDITS = 20  # of one prompt at one layer: the question's own, and a few tasks'
+_USUAL_EDITS = 26  # of one prompt at one layer: the question's own, and a few tasks'
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class PreparedQuestions:
     asked: Questionnaire
     encoded: dict[Unit, dict[Prompt, Encoded]]  # by their unit of answers
     wanted: dict[Unit, str]
+    neutral: list[NeutralFrame]
 
     def edits(self, unit: Unit) -> list[str]:
         """The names of those that are wanted in a unit."""
@@ -58,11 +61,17 @@ def encode_questions(
     if asked.editing and not architecture.editable:
         asked = replace(asked, editing=None)
         notices.append(f"{spec.name}: its edits are left out, as {NOT_EDITABLE}.")
+    neutral = neutral_frames(splitter)
     if asked.editing:
+        if not neutral and CONTEXT_FREE.name in asked.editing.versions(OWN):
+            notices.append(
+                f"{spec.name}: its tokenizer cannot write the frames of `context_free`, so that "
+                "edit is left out, and `tasks_share_it` cannot be supported."
+            )
         asked.editing.check_directions(spec, architecture.depth, architecture.width)
         notices += _edit_notices(spec.name, encoded)
     wanted = asked.units(spec, architecture.depth, {unit.question for unit in encoded})
-    return PreparedQuestions(architecture, asked, encoded, wanted), notices
+    return PreparedQuestions(architecture, asked, encoded, wanted, neutral), notices
 
 
 def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list[str]:
@@ -71,7 +80,7 @@ def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list
     if alone:
         notices.append(
             f"{name}: a question's own subspace is fitted to its other frames, and there are "
-            f"none in {series(alone)}. Add sentences to get more edits than `whole` and `task`."
+            f"none in {series(alone)}. Add sentences to get the edits that use it."
         )
     unpaired = {unit: len(own) - len(choose_donors(own)) for unit, own in encoded.items()}
     if total := sum(unpaired.values()):

@@ -1,15 +1,18 @@
 """The rows of `answers` and `interventions`, for one question in one format."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import torch
 
-from ...analyses.edits.declaration import Edit, Mark, Needs, Subspaces
-from ..forward.edits import choose_donors, fit_subspaces
+from ...analyses.edits.declaration import Edit, Needs
+from ..forward.edits import choose_donors, choose_thirds
+from ..forward.materials import Design, Materials
+from ..forward.neutral import NeutralFrame, neutral_spans
 from ..forward.prompts import Encoded
 from ..forward.scoring import EditedMarks, Scorer, score
 from ..forward.states import States
@@ -87,11 +90,13 @@ class Examination:
         pooling: str,
         seed: int,
         max_states: int,
+        cycle: int | None = None,
+        neutral: Sequence[NeutralFrame] = (),
     ) -> None:
         """`layers` are all that will be edited. At most `max_states` vectors are held at once."""
         self.name, self.scorer, self.encoded = name, scorer, encoded
         self.layers, self.pooling, self.seed, self.max_states = layers, pooling, seed, max_states
-        self.donors = choose_donors(encoded)
+        self.cycle, self.neutral, self.donors = cycle, neutral, choose_donors(encoded)
         held = sum(tokens.held_states(0) for tokens in encoded.values())
         self._all_fit = held * len({0, *layers}) <= max_states
         self._everything: States | None = None
@@ -147,7 +152,7 @@ class Examination:
         layer = next(iter(bases)).layer
         edits = {unit: _chosen(unit, names[unit]) for unit in bases}
         marks = self._states(list(self.encoded), [0, layer], marks_only=True)
-        subspaces_of = self._subspaces(marks, layer)
+        materials = self._materials(marks, layer, chain(*edits.values()))
         frames = {unit: [kept[unit]] if unit in kept else [] for unit in bases}
         done = {
             (unit, *key)
@@ -157,10 +162,11 @@ class Examination:
         count = sum(edit_count(unit, names[unit]) for unit in bases)
         for chunk, report_chunk in self._chunks(count, report):
             passes = [
-                own
+                _Pass(prompt, unit, edit, dose, state.astype(np.float32))
                 for prompt in chunk
-                for own in self._passes(prompt, marks, subspaces_of(prompt.item), bases, edits)
-                if (own.unit, own.edit.name, prompt.item, prompt.number) not in done
+                for unit, basis in bases.items()
+                for edit, dose, state in materials.edited(prompt, edits[unit], basis)
+                if (unit, edit.name, prompt.item, prompt.number) not in done
             ]
             unedited = self._states(chunk, [layer]) if self.scorer.resumes else marks
             prompts = [self.encoded[own.prompt] for own in passes]
@@ -199,52 +205,26 @@ class Examination:
             self._everything = States(runner, list(self.encoded.values()), every)
         return self._everything
 
-    def _subspaces(self, marks: States, layer: int) -> Callable[[int], Subspaces]:
-        """Gives those of a frame, by its item."""
-        first = next(iter(self.encoded))
-        numbers, items = np.array([(prompt.number, prompt.item) for prompt in self.encoded]).T
-        last = slice(-1 if self.pooling == "last" else 0, None)
-        pooled, at_input = (
-            np.stack([marks.of_mark(t, at)[0, last].mean(0) for t in self.encoded.values()])
-            for at in (layer, 0)
-        )
-        for prompt, state in zip(self.encoded, pooled, strict=True):
+    def _materials(self, marks: States, layer: int, edits: Iterable[Edit]) -> Materials:
+        def state_of(prompt: Prompt, at: int) -> np.ndarray:
+            return marks.of_mark(self.encoded[prompt], at).numpy()
+
+        wanted = self.neutral and any(Needs.NEUTRAL in edit.needs for edit in edits)
+        spans = self._neutral_spans if wanted else {}
+        materials = Materials(self._design, layer, state_of, spans.get(layer))
+        for prompt, state in zip(self.encoded, materials.pooled, strict=True):
             self._check_finite(prompt, state)
+        return materials
 
-        @lru_cache(maxsize=1)  # prompts come frame by frame
-        def of_frame(item: int) -> Subspaces:
-            others, key = items != item, (self.seed, first.question, first.format, layer, item)
-            return fit_subspaces(numbers[others], pooled[others], at_input[others], key)
+    @cached_property
+    def _design(self) -> Design:
+        thirds = choose_thirds(self.encoded, self.donors, self.seed)
+        return Design([*self.encoded], self.donors, thirds, self.cycle, self.pooling, self.seed)
 
-        return of_frame
-
-    def _passes(
-        self,
-        prompt: Prompt,
-        marks: States,
-        subspaces: Subspaces,
-        bases: Mapping[Unit, Any],
-        edits: Mapping[Unit, Sequence[Edit]],
-    ) -> Iterator[_Pass]:
-        layer = next(iter(bases)).layer
-        base, donor = (
-            Mark(own.number, marks.of_mark(self.encoded[own], layer).double().numpy())
-            for own in (prompt, self.donors.get(prompt, prompt))
-        )
-        at_hand = Needs.TASK
-        if prompt in self.donors:
-            at_hand |= Needs.DONOR
-        if subspaces.own is not None:
-            at_hand |= Needs.OTHER_FRAMES
-        for unit, basis in bases.items():
-            given = subspaces._replace(given=basis)
-            for edit in (edit for edit in edits[unit] if edit.needs in at_hand):
-                added = edit.added(base, donor if Needs.DONOR in edit.needs else base, given)
-                if added is None:
-                    continue
-                for dose in edit.doses or [None]:
-                    state = base.state + (added if dose is None else dose * added)
-                    yield _Pass(prompt, unit, edit, dose, state.astype(np.float32))
+    @cached_property
+    def _neutral_spans(self) -> dict[int, np.ndarray]:
+        runner = self.scorer.runner
+        return neutral_spans(runner, self.neutral, self.encoded, self.layers, self.pooling)
 
     def _row(self, edited: _Pass, scores: np.ndarray) -> dict[str, Any]:
         prompt, unit, edit, dose, _ = edited

@@ -1,7 +1,7 @@
 """What `ask` and `intervene` want of a model: plain data, which can travel to a worker."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..store.contents import Contents
 from ..store.datasets import ANSWERS, INTERVENTIONS, Unit
 from ..store.files import fingerprint
 from ..study.models import ModelSpec
-from .edit_versions import OWN, TASK, Inputs, inputs_text
+from .edit_versions import OWN, RESERVED, TASK, Inputs, inputs_text
 
 # Of the answers, and so of all edits. Raise it when the same prompts would get other scores.
 _VERSION = 1
@@ -40,6 +40,7 @@ class Editing:
     seed: int
     directions: Directions
     edits: Collection[str] | None = None  # the built-in ones that are wanted; None for all
+    cycles: Mapping[str, int] = field(default_factory=dict)  # of the formats that have one
 
     def versions(self, group: str) -> dict[str, int]:
         """Of the edits that are wanted in a unit of this group."""
@@ -164,12 +165,12 @@ def read_directions(given: Mapping[str, Any]) -> Directions:
         if (
             not isinstance(name, str)
             or not name.strip()
-            or name in EDITS
+            or name in RESERVED
             or name.endswith("_random")
         ):
             raise InputError(
                 f"directions: {name!r} cannot name an edit. Choose a text that does not end in "
-                f"_random, and is none of: {series(EDITS)}."
+                f"_random, and is none of: {series(RESERVED)}."
             )
         by_layer = value if isinstance(value, Mapping) else {None: value}
         directions[name] = {layer: _rows(name, rows) for layer, rows in by_layer.items()}

@@ -65,7 +65,7 @@ def store_study(sweep: Sweep) -> None:
         has_sentences(settings) or uses_tasks(settings),
     )
     contents = study_contents(study, sweep.root, sweep.replace, sentences=sentences)
-    editing = editing_of(settings, contents, {})
+    editing = editing_of(settings, contents, {}, prompts, sweep.root)
     questions = Questions(Questionnaire(prompts, editing))
     if sentences:
         vectors = Vectors(editing if editing and editing.tasks else None)

@@ -71,15 +71,15 @@ def verdicts(tables, layer):
     return [v if applies else None for v, applies in rows["verdict", "applicable"].rows()]
 
 
-@pytest.mark.parametrize("task, shared", [("read", YES), ("decoy", NO)])
-def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, shared):
+@pytest.mark.parametrize("task, serves", [("read", True), ("decoy", False)])
+def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, serves):
     con, tables = judged(tmp_path, np.eye(9), task)
     assert only(tables["behaviour"])["accuracy"] == 1
     # read, a subspace carries it, tasks share it, a line carries it, it generalises
-    assert verdicts(tables, 1) == [YES, YES, shared, NO, NO]
+    assert verdicts(tables, 1) == [YES, YES, NO, NO, NO]
     assert verdicts(tables, 2) == [NO, None, None, None, None]
     recovery = only(tables["causal_effects"], layer=1, edit="task")["recovery"]
-    assert recovery == pytest.approx(float(shared == YES), abs=0.01)
+    assert recovery == pytest.approx(float(serves), abs=0.01)
     assert abs(only(tables["causal_effects"], layer=1, edit="random")["recovery"]) < 0.2
     assert only(tables["causal_effects"], layer=1, edit="erase")["accuracy"] < 0.3
     text = accounts(con)[0].text
@@ -87,16 +87,18 @@ def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, shared):
         "It reads the number at layer 1. It has largely stopped reading the number at layer 2."
         in text
     )
-    assert "less than half as well for unseen numbers at layer 1" in text
+    assert "does half as well as their true states at layer 1" in text
     assert "One number line carries less than half of it at layer 1." in text
-    assert ("Other tasks share its subspace at layer 1." in text) == (shared == YES)
+    # This network has the same code in any sentence, so a task that serves has only the token's.
+    assert ("The code belongs to the token at layer 1" in text) == serves
+    assert ("Other tasks' subspaces do less than half as well" in text) != serves
 
 
 def test_a_code_with_a_geometry_generalises(tmp_path):
     turns = np.linspace(0, 2.4, 9)
     arc = np.column_stack([np.cos(turns), np.sin(turns), np.zeros((9, 7))])
     tables = judged(tmp_path, 10 * arc, "read")[1]
-    assert verdicts(tables, 1) == [YES] * 5
+    assert verdicts(tables, 1) == [YES, YES, NO, YES, YES]
     shifts = tables["causal_effects"].filter(layer=1, edit="steer").sort("dose")["shift"]
     assert shifts.is_sorted() and shifts[0] < 0 < shifts[-1]
 
@@ -123,8 +125,12 @@ def test_frames_that_differ_only_after_the_blank_give_no_interval(tmp_path):
 @pytest.mark.parametrize(
     ("edits", "missing", "lines"),
     [
-        (["own"], [None, None, "task", "magnitude", "heldout"], {"whole", "own", "random"}),
-        (["steer"], ["whole", "own", "task", "magnitude", "heldout"], set()),
+        (
+            ["own"],
+            [None, None, "task", "as_linear", "as_neighbours"],
+            {"whole", "own", "wrong_donor", "random"},
+        ),
+        (["steer"], ["whole", "own", "task", "as_linear", "as_neighbours"], set()),
     ],
 )
 def test_a_claim_whose_edit_was_not_chosen_says_so(tmp_path, edits, missing, lines):

@@ -28,7 +28,7 @@ from tests.support import vectors_warehouse
 
 SETTINGS = Settings(draws=39, draws_elsewhere=19)
 PAIR = [LIKE_A_FILE, HOSTILE]
-CANNOT_HAVE = {"helix", "periodicity", "variable_effects", "edits"}
+CANNOT_HAVE = {"helix", "periodicity", "variable_effects", "edits", "code_use"}
 OF_ONE_LAYER = [n for n, f in FIGURES.items() if "layer" in f.by and n not in CANNOT_HAVE]
 
 

@@ -52,7 +52,8 @@ def no_weights(monkeypatch):
 def test_every_edit_is_stored_with_the_vectors_that_it_needs(intervened_original):
     warehouse = Warehouse(intervened_original)
     rows = warehouse.sql("FROM interventions")
-    assert set(rows["edit"]) == set(EDITS)
+    too_few_numbers = {"as_circle", "as_local", "as_helix", "as_digits"}
+    assert set(rows["edit"]) == set(EDITS) - too_few_numbers
     assert set(rows["task"]) == {None, "owning", "adding"}
     assert set(warehouse.sql("FROM embeddings")["layer"]) == {0, 2}
     assert verify(intervened_original) == []
@@ -254,7 +255,7 @@ def test_a_table_alone_from_the_command_line(numgeom, qwen, tmp_path):
     result = numgeom("intervene", *options)
     assert result.code == 0 and "none in next" in result.err and "Expect" in result.err
     rows = Warehouse("warehouse/mine").sql("SELECT DISTINCT layer, edit FROM interventions")
-    assert rows.rows() == [(1, "whole")]
+    assert set(rows.rows()) == {(1, "whole"), (1, "wrong_donor"), (1, "context_free")}
     assert numgeom("export", "shared.zip").code == 0
     assert numgeom("import", "shared.zip", "--warehouse", "copy").code == 0
     assert_same("copy", "warehouse/mine")

@@ -76,7 +76,10 @@ def test_a_study_gets_the_named_edits_and_later_the_rest(
 ):
     intervene(study(qwen, ["magnitude", "steer"]), warehouse=tmp_path)
     first = stored(tmp_path)
-    assert set(first["edit"]) == {"magnitude", "whole", "random", "steer", "steer_random"}
+    assert set(first["edit"]) == {
+        *("magnitude", "whole", "wrong_donor", "random", "steer", "steer_random"),
+        *("as_linear", "as_log", "centroid", "as_shuffled"),
+    }
     assert not (tmp_path / "embeddings").exists()
     intervene(study(qwen), warehouse=tmp_path)
     every = stored(tmp_path)
@@ -127,17 +130,19 @@ def test_an_altered_file_is_not_copied_into_a_new_one(qwen, intervened, new_file
         intervene(study(qwen), warehouse=intervened)
 
 
-def test_format_2_lacks_a_new_edit_and_nothing_else(new_file):
+def test_format_2_lacks_the_new_edits_and_nothing_else(new_file):
     old = Study(DATA / "format-2.toml", models=["any"])
     tasks = task_fingerprints(old.stimuli(), ["größer/als"])
     asked = Questionnaire(assemble_questions(old._settings), Editing([2], tasks, 0, {}))
     wanted = asked.units(old._models[0], (2, []))
+    later = {"halfway", "wrong_donor", "context_free", "centroid"}
+    later |= {name for name in EDITS if name.startswith("as_")}
     for model in read_catalog(DATA / "format-2").models:
         parts = model.record.parts_of("answers", "interventions")
         assert {part.unit for part in parts} == set(wanted)
         for part in parts:
             missing, outdated, _ = renewal(part.unit, part.inputs, wanted[part.unit])
-            assert (missing, outdated) == (["halfway"] if part.group == "own" else [], [])
+            assert (set(missing), outdated) == (later if part.group == "own" else set(), [])
 
 
 def test_an_unknown_edit_is_refused_with_the_study():

@@ -1,0 +1,32 @@
+"""The claims that rest on writing a state which a code predicts for an unseen number."""
+
+from ...claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
+from ..claim import FEW_ANSWERS, CausalClaim
+
+LINE_CARRIES_IT = CausalClaim(
+    name="line_carries_it",
+    statement="One number line carries it",
+    heading="On one|number|line",
+    edit="as_linear",
+    sentences={
+        SUPPORTED: "One number line ({code}) carries it at {}.",
+        NOT_SUPPORTED: "One number line carries less than half of it at {}.",
+        UNDETERMINED: "Whether one number line carries it at {} is undecided.",
+        (UNDETERMINED, FEW_ANSWERS.code): "At {}, this question has too few different answers to "
+        "tell a number line from a flag.",
+    },
+    place=4,
+)
+GENERALISES = CausalClaim(
+    name="generalises",
+    statement="A code holds for unseen numbers",
+    heading="Holds for|unseen|numbers",
+    edit="as_neighbours",
+    sentences={
+        SUPPORTED: "A code ({code}) holds for unseen numbers at {}.",
+        NOT_SUPPORTED: "For unseen numbers, no code that could be tried ({codes_tried}) does half "
+        "as well as their true states at {}; another code might.",
+        UNDETERMINED: "Whether a code holds for unseen numbers at {} is undecided.",
+    },
+    place=5,
+)
