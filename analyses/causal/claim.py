@@ -16,14 +16,14 @@ LACKS_EDITS = Reason(
     "Judging {claims} needs edits that are not stored for {layers}: run `numgeom intervene` on the "
     "study, without a list of `edits` or with them in it.",
 )
-DAMAGE = Reason("damage", "{what} does about as well, so this may be damage alone", "")
+DAMAGE = Reason("damage", "this may be damage, as {why}", "")
 OF_THE_TOKEN = Reason(
     "token", "the code {belongs} to the token: frames that ask nothing give {share:z.2f}", ""
 )
-FEW_ANSWERS = Reason(
-    "few_answers",
-    "the answer changes at fewer than three places along the numbers, so a flag would do as well "
-    "as a code",
+ROUGH = Reason(
+    "rough",
+    "the edited answers do not single out the donor, and a mix of a table's entries can give "
+    "roughly the right one too",
     "",
 )
 

@@ -65,6 +65,8 @@ def _obstacle(edit: str, claim: CausalClaim, pairs: Pairs) -> Undefined | None:
         return Undefined("no prompt has a donor")
     if needs & (Needs.OTHER_FRAMES | Needs.TASK) and question.prompts["item"].n_unique() < 2:
         return Undefined(f"needs {claim.needs}")
+    if Needs.THIRD in needs and question.prompts["item"].unique_counts().max() == 2:
+        return Undefined("needs a third number in a frame, to tell reading from damage")
     if Needs.NUMBER_STATES in needs and not _allows_predictions(question.prompts):
         return Undefined("needs a donor between two other numbers, and in another frame too")
     if Needs.TASK in needs and _lacks_a_task(question):

@@ -29,7 +29,9 @@ class Drive(NamedTuple):
         return (self.code - self.null - luck) / np.maximum(room, LEAST_CEILING / 2)
 
 
-def drive_of(pairs: Pairs, layer: int, edit: str) -> Drive:
+def drive_of(pairs: Pairs, layer: int, edit: str, *, exactly: bool = False) -> Drive:
+    """`exactly` counts only the answers that single out the donor."""
+    measure = pairs.singling_out if exactly else pairs.following
     rows = pairs.rows(layer, edit)
     null, ceiling = (pairs.rows(layer, other.name) for other in (AS_SHUFFLED, CENTROID))
     if not (len(null) and len(ceiling)):
@@ -38,6 +40,6 @@ def drive_of(pairs: Pairs, layer: int, edit: str) -> Drive:
     def on_its_pairs(others: pl.DataFrame) -> Series:
         if len(others) > len(rows):  # marks of some lengths had too few numbers for the code
             others = others.join(rows, ["item", "number"], "semi", maintain_order="left")
-        return pairs.following(others)
+        return measure(others)
 
-    return Drive(pairs.following(rows), on_its_pairs(null), on_its_pairs(ceiling))
+    return Drive(measure(rows), on_its_pairs(null), on_its_pairs(ceiling))

@@ -6,9 +6,11 @@ number. Arithmetic on series is arithmetic on all of those at once.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
+import scipy
 
 from ..edits.registry import EDITS
 from ..inference.jackknife import Estimate
@@ -18,6 +20,8 @@ from ..measures.permutation import shuffles
 from .asked import Question
 
 Series = np.ndarray
+
+_MOST_SHUFFLED = 500  # donors, of which every pair is held
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,53 @@ class Pairs:
         gaps = gaps - rows["before"].to_numpy()
         return self._ratio(rows, rows["shift"].to_numpy() * np.sign(gaps), abs(gaps))
 
+    def singling_out(self, rows: pl.DataFrame) -> Series:
+        """The share of answers that are the donor's, and no other number's."""
+        if self.graded:
+            cells = self._frames(rows), self._places(rows["donor"])
+            low, high = (edges[cells] for edges in self._nearest_within)
+            found = rows["expected"].to_numpy()
+            hits = (low < found) & (found < high)
+        else:
+            keys = ["item", "donor", "top_choice"]
+            own = self._unshared.select("item", "top_choice", donor="number", hit=True)
+            hits = rows.join(own, keys, "left", maintain_order="left")["hit"].is_not_null()
+        return self._ratio(rows, np.asarray(hits, float), np.ones(len(rows)))
+
+    @cached_property
+    def _unshared(self) -> pl.DataFrame:
+        """Of `_correct`. A number that a frame lacks is taken to have its usual answers there."""
+        prompts, cell = self.question.prompts, ["item", "top_choice"]
+        usual = (
+            self._correct.join(prompts.group_by("number").len("frames"), "number")
+            .filter(2 * pl.len().over("number", "top_choice") >= pl.col("frames"))
+            .select("number", "top_choice")
+            .unique()
+            .with_columns(holders=pl.len().over("top_choice"))
+        )
+        present = prompts.select("item", "number").join(usual, "number")
+        whole = present.filter(pl.len().over(cell) == pl.col("holders"))
+        alone = self._correct.filter(pl.len().over(cell) == 1)
+        return pl.concat([alone.join(usual, "top_choice", "anti"), alone.join(whole, cell, "semi")])
+
+    @cached_property
+    def _nearest_within(self) -> tuple[np.ndarray, np.ndarray]:
+        """By frame and number: between which values an answer is nearest to its expected one."""
+        grid = np.where(np.isnan(self._expected), np.nanmean(self._expected, 0), self._expected)
+        order = grid.argsort(axis=1)
+        rising = np.take_along_axis(grid, order, 1)
+        edges = np.pad(
+            (rising[:, 1:] + rising[:, :-1]) / 2, ((0, 0), (1, 1)), constant_values=np.inf
+        )
+        edges[:, 0], ranks = -np.inf, order.argsort(axis=1)
+        return np.take_along_axis(edges, ranks, 1), np.take_along_axis(edges, ranks + 1, 1)
+
+    @cached_property
+    def has_two_answers(self) -> bool:
+        """In most frames, so that a wrong donor has the base's answer."""
+        counts = self.question.prompts.group_by("item").agg(pl.n_unique("correct"))["correct"]
+        return 2 * (counts <= 2).sum() > len(counts)
+
     def _ratio(self, rows: pl.DataFrame, top: np.ndarray, bottom: np.ndarray) -> Series:
         groups, count = rows["group"].to_numpy(), len(self._numbers)
         sides = [self._places(rows[side]) for side in ("number", "donor")]
@@ -90,47 +141,45 @@ class Pairs:
         All less the mean of the shuffles. Damage suits one donor as well as another, and the same
         shuffles serve every edit and layer, so that they can share a maximum.
         """
-        top, bottom = (self._moves if self.graded else self._hits)(rows)
-        places = self._places(donors)
-        orders = shuffles(len(places), self.resampling.settings.draws, self.resampling.seed)
-        cells = places, np.vstack([places, places[orders]])
+        donors = donors[:: -(-len(donors) // _MOST_SHUFFLED)]
+        rows = rows.filter(pl.col("donor").is_in(donors.tolist()))
+        top, bottom = (self._moves if self.graded else self._hits)(rows, donors)
+        places = np.arange(len(donors))
+        orders = shuffles(len(donors), self.resampling.settings.draws, self.resampling.seed)
+        cells = places, np.vstack([places, orders])
         values = top[cells].sum(axis=1) / bottom[cells].sum(axis=1).clip(min=1e-12)
         return values - values[1:].sum() / max(len(orders), 1)
 
-    def _hits(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """By donor and number: the answers that are right for it, and those that can be."""
-        count = len(self._numbers)
-        right = rows.select("item", "donor", "top_choice").join(
-            self._correct, ["item", "top_choice"]
-        )
-        hits, used = np.zeros((count, count)), np.zeros((count, len(self._items)))
-        np.add.at(hits, (self._places(right["donor"]), self._places(right["number"])), 1)
-        np.add.at(used, (self._places(rows["donor"]), self._frames(rows)), 1)
-        return hits, used @ self._by_prompt(np.ones(len(self.question.prompts)), 0)
+    def _hits(self, rows: pl.DataFrame, donors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By real and supposed donor: the answers that are right for it, and those that can be."""
+        correct = self._correct.filter(pl.col("number").is_in(donors.tolist()))
+        answers = pl.concat(part.select("item", "top_choice") for part in (rows, correct))
+        kinds = answers.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy()
 
-    def _moves(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """By donor and number: the way gone towards that number's answer, and the whole way."""
-        gone, whole = np.zeros((2, len(self._numbers), len(self._numbers)))
-        donors, frames = self._places(rows["donor"]), self._frames(rows)
+        def tally(numbers: pl.Series, columns: np.ndarray, count: int) -> Any:
+            cells = np.searchsorted(donors, numbers.to_numpy()), columns
+            return scipy.sparse.csr_array((np.ones(len(columns)), cells), (len(donors), count))
+
+        given = tally(rows["donor"], kinds[: len(rows)], kinds.max() + 1)
+        right = tally(correct["number"], kinds[len(rows) :], kinds.max() + 1)
+        used = tally(rows["donor"], self._frames(rows), len(self._items))
+        return (given @ right.T).toarray(), used @ self._present[:, self._places(donors)]
+
+    def _moves(self, rows: pl.DataFrame, donors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Likewise: the way gone towards its expected answer, and the whole way."""
+        gone, whole = np.zeros((2, len(donors), len(donors)))
+        real, frames = np.searchsorted(donors, rows["donor"].to_numpy()), self._frames(rows)
         before, shift = rows["before"].to_numpy(), rows["shift"].to_numpy()
-        for donor in np.unique(donors):
-            own = donors == donor
-            gaps = np.nan_to_num(self._expected[frames[own]] - before[own, None])
-            gone[donor], whole[donor] = shift[own] @ np.sign(gaps), abs(gaps).sum(axis=0)
+        expected = self._expected[:, self._places(donors)]
+        for place in np.unique(real):
+            own = real == place
+            gaps = np.nan_to_num(expected[frames[own]] - before[own, None])
+            gone[place], whole[place] = shift[own] @ np.sign(gaps), abs(gaps).sum(axis=0)
         return gone, whole
 
     @cached_property
-    def steps(self) -> int:
-        """The fewest cuts of the number line that part all numbers with different answers."""
-        prompts = self.question.prompts.sort("item", "number")
-        earlier = [pl.col(name).shift() for name in ("item", "correct", "number")]
-        changes = prompts.with_columns(low=earlier[2]).filter(
-            pl.col("item") == earlier[0], pl.col("correct") != earlier[1]
-        )
-        cuts = [-np.inf]  # each lies just below its number
-        for high, low in changes.select("number", "low").unique().sort("number", "low").rows():
-            cuts += [high] * (cuts[-1] <= low)
-        return len(cuts) - 1
+    def _present(self) -> np.ndarray:
+        return self._by_prompt(np.ones(len(self.question.prompts)), 0)
 
     @cached_property
     def _correct(self) -> pl.DataFrame:

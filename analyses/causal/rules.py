@@ -1,6 +1,7 @@
 """The rules that judge a claim on edits, on one question at all of its edited layers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,18 +13,17 @@ from ..claims.judging import LEAST_CEILING, judge
 from ..edits.declaration import Needs
 from ..edits.predictions import AS_CIRCLE
 from ..edits.registry import EDITS
-from ..edits.swaps import WRONG_DONOR
+from ..edits.swaps import WHOLE, WRONG_DONOR
 from ..inference.jackknife import Estimate, ratio_of
 from ..inference.rows import SHARE, UNBOUNDED
 from ..measures.checks import Inapplicable, Undefined
-from ..measures.permutation import Statistic
-from .claim import DAMAGE, FEW_ANSWERS, OF_THE_TOKEN, CausalClaim
-from .drive import drive_of
+from ..measures.permutation import ALPHA, Statistic
+from .claim import DAMAGE, OF_THE_TOKEN, ROUGH, CausalClaim
+from .drive import Drive, drive_of
 from .pairs import Pairs, Series
 
-_LEAST_LEAD = 0.1  # over a control, as a share of the ceiling
+_LEAST_LEAD = 0.1  # of the tasks over the token, as a share of the ceiling
 _AS_WELL = 0.05  # a narrower code that comes this near to the best is named in its place
-_LEAST_STEPS = 3
 
 
 class MissingEdit(Exception):
@@ -63,42 +63,52 @@ class Trial:
         of_tasks = Needs.TASK in EDITS[claim.edit].needs
         self._decide(row, layer, recovered / ceiling, effect, shares if of_tasks else [])
         if row.values["verdict"] == SUPPORTED:
-            self._rule_out_damage(row, recovered[0], ceiling[0], chance, damage)
+            if claim.ceiling and (chance or 0) / ceiling[0] >= claim.threshold:
+                row.decide(UNDETERMINED, DAMAGE, why="a random edit of the same size passes too")
+            elif not self._is_beyond_damage(layer, recovered, ceiling):
+                if damage is None and not claim.ceiling:
+                    raise MissingEdit(WRONG_DONOR.name)
+                row.decide(
+                    UNDETERMINED, DAMAGE, why="its lead over what a wrong number gives is small"
+                )
         if claim.beats and row.values["verdict"] != NOT_SUPPORTED:
             self._rule_out_token(row, layer, recovered, ceiling)
 
-    def _rule_out_damage(
-        self,
-        row: Judgement,
-        recovered: float,
-        ceiling: float,
-        chance: float | None,
-        damage: float | None,
-    ) -> None:
-        """Destroying the number moves the margin halfway, whatever is put in its place."""
-        if self.claim.ceiling and (chance or 0) / ceiling >= self.claim.threshold:
-            row.decide(UNDETERMINED, DAMAGE, what="a random edit of the same size")
-        elif damage is not None:
-            if recovered - damage < _LEAST_LEAD * ceiling:
-                row.decide(UNDETERMINED, DAMAGE, what="a wrong donor")
-        elif recovered / ceiling < 0.5 + _LEAST_LEAD:
-            raise MissingEdit(WRONG_DONOR.name)
+    def _is_beyond_damage(self, layer: int, recovered: Series, ceiling: Series) -> bool:
+        """Whether enough is left of a recovery once the most that damage can give is taken off.
+
+        Destroying the number moves the margin half as far as the whole state does. A wrong donor
+        can show that damage gives more than that or, for the whole state, less.
+        """
+        pairs, is_part = self.pairs, bool(self.claim.ceiling)
+        wrong, whole = (self._rows(layer, edit.name) for edit in (WRONG_DONOR, WHOLE))
+        half = (pairs.recovery(whole) if is_part and len(whole) else ceiling) / 2
+
+        def leads(damage: Series, room: Series | None = None) -> bool:
+            if room is None:
+                room = np.clip(ceiling - damage, ceiling / 4, ceiling / 2)
+            return _ends(pairs.over_frames((recovered - damage) / room))[0] >= self.claim.threshold
+
+        if wrong.is_empty():
+            return leads(half)
+        measured = pairs.recovery(wrong)
+        if _ends(pairs.over_frames(measured - half))[0] > 0:
+            return leads(measured)
+        # With two answers, a model that reads the wrong donor stays where it was.
+        room = ceiling if pairs.has_two_answers else None
+        return leads(half) or (not is_part and leads(measured, room))
 
     def _rule_out_token(
         self, row: Judgement, layer: int, recovered: Series, ceiling: Series
     ) -> None:
         assert self.claim.beats
         token = self._recovery(layer, self.claim.beats)
-        lead = self.pairs.over_frames_and_numbers((recovered - token) / ceiling)
-        low, high = (lead.value, lead.value) if lead.replicates is None else lead.interval()
-        if low < _LEAST_LEAD:
-            sure = high < _LEAST_LEAD
-            row.decide(
-                NOT_SUPPORTED if sure else UNDETERMINED,
-                OF_THE_TOKEN,
-                belongs="belongs" if sure else "may belong",
-                share=token[0] / ceiling[0],
-            )
+        low, high = _ends(self.pairs.over_frames_and_numbers((recovered - token) / ceiling))
+        share = token[0] / ceiling[0]
+        if high < _LEAST_LEAD and self._is_beyond_damage(layer, token, ceiling):
+            row.decide(NOT_SUPPORTED, OF_THE_TOKEN, belongs="belongs", share=share)
+        elif low < _LEAST_LEAD and row.values["verdict"] == SUPPORTED:
+            row.decide(UNDETERMINED, OF_THE_TOKEN, belongs="may belong", share=share)
 
     def _by_drive(self, row: Judgement, layer: int) -> None:
         claim, pairs = self.claim, self.pairs
@@ -110,29 +120,32 @@ class Trial:
         self._require_ability()
         by_chance = self._shuffled[layer][1:]
         luck = max(0.0, float(by_chance.mean())) if len(by_chance) else 0.0
-        effects = {}
-        for edit, drive in drives.items():
-            try:
-                effects[edit] = drive.effect(luck)
-            except Inapplicable:
-                if edit == claim.edit:  # which is tried on every pair
-                    raise
+        effects = _effects(drives, luck)
+        if claim.edit not in effects:  # which is tried on every pair
+            raise Inapplicable(f"the edit {claim.ceiling} does hardly better than the null")
         best = np.fmax.reduce(list(effects.values()))
-        named = next(edit for edit, own in effects.items() if own[0] >= best[0] - _AS_WELL)
         code, null, ceiling = drives[max(effects, key=lambda edit: effects[edit][0])]
         bounds = UNBOUNDED if pairs.graded else SHARE
         row.put_estimate("control", pairs.over_frames_and_numbers(code), bounds)
         row.put(statistic=code[0], null_control=null[0] + luck, ceiling=ceiling[0])
-        row.put(code=EDITS[named].code)
         self._decide(row, layer, best, pairs.over_frames_and_numbers(best), [])
-        if row.values["verdict"] == SUPPORTED and pairs.steps < _LEAST_STEPS:
-            row.decide(UNDETERMINED, FEW_ANSWERS)
+        if row.values["verdict"] == SUPPORTED:
+            exact = _effects({e: drive_of(pairs, layer, e, exactly=True) for e in effects}, luck)
+            if exact and self._passes(np.fmax.reduce(list(exact.values()))):
+                effects = exact
+            else:
+                row.decide(UNDETERMINED, ROUGH)
+        if row.values["verdict"] != NOT_SUPPORTED or (row.values.get("p") or 1) <= ALPHA:
+            row.put(code=_narrowest(effects))
         if row.values["verdict"] != SUPPORTED:
             row.note(f"codes tried: {row.values['codes_tried']}")
             # Only a format with a cycle has a circle to miss.
             if untried := [e for e in claim.codes if e not in (*tried, AS_CIRCLE.name)]:
                 names = ", ".join(str(EDITS[edit].code) for edit in untried)
                 row.note(f"these numbers do not allow: {names}")
+
+    def _passes(self, effect: Series) -> bool:
+        return _ends(self.pairs.over_frames_and_numbers(effect))[0] >= self.claim.threshold
 
     def _decide(
         self, row: Judgement, layer: int, series: Series, effect: Estimate, parts: list[Estimate]
@@ -186,3 +199,22 @@ class Trial:
     def _if_stored(self, layer: int, edit: str) -> float | None:
         rows = self._rows(layer, edit)
         return float(self.pairs.recovery(rows)[0]) if len(rows) else None
+
+
+def _ends(estimate: Estimate) -> tuple[float, float]:
+    """Of its interval. Without one, the value stands in."""
+    return (estimate.value,) * 2 if estimate.replicates is None else estimate.interval()
+
+
+def _effects(drives: Mapping[str, Drive], luck: float) -> dict[str, Series]:
+    """Of the codes whose pairs leave room between the null and the ceiling."""
+    effects = {}
+    for edit, drive in drives.items():
+        with suppress(Inapplicable):
+            effects[edit] = drive.effect(luck)
+    return effects
+
+
+def _narrowest(effects: Mapping[str, Series]) -> str | None:
+    best = max(effect[0] for effect in effects.values())
+    return next(EDITS[edit].code for edit, own in effects.items() if own[0] >= best - _AS_WELL)

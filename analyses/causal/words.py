@@ -11,7 +11,7 @@ from ..claims.claim import NOT_SUPPORTED, SUPPORTED, in_plain_words
 from ..claims.numerals import beside, with_interval
 from ..inference.outline import Model, read_models
 from .behaviour import MOSTLY
-from .claim import DAMAGE, FEW_ANSWERS, LACKS_EDITS, OF_THE_TOKEN
+from .claim import DAMAGE, LACKS_EDITS, OF_THE_TOKEN, ROUGH
 from .claims import CLAIMS
 from .claims.swaps import NUMBER_IS_READ, STOPPED
 from .guesses import IN_WORDS, accuracy_to_beat
@@ -20,11 +20,12 @@ Rows = Sequence[dict[str, Any]]
 
 READ = NUMBER_IS_READ.name
 _LITTLE = 0.25  # a recovery that is not supported may still be nearly a half
+_OF_LITTLE = " But that is a share of what the edit {} does there, which is itself less than half."
 _CELL_REMARKS = {
     LACKS_EDITS.code: "run numgeom intervene",
-    DAMAGE.code: "damage does about as well",
+    DAMAGE.code: "may be damage",
     OF_THE_TOKEN.code: "no clear lead over the token's code",
-    FEW_ANSWERS.code: "too few different answers",
+    ROUGH.code: "only roughly, as a table can",
 }
 
 
@@ -132,7 +133,10 @@ def _by_layer(claims: Rows) -> Iterable[str]:
                     outcome = more_exact
                 if outcome in claim.sentences:
                     place = list(claim.sentences).index(outcome)
-                    layers[place, claim.sentences[outcome].format("{}", **row)].append(row["layer"])
+                    text = claim.sentences[outcome].format("{}", **row)
+                    if outcome == SUPPORTED and (row.get("ceiling") or 1) < claim.threshold:
+                        text += _OF_LITTLE.format(claim.ceiling)
+                    layers[place, text].append(row["layer"])
         yield from (text.format(_layers(own)) for (_, text), own in sorted(layers.items()))
     if lacking:
         names = ", ".join(dict.fromkeys(row["claim"] for row in lacking))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..measures.checks import Undefined
 from ..measures.code_features import features_of, span_of
-from ..measures.local import predict_locally
+from ..measures.local import LEAST_NUMBERS, predict_locally
 from .declaration import Edit, Mark, Needs, NumberStates, Subspaces
 
 # From the numbers' states and the donor's place among them: the state that is written, or None
@@ -18,9 +18,10 @@ _NEEDS = Needs.DONOR | Needs.OTHER_FRAMES | Needs.NUMBER_STATES
 _LINES = ("linear", "log")
 _CODES = (*_LINES, "circle", "neighbours", "local", "helix", "digits")  # the narrowest first
 _FLAT = 1e-8
-# With fewer numbers, a fitted kernel has little to go by but the two neighbours. Beyond the
-# nearest few it has no weight, and a fit to all of them would cost more than the model's pass.
-_LEAST_LOCAL, _MOST_LOCAL = 10, 33
+# On fewer evenly spaced numbers, a fitted kernel has little to go by but the two neighbours.
+_LEAST_EVEN = 10
+# Beyond the nearest few it has no weight, and a fit to all would cost more than the model's pass.
+_MOST_LOCAL = 33
 
 
 def _written(predict: Predict, base: Mark, donor: Mark, subspaces: Subspaces) -> np.ndarray | None:
@@ -69,7 +70,8 @@ def _sides(known: NumberStates, place: int) -> tuple[list[int], np.ndarray]:
 
 
 def _locally(known: NumberStates, place: int) -> np.ndarray | None:
-    if (count := len(known.numbers)) < _LEAST_LOCAL:
+    count, gaps = len(known.numbers), np.diff(known.numbers)
+    if count < (_LEAST_EVEN if np.allclose(gaps, gaps[0]) else LEAST_NUMBERS):
         return None
     apart = abs(np.arange(count) - place)
     apart = np.minimum(apart, count - apart) if _goes_round(known) else apart

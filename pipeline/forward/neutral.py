@@ -13,7 +13,7 @@ from .spans import Centroids
 from .tokens import Splitter, Target
 
 # The number follows each. Part of the edit: raise its version with any change.
-_FRAMES = (
+NEUTRAL_FRAMES = (
     "Green of the slowly",
     "Window but under cloud",
     "It river softly with",
@@ -31,7 +31,7 @@ class NeutralFrame(NamedTuple):
 def neutral_frames(splitter: Splitter) -> list[NeutralFrame]:
     """Those that the model can read. An unknown word asks nothing either, and may stay."""
     frames = []
-    for text in _FRAMES:
+    for text in NEUTRAL_FRAMES:
         try:
             ids = splitter.text.encode(text, add_special_tokens=False).ids[:_MOST_TOKENS]
             splitter.check_embedded(ids)

@@ -1,7 +1,7 @@
 """The claims that rest on writing a state which a code predicts for an unseen number."""
 
 from ...claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
-from ..claim import FEW_ANSWERS, CausalClaim
+from ..claim import ROUGH, CausalClaim
 
 LINE_CARRIES_IT = CausalClaim(
     name="line_carries_it",
@@ -12,10 +12,11 @@ LINE_CARRIES_IT = CausalClaim(
         SUPPORTED: "One number line ({code}) carries it at {}.",
         NOT_SUPPORTED: "One number line carries less than half of it at {}.",
         UNDETERMINED: "Whether one number line carries it at {} is undecided.",
-        (UNDETERMINED, FEW_ANSWERS.code): "At {}, this question has too few different answers to "
-        "tell a number line from a flag.",
+        (UNDETERMINED, ROUGH.code): "One number line ({code}) moves the answer roughly as the "
+        "number does at {}, but these answers cannot tell a line from a table.",
     },
     place=4,
+    version=2,
 )
 GENERALISES = CausalClaim(
     name="generalises",
@@ -26,7 +27,11 @@ GENERALISES = CausalClaim(
         SUPPORTED: "A code ({code}) holds for unseen numbers at {}.",
         NOT_SUPPORTED: "For unseen numbers, no code that could be tried ({codes_tried}) does half "
         "as well as their true states at {}; another code might.",
-        UNDETERMINED: "Whether a code holds for unseen numbers at {} is undecided.",
+        UNDETERMINED: "Whether a code holds for unseen numbers at {} is undecided (the "
+        "best is {code}).",
+        (UNDETERMINED, ROUGH.code): "A code ({code}) gives unseen numbers roughly the right answer "
+        "at {}, but these answers cannot tell a code from a table.",
     },
     place=5,
+    version=2,
 )

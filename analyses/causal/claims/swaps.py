@@ -15,10 +15,11 @@ NUMBER_IS_READ = CausalClaim(
         NOT_SUPPORTED: "Replacing the number at {} moves the answer less than halfway.",
         STOPPED: "It has largely stopped reading the number at {}.",
         UNDETERMINED: "Whether it reads the number at {} is undecided.",
-        (UNDETERMINED, DAMAGE.code): "Replacing the number at {} moves the answer, but a wrong "
-        "number does about as well.",
+        (UNDETERMINED, DAMAGE.code): "Replacing the number at {} moves the answer, but that "
+        "may be damage: a wrong number does much of it too.",
     },
     place=1,
+    version=2,
 )
 SUBSPACE_CARRIES_IT = CausalClaim(
     name="subspace_carries_it",
@@ -27,6 +28,7 @@ SUBSPACE_CARRIES_IT = CausalClaim(
     edit="own",
     sentences={},
     place=2,
+    version=2,
 )
 TASKS_SHARE_IT = CausalClaim(
     name="tasks_share_it",
@@ -44,4 +46,5 @@ TASKS_SHARE_IT = CausalClaim(
         "not clearly serve better than frames that ask nothing.",
     },
     place=3,
+    version=2,
 )

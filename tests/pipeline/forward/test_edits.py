@@ -15,6 +15,7 @@ from numgeom.analyses.edits.declaration import Mark
 from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import Study, Warehouse
 from numgeom.pipeline.forward.edits import choose_donors, fit_subspaces
+from numgeom.pipeline.forward.neutral import NEUTRAL_FRAMES
 from numgeom.pipeline.forward.prompts import Encoded
 from numgeom.pipeline.forward.spans import Centroids
 from numgeom.pipeline.study.assembly import assemble_questions
@@ -96,6 +97,47 @@ def test_each_edit_is_as_defined(model, intervened_original, qwen, tiny_bert):
         expected = softmax(list(scores.values())) @ list(map(float, scores))
         assert row["expected"] == pytest.approx(expected, abs=1e-4)
         assert (row["top_choice"], row["donor"]) == (max(scores, key=scores.get), None)
+
+
+@pytest.mark.parametrize("model", ["qwen", "bert"])
+def test_predicted_states_and_their_controls_are_as_defined(
+    model, intervened_original, qwen, tiny_bert
+):
+    warehouse, layer, item = Warehouse(intervened_original), 2, 1
+    plain = PlainModel({"qwen": qwen, "bert": tiny_bert}[model], masked=model == "bert")
+    where = f"model = '{model}' AND format = 'digit' AND question = 'next'"
+    answers = warehouse.sql(f"FROM answers WHERE {where}")
+    texts = {(i, n): text for i, n, text in answers.select("item", "number", "text").rows()}
+    rows = warehouse.sql(f"FROM interventions WHERE {where} AND layer = {layer} AND item = {item}")
+    number, donor = rows.filter(edit="as_linear").sort("number")["number", "donor"].row(0)
+    margins = dict(rows.filter(number=number)["edit", "margin"].rows())
+    right, wrong = f"{donor + 1:g}", f"{number + 1:g}"
+    choices = [right, wrong] if plain.masked else answers["choice"].unique().to_list()
+
+    def margin(edit, other=donor):
+        scores = plain.scores(texts[item, number], choices, layer, edit, texts[item, other])
+        return pytest.approx(scores[right] - scores[wrong], abs=1e-4)
+
+    def tokens(frame, n):
+        return plain.passes(texts[frame, n], "2")[0][:2]
+
+    numbers = [1, 2, 3, 4, 5, 12]
+    alike = [n for n in numbers if len(tokens(0, n)[1]) == 1]
+    own = {n: np.mean([plain.state(*tokens(i, n), layer)[0] for i in (0, 2)], 0) for n in alike}
+    others = [n for n in alike if n != donor]
+    slope, intercept = np.polyfit(others, [own[n] for n in others], 1)
+    assert margins["centroid"] == margin(lambda *_: own[donor] - own[number])
+    assert margins["as_linear"] == margin(lambda *_: intercept + slope * donor - own[number])
+    thirds = [margin(lambda base, third: third - base, n) for n in others if n != number]
+    assert thirds.count(margins["wrong_donor"]) == 1
+
+    def in_nonsense(frame, n):
+        (ids, mark), before = tokens(0, n), plain.tokenizer.encode(frame)[:6]
+        places = list(range(len(before), len(before) + len(mark)))
+        return plain.state([*before, *(ids[i] for i in mark)], places, layer).mean(0)
+
+    span = projector([np.mean([in_nonsense(f, n) for f in NEUTRAL_FRAMES], 0) for n in numbers])
+    assert margins["context_free"] == margin(lambda base, other: (other - base) @ span)
 
 
 def test_the_whole_state_at_layer_0_recovers_all(intervened_original):
