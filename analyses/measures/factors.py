@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .checks import Undefined, as_array, as_column, centred
+from .beyond_operands import cells_of
+from .checks import Undefined, as_array, as_column, centred, energy, require_at_least
 from .gram import folds_of
-from .permutation import Seed
+from .permutation import Seed, shuffles
 from .shapes import in_own_span
 
 NUMBER = "number"
@@ -18,6 +20,7 @@ NUMBER = "number"
 _RIDGE = 1e-6  # only settles what the factors leave open
 _LEAST_GROUPS = 4
 _MOST_LEVELS = 3000  # of a joint fit, besides its largest factor
+_MOST_CELLS = 1000  # for a number's own share, whose cost grows with their cube
 _ROUNDING = 1e-9  # of an R²
 
 Levels = np.ndarray  # for each sentence, which of a factor's values it has, from 0
@@ -47,8 +50,9 @@ def variable_effects(
     """The held-out R² of sentence vectors from each variable as a factor, and from "number".
 
     `unique_r2` is what a factor adds to the sum of the others. A number that the variables
-    determine is not among those others. A straight line in n + b is itself a sum of one in n and
-    one in b, so only a code that bends is unique to a sum.
+    determine is not among those others. If it is made of several, as n + b is, its `unique_r2` is
+    the share of the variance in a code of its own. A line or a gentle curve in n + b is also a
+    mix or a smooth interaction of n and b, and does not count.
 
     Whole cells are held out: all sentences with the same values, in either order, of the variables
     that make the number. A variable that only groups the numbers is scored on held-out numbers,
@@ -156,6 +160,8 @@ class Factors:
         found = replace(found, n_sentences=int(seen.sum()), r2=r2)
         try:
             others = self._others(name)
+            if name == NUMBER and len(self._makers) > 1:
+                return _with_unique(found, *self._own_share(points, rng))
             seen = scored([own, *others])
         except Undefined as reason:
             return replace(found, note=f"unique_r2: {reason}")
@@ -165,10 +171,27 @@ class Factors:
         if without[seen].sum() > baseline[seen].sum():
             without = baseline  # or undoing the others' overfit would count as something added
         cells = levels_of(groups[seen])
-        unique, margin = _ratio(*(np.bincount(cells, e[seen]) for e in (without - both, baseline)))
-        return replace(
-            found, unique_r2=unique, unique_r2_low=unique - margin, unique_r2_high=unique + margin
-        )
+        sums = (np.bincount(cells, errors[seen]) for errors in (without - both, baseline))
+        return _with_unique(found, *_ratio(*sums))
+
+    def _own_share(self, points: np.ndarray, rng: Seed) -> tuple[float, float]:
+        """Of a number that is made of several variables, with half its interval."""
+        operands = np.column_stack([_as_values(self._texts[name]) for name in sorted(self._makers)])
+        rows = np.flatnonzero(_within_limit(operands, rng))
+        require_at_least(_LEAST_GROUPS, len(rows), "sentences whose operands recur")
+        cells = levels_of(*operands[rows].T)
+        _, first, counts = np.unique(cells, return_index=True, return_counts=True)
+        averaging = scipy.sparse.csr_array((1 / counts[cells], (cells, np.arange(len(rows)))))
+        others = [
+            averaging @ (levels[rows, None] == np.arange(levels.max() + 1))
+            for name, levels in self._factors.items()
+            if name not in self._makers
+        ]
+        further = np.hstack([np.zeros((len(counts), 0)), *others])
+        design = cells_of(operands[rows[first]], self.number[rows[first]], counts, further)
+        variance, margin = design.variance(averaging @ points[rows])
+        total = energy(points[rows] - points[rows].mean(axis=0)) / len(rows)
+        return min(variance / total, 1), margin / total
 
     def _others(self, name: str) -> list[Levels]:
         others = {other: levels for other, levels in self._factors.items() if other != name}
@@ -181,6 +204,29 @@ class Factors:
         if sum(sizes) - max(sizes) > _MOST_LEVELS:
             raise Undefined(f"the variables have over {_MOST_LEVELS:,} values between them")
         return list(others.values())
+
+
+def _with_unique(found: VariableEffect, unique: float, margin: float) -> VariableEffect:
+    return replace(
+        found, unique_r2=unique, unique_r2_low=unique - margin, unique_r2_high=unique + margin
+    )
+
+
+def _as_values(texts: np.ndarray) -> np.ndarray:
+    """An operand's numbers or, if it is a word, the places of its values in the alphabet."""
+    with suppress(ValueError):
+        values = texts.astype(float)
+        if np.isfinite(values).all() and determines(levels_of(values), levels_of(texts)):
+            return values
+    return levels_of(texts).astype(float)
+
+
+def _within_limit(operands: np.ndarray, rng: Seed) -> np.ndarray:
+    """Which rows to use. Whole values are dropped at random, so that those left keep recurring."""
+    values = np.unique(operands, return_inverse=True)[1].reshape(operands.shape)
+    turns = shuffles(values.max() + 1, 1, 0 if rng is None else rng)[0][values].max(axis=1)
+    of_cells = np.sort(turns[np.unique(levels_of(*values.T), return_index=True)[1]])
+    return turns < (of_cells[_MOST_CELLS] if len(of_cells) > _MOST_CELLS else np.inf)
 
 
 def _occurs_outside(levels: Levels, folds: np.ndarray) -> np.ndarray:

@@ -100,6 +100,6 @@ VARIABLE_EFFECTS = Metric(
         )
     ],
     keys=text("format", "task", "variable"),
-    version=2,
+    version=3,
     settings=("seed",),
 )

@@ -54,7 +54,7 @@ def test_r2_is_that_of_the_other_cells_means():
 def test_a_sum_is_told_from_a_mix_of_its_operands(seed):
     total, mix = effects(N, B, N + B, FRAME, seed=seed), effects(N, B, FRAME, seed=seed)
     assert total["number"].unique_r2_low > 0.1
-    assert mix["number"].unique_r2 < 0
+    assert mix["number"].unique_r2 == pytest.approx(0, abs=0.003)
     assert min(mix["n"].unique_r2_low, mix["b"].unique_r2_low) > 0.1
 
 
@@ -81,7 +81,7 @@ def test_two_number_lines_look_like_a_sum_but_add_nothing():
 )
 def test_a_code_for_each_cell_is_no_code_for_the_sum(cells, more):
     found = effects(cells, blur=0, **more)["number"]
-    assert found.r2 < 0 and not found.unique_r2 > 0
+    assert found.r2 < 0 and not found.unique_r2_low > 0
 
 
 def test_a_column_that_groups_frames_or_numbers_is_scored_on_new_ones():
