@@ -11,6 +11,7 @@ from .claims.geometry import CLAIMS
 from .claims.training import training_effects
 from .inference.cautions import Caution, for_models
 from .inference.outline import read_models
+from .part_words import parts_in_words
 
 # Column -> its measure, its `among` and its column in `summaries`.
 _MEANS = {
@@ -30,13 +31,20 @@ class Headline:
     training: pl.DataFrame
     accounts: list[Account]
     cautions: list[str]
+    parts: list[str]  # of the code, for each model and format
 
 
 def headline(con: DuckDBPyConnection) -> Headline:
     query = "SELECT model, layer, format, claim FROM claims WHERE NOT applicable"
     inapplicable = set(con.execute(query).fetchall())
+    rows, said = _rows(con), parts_in_words(con)
+    parts = [
+        f"{model} ({format}). {said[model, format, layer]}"
+        for model, format, layer in rows["model", "format", "layer"].rows()
+        if (model, format, layer) in said
+    ]
     return Headline(
-        _rows(con), inapplicable, training_effects(con), accounts(con), cautions_in_words(con)
+        rows, inapplicable, training_effects(con), accounts(con), cautions_in_words(con), parts
     )
 
 

@@ -8,8 +8,7 @@ import polars as pl
 
 from ..inference.outline import Outline
 from ..inference.rows import NOTE_SEPARATOR
-from ..measures.code_features import CODES
-from ..measures.contest import NO_CODE, OF_VARIABLES, TIED, TOO_FEW, WINS
+from ..measures.contest import ENTRANTS, NO_CODE, OF_VARIABLES, TIED, TOO_FEW, UNCONFIRMED, WINS
 from .colours import BLUE, INK, MUTED, ORANGE, RED
 from .figure import Figure, Lineup, Subject, Together
 from .panels import OWNER
@@ -35,15 +34,24 @@ from .parts import (
 )
 from .strips import strips
 
-NO_GAIN = "gain: too few numbers for a fit together with smooth"
-EMPTY_GAIN = "gain: smooth does worse than the mean, so adding to it means little"
+NO_GAIN = "gain: too few numbers for a fit together with local"
 
 _LEAD = ("outcome", "rival", "lead", "lead_low", "lead_high")
 _CELL, _ROW = 62, 28
 _WINNER_COLOURS = dict(
-    zip(CODES, ["#abd1fe", BLUE, "#16297a", RED, "#f5a623", "#068949", "#7c1d56"], strict=True)
-) | {TIED: "#dfe2e6", NO_CODE: "#f6f7f8", OF_VARIABLES: "#efe3d0", TOO_FEW: "#f6f7f8"}
-_LETTERS: dict[str, str] = dict(zip(CODES, "LGSHDCF", strict=True))
+    zip(
+        ENTRANTS,
+        ["#abd1fe", BLUE, "#16297a", RED, "#f5a623", "#068949", "#7c1d56", "#7fd08a"],
+        strict=True,
+    )
+) | {
+    TIED: "#dfe2e6",
+    NO_CODE: "#f6f7f8",
+    OF_VARIABLES: "#efe3d0",
+    TOO_FEW: "#f6f7f8",
+    UNCONFIRMED: "#e6dff0",
+}
+_LETTERS: dict[str, str] = dict(zip(ENTRANTS, "LGSHDCFN", strict=True))
 
 
 def _scores(subject: Subject) -> pl.DataFrame:
@@ -52,13 +60,9 @@ def _scores(subject: Subject) -> pl.DataFrame:
     )
     # A code that no task allows has no column. If none is left, one gives the reason.
     scored = pl.col("r2").is_not_null().any().over("format", "code")
-    rows = rows.filter(scored | (pl.col("code") == CODES[0]))
+    rows = rows.filter(scored | (pl.col("code") == ENTRANTS[0]))
     keys = "model", "layer", "format", "task", "code"
-    notes = (
-        pl.col("note")
-        .str.split(NOTE_SEPARATOR)
-        .list.filter(~pl.element().is_in([NO_GAIN, EMPTY_GAIN]))
-    )
+    notes = pl.col("note").str.split(NOTE_SEPARATOR).list.filter(pl.element() != NO_GAIN)
     note = notes.list.join(NOTE_SEPARATOR).replace("", None)
     return rows.select(*keys, "gain", *_LEAD, value="r2", low="r2_low", high="r2_high", note=note)
 
@@ -68,10 +72,10 @@ def _draw_scores(outline: Outline) -> Panels:
     scale = alt.Scale(
         range=["#f6f8fb", "#8db8f2", "#16297a"], interpolate="lab", domain=[0, 1], clamp=True
     )
-    crowded = f"panel_width && panel_width / length({held('code', CODES)['expr']}) < 38"
+    crowded = f"panel_width && panel_width / length({held('code', ENTRANTS)['expr']}) < 38"
     x = alt.X(
         "code:N",
-        sort=list(CODES),
+        sort=list(ENTRANTS),
         scale=alt.Scale(paddingInner=0.06),
         axis=names_axis(
             title=None,
@@ -95,6 +99,7 @@ def _draw_scores(outline: Outline) -> Panels:
         f" + format(datum.lead, '.2f') + {interval}"
         f" : datum.outcome === '{TIED}' ? datum.code + ' or ' + {rival} + ': {TIED}'"
         f" : datum.outcome === '{OF_VARIABLES}' ? datum.code + ', but {OF_VARIABLES}'"
+        f" : datum.outcome === '{UNCONFIRMED}' ? datum.rival + ' fits best, but is not confirmed'"
         " : datum.outcome"
     )
     layers = [
@@ -110,7 +115,8 @@ def _draw_scores(outline: Outline) -> Panels:
         .mark_text(
             align="left",
             x=alt.expr(
-                "narrow ? 0 : panel_width || " + f"{_CELL} * length({held('code', CODES)['expr']})"
+                "narrow ? 0 : panel_width || "
+                + f"{_CELL} * length({held('code', ENTRANTS)['expr']})"
             ),
             dx=alt.expr("narrow ? 0 : 12"),
             dy=alt.expr("narrow ? 13.5 : 0"),
@@ -134,7 +140,9 @@ def _leaders(subject: Subject) -> pl.DataFrame:
     rows = subject.tables["codes"].filter(model=subject.model.name)
     # Where there was no contest, one row keeps the task's place and the reason.
     unscored = pl.col("r2").is_null().all().over("layer", "format", "task")
-    rows = rows.filter(pl.col("outcome").is_not_null() | (unscored & (pl.col("code") == CODES[0])))
+    rows = rows.filter(
+        pl.col("outcome").is_not_null() | (unscored & (pl.col("code") == ENTRANTS[0]))
+    )
     rows = rows.sort("format", subject.outline.place(), "layer")
     code, note = pl.when(pl.col("r2").is_not_null()).then("code"), pl.when(pl.col("r2").is_null())
     winner, keys = pl.when(outcome=WINS).then("code"), ["model", "layer", "format", "task"]
@@ -145,7 +153,7 @@ def _draw_leaders(outline: Outline) -> Panels:
     legend = key(
         "Best code",
         values=held_in(
-            {name: "winner" if name in CODES else "outcome" for name in _WINNER_COLOURS}
+            {name: "winner" if name in ENTRANTS else "outcome" for name in _WINNER_COLOURS}
         ),
         symbolType="square",
         symbolSize=170,
@@ -164,8 +172,9 @@ def _draw_leaders(outline: Outline) -> Panels:
         )
     )
     ink = alt.expr(readable_on("scale('color', datum.best)"))
+    short = "datum.winner === 'local' ? 'lc' : slice(datum.winner, 0, 2)"  # "lo" is log
     won = with_cell_width(cells, "layer", 46).transform_filter("isValid(datum.winner)")
-    won = won.transform_calculate(name="datum.cell < 35 ? slice(datum.winner, 0, 2) : datum.winner")
+    won = won.transform_calculate(name=f"datum.cell < 35 ? ({short}) : datum.winner")
     layers = [
         cells.mark_rect().encode(
             color=alt.Color("best:N", scale=lookup(_WINNER_COLOURS), legend=legend)
@@ -197,8 +206,8 @@ CODES_FIGURE = Figure(
     "codes",
     title="Which code predicts held-out numbers",
     reading="Each code's features predict the centroids of numbers that were left out of the fit; "
-    "an R² of 0 is no better than the mean. A frame marks a clear winner, and a code that holds a "
-    "simpler one, as smooth holds log, wins only by beating it.",
+    "an R² of 0 is no better than the mean. A frame marks a clear winner; local knows only that "
+    "near numbers are alike, and digits or helix can win only if their own parts are found.",
     reads=("codes",),
     rows=_scores,
     draw=_draw_scores,

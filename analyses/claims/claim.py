@@ -12,13 +12,12 @@ from ..discovery import by_name, declared_in
 from ..inference.columns import TEST, Columns, real, text, with_interval
 from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
-from ..inference.rows import Row
+from ..inference.rows import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Row
 from ..inference.tasks import Task
 from ..measures.checks import Inapplicable, Undefined
 from ..measures.permutation import ALPHA
 from .reasons import INAPPLICABLE, UNMEASURED, Reason
 
-SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
 CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
 SHUFFLED = "with the numbers shuffled"
 

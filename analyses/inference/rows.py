@@ -17,6 +17,7 @@ R2 = -math.inf, 1.0
 UNBOUNDED = -math.inf, math.inf
 
 NOTE_SEPARATOR = "; "
+SUPPORTED, NOT_SUPPORTED, UNDETERMINED = "supported", "not supported", "undetermined"
 
 
 class Row:

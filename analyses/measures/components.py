@@ -27,12 +27,16 @@ class Components:
         self._rows = kept[:, groups].T
         self._sizes = self._rows.sum(axis=0)
         # Pairs are laid out in a block for each two groups, so that all fits share one product.
-        self._pairs = (kept[:, :, None] * kept[:, None]).reshape(len(kept), -1)
+        first, second = np.triu_indices(count)
+        self._pairs = kept[:, first] * kept[:, second] * np.where(first < second, 2, 1)
+        block = np.empty((count, count), np.intp)
+        block[first, second] = block[second, first] = np.arange(len(first))
         within = np.empty_like(groups)
         for group in range(count):
             within[groups == group] = np.arange(np.count_nonzero(groups == group))
-        self._cells = groups[:, None] * count + groups, within[:, None] * size + within
-        self._blocks = np.zeros((count**2, len(kernels), size**2))
+        cell = within[:, None] * size + within
+        self._cells = block[groups][:, groups], np.where(groups[:, None] > groups, cell.T, cell)
+        self._blocks = np.zeros((len(first), len(kernels), size**2))
         for place, kernel in enumerate(kernels):
             self._blocks[:, place][self._cells] = _hollow(kernel)
         self._diagonals = np.array([kernel.diagonal() for kernel in kernels])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .checks import require_at_least
-from .code_features import features_of
+from .code_features import features_of, wave
 from .components import Components
 from .gram import gram_of
 
@@ -13,7 +13,7 @@ LOCAL = "local"
 LEAST_NUMBERS = 8
 
 _NARROWEST = 1.5  # usual gaps; a narrower kernel could not be told from a number's own vector
-_NOISES = np.geomspace(1e-5, 1e3, 33)  # a number's own variance over that of the kernel
+_NOISES = np.geomspace(1e-5, 1e3, 129)  # a number's own variance over that of the kernel
 
 
 def predict_locally(
@@ -36,16 +36,14 @@ def predict_locally(
 def local_kernels(numbers: np.ndarray, cycle: int | None) -> list[np.ndarray]:
     """A line, and Gaussian and exponential kernels of several widths, on n and on log n.
 
-    In a cyclic format, the circle takes the place of the logarithm, and distances are its chords.
+    In a cyclic format, the same on the circle too, where distances are chords.
     """
     ranks = np.argsort(np.argsort(numbers))
     line, log = (
         features_of(code, np.sort(numbers), None, None, False)[ranks] for code in ("linear", "log")
     )
-    if cycle:
-        circle = features_of("circle", numbers, cycle, None, True)
-        return [line @ line.T, *_kernels_on(circle, 2.0)]
-    return [*_kernels_on(line, 2.0), *_kernels_on(log, 3.0)]
+    circle = _kernels_on(wave(numbers, cycle), 2.0) if cycle else []
+    return [*circle, *_kernels_on(line, 2.0), *_kernels_on(log, 3.0)]
 
 
 def _kernels_on(places: np.ndarray, factor: float) -> list[np.ndarray]:
@@ -58,12 +56,23 @@ def _kernels_on(places: np.ndarray, factor: float) -> list[np.ndarray]:
     return [
         places @ places.T,
         *(np.exp(-((apart / width) ** 2) / 2) for width in widths),
-        *(np.exp(-apart / width) for width in widths[::2]),
+        *(np.exp(-apart / width) for width in widths[1::2]),
     ]
 
 
 def precision_of(kernel: np.ndarray, gram: np.ndarray) -> np.ndarray:
     """The inverse of the kernel plus the likeliest amount of noise, with the mean left free."""
+    axes, sizes, _ = _with_noise(kernel, gram)
+    return axes / sizes @ axes.T
+
+
+def noise_beside(kernel: np.ndarray, gram: np.ndarray) -> float:
+    """The likeliest variance of a row's own vector, beside some multiple of the kernel."""
+    return _with_noise(kernel, gram)[2]
+
+
+def _with_noise(kernel: np.ndarray, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Restricted maximum likelihood: the covariance's axes and sizes, and the rows' noise."""
     count = len(kernel)
     kernel = kernel - kernel.mean(axis=0)
     kernel -= kernel.mean(axis=1, keepdims=True)
@@ -72,5 +81,6 @@ def precision_of(kernel: np.ndarray, gram: np.ndarray) -> np.ndarray:
     sizes, axes = np.linalg.eigh(kernel / scale - 1 / count)
     sizes, axes = np.maximum(sizes[1:], 0) + _NOISES[:, None], axes[:, 1:]
     found = np.vecdot(axes, gram @ axes, axis=0)
-    costs = np.log((found / sizes).mean(axis=1)) + np.log(sizes).mean(axis=1)
-    return axes / (scale * sizes[costs.argmin()]) @ axes.T
+    multiples = (found / sizes).mean(axis=1)
+    best = np.argmin(np.log(multiples) + np.log(sizes).mean(axis=1))
+    return axes, scale * sizes[best], float(multiples[best] * _NOISES[best])

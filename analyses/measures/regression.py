@@ -1,4 +1,4 @@
-"""Least squares of vectors on a few features, scored on held-out rows from a Gram matrix alone."""
+"""Regressions on features or a kernel, scored on held-out rows from a Gram matrix alone."""
 
 import math
 from functools import cached_property
@@ -8,6 +8,7 @@ import scipy
 
 from .checks import energy, inner
 from .code_features import is_real, span_of
+from .gram import errors_without_folds
 
 
 class Regression:
@@ -55,12 +56,36 @@ class Regression:
         """(M - I) @ columns."""
         return self.bases @ (self._partners.T @ columns) + self._partners @ (self.bases.T @ columns)
 
-    def product(self, other: "Regression") -> float:
+    def product(self, other: "Regression | KernelRegression") -> float:
         """The trace of the product of the two M - I."""
+        if isinstance(other, KernelRegression):
+            return 2 * float(np.vdot(self.bases, other.form(self._partners)))
         if other not in self._products:
             (u, v), (x, y) = (self.bases, self._partners), (other.bases, other._partners)
             self._products[other] = 2 * float(np.vdot(u.T @ x, v.T @ y) + np.vdot(u.T @ y, v.T @ x))
         return self._products[other]
+
+
+class KernelRegression:
+    """The same for a kernel, given the inverse of the rows' covariance. Here M is formed."""
+
+    def __init__(self, precision: np.ndarray, folds: np.ndarray) -> None:
+        errors = errors_without_folds(precision, folds)
+        self._form = errors.T @ errors - np.eye(len(folds))
+
+    def error(self, gram: np.ndarray) -> np.ndarray:
+        return np.maximum(0, np.linalg.trace(gram) + inner(self._form, gram))
+
+    def form(self, columns: np.ndarray) -> np.ndarray:
+        return self._form @ columns
+
+    def product(self, other: "Regression | KernelRegression") -> float:
+        if isinstance(other, Regression):
+            return other.product(self)
+        return float(np.vdot(self._form, other._form))
+
+
+Predictor = Regression | KernelRegression
 
 
 class Residuals:
@@ -79,7 +104,7 @@ class Residuals:
         trace, freedom = self._gram.trace() - self._fitted.trace(), self._freedom
         return max(0.0, (squares - trace**2 / freedom) / (max(freedom - 1, 1) * (freedom + 2)))
 
-    def margin(self, first: Regression, second: Regression) -> float:
+    def margin(self, first: Predictor, second: Predictor) -> float:
         """Half the 95% interval of the difference of two regressions' errors, under new noise.
 
         The difference is a quadratic form in the rows, so its variance has a closed form: one

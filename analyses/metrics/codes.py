@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from ..charts.contests import CODES_FIGURE, EMPTY_GAIN, NO_GAIN, WINNERS_FIGURE
+from ..charts.contests import CODES_FIGURE, NO_GAIN, WINNERS_FIGURE
 from ..declaration import TASK, Layer, Metric, Record
 from ..inference.balance import even_part
 from ..inference.columns import NUMBERS, count, real, text, with_interval
@@ -16,8 +16,21 @@ from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, note_counts
 from ..measures.checks import Undefined
-from ..measures.code_features import CODES
-from ..measures.contest import LEAST_LEAD, MEAN, OF_VARIABLES, TIED, WINS, Field, field_of
+from ..measures.contest import (
+    ENTRANTS,
+    LEAST_LEAD,
+    MEAN,
+    MOST_NUMBERS,
+    NO_CODE,
+    OF_VARIABLES,
+    SMOOTH_CODES,
+    TOO_FEW,
+    Entrants,
+    Field,
+    entrants_of,
+    field_of,
+    judged_places,
+)
 from ..measures.factors import NUMBER
 from .variable_effects import effect_of
 
@@ -32,27 +45,43 @@ def sample_of(row: Row, task: Task) -> Task:
     return task
 
 
+def judged_sample(row: Row, whole: Task, seed: int) -> Task:
+    task = sample_of(row, whole)
+    if len(task.numbers) > MOST_NUMBERS:
+        row.note(f"a random {MOST_NUMBERS:,} of the numbers are used")
+    return task.on(task.numbers[judged_places(len(task.numbers), seed)])
+
+
+def entrants(task: Task, seed: int) -> Entrants:
+    return entrants_of(task.gram, *_design(task), seed)
+
+
+def has_own_code(task: Task, seed: int) -> bool:
+    """Whether a number that is made of variables clearly has a code beyond theirs."""
+    return effect_of(task, NUMBER, seed).unique_r2_low > LEAST_LEAD
+
+
 def _compute(common: Row, resampling: Resampling, whole: Task) -> list[Row]:
-    task = sample_of(common, whole)
+    task = judged_sample(common, whole, resampling.seed)
     common.put(n_numbers=len(task.numbers))
     with common.attempt():
         return _contest(common, resampling, task)
-    return [common.but(code=code) for code in CODES]
+    return [common.but(code=code) for code in ENTRANTS]
 
 
 def _contest(common: Row, resampling: Resampling, task: Task) -> list[Row]:
-    field = task.derived(_field, resampling.seed)
-    rows = {code: common.but(code=code) for code in CODES}
+    entered = task.derived(entrants, resampling.seed)
+    rows = {code: common.but(code=code) for code in ENTRANTS}
     estimates = {MEAN: constant(0)} | {
-        code: resampling.estimate(LIGHT, rows[code], partial(_r2_of, field, code), task)
-        for code in field.codes
+        code: resampling.estimate(LIGHT, rows[code], partial(_r2_of, entered, code), task)
+        for code in entered.codes
     }
 
     def over_frames(code: str, other: str) -> float:
         low, high = difference_of(estimates[code], estimates[other]).interval()
         return 0 if math.isnan(low) else (high - low) / 2
 
-    found = field.contest(task.gram, over_frames)
+    found = entered.contest(over_frames)
     for code, reason in found.left_out.items():
         rows[code].note(f"{code}: {reason}")
     for code, fit in found.fits.items():
@@ -60,22 +89,27 @@ def _contest(common: Row, resampling: Resampling, task: Task) -> list[Row]:
         rows[code].put_estimate("r2", estimates[code], R2)
         if math.isnan(fit.gain):
             rows[code].note(NO_GAIN)
-        elif fit.gain and found.fits["smooth"].r2 < 0:
-            rows[code].note(EMPTY_GAIN)
-        if field.codes[code].leverage > _MOST_LEVERAGE:
+        if fit.unconfirmed:
+            rows[code].note(f"{code} cannot win: {fit.unconfirmed}")
+    for code, regression in entered.field.codes.items():
+        if regression.leverage > _MOST_LEVERAGE:
             rows[code].note(f"{code} must extrapolate far to some number, which lowers its R²")
     outcome = found.outcome
-    if outcome in (WINS, TIED) and task.is_mixed:
-        unique = effect_of(task, NUMBER, resampling.seed).unique_r2_low
-        outcome = outcome if unique > LEAST_LEAD else OF_VARIABLES
+    # Near sums share operands, so no smooth code of theirs can be told from a mix of those.
+    if outcome not in (NO_CODE, TOO_FEW) and task.is_mixed:
+        is_own = found.leader not in SMOOTH_CODES and task.derived(has_own_code, resampling.seed)
+        outcome = outcome if is_own else OF_VARIABLES
     rows[found.leader].put(outcome=outcome, rival=found.rival, lead=found.lead)
     rows[found.leader].put(lead_low=found.lead_low, lead_high=found.lead_high)
     return list(rows.values())
 
 
+def _design(task: Task) -> tuple[np.ndarray, int | None, np.ndarray | None, bool]:
+    return task.numbers, task.cycle, _token_counts(task), any(task.names) or bool(task.cycle)
+
+
 def _field(task: Task, seed: int) -> Field:
-    named = any(task.names) or bool(task.cycle)
-    return field_of(task.numbers, task.cycle, _token_counts(task), named, seed)
+    return field_of(*_design(task), seed)
 
 
 def _untried(layer: Layer, resampling: Resampling) -> pl.DataFrame:
@@ -85,18 +119,18 @@ def _untried(layer: Layer, resampling: Resampling) -> pl.DataFrame:
         fields = []
         for task in tasks:
             with suppress(Undefined):
-                fields.append(sample_of(Row(), task).derived(_field, resampling.seed))
+                fields.append(_field(judged_sample(Row(), task, resampling.seed), resampling.seed))
         untried = {code for field in fields for code in field.too_large}
-        rows += [(format, code) for code in sorted(untried.difference(*(f.codes for f in fields)))]
+        rows += [(format, c) for c in sorted(untried) if all(c in f.left_out for f in fields)]
     return pl.DataFrame(rows, text("format", "code"), orient="row")
 
 
-def _r2_of(field: Field, code: str, task: Task) -> np.ndarray:
-    return task.derived(_r2, field)[code]
+def _r2_of(entered: Entrants, code: str, task: Task) -> np.ndarray:
+    return task.derived(_r2, entered)[code]
 
 
-def _r2(task: Task, field: Field) -> dict[str, np.ndarray]:
-    return field.r2(task.gram)
+def _r2(task: Task, entered: Entrants) -> dict[str, np.ndarray]:
+    return entered.r2(task.gram)
 
 
 def _token_counts(task: Task) -> np.ndarray | None:
@@ -119,7 +153,7 @@ CODES_TABLE = Metric(
     _compute,
     [CODES_FIGURE, WINNERS_FIGURE],
     keys=text("code"),
-    version=2,
+    version=3,
     settings=("seed", "nulls_everywhere"),
 )
-UNTRIED = Record("untried_codes", _untried, settings=("seed",))
+UNTRIED = Record("untried_codes", _untried, version=2, settings=("seed",))

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..inference.cautions import KINDS
 from ..inference.rows import NOTE_SEPARATOR
-from ..measures.contest import MEAN, TIED, WINS
+from ..measures.contest import MEAN, TIED, UNCONFIRMED, WINS
 
 
 class LayerContest(NamedTuple):
@@ -56,6 +56,8 @@ def _undecided(leaders: list[dict[str, Any]]) -> str:
         reason = row["outcome"] or _without_cautions(row["note"])
         if reason == TIED:
             reason = f"{' and '.join(sorted(map(_called, [row['code'], row['rival']])))} are {TIED}"
+        elif reason == UNCONFIRMED:
+            reason = f"{row['rival']} fits best, but its own parts are not confirmed"
         reasons[reason] += 1
     return " ".join(
         f"{reason[0].upper()}{reason[1:]}{_in(count, len(leaders))}."

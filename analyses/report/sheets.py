@@ -11,6 +11,7 @@ from ..causal.words import Account, accounts, rows_by, unread_paper_layer
 from ..claims.training import training_effects
 from ..inference.cautions import Caution, in_words
 from ..inference.outline import Model
+from ..part_words import parts_in_words
 from . import published
 from .contests import LayerContest, contests
 from .findings import ClaimInWords, findings, sentence
@@ -29,6 +30,7 @@ class Sheet:
     without_interval: bool  # some verdict
     contests: list[LayerContest]
     untried_codes: list[str]
+    parts: str | None
     accounts: list[Account]
     published: Replication | None
     published_answers: Replication | None
@@ -43,7 +45,7 @@ def sheets(
     reasons = rows_by(con, "claim_effects", *place, "claim")
     causal = rows_by(con, "causal_claims", "model", "format")
     untried = rows_by(con, "untried_codes", *place)
-    best, sources = contests(con), published.sources(con)
+    best, parts, sources = contests(con), parts_in_words(con), published.sources(con)
     training: dict[tuple, list[dict[str, Any]]] = defaultdict(list)
     for row in training_effects(con).fill_nan(None).to_dicts():
         training[row["model"], row["format"]].append(row)
@@ -71,6 +73,7 @@ def sheets(
             ),
             best.get(key, []),
             [row["code"] for row in untried[shown]],
+            parts.get(shown),
             asked[key],
             geometry,
             published.of_answers(con, model, sources.get(model.name)) if asked[key] else None,

@@ -68,9 +68,20 @@ def _print_accounts(accounts: list[Account]) -> None:
     if accounts:
         print("Does the model use the number?\n")
     for account in accounts:
-        line = f"{account.model}, {account.question} ({account.format}). {account.text}"
-        printable = "".join(c if c.isprintable() else " " for c in line)
-        print(textwrap.fill(printable, 100, subsequent_indent="    "), flush=True)
+        _print_wrapped(f"{account.model}, {account.question} ({account.format}). {account.text}")
+
+
+def _print_parts(lines: list[str]) -> None:
+    if lines:
+        print("In what code?\n")
+        for line in lines:
+            _print_wrapped(line)
+        print(flush=True)
+
+
+def _print_wrapped(line: str) -> None:
+    printable = "".join(c if c.isprintable() else " " for c in line)
+    print(textwrap.fill(printable, 100, subsequent_indent="    "), flush=True)
 
 
 def print_headline(analysis: Analysis, output_format: str) -> None:
@@ -81,6 +92,7 @@ def print_headline(analysis: Analysis, output_format: str) -> None:
     if output_format == "table":
         if len(headline.rows):
             _print_tables(headline)
+        _print_parts(headline.parts)
         _print_accounts(headline.accounts)
     elif headline.rows.is_empty():  # a study of questions alone
         behaviour = analysis.tables["behaviour"]

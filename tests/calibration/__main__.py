@@ -7,7 +7,7 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from numgeom.analyses.claims.claim import NOT_SUPPORTED, SUPPORTED
-from tests.calibration import rates
+from tests.calibration import contest, rates
 from tests.calibration.designs import DESIGNS
 from tests.calibration.worlds import CLAIMS, WORLDS, truth
 
@@ -68,6 +68,7 @@ def main(seeds="60", *designs):
             for claim, (a, b) in found.items()
             if rates.exceeds(b - a, b, 1 - rates.LEAST_COVERAGE, 0.01)
         ]
+    faults += [] if designs else contest.tables(max(seeds // 3, 1))
     print("", *faults, sep="\n")
     return bool(faults)
 

@@ -37,19 +37,26 @@ def oracle_r2(x, y, seed=0):
 
 
 @pytest.mark.parametrize("design", ["digits", "hundred", "log-spaced", "negative"])
-def test_scores_and_gains_are_those_of_refitting_each_fold(design):
+def test_scores_are_those_of_refitting_each_fold(design):
     numbers, rng = DESIGNS[design], np.random.default_rng(0)
     y = planted_code(rng, "log", numbers, width=12)
     fits = codes(y, numbers, rng=3).fits
     assert {"linear", "log", "smooth"} <= set(fits)
-    smooth = features("smooth", numbers)
-    for code in set(fits) - {"surface"}:
+    for code in set(fits) - {"surface", "local"}:
         assert fits[code].r2 == pytest.approx(oracle_r2(features(code, numbers), y, 3), rel=1e-6)
     if design == "hundred":
-        both = np.hstack([smooth, features("helix", numbers)])
-        assert fits["helix"].gain == pytest.approx(oracle_r2(both, y, 3) - fits["smooth"].r2)
         assert [fits[code].n_features for code in ("smooth", "helix", "digits")] == [4, 8, 18]
-    assert fits["log"].gain == 0
+    assert fits["local"].gain == 0
+
+
+def test_a_gain_is_what_a_code_adds_to_the_local_one():
+    rng = np.random.default_rng(0)
+    parity = (HUNDRED % 2 - 0.5)[:, None] * noise(rng, 1)
+    y = planted_code(rng, "log", HUNDRED) + parity
+    fits = codes(y, HUNDRED).fits
+    both = oracle_r2(np.column_stack([features(c, HUNDRED) for c in ("log", "helix")]), y)
+    assert fits["helix"].gain == pytest.approx(both - fits["local"].r2, abs=0.005)
+    assert fits["helix"].gain > 0.15 and abs(fits["log"].gain) < 0.005
 
 
 def test_a_digit_that_only_a_held_out_number_has_gets_no_weight():
@@ -75,13 +82,21 @@ def test_surface_counts_tokens_digits_and_trailing_zeros():
 @pytest.mark.parametrize(
     ("code", "design"),
     [(code, design) for code in ("linear", "log") for design in DESIGNS]
-    + [(c, d) for c in ("smooth", "helix", "digits") for d in ("hundred", "negative", "fractions")],
+    + [(c, d) for c in ("smooth", "helix", "digits") for d in ("hundred", "negative")]
+    + [("smooth", "fractions"), ("digits", "fractions")],
 )
 def test_a_planted_code_wins(code, design, token_noise):
     numbers = DESIGNS[design]
     found = codes(planted_code(np.random.default_rng(0), code, numbers, token_noise), numbers)
     assert found.winner == code
     assert found.lead_low > 0
+
+
+def test_a_helix_that_does_not_come_round_is_only_a_smooth_curve():
+    numbers = DESIGNS["fractions"]  # below 3
+    found = codes(planted_code(np.random.default_rng(0), "helix", numbers), numbers)
+    assert found.winner == "local"
+    assert found.fits["helix"].unconfirmed == "none of its circles is confirmed"
 
 
 @pytest.mark.parametrize("cycle", [7, 12])
@@ -120,7 +135,7 @@ def test_too_few_numbers_give_scores_but_no_winner():
 
 
 @pytest.mark.parametrize("width", [4, 64])
-@pytest.mark.parametrize(("count", "rival"), [(9, "linear"), (30, "helix")])
+@pytest.mark.parametrize(("count", "rival"), [(9, "linear"), (30, "linear")])
 def test_the_interval_of_a_lead_covers_its_mean(count, rival, width):
     numbers, rng = np.arange(1.0, count + 1), np.random.default_rng(0)
     code = planted_code(rng, "log", numbers, 0, width)
