@@ -71,7 +71,7 @@ class Anatomy:
     def local_kernel(self, gram: np.ndarray) -> np.ndarray:
         """The neighbourhood that fits best on its own."""
         components, owners = self._fit
-        return components.combined(components.weights(gram, np.count_nonzero(owners == 0), 1)[0])
+        return components.combined(components.weights(gram, int(np.sum(owners == 0)), 1)[0])
 
     def parts(self, gram: np.ndarray) -> dict[str, Part]:
         components, owners = self._fit
@@ -234,7 +234,7 @@ def _surface(numbers: np.ndarray, named: bool) -> Iterator[_Candidate]:
         )
     lengths = np.floor(np.log10(np.maximum(abs(numbers), 1)))
     if not named and np.count_nonzero(one_hot(lengths).sum(axis=0) >= _LEAST_REPEATS) >= 2:
-        cuts = np.flatnonzero(np.diff(lengths))
+        cuts = np.flatnonzero(np.diff(lengths)).tolist()
         # In a code of digits, 9 | 10 is a step too, but no greater than 19 | 20.
         rivals = np.setdiff1d(np.flatnonzero(np.diff(abs(numbers) // 10**lengths)), cuts)
         rivals = rivals[lengths[rivals] > 0]

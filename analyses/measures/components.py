@@ -85,7 +85,7 @@ class Components:
         return (self._rows * (matrix @ self._rows - matrix.diagonal()[:, None])).T
 
     def _variance(self, matrix: np.ndarray) -> np.ndarray:
-        mean = np.vecdot(self._rows, matrix @ self._rows, axis=0) / self._sizes
+        mean = np.vecdot(self._rows.T, self._rows.T @ matrix) / self._sizes
         return (matrix.diagonal() @ self._rows - mean) / (self._sizes - 1)
 
     def _products(self, blocks: np.ndarray, sums: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class Background:
         """The variance along each feature, or each run of several, over that which is expected."""
         along = self.precision @ features
         found, expected = (
-            np.vecdot(along, other, axis=0).reshape(-1, together).sum(axis=1)
+            np.vecdot(along.T, other.T).reshape(-1, together).sum(axis=1)
             for other in (self.gram @ along, features)
         )
         return found / np.maximum(expected, 1e-6 * self.precision.diagonal().mean())

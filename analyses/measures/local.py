@@ -80,7 +80,7 @@ def _with_noise(kernel: np.ndarray, gram: np.ndarray) -> tuple[np.ndarray, np.nd
     # Lowering the constant direction puts it first, where it is dropped.
     sizes, axes = np.linalg.eigh(kernel / scale - 1 / count)
     sizes, axes = np.maximum(sizes[1:], 0) + _NOISES[:, None], axes[:, 1:]
-    found = np.vecdot(axes, gram @ axes, axis=0)
+    found = np.vecdot(axes.T, axes.T @ gram)
     multiples = (found / sizes).mean(axis=1)
     best = np.argmin(np.log(multiples) + np.log(sizes).mean(axis=1))
     return axes, scale * sizes[best], float(multiples[best] * _NOISES[best])
