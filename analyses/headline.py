@@ -1,13 +1,15 @@
 """The few numbers by which a model is quoted."""
 
+import json
 from dataclasses import dataclass
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
-from .causal.words import Account, accounts, unread_paper_layers
+from .causal.words import Account, accounts, rows_by, unread_paper_layers
 from .claims.geometry import CLAIMS
+from .claims.reasons import RESTS_ON_ONE
 from .claims.training import training_effects
 from .inference.cautions import Caution, for_models
 from .inference.outline import read_models
@@ -28,6 +30,7 @@ _MEANS = {
 class Headline:
     rows: pl.DataFrame
     inapplicable: set[tuple[str, int, str, str]]  # model, layer, format, claim
+    remarks: list[str]  # what the verdicts leave unsaid
     training: pl.DataFrame
     accounts: list[Account]
     cautions: list[str]
@@ -44,8 +47,27 @@ def headline(con: DuckDBPyConnection) -> Headline:
         if (model, format, layer) in said
     ]
     return Headline(
-        rows, inapplicable, training_effects(con), accounts(con), cautions_in_words(con), parts
+        rows,
+        inapplicable,
+        _remarks(con),
+        training_effects(con),
+        accounts(con),
+        cautions_in_words(con),
+        parts,
     )
+
+
+def _remarks(con: DuckDBPyConnection) -> list[str]:
+    """A private part of the code, and a verdict that turns on one number."""
+    stored, found = rows_by(con, "claim_effects", "model", "layer"), []
+    for model in read_models(con):
+        for row in stored[model.name, model.layer]:
+            said = json.loads(row.get("remarks") or "[]")
+            if row.get("reason") and (reason := json.loads(row["reason"]))[0] == RESTS_ON_ONE.code:
+                said.insert(0, reason)
+            if text := " ".join(CLAIMS[row["claim"]].sentence(*remark) for remark in said):
+                found.append(f"{model.name}, {row['claim']} ({row['format']}). {text}")
+    return found
 
 
 def cautions_in_words(con: DuckDBPyConnection) -> list[str]:

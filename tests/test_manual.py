@@ -157,5 +157,12 @@ def test_the_atlass_causal_verdicts_are_the_models(causal_reference_warehouse):
 def test_the_default_studys_verdicts_are_those_of_the_first_release(home):
     then = pl.read_csv(ROOT / "tests/data/claims-0.1.0.csv")
     now = Warehouse(home / "warehouse/default").sql("FROM claims").select(then.columns)
+    # These have been corrected since: `compressed` whole, and the rules that withhold support.
+    then, now = (rows.filter(pl.col("claim") != "compressed") for rows in (then, now))
+    changed = now["verdict"] != then["verdict"]
+    assert set(
+        zip(then["verdict"].filter(changed), now["verdict"].filter(changed), strict=True)
+    ) <= {("supported", "undetermined")}
+    then, now = then.drop("verdict"), now.drop("verdict")
     # Another processor's rounding can swap two ranks, which moves a mean of correlations by 1e-4.
     assert_frame_equal(now, then, check_dtypes=False, abs_tol=1e-3)

@@ -15,8 +15,8 @@ from ..inference.resampling import Resampling
 from ..inference.rows import NOT_SUPPORTED, SUPPORTED, UNDETERMINED, Row
 from ..inference.tasks import Task
 from ..measures.checks import Inapplicable, Undefined
-from ..measures.permutation import ALPHA
-from .reasons import INAPPLICABLE, UNMEASURED, Reason
+from ..measures.permutation import ALPHA, Statistic
+from .reasons import COMMON_REASONS, INAPPLICABLE, UNMEASURED, Reason
 
 CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
 SHUFFLED = "with the numbers shuffled"
@@ -46,6 +46,15 @@ class Judgement(Row):
     effect: Estimate | None = None
     reason: tuple[str, dict[str, Any]] | None = None  # the code and details of the deciding one
     caveat: tuple[str, dict[str, Any]] | None = None  # likewise, of a doubt on any support
+
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**values)
+        self.remarks: list[tuple[str, dict[str, Any]]] = []  # likewise, whatever the verdict
+        self.tests: dict[str, Statistic] = {}  # by name, for the correction over layers
+
+    def remark(self, reason: Reason, **details: Any) -> None:
+        self.note(reason.note.format(**details))
+        self.remarks.append((reason.code, details))
 
     def decide(self, verdict: str, reason: Reason, **details: Any) -> None:
         """Give this verdict, whatever the effect size says."""
@@ -134,6 +143,11 @@ class Claim(BaseClaim):
     paper: PaperStatistic | None = None
     rests_on: Premise | None = None
     reasons: tuple[Reason, ...] = ()  # those of its own that `judge` may give
+
+    def sentence(self, code: str, details: dict[str, Any]) -> str:
+        """For a reason, a caveat or a remark, as a row keeps it."""
+        known = [*COMMON_REASONS, *self.reasons, *([self.rests_on.reason] if self.rests_on else [])]
+        return {reason.code: reason for reason in known}[code].sentence.format(**details)
 
 
 _Kind = TypeVar("_Kind", bound=BaseClaim)

@@ -39,6 +39,7 @@ from .claim import (
 from .geometry import CLAIMS
 
 _MOST_BASELINES = 4
+_WITHOUT_ONE = "#c2570c"
 _CELLS = {  # a verdict's colour and sign
     SUPPORTED: (BLUE, "+"),
     NOT_SUPPORTED: ("#f5b66b", "−"),
@@ -49,15 +50,16 @@ _SIZES = ["effect_size", "effect_size_low", "effect_size_high", "threshold"]
 _SIZE_TIPS = [f"{column}:Q" for column in _SIZES]
 # The interval may lie clear of the threshold, and then only p explains the verdict.
 _UNTOLD = f"datum.shown === '{CANNOT_TELL}' && datum.p > {ALPHA}"
-_HAS_RANGE = pl.coalesce("^effect_size_min$", None).is_not_null()  # 0.1.0 lacks the column
+# Tables of earlier releases lack these columns.
+_HAS_RANGE = pl.coalesce("^effect_size_min$", None).is_not_null()
+_HAS_WITHOUT = pl.coalesce("^without_one_low$", None).is_not_null()
+_LATER = pl.col("^(effect_size_(min|max)|without_one_(low|high)|p_layers)$")
 
 
 def _claims_rows(subject: Subject) -> pl.DataFrame:
     rows = _with_statements(subject.beside("claims")).with_columns(note=_caption_note())
     effects = dot_rows(rows, "Effect size", "effect_size", "claim", "q")
-    verdicts = rows.select(
-        *KEYS, "claim", "verdict", "shown", "p", pl.col("^effect_size_(min|max)$")
-    )
+    verdicts = rows.select(*KEYS, "claim", "verdict", "shown", "p", _LATER)
     thresholds = dot_rows(
         rows.filter(OWN).with_columns(series=pl.lit(THRESHOLD)),
         "Effect size",
@@ -81,7 +83,7 @@ def _caption_note() -> pl.Expr:
 def _verdicts_rows(subject: Subject) -> pl.DataFrame:
     rows = _with_statements(subject.with_relatives("claims"))
     rows = rows.sort(pl.col("model") != subject.model.name, "model", maintain_order=True)
-    values = ["claim", "verdict", *_SIZES, "p", "q", "shown"]
+    values = ["claim", "verdict", *_SIZES, "p", "q", "^p_layers$", "shown"]
     return rows.select(
         "model", "layer", "format", *values, remark="note", note=pl.lit(None, pl.String)
     )
@@ -112,7 +114,9 @@ def _draw_claims(outline: Outline) -> Panels:
         )
         .encode(y=alt.Y("claim:N", sort=None), text="said:N")
     )
-    panel = dots("claim", claims_axis(grid=True), floor=-1, test="p") + _ranges("claim") + verdicts
+    panel = (
+        dots("claim", claims_axis(grid=True), floor=-1, test="p") + _ranges("claim", 9) + verdicts
+    )
     return narrowable(
         panel_for_each("measure", panel.properties(width=520, height=alt.Step(38)), 520, 1),
         195,
@@ -133,15 +137,29 @@ def _draw_claims_of_models(lineup: Lineup, rows: pl.DataFrame) -> Panels:
         .mark_text(align="left", x="width", dx=6, fontSize=11.5, fontWeight=weight)
         .encode(y=alt.Y("row:N", sort=None), text="said:N")
     )
-    panel = dots("row", model_axis(grid=True), floor=-1) + _ranges("row") + verdicts
+    panel = dots("row", model_axis(grid=True), floor=-1) + _ranges("row", 7) + verdicts
     panel = panel.properties(width=480, height=alt.Step(19))
     chart = panel_for_each("claim", panel, 480, 1, footer="Effect size", options={"spacing": 8})
     return narrowable(chart, 150, 130, 0.8)
 
 
-def _ranges(by: str) -> alt.Chart:
-    """A pale band from the least effect size of any task to the greatest."""
-    return (
+def _ranges(by: str, below: int) -> alt.LayerChart:
+    """A pale band over the tasks' effect sizes, and below it a line over those without a number."""
+    without_one = (
+        marks()
+        .transform_filter(f"{IS_OWN} && isValid(datum.without_one_low)")
+        .transform_calculate(
+            value_drawn="max(datum.without_one_low, -1)", end="max(datum.without_one_high, -1)"
+        )
+        .mark_rule(color=_WITHOUT_ONE, strokeWidth=2.5, strokeCap="round", yOffset=below)
+        .encode(
+            y=alt.Y(f"{by}:N", sort=None),
+            x="value_drawn:Q",
+            x2="end:Q",
+            tooltip=tooltip("without_one_low:Q", "without_one_high:Q"),
+        )
+    )
+    return without_one + (
         marks()
         .transform_filter(f"{IS_OWN} && isValid(datum.effect_size_min)")
         .transform_calculate(
@@ -154,7 +172,7 @@ def _ranges(by: str) -> alt.Chart:
 
 def _draw_verdicts(outline: Outline) -> Panels:
     colours, signs = ({name: look[i] for name, look in _CELLS.items()} for i in (0, 1))
-    tips = tooltip("model", "layer", "claim", "verdict", *_SIZE_TIPS, "p:Q", "remark")
+    tips = tooltip("model", "layer", "claim", "verdict", *_SIZE_TIPS, "p:Q", "p_layers:Q", "remark")
     cells = marks().encode(tooltip=tips)
     legend = key(
         None, values=held("shown", colours), orient="top", symbolType="square", symbolSize=150
@@ -234,8 +252,8 @@ FIGURES = [
         "verdicts",
         title="Verdicts across layers",
         reading="Each cell is the verdict on one claim at one layer: + is supported, − is not, "
-        "and ? cannot be told. A verdict rests on the effect size's interval and, where the claim "
-        "has a permutation test, on its uncorrected p.",
+        "and ? cannot be told. Among many layers one may pass by luck, so + needs a p that is "
+        "corrected for the layers, except in the paper layer, which is fixed in advance.",
         hints=[
             (pl.col("layer") == 0, "What already holds at layer 0 needs no context."),
             (pl.col("model").n_unique() > 1, "What holds in a random twin too needs no training."),
@@ -262,9 +280,14 @@ FIGURES = [
         "claims",
         title="Effect size of each claim",
         reading="The circle is a claim's effect size, and the bar its threshold. The claim is "
-        "supported when the 95% interval lies right of the bar and any permutation test has p ≤ "
-        "0.05, uncorrected, and not supported when the interval lies left of it.",
-        hints=[*DOT_HINTS, (_HAS_RANGE, "A pale band is the range over tasks, or pairs of tasks.")],
+        "supported when the 95% interval lies right of the bar and its tests pass, which outside "
+        "the paper layer are corrected for the layers. It is not supported when the interval lies "
+        "left of the bar.",
+        hints=[
+            *DOT_HINTS,
+            (_HAS_RANGE, "A pale band is the range over tasks, or pairs of tasks."),
+            (_HAS_WITHOUT, "An orange line is the range with one number left out."),
+        ],
         reads=("claims",),
         rows=_claims_rows,
         draw=_draw_claims,

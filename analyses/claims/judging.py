@@ -14,7 +14,9 @@ from ..inference.rows import Row
 from ..inference.tasks import Task, item_centred
 from ..measures.checks import Inapplicable, Undefined
 from ..measures.permutation import ALPHA, Statistic, shuffles_in_step
+from ..measures.without_one import WithoutOne, mean_without_one
 from .claim import UNDETERMINED, Group, Judgement, verdict
+from .numbers import leave_out_numbers, refitted
 from .samples import fair_sample
 
 LEAST_CEILING = 0.1
@@ -49,12 +51,18 @@ def in_step(
     return each(row, cases, lambda case: measure(case[0], *case[1]))
 
 
-def pooled_test(row: Row, tests: Sequence[Statistic], null: str | None) -> float:
+def mean_test(tests: Sequence[Statistic]) -> Statistic:
+    """Of tests whose draws are in step."""
+    draws = np.mean([test.null for test in tests], axis=0)
+    return Statistic(fmean(test.value for test in tests), draws, "greater")
+
+
+def pooled_test(row: Judgement, tests: Sequence[Statistic], null: str | None) -> float:
     """Test the mean over tasks."""
     if not all(len(test.null) for test in tests):
         return math.nan
-    value, draws = fmean(t.value for t in tests), np.mean([t.null for t in tests], axis=0)
-    row.put_test(Statistic(value, draws, "greater"), null)
+    row.tests["p"] = mean_test(tests)
+    row.put_test(row.tests["p"], null)
     return row.values["p"]
 
 
@@ -98,16 +106,27 @@ def against_shuffles(
     measure: Callable[..., np.ndarray],
     null: Callable[..., np.ndarray],
     bounds: tuple[float, float],
-) -> None:
-    """`measure(*tasks)` is its own effect size, and `null(orders, *tasks)` that in each order."""
+    without: Callable[..., np.ndarray] | None = None,
+) -> Sequence[Group]:
+    """`measure(*tasks)` is its own effect size, and `null(orders, *tasks)` that in each order.
 
-    def of_group(orders: np.ndarray, *tasks: Task) -> tuple[Estimate, Statistic]:
+    `without(*tasks)` is a quick way to it with each number left out. Gives the groups that count.
+    """
+
+    def of_group(orders: np.ndarray, *tasks: Task) -> tuple[Group, Estimate, Statistic]:
         estimate = resampling.estimate(LIGHT, row, measure, *tasks)
-        return estimate, Statistic(estimate.value, null(orders, *tasks), "greater")
+        return tasks, estimate, Statistic(estimate.value, null(orders, *tasks), "greater")
 
-    estimates, tests = zip(*in_step(row, groups, resampling, of_group), strict=True)
+    def without_one() -> WithoutOne:
+        values = without or partial(refitted, measure)
+        cases = zip(groups, estimates, strict=True)
+        return mean_without_one([WithoutOne(g[0].numbers, e.value, values(*g)) for g, e in cases])
+
+    groups, estimates, tests = zip(*in_step(row, groups, resampling, of_group), strict=True)
     row.put_estimate("control", mean_of(estimates), bounds)
     judge(row, mean_of(estimates), estimates, bounds, pooled_test(row, tests, "null_control"))
+    leave_out_numbers(row, without_one)
+    return groups
 
 
 def share_of_ceiling(
@@ -116,19 +135,37 @@ def share_of_ceiling(
     resampling: Resampling,
     measure: Callable[[Task, Task], np.ndarray],
     bounds: tuple[float, float],
-) -> tuple[Estimate, list[Estimate]]:
-    """Pooled, and for each pair of tasks that has a ceiling."""
+) -> tuple[Estimate, list[Estimate], Sequence[Group]]:
+    """Pooled, and for each pair of tasks that has a ceiling; then the pairs that count."""
 
     estimate = cache(partial(resampling.estimate, LIGHT, row, measure))
 
-    def of_group(pair: Group) -> tuple[Estimate, Estimate]:
+    def of_group(pair: Group) -> tuple[Group, tuple[Estimate, Estimate]]:
         task, other = item_centred(row, *pair)
-        return estimate(task, other), estimate(other, other)
+        return (task, other), (estimate(task, other), estimate(other, other))
 
-    pairs = each(row, groups, of_group)
-    between, within = map(mean_of, zip(*pairs, strict=True))
+    pairs, found = zip(*each(row, groups, of_group), strict=True)
+    between, within = map(mean_of, zip(*found, strict=True))
     row.put_estimate("control", between, bounds)
     row.put(ceiling=within.value)
     if within.value < LEAST_CEILING:
         raise Undefined(f"the ceiling is below {LEAST_CEILING}")
-    return ratio_of(between, within), [ratio_of(*p) for p in pairs if p[1].value >= LEAST_CEILING]
+    shares = [ratio_of(*sides) for sides in found if sides[1].value >= LEAST_CEILING]
+    return ratio_of(between, within), shares, pairs
+
+
+def share_without_one(
+    pairs: Sequence[Group],
+    measure: Callable[[Task, Task], np.ndarray],
+    without: Callable[[Task, Task], np.ndarray],
+) -> WithoutOne:
+    """The pooled share of the ceiling. A ceiling that vanishes counts as the least that serves."""
+
+    @cache
+    def of_tasks(task: Task, other: Task) -> WithoutOne:
+        return WithoutOne(task.numbers, float(measure(task, other)), without(task, other))
+
+    between = mean_without_one([of_tasks(task, other) for task, other in pairs])
+    within = mean_without_one([of_tasks(other, other) for _, other in pairs])
+    shares = between.values / np.maximum(within.values, LEAST_CEILING)
+    return WithoutOne(between.numbers, between.whole / within.whole, shares)

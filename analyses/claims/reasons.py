@@ -18,5 +18,16 @@ class Reason(NamedTuple):
 LACKS_TASKS = Reason("lacks_tasks", "needs {what}", "This design cannot test it: it needs {what}.")
 INAPPLICABLE = Reason("inapplicable", "{why}", "This design cannot test it ({why}).")
 UNMEASURED = Reason("unmeasured", "{why}", "It could not be measured ({why}).")
+RESTS_ON_ONE = Reason(
+    "rests_on_one",
+    "it rests on the number {number}, without which the effect is {size}",
+    "It rests on the number {number}: without it, the effect is {size}.",
+)
+HIDDEN_BY_ONE = Reason(
+    "hidden_by_one",
+    "without the number {number}, the effect is {size}",
+    "Without the number {number}, the effect reaches the threshold: it is {size}.",
+)
+LUCK = Reason("luck", "{test}, {p}", "The effect is large enough, but {test} it may be luck ({p}).")
 # Any claim may give these. Others are declared with the claim that gives them.
-COMMON_REASONS = (LACKS_TASKS, INAPPLICABLE, UNMEASURED)
+COMMON_REASONS = (LACKS_TASKS, INAPPLICABLE, UNMEASURED, RESTS_ON_ONE, HIDDEN_BY_ONE, LUCK)

@@ -8,8 +8,8 @@ from duckdb import DuckDBPyConnection
 from ...sql.summaries import SUMMARIES
 from ..declaration import LAYER, Layer, Metric, Record
 from ..inference.cautions import KINDS, few
-from ..inference.columns import text
-from ..inference.outline import place_in
+from ..inference.columns import real, text
+from ..inference.outline import place_in, read_models
 from ..inference.resampling import RESAMPLING, Resampling
 from ..inference.rows import NOTE_SEPARATOR, Row
 from ..inference.variables import MIXED
@@ -29,10 +29,12 @@ from .claim import (
 )
 from .figures import FIGURES
 from .geometry import CLAIMS
+from .layers import over_layers
 from .reasons import LACKS_TASKS
 from .samples import distinct_tasks
 
 _CAUTION_CODES = {kind.note: code for code, kind in KINDS.items()}
+_MOST_STORED_DRAWS = 999
 
 
 def judgements(layer: Layer, format: str, resampling: Resampling) -> list[Judgement]:
@@ -68,6 +70,8 @@ def _judge(row: Judgement, claim: Claim, groups: list[Group], resampling: Resamp
     try:
         claim.judge(row, groups, resampling)
     except Undefined as error:
+        if row.values["verdict"] == SUPPORTED:  # but a check that support needs could not be made
+            row.put(verdict=UNDETERMINED)
         row.give_up(error)
 
 
@@ -80,20 +84,32 @@ def _effects(layer: Layer, resampling: Resampling) -> pl.DataFrame:
     """What the public table has no columns for.
 
     `replicates` is the effect size with each group of frames left out, for the contrasts.
-    `reason` and `caveat` are a code with its details, for the report. All three are JSON.
+    `reason` and `caveat` are a code with its details, and `remarks` a list of such, for the
+    report. All four are JSON.
     """
     rows = []
     for row in _compute(Row(), resampling, layer):
         found = row.effect and row.effect.replicates
         replicates = {key: values.tolist() for key, values in (found or {}).items()}
-        stored = [
-            json.dumps(part) if part else None for part in (replicates, row.reason, row.caveat)
-        ]
+        parts = replicates, row.reason, row.caveat, row.remarks
+        stored = [json.dumps(part) if part else None for part in parts]
         notes = dict.fromkeys([*row.notes, *layer.notes_on(TABLE.name, row.values)])
         cautions = [_CAUTION_CODES[note] for note in notes if note in _CAUTION_CODES]
         rows.append((row.values["format"], row.values["claim"], *stored, cautions))
-    schema = text("format", "claim", "replicates", "reason", "caveat")
+    schema = text("format", "claim", "replicates", "reason", "caveat", "remarks")
     return pl.DataFrame(rows, schema | {"cautions": pl.List(pl.String)}, orient="row")
+
+
+def _tests(layer: Layer, resampling: Resampling) -> pl.DataFrame:
+    """Each test's value and draws, which the correction over layers needs."""
+    rows = [
+        (row.values["format"], row.values["claim"], name, test.value, draws.tolist())
+        for row in _compute(Row(), resampling, layer)
+        for name, test in row.tests.items()
+        for draws in [test.null[:_MOST_STORED_DRAWS]]
+    ]
+    schema = text("format", "claim", "test") | real("value") | {"null": pl.List(pl.Float64)}
+    return pl.DataFrame(rows, schema, orient="row")
 
 
 def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
@@ -109,6 +125,8 @@ def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) ->
     notes = pl.when(pl.col("value").is_null()).then("gap"), "note"
     note = pl.concat_str(*notes, separator=NOTE_SEPARATOR, ignore_nulls=True).replace("", None)
     rows = rows.with_columns(statistic="value", note=note).select(table.columns)
+    fixed = {model.name: model.layer for model in read_models(con)}
+    rows = over_layers(rows, con.table(TESTS.name).pl(), fixed)
     return rows.sort("model", "layer", "format", place_in(list(CLAIMS), "claim"))
 
 
@@ -119,9 +137,10 @@ TABLE = Metric(
     _compute,
     FIGURES,
     keys=text("format", "claim"),
-    added=LATER_COLUMNS,
+    added=LATER_COLUMNS | real("p_layers"),
     version=version_of(CLAIMS.values()),
     finish=_finish,
-    needs=(SUMMARIES,),
+    needs=(SUMMARIES, "claim_tests"),
 )
 EFFECTS = Record("claim_effects", _effects, version=f"2.{TABLE.version}", settings=RESAMPLING)
+TESTS = Record("claim_tests", _tests, version=TABLE.version, settings=RESAMPLING)

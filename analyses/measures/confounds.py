@@ -5,6 +5,7 @@ import numpy as np
 from .checks import unit
 
 MOST_CONFOUND = 0.5
+_LARGEST_FACTOR = 1000  # finds the primes up to a million
 
 
 def _scales(numbers: np.ndarray) -> np.ndarray:
@@ -25,3 +26,22 @@ def predicted_by_magnitude(numbers: np.ndarray, values: np.ndarray) -> float:
     residuals = target - scales * (scales @ target)[:, None]
     errors = residuals / np.maximum(1 - 1 / count - scales**2, 1e-12)
     return float(1 - (errors**2).sum(axis=1).min() / (count / (count - 1)) ** 2)
+
+
+def kinds_like_parity(numbers: np.ndarray) -> dict[str, np.ndarray]:
+    """Kinds of whole numbers that are mostly odd or mostly even, and which numbers are of each.
+
+    A kind that is just the odd or the even ones among these numbers is left out.
+    """
+    sizes = np.abs(numbers)
+    powers = np.frexp(sizes)[0] == 0.5
+    primes = sizes > 1
+    for factor in range(2, min(int(sizes.max() ** 0.5), _LARGEST_FACTOR) + 1):
+        primes &= (sizes % factor != 0) | (sizes == factor)
+    kinds = {f"multiples of {factor}": sizes % factor == 0 for factor in (4, 6, 10)}
+    kinds |= {
+        "powers of two": powers,
+        "powers of two from 2": powers & (sizes > 1),
+        "primes": primes,
+    }
+    return {name: of for name, of in kinds.items() if np.ptp((of + sizes) % 2)}

@@ -47,6 +47,11 @@ def same_axes(vectors: np.ndarray) -> np.ndarray:
     return vectors
 
 
+def heldout_errors(gram: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The matrix from a read-out's targets to its errors, with folds of one's own."""
+    return ridge(gram, _RIDGE, folds)[1]
+
+
 class NumberCode:
     """One task's centroids, or a stack of them, with the ridge fits of all folds."""
 
@@ -74,9 +79,13 @@ class NumberCode:
     def _coordinates(self) -> np.ndarray:
         return in_own_span(self.points)
 
-    def map_r2(self, other: "NumberCode") -> np.ndarray:
+    def map_misses(self, other: "NumberCode") -> np.ndarray:
+        """The squared error for each held-out number."""
         misses = self.ridge[1] @ other._coordinates
-        return 1 - inner(misses, misses) / other.total
+        return np.vecdot(misses, misses)
+
+    def map_r2(self, other: "NumberCode") -> np.ndarray:
+        return 1 - self.map_misses(other).sum(axis=-1) / other.total
 
     def shift_r2(self, other: "NumberCode", across: Across = same_axes) -> np.ndarray:
         shared = inner(across(self.deviations), other.deviations)
@@ -139,6 +148,11 @@ class Halves:
     def overlap(self, other: "Halves", across: Across = same_axes) -> np.ndarray:
         inside = other.points @ across(self._directions).mT
         return np.minimum(1, inner(inside, inside)).mean(axis=-1)
+
+    def by_number(self, other: "Halves", across: Across = same_axes) -> np.ndarray:
+        """What each number adds to the overlap."""
+        inside = other.points @ across(self._directions).mT
+        return np.vecdot(inside, inside).mean(axis=-2)
 
 
 def heldout_rank(n_numbers: int) -> int:

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from .checks import ROUNDING, Undefined, as_array, energy, require_at_least, require_same
 
+_LEAST_CODE = 0.1  # of the variance over numbers in one frame; less is no sound divisor
+
 
 @dataclass(frozen=True)
 class VarianceShares:
@@ -53,3 +55,26 @@ def variance_shares(tasks: Sequence[ArrayLike]) -> VarianceShares:
     if len(grids) > 1 and residual > rounding:
         f = (interaction / (len(grids) - 1)) / (residual / (frames - len(grids)))
     return VarianceShares(*(part / sum(parts) for part in parts), interaction_f=f)
+
+
+def private_part(
+    between: np.ndarray, within: Sequence[np.ndarray], kept: Sequence[np.ndarray]
+) -> np.ndarray:
+    """1 less the correlation that two tasks' number codes would have without noise.
+
+    The matrices hold the products of the codes in each two groups of frames, and `kept` says which
+    groups of each task count, perhaps as a stack. Noise adds only to a group's product with itself,
+    which is not used. A code that is merely stronger in one task has no private part.
+    """
+
+    def mean(products: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.vecdot(first @ products, second)
+
+    strengths = []
+    for products, groups in zip(within, kept, strict=True):
+        others = 1 - np.eye(len(products))
+        strengths.append(mean(products * others, groups, groups) / mean(others, groups, groups))
+        if strengths[-1].min() <= _LEAST_CODE * products.diagonal().mean():
+            raise Undefined("a task's frames share too little of a number code")
+    shared = mean(between, *kept) / (kept[0].sum(axis=-1) * kept[1].sum(axis=-1))
+    return 1 - shared / np.sqrt(strengths[0] * strengths[1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from statistics import fmean
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..inference.resampling import COSTLY, Resampling
 from ..inference.rows import SHARE, Row
 from ..inference.tasks import Task, on_shared_numbers
 from ..measures import subspaces
-from ..measures.checks import ROUNDING, Undefined, centred
+from ..measures.checks import ROUNDING, Undefined, centred, energy, normalized, require_at_least
 from .dimensionality import choose_k, require_k
 
 
@@ -38,8 +39,28 @@ def _compute(common: Row, resampling: Resampling, tasks: list[Task]) -> Iterator
                 estimate = resampling.estimate(COSTLY, row, overlap, *sides)
                 row.put_estimate("overlap", estimate, SHARE)
                 row.put(null_overlap=require_k(k) / task.layer.vectors.shape[1])
+                if resampling.allows(COSTLY, len(sides[0].numbers), row):
+                    with row.attempt("new_frames_overlap"):
+                        row.put(new_frames_overlap=_on_new_frames(*sides, require_k(k)))
             yield row
         deviations.cache_clear()  # these are copies of the vectors
+
+
+def _on_new_frames(task: Task, other: Task, k: int) -> float:
+    """Components from alternate frames, scored on the rest, so that a task can meet itself."""
+    across = task.space.across(other.space)
+    sides = zip(task.derived(_half_directions, k), other.derived(_halves)[::-1], strict=True)
+    return fmean(min(1, energy(rows @ across(directions).T)) for directions, rows in sides)
+
+
+def _halves(task: Task) -> list[np.ndarray]:
+    halves = [task.coordinates[task.groups % 2 == half] for half in (0, 1)]
+    require_at_least(2, sum(len(rows) > 0 for rows in halves), "frames")
+    return [normalized(centred(rows)) for rows in halves]
+
+
+def _half_directions(task: Task, k: int) -> list[np.ndarray]:
+    return [subspaces.top_directions(rows, k).T for rows in task.derived(_halves)]
 
 
 def _directions(task: Task, k: int) -> np.ndarray:
@@ -59,6 +80,8 @@ OVERLAP = Metric(
     count("k") | with_interval("overlap") | real("null_overlap"),  # chance, k / width
     _compute,
     keys=text("task", "other"),
+    added=real("new_frames_overlap"),
     requires=not_corpus,
+    version=2,
     settings=("nulls_everywhere", "rank"),
 )

@@ -17,6 +17,7 @@ from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import R2, SHARE, Row
 from ..inference.tasks import Task, item_centred, of_pair
 from ..measures.heldout import Halves, NumberCode
+from ..measures.without_one import all_but_one
 
 
 def _compute(row: Row, resampling: Resampling, task: Task, other: Task) -> None:
@@ -28,12 +29,16 @@ def _compute(row: Row, resampling: Resampling, task: Task, other: Task) -> None:
     with row.attempt("heldout_overlap"):
         overlap = resampling.estimate(LIGHT, row, heldout_overlap, task, other)
         row.put_estimate("heldout_overlap", overlap, SHARE)
-        row.put(k=task.derived(_halves).k)
+        row.put(k=task.derived(halves).k)
 
 
 @of_pair
+def map_misses(task: Task, other: Task) -> np.ndarray:
+    return task.derived(number_code).map_misses(other.derived(number_code))
+
+
 def map_r2(task: Task, other: Task) -> np.ndarray:
-    return task.derived(number_code).map_r2(other.derived(number_code))
+    return 1 - map_misses(task, other).sum(axis=-1) / other.derived(number_code).total
 
 
 @of_pair
@@ -44,14 +49,18 @@ def shift_r2(task: Task, other: Task) -> float:
 
 @of_pair
 def heldout_overlap(task: Task, other: Task) -> np.ndarray:
-    return task.derived(_halves).overlap(other.derived(_halves), task.space.across(other.space))
+    return task.derived(halves).overlap(other.derived(halves), task.space.across(other.space))
 
 
 def number_code(task: Task) -> NumberCode:
     return NumberCode(task.points)
 
 
-def _halves(task: Task) -> Halves:
+def code_without_each(task: Task) -> NumberCode:
+    return NumberCode(task.points[all_but_one(len(task.numbers))])
+
+
+def halves(task: Task) -> Halves:
     lacking = "each number must be in 2 frames, or in 4 for an interval"
     odd = np.arange(task.n_groups) % 2 == 1
     return Halves(*(task.points_of(task.kept & half, lacking) for half in (~odd, odd)))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import reduce
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -25,13 +27,14 @@ from ..charts.parts import (
     tooltip,
 )
 from ..declaration import FORMAT, Metric
-from ..inference.columns import NUMBERS, count, real
+from ..inference.columns import NUMBERS, count, real, with_interval
+from ..inference.jackknife import Estimate, mean_of
 from ..inference.outline import Outline
-from ..inference.resampling import Resampling
-from ..inference.rows import Row
-from ..inference.tasks import Task
-from ..measures.checks import require_at_least
-from ..measures.variance import variance_shares
+from ..inference.resampling import Resampling, leave_out
+from ..inference.rows import UNBOUNDED, Row
+from ..inference.tasks import Task, of_pair
+from ..measures.checks import Undefined, require_at_least
+from ..measures.variance import private_part, variance_shares
 
 
 def _compute(row: Row, resampling: Resampling, tasks: list[Task]) -> None:
@@ -49,6 +52,49 @@ def _compute(row: Row, resampling: Resampling, tasks: list[Task]) -> None:
     row.put(n_tasks=len(grids), n_numbers=len(numbers), **asdict(shares))
     if math.isnan(shares.interaction_f):
         row.note("interaction_f: needs two tasks, and numbers that differ between frames")
+    with row.attempt("private_share"):
+        tasks = [task.on(numbers).crossed for task in magnitude]
+        row.put_estimate("private_share", private_share(list(combinations(tasks, 2))), UNBOUNDED)
+
+
+def private_share(pairs: Sequence[tuple[Task, ...]]) -> Estimate:
+    """The share of number x task in the number code, without noise: the mean over pairs."""
+    found, reason = [], Undefined("needs two tasks")
+    for pair in dict.fromkeys(tuple(sorted(pair, key=lambda task: task.name)) for pair in pairs):
+        try:
+            found.append(_private_share(*pair))
+        except Undefined as error:
+            reason = error
+    if not found:
+        raise reason
+    return mean_of(found)
+
+
+@of_pair
+def _private_share(task: Task, other: Task) -> Estimate:
+    within = _products(task, task), _products(other, other)
+    between = _products(task, other)
+
+    def measure(first: Task, second: Task) -> np.ndarray:
+        return private_part(between, within, (first.kept, second.kept))
+
+    value = float(measure(task, other))
+    if min(task.n_groups, other.n_groups) < 3:
+        return Estimate(value)
+    return Estimate(value, leave_out(measure, (task, other)))
+
+
+@of_pair
+def _products(task: Task, other: Task) -> np.ndarray:
+    """Of the centred centroids of each group of frames in one task with each in the other."""
+    mine, theirs = task.space.across(other.space)(task.derived(_groups)), other.derived(_groups)
+    return mine.reshape(len(mine), -1) @ theirs.reshape(len(theirs), -1).T
+
+
+def _groups(task: Task) -> np.ndarray:
+    require_at_least(2, task.n_groups, "frames")
+    points = task.points_of(np.eye(task.n_groups), "some frames lack some numbers")
+    return points - points.mean(axis=1, keepdims=True)
 
 
 def _grid(task: Task) -> np.ndarray:
@@ -140,5 +186,7 @@ VARIANCE = Metric(
             needs="It needs a magnitude task.",
         )
     ],
+    added=with_interval("private_share"),
+    version=2,
     settings=(),
 )

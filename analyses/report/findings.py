@@ -19,7 +19,6 @@ from ..claims.claim import (
 )
 from ..claims.geometry import CLAIMS
 from ..claims.numerals import beside, decimals, p_value, with_interval
-from ..claims.reasons import COMMON_REASONS
 from ..measures.permutation import ALPHA
 
 Values = dict[str, Any]  # of one row, by column
@@ -81,6 +80,7 @@ def _finding(
         plain.append("That is a mean, and the tasks disagree.")
     if row["verdict"] == SUPPORTED and row.get("caveat"):
         plain.append(_worded(claim, row["caveat"]))
+    plain += [claim.sentence(*remark) for remark in json.loads(row.get("remarks") or "[]")]
     passing = sum(twin["verdict"] == SUPPORTED for twin in twins)
     if passing and row["verdict"] == SUPPORTED:
         who = "Its twin" if len(twins) == 1 else f"{passing} of its {len(twins)} twins"
@@ -121,9 +121,7 @@ def _worded(claim: Claim, stored: str | None) -> str:
     """The sentence for a reason, which is stored as its code and its details."""
     if stored is None:
         return "No reason is recorded."
-    code, details = json.loads(stored)
-    known = [*COMMON_REASONS, *claim.reasons, *([claim.rests_on.reason] if claim.rests_on else [])]
-    return {reason.code: reason for reason in known}[code].sentence.format(**details)
+    return claim.sentence(*json.loads(stored))
 
 
 def _training(row: Values) -> Values:
@@ -163,6 +161,9 @@ def _evidence(claim: Claim, row: Values) -> str:
         if row["effect_size_min"] != row["effect_size_max"] and not row["tasks_disagree"]:
             low, high = (beside(row[f"effect_size_{end}"], threshold) for end in ("min", "max"))
             sentences.append(f"Over {claim.evidence.plural} it runs from {low} to {high}")
+        if row["without_one_low"] is not None:
+            low, high = (beside(row[f"without_one_{end}"], threshold) for end in ("low", "high"))
+            sentences.append(f"With one number left out, it runs from {low} to {high}")
         test = "" if row["p"] is None else f", with p\u00a0≤\u00a0{ALPHA}"
         sentences.append(f"The claim needs {threshold:g} or more{test}")
     if row["note"]:

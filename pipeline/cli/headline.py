@@ -62,6 +62,15 @@ def _print_tables(headline: Headline) -> None:
     print()
     print_rows(["model", "format", *CLAIMS], verdicts, "table")
     print(flush=True)
+    for remark in headline.remarks:
+        _print_wrapped(remark)
+    if headline.remarks:
+        print(flush=True)
+
+
+def _print_wrapped(line: str) -> None:
+    printable = "".join(c if c.isprintable() else " " for c in line)
+    print(textwrap.fill(printable, 100, subsequent_indent="    "), flush=True)
 
 
 def _print_accounts(accounts: list[Account]) -> None:
@@ -77,11 +86,6 @@ def _print_parts(lines: list[str]) -> None:
         for line in lines:
             _print_wrapped(line)
         print(flush=True)
-
-
-def _print_wrapped(line: str) -> None:
-    printable = "".join(c if c.isprintable() else " " for c in line)
-    print(textwrap.fill(printable, 100, subsequent_indent="    "), flush=True)
 
 
 def print_headline(analysis: Analysis, output_format: str) -> None:

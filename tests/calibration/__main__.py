@@ -9,22 +9,67 @@ from joblib import Parallel, delayed
 from numgeom.analyses.claims.claim import NOT_SUPPORTED, SUPPORTED
 from tests.calibration import contest, rates
 from tests.calibration.designs import DESIGNS
+from tests.calibration.impostors import IMPOSTORS
 from tests.calibration.worlds import CLAIMS, WORLDS, truth
 
 CONTRASTS = [("1 to 9", 0), ("1 to 9", 3), ("3 frames", 0), ("50 frames", 0), ("powers of 2", 3)]
+# Worlds for every layer of a model, and the claims that are false of each.
+LAYERED = {
+    "one random code": ["ordered", "compressed", "parity_direction"],
+    "even line, shifted": ["compressed", "distinct_subspaces"],
+    "scrambled lines": ["shared_shape", "linear_map", "shared_formats"],
+}
 
 
 def share(found, verdict):
     return f"{found[verdict] / found.total():.1%}" if found.total() else "–"
 
 
-def main(seeds="60", *designs):
-    cells, seeds = list(product(designs or DESIGNS, WORLDS)), int(seeds)
-    run = Parallel(-1)
-    results = run(
+def verdicts_in(run, cells, seeds):
+    return run(
         delayed(rates.verdicts)(design, world, range(round(seeds / DESIGNS[design].cost)))
         for design, world in cells
     )
+
+
+def faults_in(cells, results):
+    # One chance in twenty that any cell of a sound rule is called faulty.
+    level = 0.05 / sum(map(len, results))
+    found = zip(cells, results, strict=True)
+    return [fault for cell, counts in found for fault in rates.faults(*cell, counts, level)]
+
+
+def impostors(run, seeds):
+    cells = [(design, name) for name, impostor in IMPOSTORS.items() for design in impostor.designs]
+    results = verdicts_in(run, cells, seeds)
+    print("\n| Claim | Impostors | Supported | Worst impostor | Its rate |\n" + "|---" * 5 + "|")
+    for claim in CLAIMS:
+        pooled = {}
+        for (_, name), counts in zip(cells, results, strict=True):
+            if claim in counts:
+                pooled[name] = pooled.get(name, Counter()) + counts[claim]
+        worst = max(pooled, key=lambda name: pooled[name][SUPPORTED] / pooled[name].total())
+        columns = len(pooled), share(sum(pooled.values(), Counter()), SUPPORTED)
+        columns += worst if pooled[worst][SUPPORTED] else "–", share(pooled[worst], SUPPORTED)
+        print(f"| `{claim}` | {' | '.join(map(str, columns))} |")
+    return faults_in(cells, results)
+
+
+def layers(run, seeds):
+    print("\n| Claim | World | Some layer, uncorrected | Corrected |\n" + "|---" * 4 + "|")
+    results = run(delayed(rates.some_layer)(*case, range(seeds)) for case in LAYERED.items())
+    faults = []
+    for world, counts in zip(LAYERED, results, strict=True):
+        for claim, (before, after) in counts.items():
+            print(f"| `{claim}` | {world} | {before / seeds:.1%} | {after / seeds:.1%} |")
+            if rates.exceeds(after, seeds, rates.MOST_FALSE, 0.01):
+                faults.append(f"{world}: {claim} passes in some layer {after} times of {seeds}")
+    return faults
+
+
+def worlds(run, seeds, designs):
+    cells = list(product(designs, WORLDS))
+    results = verdicts_in(run, cells, seeds)
     print(
         "| Claim | False, but supported | Worst cell | Planted and supported | Worst cell | "
         "Planted, but not supported |"
@@ -48,18 +93,14 @@ def main(seeds="60", *designs):
         shares = [share(found, SUPPORTED) for found in columns]
         shares.append(share(sum(planted, Counter()), NOT_SUPPORTED))
         print(f"| `{claim}` | {' | '.join(shares)} |")
-    # One chance in twenty that any cell of a sound rule is called faulty.
-    level = 0.05 / (len(cells) * len(CLAIMS))
-    faults = [
-        f
-        for cell, counts in zip(cells, results, strict=True)
-        for f in rates.faults(*cell, counts, level)
-    ]
+    return faults_in(cells, results)
 
-    chosen = [] if designs else CONTRASTS
+
+def contrasts(run, seeds):
+    faults = []
     print("\n| Contrast | Coverage | For the worst claim |\n|---|---|---|")
-    covered = run(delayed(rates.coverage)(*contrast, range(2 * seeds)) for contrast in chosen)
-    for (design, twins), found in zip(chosen, covered, strict=True):
+    covered = run(delayed(rates.coverage)(*contrast, range(2 * seeds)) for contrast in CONTRASTS)
+    for (design, twins), found in zip(CONTRASTS, covered, strict=True):
         name = f"{design}, against {f'{twins} twins' if twins else 'another model'}"
         hits, total = map(sum, zip(*found.values(), strict=True))
         print(f"| {name} | {hits / total:.1%} | {min(a / b for a, b in found.values()):.1%} |")
@@ -68,6 +109,14 @@ def main(seeds="60", *designs):
             for claim, (a, b) in found.items()
             if rates.exceeds(b - a, b, 1 - rates.LEAST_COVERAGE, 0.01)
         ]
+    return faults
+
+
+def main(seeds="60", *designs):
+    run, seeds = Parallel(-1), int(seeds)
+    faults = worlds(run, seeds if designs else seeds // 2, designs or DESIGNS)
+    for part in () if designs else (impostors, layers, contrasts):
+        faults += part(run, seeds)
     faults += [] if designs else contest.tables(max(seeds // 3, 1))
     print("", *faults, sep="\n")
     return bool(faults)

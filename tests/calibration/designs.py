@@ -62,6 +62,7 @@ DESIGNS = {
     "1 to 5": Design(np.arange(1.0, 6), full_power=False),
     "1 to 7": Design(np.arange(1.0, 8), full_power=False),
     "1 to 30": Design(np.arange(1.0, 31), cost=1.5),
+    "0 to 99": Design(np.arange(100.0), cost=4),
     "1 to 200": Design(np.arange(1.0, 201), cost=5),
     "10 to 90 by tens": Design(10 * NINE),
     "1, 3, 10 to a million": Design(HALF_DECADES),

@@ -2,16 +2,20 @@
 
 import zlib
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
+import polars as pl
 from scipy import stats
 
+from numgeom.analyses.claims import table
 from numgeom.analyses.claims.claim import NOT_SUPPORTED, SUPPORTED
 from numgeom.analyses.claims.contrasts import over_twins
-from numgeom.analyses.claims.table import judgements
+from numgeom.analyses.claims.layers import over_layers
 from numgeom.analyses.inference.jackknife import difference_of
 from numgeom.analyses.inference.resampling import Resampling
 from numgeom.analyses.settings import Settings
+from numgeom.analyses.whole_tables import placed
 from tests.calibration.designs import DESIGNS
 from tests.calibration.worlds import CLAIMS, codes, layer_of, planted_layer, truth
 
@@ -19,23 +23,65 @@ MOST_FALSE, LEAST_POWER, LEAST_COVERAGE = 0.05, 0.8, 0.9
 # Where a rule cannot reach the power, and must abstain. The manual lists these.
 ABSTAINS = {
     "1 to 200": {"distinct_subspaces"},
-    "two clusters": {"compressed"},
-    "nested ranges": {"compressed"},
+    **{name: {"parity_direction"} for name in ("two clusters", "-4 to 4", "9 ragged")},
 }
+LAYERS, PAPER_LAYER = 13, 10
+
+
+def only_claims(names):
+    """Judging the others would only cost time."""
+    premises = [table.CLAIMS[name].rests_on for name in names]
+    wanted = {*names, *(premise.claim for premise in premises if premise)}
+    return patch.object(table, "CLAIMS", {n: c for n, c in table.CLAIMS.items() if n in wanted})
+
+
+def generator(design, world, seed):
+    return np.random.default_rng([zlib.crc32(f"{design} {world}".encode()), seed])
 
 
 def judged(layer, seed, draws=199):
-    rows = judgements(layer, "digit", Resampling(Settings(seed=seed, draws=draws), True))
+    rows = table.judgements(layer, "digit", Resampling(Settings(seed=seed, draws=draws), True))
     return {row.values["claim"]: row for row in rows}
 
 
 def verdicts(design, world, seeds):
     """Claim -> the count of each verdict, with None where it does not apply."""
-    counts = {claim: Counter() for claim in CLAIMS}
+    counts = {claim: Counter() for claim in truth(world)}
     for seed in seeds:
-        rng = np.random.default_rng([zlib.crc32(f"{design} {world}".encode()), seed])
-        for claim, row in judged(planted_layer(rng, world, DESIGNS[design]), seed).items():
-            counts[claim][row.values["verdict"] if row.values["applicable"] else None] += 1
+        with only_claims(counts):
+            rows = judged(
+                planted_layer(generator(design, world, seed), world, DESIGNS[design]), seed
+            )
+        for claim, found in counts.items():
+            found[rows[claim].values["verdict"] if rows[claim].values["applicable"] else None] += 1
+    return counts
+
+
+def in_layers(worlds, claims, seed):
+    """The rows of `claims` for a model with one world in each layer, before and after correction.
+
+    Each layer is drawn anew, which gives luck the most chances.
+    """
+    resampling, frames = Resampling(Settings(seed=seed), False), {table.TABLE.name: [], "tests": []}
+    with only_claims(claims):
+        for index, world in enumerate(worlds):
+            rng = generator(f"layer {index}", world, seed)
+            layer = planted_layer(rng, world, DESIGNS["1 to 9"])
+            layer.formats.pop("word")  # which is then compared with, but not judged
+            layer.cautions = []
+            for source, found in zip((table.TABLE, table.TESTS), frames.values(), strict=True):
+                found.append(placed(source, source.frame(layer, resampling), "m", index))
+    rows, tests = map(pl.concat, frames.values())
+    return rows, over_layers(rows, tests, {"m": PAPER_LAYER})
+
+
+def some_layer(world, claims, seeds):
+    """Claim -> in how many seeds some layer is supported, before and after the correction."""
+    counts = {claim: [0, 0] for claim in claims}
+    for seed in seeds:
+        for side, rows in enumerate(in_layers([world] * LAYERS, claims, seed)):
+            for claim in set(rows.filter(verdict=SUPPORTED)["claim"]) & set(claims):
+                counts[claim][side] += 1
     return counts
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.calibration import rates
 from tests.calibration.designs import DESIGNS
+from tests.calibration.impostors import IMPOSTORS
 from tests.calibration.worlds import WORLDS, truth
 
 QUICK = ["1, 3, 10 to a million", "nested ranges", "fewer frames when large", "two clusters"]
@@ -24,6 +25,28 @@ def assert_calibrated(designs, seeds):
                         planted += found
     assert not rates.exceeds(false["supported"], false.total(), rates.MOST_FALSE, 0.01)
     assert planted["supported"] >= rates.LEAST_POWER * (planted.total() - planted[None])
+
+
+def test_planted_worlds_on_nine_numbers():
+    assert_calibrated(["1 to 9"], range(3))
+
+
+def test_impostors_are_not_supported():
+    """One that fools a rule does so in most seeds, and luck in few."""
+    pooled = Counter()
+    for name, impostor in IMPOSTORS.items():
+        for claim, found in rates.verdicts(impostor.designs[0], name, range(4)).items():
+            assert found["supported"] <= 1, (name, claim)
+            pooled += found
+    assert pooled["supported"] <= rates.MOST_FALSE * pooled.total()
+
+
+@pytest.mark.slow
+def test_some_layer_passes_by_luck_only_without_the_correction():
+    found = rates.some_layer("one random code", ["ordered", "parity_direction"], range(30))
+    before, after = map(sum, zip(*found.values(), strict=True))
+    assert rates.exceeds(before, 60, rates.MOST_FALSE, 0.05)
+    assert not rates.exceeds(after, 60, rates.MOST_FALSE, 0.05)
 
 
 @pytest.mark.slow

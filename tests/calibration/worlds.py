@@ -7,6 +7,7 @@ from numgeom.analyses.declaration import Layer
 from numgeom.analyses.inference.layer import LayerRows
 from tests.analyses.planted import noise, rotated
 from tests.calibration.designs import TASKS
+from tests.calibration.impostors import IMPOSTORS
 
 WIDTH = 256
 CLAIMS = [
@@ -32,6 +33,8 @@ WORLDS = {
 
 
 def truth(world):
+    if world in IMPOSTORS:
+        return dict.fromkeys(IMPOSTORS[world].claims, "-")
     return dict(zip(CLAIMS, WORLDS[world], strict=True))
 
 
@@ -62,9 +65,10 @@ def codes(rng, world, numbers):
 
 def sentences(rng, design, code, offset):
     """[frames, numbers, width]. A frame's wording and a sentence's noise are as in `planted`."""
-    shape = design.frames, len(code) if design.natural else 1
+    count = code.shape[-2]
+    shape = design.frames, count if design.natural else 1
     nuisance = offset * noise(rng, 1) + noise(rng, *shape)
-    nuisance = nuisance + 0.3 * noise(rng, design.frames, len(code))
+    nuisance = nuisance + 0.3 * noise(rng, design.frames, count)
     common = np.full(WIDTH, 8 / np.sqrt(WIDTH))
     if design.outliers:
         nuisance[..., :3] *= 8
@@ -94,4 +98,7 @@ def layer_of(rng, design, numbers, task_codes, offset=1):
 
 def planted_layer(rng, world, design):
     numbers = design.numbers(rng) if callable(design.numbers) else design.numbers
-    return layer_of(rng, design, numbers, codes(rng, world, numbers))
+    made = (
+        IMPOSTORS[world].codes(rng, numbers) if world in IMPOSTORS else codes(rng, world, numbers)
+    )
+    return layer_of(rng, design, numbers, made)

@@ -4,32 +4,63 @@ from collections.abc import Sequence
 from contextlib import suppress
 from statistics import fmean
 
+import numpy as np
+
 from ....sql.summaries import MAGNITUDE
 from ...inference.jackknife import constant, difference_of
 from ...inference.resampling import Resampling
 from ...inference.rows import R2, SHARE, UNBOUNDED, Row
-from ...inference.tasks import item_centred
+from ...inference.tasks import Task, item_centred, of_pair
 from ...measures.checks import Undefined
-from ...measures.heldout import heldout_rank
-from ...metrics.transfer import heldout_overlap, map_r2, shift_r2
+from ...measures.heldout import Halves, NumberCode, heldout_rank
+from ...measures.without_one import MOST_REFITTED, WithoutOne, all_but_one, over_numbers
+from ...metrics.transfer import (
+    code_without_each,
+    halves,
+    heldout_overlap,
+    map_misses,
+    map_r2,
+    number_code,
+    shift_r2,
+)
+from ...metrics.variance import private_share
 from ..claim import (
     NOT_SUPPORTED,
     ORDERED_PAIRS,
+    SUPPORTED,
     UNDETERMINED,
     Claim,
     Group,
     Judgement,
     PaperStatistic,
 )
-from ..judging import (
-    LEAST_CEILING,
-    judge,
-    samples,
-    share_of_ceiling,
-)
+from ..judging import LEAST_CEILING, judge, samples, share_of_ceiling, share_without_one
+from ..numbers import leave_out_numbers, require_test
+from ..numerals import beside
 from ..reasons import UNMEASURED, Reason
 
 MOST_CHANCE_OVERLAP = 0.25
+LEAST_PRIVATE = 0.05  # scaling vectors to length 1 alone can make a per cent or two private
+_LEAST_WITHOUT_TWO = 6
+_OVER_NUMBERS = "over numbers"
+
+_PRIVATE = Reason(
+    "private",
+    "{share:.0%} [{low:.0%}, {high:.0%}] of the number code is private to a task",
+    "Part of the code is private to each task: {share:.0%} of its variance "
+    "[{low:.0%},\u00a0{high:.0%}].",
+)
+_NOT_TYPICAL = Reason(
+    "not_typical",
+    "allowing for each task's noise, the median number loses only {size}",
+    "It may come from a noisy task or from a few numbers: allowing for noise, the median number "
+    "loses only {size} of its overlap.",
+)
+_RESTS_ON_TWO = Reason(
+    "rests_on_two",
+    "without the two numbers that lie furthest out, the effect is {size}",
+    "It rests on the two numbers that lie furthest out: without them, the effect is {size}.",
+)
 _SHIFT_SERVES = Reason(
     "shift_serves",
     "a plain shift does {how} the map (shift_r2 {r2:.2f})",
@@ -42,22 +73,110 @@ _UNPREDICTABLE = Reason(
 )
 
 
+@of_pair
+def _overlaps(task: Task, other: Task) -> np.ndarray:
+    return task.derived(halves).by_number(other.derived(halves), task.space.across(other.space))
+
+
+def _halves_without_each(task: Task) -> Halves:
+    return Halves(*task.derived(halves).points[:, all_but_one(len(task.numbers))])
+
+
+def _overlap_without_each(task: Task, other: Task) -> np.ndarray:
+    if len(task.numbers) > MOST_REFITTED:
+        inside, points = _overlaps(task, other), other.derived(halves).points
+        return (inside.sum() - inside) / (1 - np.vecdot(points, points).mean(axis=0))
+    mine, theirs = (side.derived(_halves_without_each) for side in (task, other))
+    return mine.overlap(theirs, task.space.across(other.space))
+
+
+def _lost_by_the_median_number(task: Task, other: Task) -> float:
+    """Noise in either task lowers both products alike."""
+    between = _overlaps(task, other) * _overlaps(other, task)
+    within = _overlaps(task, task) * _overlaps(other, other)
+    return 1 - float(np.median(np.sqrt(between / np.maximum(within, 1e-30))))
+
+
 def _distinct(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
     groups = samples(row, groups)
-    kept, of_pairs = share_of_ceiling(row, groups, resampling, heldout_overlap, SHARE)
+    kept, of_pairs, pairs = share_of_ceiling(row, groups, resampling, heldout_overlap, SHARE)
+    with suppress(Undefined):
+        private = private_share(pairs)
+        low, high = private.interval()
+        if low >= LEAST_PRIVATE:
+            row.remark(_PRIVATE, share=min(private.value, 1), low=min(low, 1), high=min(high, 1))
     k = max(heldout_rank(len(task.numbers)) for task, _ in groups)
-    if k / groups[0][0].layer.vectors.shape[1] > MOST_CHANCE_OVERLAP * row.values["ceiling"]:
+    least = k / groups[0][0].layer.vectors.shape[1] / MOST_CHANCE_OVERLAP
+    if row.values["ceiling"] < least:
         raise Undefined("the ceiling is too near the overlap of random subspaces")
     lost, *parts = (difference_of(constant(1), share) for share in (kept, *of_pairs))
     judge(row, lost, parts, R2, None)
+
+    def lost_without_one() -> WithoutOne:
+        numbers, whole, values = share_without_one(pairs, heldout_overlap, _overlap_without_each)
+        return WithoutOne(numbers, 1 - whole, 1 - values)
+
+    if found := leave_out_numbers(row, lost_without_one):
+        require_test(row, _OVER_NUMBERS, over_numbers(found, resampling.seed))
+    if row.values["verdict"] == SUPPORTED:
+        _require_typical(row, pairs, max(least, LEAST_CEILING))
+
+
+def _require_typical(row: Judgement, pairs: Sequence[Group], least_ceiling: float) -> None:
+    """A task with no code overlaps with nothing, and yet has no subspace of its own."""
+    coded = [p for p in pairs if min(heldout_overlap(task, task) for task in p) >= least_ceiling]
+    if not coded:
+        row.decide(UNDETERMINED, UNMEASURED, why="only one task has a code that its frames share")
+        return
+    typical = fmean(_lost_by_the_median_number(*pair) for pair in coded)
+    if typical < row.values["threshold"]:
+        row.decide(UNDETERMINED, _NOT_TYPICAL, size=beside(typical, row.values["threshold"]))
+
+
+def _map_r2_without_each(task: Task, other: Task) -> np.ndarray:
+    if len(task.numbers) > MOST_REFITTED:
+        misses, code = map_misses(task, other), other.derived(number_code)
+        totals = code.total - np.vecdot(code.deviations, code.deviations)
+        return 1 - (misses.sum() - misses) / totals
+    return task.derived(code_without_each).map_r2(other.derived(code_without_each))
+
+
+def _require_more_than_a_flag(row: Judgement, pairs: Sequence[Group]) -> None:
+    """Two numbers that lie far out together predict each other, in any task that has them."""
+    found = []
+    for task, other in pairs:
+        if len(task.numbers) >= _LEAST_WITHOUT_TWO:
+            rest = np.sort(other.gram.diagonal().argsort()[:-2]).tobytes()
+            mine, theirs = (side.derived(_code_of, rest) for side in (task, other))
+            found.append((mine.map_r2(theirs), theirs.map_r2(theirs)))
+    if not found:
+        why = f"it takes {_LEAST_WITHOUT_TWO} numbers to rule out a flag for two"
+        row.decide(UNDETERMINED, UNMEASURED, why=why)
+        return
+    between, within = np.mean(found, axis=0)
+    if (share := between / max(within, LEAST_CEILING)) < row.values["threshold"]:
+        row.decide(UNDETERMINED, _RESTS_ON_TWO, size=beside(share, row.values["threshold"]))
+
+
+def _code_of(task: Task, places: bytes) -> NumberCode:
+    return NumberCode(task.points[np.frombuffer(places, np.intp)])
 
 
 def _linear_map(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> None:
     groups = samples(row, groups)
     try:
-        judge(row, *share_of_ceiling(row, groups, resampling, map_r2, R2), UNBOUNDED, None)
+        kept, parts, pairs = share_of_ceiling(row, groups, resampling, map_r2, R2)
     except Undefined as error:
         row.decide(UNDETERMINED, UNMEASURED, why=str(error))
+    else:
+        judge(row, kept, parts, UNBOUNDED, None)
+        found = leave_out_numbers(
+            row, lambda: share_without_one(pairs, map_r2, _map_r2_without_each)
+        )
+        if found:
+            require_test(row, _OVER_NUMBERS, over_numbers(found, resampling.seed))
+        if row.values["verdict"] == SUPPORTED:
+            _require_more_than_a_flag(row, pairs)
     # A shift is a linear map too, and it can work where no number is predictable from others.
     shifts = []
     for pair in groups:
@@ -90,8 +209,8 @@ DISTINCT_SUBSPACES = Claim(
     threshold=0.5,
     evidence=ORDERED_PAIRS,
     judge=_distinct,
+    reasons=(_PRIVATE, _NOT_TYPICAL),
     place=4,
-    version=0,
 )
 LINEAR_MAP = Claim(
     name="linear_map",
@@ -109,7 +228,6 @@ LINEAR_MAP = Claim(
     threshold=0.5,
     evidence=ORDERED_PAIRS,
     judge=_linear_map,
-    reasons=(_SHIFT_SERVES, _UNPREDICTABLE),
+    reasons=(_RESTS_ON_TWO, _SHIFT_SERVES, _UNPREDICTABLE),
     place=5,
-    version=0,
 )

@@ -172,8 +172,14 @@ def test_tasks_that_disagree_are_flagged_with_their_range():
     assert not claims(frame.filter(task != "c"))["ordered"]["tasks_disagree"]
 
 
-def test_numbers_on_which_a_log_line_looks_even_cannot_refute_compression():
-    numbers = np.array([1.0, 2, 3, 4, 5, 101, 102, 103, 104, 105])
+def test_a_line_on_years_can_be_compressed():
+    years = np.arange(1901.0, 1913)
+    found = claims(as_frame(world("shifted", numbers=years - 1900, tasks=1), years))["compressed"]
+    assert found["verdict"] == "supported" and "counts from 1900" in found["note"]
+
+
+def test_six_numbers_cannot_tell_compression_from_distinctness():
+    numbers = np.arange(1.0, 7)
     found = claims(as_frame(world("shifted", numbers=numbers, tasks=1), numbers))["compressed"]
     assert (found["verdict"], found["applicable"]) == ("undetermined", True)
-    assert "even a pure log line" in found["note"]
+    assert "needs at least 7 numbers" in found["note"]

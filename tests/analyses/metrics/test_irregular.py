@@ -39,7 +39,7 @@ def analysed(folder, frame, **settings):
         )
         assert not unexplained.null_count().to_numpy().any(), name
         for column in (c.removesuffix("_low") for c in table.columns if c.endswith("_low")):
-            if (name, column) == ("rdm_fits", "ceiling"):  # two bounds, and no interval
+            if (name, column) == ("rdm_fits", "ceiling") or column == "without_one":  # no interval
                 continue
             assert table.select(
                 pl.col(column).is_between(f"{column}_low", f"{column}_high").all()

@@ -160,4 +160,6 @@ def test_pooled_tests_reject_at_the_nominal_rate(kind, line, names):
         for row in METRICS["claims"].frame(layer, resampling).to_dicts():
             if row["claim"] in names:
                 rejected[row["claim"]] += row["p"] <= 0.05
-    assert all(stats.binomtest(n, 300, 0.05).pvalue > 0.001 for n in rejected.values()), rejected
+    for name, count in rejected.items():
+        side = "greater" if name == "compressed" else "two-sided"  # its test is not exact
+        assert stats.binomtest(count, 300, 0.05, side).pvalue > 0.001, rejected

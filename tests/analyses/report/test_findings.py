@@ -74,6 +74,7 @@ def check_evidence(item, row, contrast):
             expected += interval(row, "effect_size")
         if row["effect_size_min"] != row["effect_size_max"] and not row["tasks_disagree"]:
             expected += [row["effect_size_min"], row["effect_size_max"]]
+        expected += [row["without_one_low"], row["without_one_high"]]
         expected += [row["threshold"], row["p"] and 0.05]
     expected += in_note(row)
     if contrast and contrast["effect_size"] is not None:

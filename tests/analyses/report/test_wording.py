@@ -49,8 +49,12 @@ def plain(*rows, twins=()):
         ([claim("ordered", YES, 0.5, p=0.01, tasks_disagree=True)], "the tasks disagree"),
         ([claim("compressed", NO, 0.6, reason=coded("no_line", of_premise=NO))], "Only a line can"),
         (
-            [claim("compressed", UNSURE, 0.0, reason=coded("out_of_reach", best=0.05))],
-            "even a pure log line would reach only 0.05",
+            [
+                claim(
+                    "compressed", UNSURE, 0.4, reason=coded("rests_on_one", number="1", size="0.05")
+                )
+            ],
+            "It rests on the number 1: without it, the effect is 0.05.",
         ),
         ([claim("linear_map", NO, 0.9, reason=coded("unpredictable"))], "Neither a map"),
         ([claim("linear_map", YES, 0.9, caveat=coded("shift_serves"))], "so does a plain shift"),
