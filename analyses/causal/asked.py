@@ -72,15 +72,26 @@ class ModelAnswers:
     magnitude_tasks: list[str]
 
 
+def load_unedited(con: DuckDBPyConnection, model: str) -> list[Question]:
+    """Enough to tell whether the model can do them."""
+    parts = _load_prompts(con, model).partition_by(_PROMPT[:2], as_dict=True)
+    return [
+        Question(name, format, rows, pl.DataFrame(), False)
+        for (name, format), rows in parts.items()
+    ]
+
+
+def _load_prompts(con: DuckDBPyConnection, model: str) -> pl.DataFrame:
+    return _grouped(con.sql(query("causal/prompts"), params={"model": model}).pl())
+
+
 def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) -> ModelAnswers:
-    prompts = _grouped(con.sql(query("causal/prompts"), params={"model": model}).pl())
+    prompts = _load_prompts(con, model)
     stored = con.sql("FROM interventions WHERE model = ? ORDER BY ALL", params=[model]).pl()
     top, swapped = pl.col("top_choice"), pl.col("donor").is_not_null()
     is_own, is_donors = (pl.col(side).list.contains(top) for side in ("correct", "donors_correct"))
     unedited = prompts.drop("donor", "top_choice", "accuracy").rename({"expected": "before"})
-    unedited = unedited.drop(
-        "text", "variables", "choices", "choice_numbers"
-    )  # too large to repeat
+    unedited = unedited.drop("text", "variables", "choices", "choice_numbers")  # these are large
     edits = stored.join(unedited, _PROMPT, maintain_order="left").with_columns(
         moved=pl.col("margin") - pl.col("base_margin"),
         flipped=pl.when(swapped).then(is_donors & ~is_own).cast(pl.Float64),

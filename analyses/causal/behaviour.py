@@ -21,7 +21,7 @@ from .guesses import (
     SHUFFLED,
     best_of,
     by_habit,
-    lead_over_numbers,
+    over_numbers,
     with_shuffled_numbers,
 )
 from .offers import Offers, offers_of
@@ -82,10 +82,17 @@ def _beats_guessing(
     if (low := row.values.get("accuracy_low")) is None:
         return None
     if low <= baseline + 1e-9:
-        return False
+        worst = prompts.group_by("group").agg(pl.mean("accuracy"))["accuracy"].to_numpy().min()
+        if worst <= (1 + baseline) / 2:
+            return False
+        row.note("it does well in every frame, but the frames are too few for a narrow interval")
+        return None
     # Shuffling the numbers cannot test a lead over copying: whoever copies them passes.
     copies = (hits for kind, hits in guesses.items() if kind == COPYING or kind == guess == OFFERED)
-    if any(lead_over_numbers(prompts, offers, hits).interval()[0] <= 1e-9 for hits in copies):
+    leads = (
+        over_numbers(prompts, offers, prompts["accuracy"].to_numpy() - hits) for hits in copies
+    )
+    if any(lead.interval()[0] <= 1e-9 for lead in leads):
         row.note("its lead over copying differs so much between numbers that it may be luck")
         return False
     if shuffled.p > ALPHA:
@@ -119,6 +126,6 @@ BEHAVIOUR = Metric(
     | with_interval("error")
     | real("baseline_error")
     | text("error_guess"),
-    version=2,
+    version=3,
     settings=("seed", "draws"),
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import scipy
 
 from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
@@ -9,16 +10,14 @@ from ..inference.rows import CORRELATION, Row
 from ..measures.checks import Inapplicable
 from ..measures.permutation import ALPHA, Statistic, in_batches, shuffles
 from .asked import Question, put_mean
-from .guesses import CONSTANT, COPYING, OFFERED, best_of, setting_of_variables
+from .guesses import CONSTANT, COPYING, OFFERED, best_of, over_numbers, setting_of_variables
 from .offers import Offers
-
-_MOST_ERROR = 0.5  # of the best guess's
 
 
 def follows_roughly(
     row: Row, question: Question, offers: Offers, resampling: Resampling
 ) -> bool | None:
-    """None where the error is small enough, but the data are too few to trust that.
+    """Whether the expected answer errs less than the best guess. None if the data cannot tell.
 
     A correlation would not do: it is perfect for a model that copies n when asked for n + 1.
     """
@@ -29,30 +28,30 @@ def follows_roughly(
     def ranks(values: np.ndarray) -> np.ndarray:
         return np.interp(values, levels, np.arange(len(levels)))
 
-    def mean(values: np.ndarray) -> Estimate:
+    def over_frames(values: np.ndarray) -> Estimate:
         return question.mean(prompts.with_columns(value=pl.Series(values)), "value")
 
-    put_mean(row, "error", mean(np.abs(expected - truth)), (0, np.inf))
+    error = over_frames(np.abs(expected - truth))
+    put_mean(row, "error", error, (0, np.inf))
     errors = [(kind, np.abs(guess - truth).mean()) for kind, guess in guesses]
-    kind, error = best_of(errors, lowest=True)
-    row.put(error_guess=kind, baseline_error=error)
+    kind, baseline = best_of(errors, lowest=True)
+    row.put(error_guess=kind, baseline_error=baseline)
     if not (_varies(truth) and _varies(expected)):
         row.note(f"no correlation: the {'expected' if _varies(truth) else 'right'} answer is fixed")
         return False
     row.put_estimate("correlation", _correlation(prompts), CORRELATION)
     shuffled = _against_shuffled_numbers(prompts, ranks(truth), ranks(expected), resampling)
     row.put_test(shuffled, None, "correlation_p")
-    # In ranks too, or being right about one huge number would be enough.
-    excesses = [
-        mean(np.abs(scale(expected) - scale(truth)) - _MOST_ERROR * least)
-        for scale in (np.asarray, ranks)
-        for least in [min((np.abs(scale(g) - scale(truth)) for _, g in guesses), key=np.mean)]
-    ]
-    if any(excess.value >= 0 or excess.interval()[1] >= 0 for excess in excesses):
+    # In ranks, or on a logarithmic range the largest number would decide alone.
+    least = min((np.abs(ranks(guess) - ranks(truth)) for _, guess in guesses), key=np.mean)
+    leads = least - np.abs(ranks(expected) - ranks(truth))
+    samples = over_frames(leads), over_numbers(prompts, offers, leads)
+    if error.value >= baseline or any(lead.interval()[0] <= 1e-9 for lead in samples):
         return False
     if shuffled.p > ALPHA:
         row.note(f"with so few numbers, so small an error may be luck (p = {shuffled.p:.2g})")
-    return True if shuffled.p <= ALPHA and excesses[0].replicates is not None else None
+        return None
+    return True if all(lead.replicates for lead in samples) else None
 
 
 def _numerical(prompts: pl.DataFrame) -> pl.DataFrame:
@@ -67,13 +66,33 @@ def _numerical(prompts: pl.DataFrame) -> pl.DataFrame:
 
 def _guesses(prompts: pl.DataFrame, offers: Offers) -> list[tuple[str, np.ndarray]]:
     """Answers that take no skill. Within a frame, only the marked number changes."""
-    median = pl.col("truth").median()
-    in_frame = pl.when(pl.len().over("item") > 1).then(median.over("item")).otherwise(median)
-    constant = prompts.select(in_frame).to_series().to_numpy()
-    copies = [] if offers.copying_is_the_task else offers.numbers.T
+    truth = prompts["truth"].to_numpy()
+    choices = prompts["choice_numbers"].list
+    least, most = choices.min().to_numpy(), choices.max().to_numpy()
+    frames = prompts.select(pl.when(pl.len().over("item") > 1).then("item").alias("frame"))
+
+    def blend(copy: np.ndarray, share: float) -> np.ndarray:
+        """An expected answer is a mean, so it can mix copying with any fixed answer."""
+        rest = frames.with_columns(rest=pl.Series(truth - share * copy))
+        fixed = rest.select(pl.median("rest").over("frame")).to_series().to_numpy()
+        return share * copy + fixed.clip((1 - share) * least, (1 - share) * most)
+
+    def best_blend(copy: np.ndarray) -> np.ndarray:
+        found = scipy.optimize.minimize_scalar(
+            lambda share: np.abs(blend(copy, share) - truth).mean(), bounds=(0, 1)
+        )
+        return blend(copy, found.x)
+
+    constant = blend(truth, 0)
+    places = (
+        []
+        if offers.copying_is_the_task
+        else np.where(np.isnan(offers.numbers), constant[:, None], offers.numbers).T
+    )
+    copies = list({place.tobytes(): place for place in places}.values())
     return [
         (CONSTANT, constant),
-        *((COPYING, np.where(np.isnan(copy), constant, copy)) for copy in copies),
+        *((COPYING, guess) for copy in copies for guess in (copy, best_blend(copy))),
         (OFFERED, offers.mean_pick(offers.numbers, constant)),
     ]
 

@@ -55,13 +55,12 @@ def by_habit(prompts: pl.DataFrame, offers: Offers) -> np.ndarray | None:
     return hits / len(prompts)
 
 
-def lead_over_numbers(prompts: pl.DataFrame, offers: Offers, guess: np.ndarray) -> Estimate:
-    """The accuracy less a guess's, with each number left out wherever it stands.
+def over_numbers(prompts: pl.DataFrame, offers: Offers, leads: np.ndarray) -> Estimate:
+    """The prompts' mean lead over a guess, with each number left out wherever it stands.
 
     A model that merely likes some numbers better than others picks the same operand in every
     frame, and may like the larger ones by luck.
     """
-    leads = prompts["accuracy"].to_numpy() - guess
     numbers = np.column_stack([prompts["number"].to_numpy(), offers.numbers])
     held = (
         pl.DataFrame({"number": numbers, "lead": leads})

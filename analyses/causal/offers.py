@@ -92,7 +92,10 @@ class _Reader:
             for form in (offer[0].lower(), offer[0].capitalize())
         } | {offer[0]: offer for offer in offers}
         longest_first = sorted(self._by_text, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(_standing_alone, longest_first)))
+        # Looking at the first character spares most places the trial of a thousand choices.
+        firsts = re.escape("".join(sorted({text[0] for text in longest_first})))
+        either = "|".join(map(_standing_alone, longest_first))
+        self._pattern = re.compile(f"(?=[{firsts}])(?:{either})")
 
     def find(self, text: str) -> list[_Offer]:
         return [self._by_text[found] for found in self._pattern.findall(text)]

@@ -104,8 +104,10 @@ def _ability(row: dict[str, Any]) -> str:
     luck, guess = accuracy_to_beat(row), IN_WORDS.get(row.get("guess", ""), "guessing")
     text = f"{opening}: {score}, against {luck:.0%} for {guess}."
     if graded:
+        is_near = row["error"] <= row["baseline_error"] / 2
+        opening = "It can do this roughly" if is_near else "It beats guessing, but is often far off"
         text = (
-            f"It can do this roughly: {score}, but its expected answer is off by "
+            f"{opening}: {score}, and its expected answer is off by "
             f"{_amount(row['error'])} on average, against {_amount(row['baseline_error'])} for "
             f"{IN_WORDS[row['error_guess']]} (correlation with the right answer: "
             f"{row['correlation']:.2f})."

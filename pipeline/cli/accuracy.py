@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...analyses.causal.asked import load_asked
+from ...analyses.causal.asked import load_unedited
 from ...analyses.causal.behaviour import BEHAVIOUR, behaviour_of
 from ...analyses.causal.guesses import IN_WORDS
 from ...analyses.inference.resampling import Resampling
@@ -30,7 +30,7 @@ def print_accuracy(warehouse: Warehouse, study: Study) -> None:
             behaviour_of(question, resampling).values | {"model": spec.name}
             for spec in study._models
             if spec.name in asked
-            for question in load_asked(views, spec.name, []).questions
+            for question in load_unedited(views, spec.name)
         ]
     print_rows(_COLUMNS, list(map(_cells, rows)), "table")
     for guess in dict.fromkeys(row["error_guess" if row["graded"] else "guess"] for row in rows):

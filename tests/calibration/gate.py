@@ -8,7 +8,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from numgeom.analyses.causal.asked import load_asked
+from numgeom.analyses.causal.asked import load_unedited
 from numgeom.analyses.causal.behaviour import behaviour_of
 from numgeom.analyses.inference.resampling import Resampling
 from numgeom.analyses.settings import Settings
@@ -46,13 +46,9 @@ def behaviours(design, respond, seeds, name=""):
     con.sql("""CREATE VIEW answers AS SELECT *, 'm' AS model, NULL::DOUBLE AS donor, 1 AS position,
                NULL::TEXT AS number_name, if(len(names), map(names, texts), NULL) AS variables
                FROM planted""")
-    con.sql("""CREATE VIEW interventions AS
-               SELECT model, question, format, item, number, donor, choice AS top_choice,
-                      0::DOUBLE AS margin, 0::DOUBLE AS expected FROM answers WHERE false""")
-    con.execute("CREATE TABLE stimuli (task TEXT, format TEXT)")
     return [
         behaviour_of(asked, Resampling(Settings(seed=int(asked.name), draws=199), True)).values
-        for asked in load_asked(con, "m", []).questions
+        for asked in load_unedited(con, "m")
     ]
 
 

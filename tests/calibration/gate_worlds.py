@@ -47,6 +47,7 @@ DESIGNS = {
     "the first": Design("1..9", "n", PAIR, "1..9", "1..9"),
     "repeat": Design("1..9", "n", frames=8),
     "next": Design("1..9", "n + 1", frames=8),
+    "next, in two frames": Design("1..9", "n + 1", frames=2),
     "next, to 60": Design("1..60", "n + 1"),
     "sum": Design("1..9", "n + b", "[{{ n }}] plus {{ b }}", "1..9", "1..18"),
     "sum, mostly b": Design("1..6", "n + b", "[{{ n }}] plus {{ b }}", "10..40 step 10", "10..46"),
@@ -105,6 +106,11 @@ def _commonest(p):
     return values[counts.argmax()]
 
 
+def _fixed_copy(rng, p):
+    pairs = np.unique(np.column_stack([p.n, p.b]), axis=0, return_inverse=True)[1].ravel()
+    return p.near(np.where(rng.random(len(p.n))[pairs] < 0.5, p.n, p.b))
+
+
 def _favourite(rng, p):
     liking = rng.permutation(len(p.choices))
     first, second = (liking[np.searchsorted(p.choices, side)] for side in (p.n, p.b))
@@ -116,6 +122,14 @@ def _noisy(rng, p, values, share):
     spread = share * p.truth.std()
     off = p.by_number(lambda count: rng.normal(size=count)) + 0.5 * rng.normal(size=len(p.n))
     return p.near(values + spread * off, max(spread, np.diff(p.choices).min() / 2))
+
+
+def _leaky(rng, p):
+    """As much leaks as brings its expected answer nearest to the truth."""
+    shares = np.geomspace(1e-4, 1, 200)[:, None]
+    errors = np.abs(p.n + shares * (p.choices.max() - p.n) - p.truth).mean(axis=1)
+    share = shares[errors.argmin()] * np.exp(0.05 * rng.normal(size=(len(p.n), 1)))
+    return (1 - share) * p.near(p.n) + share * p.near(p.choices.max())
 
 
 def _given_b(p):
@@ -138,21 +152,25 @@ class Responder:
 
 
 _LARGER = [name for name in DESIGNS if name.startswith("larger")]
-_WIDE = ["years", "ragged years", "thousandths", "next, to 60"]
+_WIDE = ["years", "ragged years", "thousandths"]
 RESPONDERS = {
     "Right nine times in ten": Responder(
         EXACTLY,
         lambda rng, p: p.near(_either(rng, p, p.truth, _any(rng, p), 0.9)),
-        [name for name in DESIGNS if name not in ("four numbers", "larger, with ties")],
+        [name for name in DESIGNS if name not in ("four numbers", "next, in two frames")],
     ),
     "Near the answer, but seldom on it": Responder(
-        ROUGHLY, lambda rng, p: _noisy(rng, p, p.truth, 0.15), _WIDE[:3]
+        ROUGHLY, lambda rng, p: _noisy(rng, p, p.truth, 0.15), _WIDE
+    ),
+    "Near the answer, but drawn halfway to the middle": Responder(
+        ROUGHLY, lambda rng, p: _noisy(rng, p, (p.truth + p.truth.mean()) / 2, 0.15), _WIDE
     ),
     "Copies either operand at random": Responder(
         CANNOT,
         lambda rng, p: p.near(_either(rng, p, p.n, p.b)),
         [*_LARGER, "the first", "mean", "sum"],
     ),
+    "Copies either operand, the same in every frame": Responder(CANNOT, _fixed_copy, _LARGER),
     "Spreads its probability over both operands": Responder(
         CANNOT, lambda rng, p: (p.near(p.n) + p.near(p.b)) / 2, [*_LARGER, "the first", "mean"]
     ),
@@ -181,13 +199,11 @@ RESPONDERS = {
         CANNOT, lambda rng, p: p.near(_commonest(p)), ["at least 7", "larger", "sum", "years"]
     ),
     "Knows only the largest number": Responder(CANNOT, _largest(1), ["one outlier", "log-spaced"]),
-    "Follows, but moves a fifth as far": Responder(
-        CANNOT,
-        lambda rng, p: _noisy(rng, p, 0.2 * p.truth + 0.8 * p.truth.mean(), 0.05),
-        _WIDE,
+    "Gives n, with some probability on the greatest choice": Responder(
+        CANNOT, _leaky, ["next", "next, to 60", "larger", "sum", "one outlier"]
     ),
     "Follows, but far too high": Responder(
-        CANNOT, lambda rng, p: _noisy(rng, p, p.truth + 0.8 * p.truth.std(), 0.1), _WIDE
+        CANNOT, lambda rng, p: _noisy(rng, p, p.truth + 1.2 * p.truth.std(), 0.1), _WIDE[:2]
     ),
     "Has a random answer for each number": Responder(
         CANNOT,
@@ -197,6 +213,6 @@ RESPONDERS = {
     "Noise": Responder(
         CANNOT,
         lambda rng, p: rng.dirichlet(np.ones(len(p.choices)), len(p.n)),
-        ["next", "repeat", "larger", "sum", "years", "one outlier", "four numbers"],
+        ["next", "next, in two frames", "larger", "sum", "years", "one outlier", "four numbers"],
     ),
 }

@@ -115,7 +115,21 @@ def test_birth_years_that_are_seldom_exact_are_graded(numgeom, tmp_path):
 def test_a_perfect_correlation_is_no_ability():
     (row,) = gate.behaviours("next, to 60", lambda rng, p: p.near(p.n), [0])
     assert row["correlation"] == pytest.approx(1) and row["correlation_p"] <= 0.05
-    assert (row["error_guess"], row["baseline_error"], row["can_do"]) == ("copying", 1, False)
+    assert (row["error_guess"], row["can_do"]) == ("copying", False)
+    # The best guess gives n, and leaves a little probability to the greatest choice.
+    leaks = np.linspace(0, 0.1, 10_001)[:, None]
+    best = np.abs(leaks * (61 - np.arange(1, 61)) - 1).mean(axis=1).min()
+    assert row["baseline_error"] == pytest.approx(best, abs=1e-3) and best < row["error"]
+
+
+def test_doing_well_in_two_frames_is_no_failure():
+    def respond(rng, p):
+        is_second = np.array([prompt.text.startswith("so") for prompt in p.stated])
+        return p.near(np.where(is_second & (p.n <= 3), 10, p.truth))
+
+    (row,) = gate.behaviours("next, in two frames", respond, [0])
+    assert row["accuracy_low"] < row["baseline_accuracy"] and row["can_do"] is None
+    assert "the frames are too few" in row["note"]
 
 
 @pytest.mark.parametrize(
