@@ -1,6 +1,8 @@
 """Whether a number's remainder can be read from its vector."""
 
+import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,13 +10,29 @@ from numpy.typing import ArrayLike
 from .checks import Inapplicable, as_array, as_count, as_numbers
 from .confounds import MOST_CONFOUND, predicted_by_magnitude, with_magnitude
 from .gram import ascending, folds_of, ridge
-from .permutation import Seed, Statistic, in_batches, shuffles
+from .permutation import ALPHA, Seed, Statistic, in_batches, shuffles
 
 MODULI = (2, 3, 5, 7, 10)
+# Of recall over confusion. A flag for every second number of a residue gives a half.
+LEAST_LEAD = 0.75
 
 _RIDGE = 0.01  # of the mean square; less overfits where there are as many numbers as dimensions
 _LEAST_IN_CLASS = 3
 _MOST_PREDICTED = 0.05
+_MOST_BY_NEIGHBOURS = 0.5
+
+
+class Readings(NamedTuple):
+    accuracy: Statistic
+    counts: np.ndarray  # of the numbers with the row's residue that are given the column's
+    null_recalls: np.ndarray  # NaN without draws
+
+
+class Recall(NamedTuple):
+    recall: float
+    rival: int  # the other residue that is most often taken for this one
+    confusion: float  # how often
+    is_read: bool | None  # None if that may be luck
 
 
 def residues(
@@ -25,7 +43,8 @@ def residues(
     It is a ridge regression of one-hot residues, with a penalty of 0.01 times the mean square of
     the centred rows, and it answers with the residue that scores highest. Folds are those of
     `codes`, from seed 0 without `rng`. The null shuffles the residues. Each residue needs three
-    numbers, and none may go with magnitude.
+    numbers, and none may go with magnitude. One residue alone can lift the accuracy above its
+    null; the table `residue_recalls` tells which are read.
     """
     rows = as_array(centroids, "centroids", 2)
     values = as_numbers(numbers, len(rows))
@@ -33,7 +52,7 @@ def residues(
     classes = residues_of(np.sort(values[whole]), as_count(modulus, "modulus", 2))
     gram, *_ = ascending(rows[whole], values[whole])
     read_out = held_out_read_out(gram, folds_of(len(gram), rng))
-    return accuracy(read_out, classes, shuffles(len(gram), draws, rng))
+    return read_residues(read_out, classes, shuffles(len(gram), draws, rng)).accuracy
 
 
 def residues_of(numbers: np.ndarray, modulus: int) -> np.ndarray:
@@ -63,16 +82,72 @@ def held_out_read_out(gram: np.ndarray, folds: np.ndarray) -> np.ndarray:
     return np.eye(len(gram)) - ridge(gram, _RIDGE, folds)[1]
 
 
-def accuracy(read_out: np.ndarray, classes: np.ndarray, orders: np.ndarray) -> Statistic:
-    count, modulus = len(classes), classes.max() + 1
+def _guesses(read_out: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[residue, draw, number]: which numbers have each residue, and for which it scores highest."""
+    members = classes == np.arange(classes.max() + 1)[:, None, None]
+    scores = (members.reshape(-1, len(read_out)) @ read_out.T).reshape(members.shape)
+    return members, scores >= scores.max(axis=0) - 1e-9
 
-    def shares(some: np.ndarray) -> np.ndarray:
-        shuffled = classes[some]
-        members = shuffled == np.arange(modulus)[:, None, None]
-        scores = (members.reshape(-1, count) @ read_out.T).reshape(members.shape)
-        best = scores >= scores.max(axis=0) - 1e-9
-        # A tie counts as a guess among those tied, so that rounding decides nothing.
-        return ((best & members).any(axis=0) / best.sum(axis=0)).mean(axis=1)
 
-    value = float(shares(np.arange(count)[None])[0])
-    return Statistic(value, in_batches(shares, orders, count * modulus), "greater")
+def read_residues(read_out: np.ndarray, classes: np.ndarray, orders: np.ndarray) -> Readings:
+    """A tie counts as a guess among those tied, so that rounding decides nothing."""
+    sizes = np.bincount(classes)
+
+    def hits(some: np.ndarray) -> np.ndarray:
+        members, best = _guesses(read_out, shuffled := classes[some])
+        shares = (best & members).any(axis=0) / best.sum(axis=0)
+        cells = shuffled + len(sizes) * np.arange(len(some))[:, None]
+        return np.bincount(cells.ravel(), shares.ravel()).reshape(len(some), -1)
+
+    members, best = (part[:, 0] for part in _guesses(read_out, classes[None]))
+    counts = members @ (best / best.sum(axis=0)).T
+    null = in_batches(hits, orders, len(classes) * len(sizes)).reshape(-1, len(sizes))
+    return Readings(
+        Statistic(
+            float(np.trace(counts)) / len(classes), null.sum(axis=1) / len(classes), "greater"
+        ),
+        counts,
+        null.mean(axis=0) / sizes if len(null) else np.full(len(sizes), np.nan),
+    )
+
+
+def judge_residue(counts: np.ndarray, residue: int) -> Recall:
+    """Whether the read-out tells this residue from every other.
+
+    Recall above its null would not do. A code of n mod 5 alone recalls half of each residue mod 10,
+    and a flag for multiples of ten half of the multiples of five.
+    """
+    sizes = counts.sum(axis=1).round().astype(int).tolist()
+    given = counts[:, residue].round(9).tolist()
+    shares = [count / size for count, size in zip(given, sizes, strict=True)]
+    others = [other for other in range(len(sizes)) if other != residue]
+    rival = max(others, key=shares.__getitem__)
+    is_read: bool | None = shares[residue] - shares[rival] >= LEAST_LEAD - 1e-9
+    own = math.floor(given[residue]), sizes[residue]
+    if is_read and any(
+        _fisher_p(*own, math.ceil(given[other]), sizes[other]) * len(sizes) > ALPHA
+        for other in others
+    ):
+        is_read = None
+    return Recall(shares[residue], rival, shares[rival], is_read)
+
+
+@lru_cache(maxsize=4096)
+def _fisher_p(hits: int, size: int, other_hits: int, other_size: int) -> float:
+    """One-sided. SciPy's would take longer than the read-out itself."""
+    given = hits + other_hits
+    ways = (math.comb(size, k) * math.comb(other_size, given - k) for k in range(hits, given + 1))
+    return sum(ways) / math.comb(size + other_size, given)
+
+
+@lru_cache(maxsize=64)
+def given_by_neighbours(whole: bytes, modulus: int) -> list[bool]:
+    """For each residue, whether its numbers lie together, so that any smooth code could give it."""
+    numbers = np.frombuffer(whole)
+    gaps = np.diff(numbers, prepend=-np.inf, append=np.inf)
+    nearest = np.eye(len(numbers), k=-1) * (gaps[:-1] <= gaps[1:])[:, None]
+    nearest += np.eye(len(numbers), k=1) * (gaps[1:] <= gaps[:-1])[:, None]
+    classes = residues_of(numbers, modulus)
+    counts = read_residues(nearest, classes, shuffles(len(numbers), 0, None)).counts
+    recalls = [judge_residue(counts, residue) for residue in range(modulus)]
+    return [found.recall - found.confusion >= _MOST_BY_NEIGHBOURS for found in recalls]

@@ -1,77 +1,121 @@
-"""Whether n mod 2, 3, 5, 7 and 10 can be read from the centroids of held-out numbers."""
+"""Which residues of n mod 2, 3, 5, 7 and 10 can be read from the centroids of held-out numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
-from ..charts.dot_rows import dot_rows, stacked
-from ..charts.dots import DOT_HINTS, dot_panels
-from ..charts.figure import Figure, Subject
+from ..charts.residues import ACCURACY_FIGURE, RECALLS_FIGURE
 from ..declaration import TASK, Metric
-from ..inference.columns import NUMBERS, TEST, count, real
+from ..inference.columns import NUMBERS, TEST, count, real, text
 from ..inference.resampling import LIGHT, Resampling
 from ..inference.rows import Row
 from ..inference.tasks import Task, require_line
 from ..measures.gram import folds_of
-from ..measures.remainders import MODULI, accuracy, held_out_read_out, residues_of
+from ..measures.permutation import shuffles
+from ..measures.remainders import (
+    MODULI,
+    Readings,
+    Recall,
+    given_by_neighbours,
+    held_out_read_out,
+    judge_residue,
+    read_residues,
+    residues_of,
+)
 from .codes import sample_of
 
+_TOO_FEW = "with so few numbers, a high recall may be luck"
+_TOGETHER = "a residue's numbers lie together, so that any smooth code gives it"
 
-def _compute(common: Row, resampling: Resampling, whole: Task) -> Iterator[Row]:
-    task = sample_of(common, whole)
-    numbers = task.numbers[task.numbers % 1 == 0]
-    for modulus in MODULI:
-        row = common.but(modulus=modulus, n_numbers=len(numbers))
-        with row.attempt():
-            require_line(task, "a residue")
-            classes = residues_of(numbers, modulus)
-            read_out = task.on(numbers).derived(_read_out, resampling.seed)
-            found = accuracy(read_out, classes, resampling.orders(LIGHT, len(numbers), row))
-            row.put(accuracy=found.value, chance=np.bincount(classes).max() / len(classes))
-            row.put_test(found, "null_accuracy")
-        yield row
+# A residue's verdict, and the reason if it has none.
+_Judged = tuple[Recall, str | None]
+
+
+def _read(row: Row, resampling: Resampling, task: Task) -> tuple[Readings, list[_Judged]]:
+    """For the row's modulus. Both tables rest on this, so it is worked out once."""
+    require_line(task, "a residue")
+    numbers, modulus = task.numbers[task.numbers % 1 == 0], row.values["modulus"]
+    residues_of(numbers, modulus)  # refuses before anything is fitted
+    draws = resampling.draws(LIGHT, len(numbers), row)
+    return task.on(numbers).derived(_judged, modulus, draws, resampling.seed)
+
+
+def _judged(task: Task, modulus: int, draws: int, seed: int) -> tuple[Readings, list[_Judged]]:
+    classes, orders = residues_of(task.numbers, modulus), shuffles(len(task.numbers), draws, seed)
+    readings, judged = read_residues(task.derived(_read_out, seed), classes, orders), []
+    for residue, by_neighbours in enumerate(given_by_neighbours(task.numbers.tobytes(), modulus)):
+        found = judge_residue(readings.counts, residue)
+        if by_neighbours and found.is_read is not False:
+            judged.append((found._replace(is_read=None), _TOGETHER))
+        else:
+            judged.append((found, _TOO_FEW if found.is_read is None else None))
+    return readings, judged
 
 
 def _read_out(task: Task, seed: int) -> np.ndarray:
     return held_out_read_out(task.gram, folds_of(len(task.numbers), seed))
 
 
-def _rows(subject: Subject) -> pl.DataFrame:
-    rows = subject.beside("residues").sort(subject.outline.place(), maintain_order=True)
-    # A modulus that no task allows would only repeat its note, unless none is left.
-    defined = pl.col("accuracy").is_not_null().any().over("format", "modulus")
-    rows = rows.filter(defined | (pl.col("modulus") == MODULI[0]))
-    return stacked(
-        *(
-            dot_rows(
-                rows.filter(modulus=modulus), f"Accuracy of n mod {modulus}", "accuracy", q="q"
-            )
-            for modulus in MODULI
-        )
-    )
+def _moduli(common: Row, resampling: Resampling, whole: Task) -> Iterator[Row]:
+    task = sample_of(common, whole)
+    for modulus in MODULI:
+        row = common.but(modulus=modulus, n_numbers=np.count_nonzero(task.numbers % 1 == 0))
+        with row.attempt():
+            readings, judged = _read(row, resampling, task)
+            sizes, verdicts = readings.counts.sum(axis=1), [found.is_read for found, _ in judged]
+            row.put(accuracy=readings.accuracy.value, chance=sizes.max() / sizes.sum())
+            row.put_test(readings.accuracy, "null_accuracy")
+            is_read = False if False in verdicts else None if None in verdicts else True
+            row.put(is_read=is_read, outcome=_outcome(verdicts))
+            row.note(*(reason for _, reason in judged if reason))
+        yield row
+
+
+def _outcome(verdicts: Sequence[bool | None]) -> str:
+    read, unsure = ([str(r) for r, v in enumerate(verdicts) if v is kind] for kind in (True, None))
+    if len(read) == len(verdicts):
+        return "every residue is read"
+    if not read:
+        return "the data cannot tell" if unsure else "no residue is read reliably"
+    *first, last = read
+    named = f"residues {', '.join(first)} and {last} are" if first else f"residue {last} is"
+    return f"{'at least' if unsure else 'only'} {named} read"
+
+
+def _recalls(common: Row, resampling: Resampling, whole: Task) -> Iterator[Row]:
+    task = sample_of(common, whole)
+    for modulus in MODULI:
+        shared, rows = common.but(modulus=modulus), []
+        with shared.attempt():
+            readings, judged = _read(shared, resampling, task)
+            for residue, (found, reason) in enumerate(judged):
+                rows.append(row := shared.but(residue=residue, **found._asdict()))
+                row.put(n_numbers=round(readings.counts[residue].sum()))
+                row.put(null_recall=float(readings.null_recalls[residue]))
+                row.note(*filter(None, [reason]))
+        yield from rows or [shared]
 
 
 RESIDUES = Metric(
     "residues",
     TASK,
     NUMBERS | real("accuracy", "chance", "null_accuracy") | TEST,
-    _compute,
-    [
-        Figure(
-            "residues",
-            title="Residues of held-out numbers",
-            reading="A linear read-out learns each number's remainder, and is scored on numbers "
-            "that it never saw. The bar is its accuracy with the remainders shuffled; a peak in "
-            "the spectrum does not by itself mean that a residue can be read.",
-            hints=DOT_HINTS,
-            reads=("residues",),
-            rows=_rows,
-            draw=lambda _: dot_panels(3, domain=(0, 1)),
-            section="codes",
-            place=50,
-            follows_task=True,
-        )
-    ],
+    _moduli,
+    [ACCURACY_FIGURE],
     keys=count("modulus"),
+    added={"is_read": pl.Boolean()} | text("outcome"),
+    version=2,
+)
+RECALLS = Metric(
+    "residue_recalls",
+    TASK,
+    NUMBERS
+    | real("recall", "null_recall")
+    | count("rival")
+    | real("confusion")
+    | {"is_read": pl.Boolean()},
+    _recalls,
+    [RECALLS_FIGURE],
+    keys=count("modulus", "residue"),
 )

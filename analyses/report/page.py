@@ -23,7 +23,7 @@ from .sentences import MOST_LISTED, example_prompts, listed_stimuli
 from .sheets import Sheet, sheets
 
 _ASSETS = Path(__file__).with_name("assets")
-_SLOTS = ("overview", "evidence", "contests", "answers")  # each has a template of its name
+_SLOTS = ("overview", "evidence", "contests", "residues", "answers")  # each has its template
 # Figures that the page shows apart from their section's, beside the question that they answer.
 _MOVED = {"claims": "verdicts", "contrasts": "verdicts", "periodicity": "codes"}
 _OF_ALL_MODELS = "models"

@@ -16,6 +16,7 @@ from . import published
 from .contests import LayerContest, contests
 from .findings import ClaimInWords, findings, sentence
 from .published import Replication
+from .residues import residues_in_words
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Sheet:
     contests: list[LayerContest]
     untried_codes: list[str]
     parts: str | None
+    residues: list[str]
     accounts: list[Account]
     published: Replication | None
     published_answers: Replication | None
@@ -43,6 +45,7 @@ def sheets(
     place = "model", "format", "layer"
     claims, cautions = rows_by(con, "claims", *place), rows_by(con, "cautions", *place)
     reasons = rows_by(con, "claim_effects", *place, "claim")
+    residues = rows_by(con, "residues", *place)
     causal = rows_by(con, "causal_claims", "model", "format")
     untried = rows_by(con, "untried_codes", *place)
     best, parts, sources = contests(con), parts_in_words(con), published.sources(con)
@@ -74,6 +77,7 @@ def sheets(
             best.get(key, []),
             [row["code"] for row in untried[shown]],
             parts.get(shown),
+            residues_in_words(residues[shown]),
             asked[key],
             geometry,
             published.of_answers(con, model, sources.get(model.name)) if asked[key] else None,

@@ -7,7 +7,7 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from numgeom.analyses.claims.claim import NOT_SUPPORTED, SUPPORTED
-from tests.calibration import contest, rates
+from tests.calibration import contest, gate, rates, residues
 from tests.calibration.designs import DESIGNS
 from tests.calibration.impostors import IMPOSTORS
 from tests.calibration.worlds import CLAIMS, WORLDS, truth
@@ -118,6 +118,8 @@ def main(seeds="60", *designs):
     for part in () if designs else (impostors, layers, contrasts):
         faults += part(run, seeds)
     faults += [] if designs else contest.tables(max(seeds // 3, 1))
+    faults += [] if designs else gate.print_table(max(2 * seeds // 3, 1))
+    faults += [] if designs else residues.print_table(max(seeds // 3, 1))
     print("", *faults, sep="\n")
     return bool(faults)
 

@@ -16,7 +16,8 @@ EVERY = {name for name in chart_titles() if FIGURES[name].section not in ("causa
 OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
 # Design -> the figures that it cannot have.
 IMPOSSIBLE = {
-    "ragged": {"axes", "periodicity", "contrasts", "residues", "helix", "variable_effects"},
+    "ragged": {"axes", "periodicity", "contrasts", "helix", "variable_effects"}
+    | {"residues", "residue_recalls"},
     "hundred": {"axes", "alignment", "contrasts", "variable_effects"},
     "one_task": {"axes", "periodicity", "contrasts", "helix", "variable_effects"} | OF_PAIRS,
     "one_vector": EVERY - {"profiles", "verdicts"},
