@@ -44,7 +44,7 @@ def _column(claim: BaseClaim) -> _Column:
 
 _GEOMETRY = {name: _column(claim) for name, claim in CLAIMS.items()}
 _CAUSAL = {
-    CAN_DO: _Column("Can do it|(share|right)", None, "> guessing"),
+    CAN_DO: _Column("Can do it|(share|right)", None, "> guess"),
     **{name: _column(claim) for name, claim in CAUSAL_CLAIMS.items()},
     AT_PAPER_LAYER: _column(NUMBER_IS_READ)._replace(heading="Reads it|at paper|layer"),
 }

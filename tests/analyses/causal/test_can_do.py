@@ -129,7 +129,7 @@ def test_doing_well_in_two_frames_is_no_failure():
 
     (row,) = gate.behaviours("next, in two frames", respond, [0])
     assert row["accuracy_low"] < row["baseline_accuracy"] and row["can_do"] is None
-    assert "the frames are too few" in row["note"]
+    assert row["accuracy"] == pytest.approx(15 / 18)
 
 
 @pytest.mark.parametrize(
