@@ -56,8 +56,8 @@ lint: $(VENV)/.dev ## Check style and types
 bench: $(VENV)/.bench ## Measure speed and memory (BENCH= picks some of the benchmarks)
 	$(BIN)/python -m benchmarks $(BENCH)
 
-calibrate: $(VENV)/.dev ## Measure how often verdicts are wrong, on planted data
-	$(BIN)/python -m tests.calibration
+calibrate: $(VENV)/.dev ## Measure how often verdicts are wrong, on planted data (PART= picks some)
+	$(BIN)/python -m tests.calibration $(PART)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "numgeom needs Python 3.11 to 3.14, as the pinned torch has no wheel for a later one. Name one, as in: make PYTHON=python3.13")'

@@ -1,4 +1,7 @@
-"""The whole calibration: `python -m tests.calibration [SEEDS [DESIGN ...]]`. It prints Markdown."""
+"""The whole calibration, or some of it: `python -m tests.calibration [PART ...]`.
+
+It prints Markdown, and fails if a rate is wrong by more than sampling error.
+"""
 
 import sys
 from collections import Counter
@@ -7,7 +10,7 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from numgeom.analyses.claims.claim import NOT_SUPPORTED, SUPPORTED
-from tests.calibration import contest, gate, rates, residues
+from tests.calibration import causal, contest, gate, rates, residues
 from tests.calibration.designs import DESIGNS
 from tests.calibration.impostors import IMPOSTORS
 from tests.calibration.worlds import CLAIMS, WORLDS, truth
@@ -67,8 +70,8 @@ def layers(run, seeds):
     return faults
 
 
-def worlds(run, seeds, designs):
-    cells = list(product(designs, WORLDS))
+def worlds(run, seeds):
+    cells = list(product(DESIGNS, WORLDS))
     results = verdicts_in(run, cells, seeds)
     print(
         "| Claim | False, but supported | Worst cell | Planted and supported | Worst cell | "
@@ -112,14 +115,23 @@ def contrasts(run, seeds):
     return faults
 
 
-def main(seeds="60", *designs):
-    run, seeds = Parallel(-1), int(seeds)
-    faults = worlds(run, seeds if designs else seeds // 2, designs or DESIGNS)
-    for part in () if designs else (impostors, layers, contrasts):
-        faults += part(run, seeds)
-    faults += [] if designs else contest.tables(max(seeds // 3, 1))
-    faults += [] if designs else gate.print_table(max(2 * seeds // 3, 1))
-    faults += [] if designs else residues.print_table(max(seeds // 3, 1))
+# Each with the number of seeds that the manual's rates have.
+PARTS = {
+    "worlds": lambda: worlds(Parallel(-1), 30),
+    "impostors": lambda: impostors(Parallel(-1), 60),
+    "layers": lambda: layers(Parallel(-1), 60),
+    "contrasts": lambda: contrasts(Parallel(-1), 60),
+    "contest": lambda: contest.tables(40),
+    "residues": lambda: residues.print_table(20),
+    "gate": lambda: gate.print_table(40),
+    "edits": lambda: causal.print_table(4),
+}
+
+
+def main(*parts):
+    if unknown := set(parts) - set(PARTS):
+        return f"No part is called {', '.join(unknown)}. There are: {', '.join(PARTS)}."
+    faults = [fault for part in parts or PARTS for fault in PARTS[part]()]
     print("", *faults, sep="\n")
     return bool(faults)
 

@@ -1,9 +1,5 @@
-"""How often the claims on edits are wrong: the real edits and rules, on planted responders.
+"""How often the claims on edits are wrong: the real edits and rules, on planted responders."""
 
-`python -m tests.calibration.causal [SEEDS [DESIGN ...]]` prints Markdown.
-"""
-
-import sys
 import zlib
 from collections import Counter, defaultdict
 from functools import cache
@@ -187,9 +183,9 @@ def faults(results, level):
     ]
 
 
-def print_table(seeds, designs=()):
+def print_table(seeds):
     """Gives the faults."""
-    cells = list(product(designs or DESIGNS, WORLDS))
+    cells = list(product(DESIGNS, WORLDS))
     counts = Parallel(-1)(
         delayed(verdicts)(design, world, range(seeds * DESIGNS[design].weight))
         for design, world in cells
@@ -216,9 +212,3 @@ def report(results):
         print(f"| `{claim}` | {' | '.join(cells)} |")
     # One chance in twenty that a sound rule is called faulty anywhere.
     return faults(results, 0.05 / (len(CLAIMS) * (len(DESIGNS) + len(WORLDS))))
-
-
-if __name__ == "__main__":
-    seeds, *designs = sys.argv[1:] or ["4"]
-    print("", *(found := print_table(int(seeds), designs)), sep="\n")
-    sys.exit(bool(found))

@@ -1,9 +1,5 @@
-"""How often the contest, the parts of a code and a sum's own share are wrong.
+"""How often the contest, the parts of a code and a sum's own share are wrong."""
 
-`python -m tests.calibration.contest [SEEDS]` prints Markdown.
-"""
-
-import sys
 from collections import Counter
 from itertools import product
 
@@ -145,9 +141,3 @@ def sums_table(seeds):
 
 def tables(seeds):
     return codes_table(seeds) + sums_table(seeds)
-
-
-if __name__ == "__main__":
-    faults = tables(int(sys.argv[1]) if sys.argv[1:] else 20)
-    print("", *faults, sep="\n")
-    sys.exit(bool(faults))
