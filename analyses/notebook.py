@@ -51,8 +51,9 @@ def chart(
     `con` comes from `Warehouse.connect()`, and `name` from `chart_titles()`, or it names a stored
     metric of your own. `model` is a name or a list of names. It may be left out if there is only
     one, and for "atlas", "depths" and "training", which then show the whole study.
-    `layer` defaults to each model's paper layer, or the stored one nearest to it,
-    and `format` to the study's first; figures of all formats ignore it. `seed` is t-SNE's.
+    `layer` defaults to each model's paper layer, or the stored one nearest to it (for "code_use",
+    the edited one nearest to half the depth), and `format` to the study's first; figures of all
+    formats ignore it. `seed` is t-SNE's.
 
     Raises ValueError, with the reason, if the study does not allow the figure.
     """
@@ -110,6 +111,7 @@ def _drawing(
         )
     each = [_tables(con, figure, outline, one, layer, seed) for one in chosen]
     tables = {table: _merged([own[table] for own in each]) for table in figure.reads}
+    chosen = [figure.placed(one, tables) for one in chosen]
     lineup = Lineup(outline, chosen, tables | _stored(con, ["cautions"], chosen), layer)
     singles = [_of_one(figure, lineup.subject(one), format) for one in chosen]
     if len(singles) == 1:

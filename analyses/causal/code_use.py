@@ -101,6 +101,7 @@ CODE_USE = Figure(
     draw=_draw,
     section="causal",
     place=6,
+    at_half_depth=True,  # by the paper layer, many models have stopped reading the number
     needs="It needs the edits that write predicted states, which `numgeom intervene` stores.",
     key="Lines are 95% intervals over frames and numbers.",
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -52,6 +52,7 @@ class Figure:
     measure: str = "value"  # the column that is NULL throughout where nothing can be drawn
     key: str = ""  # explains marks that have no legend, in a chart that stands on its own
     one_layer: bool = False  # costly, so the report has it at the paper layer only
+    at_half_depth: bool = False  # shown at the edited layer nearest to it, not the paper layer
     follows_task: bool = False  # the signal `highlight` changes it; others pool tasks or have none
     # For a figure that pools the tasks: each task's own rows, which the report adds when chosen.
     task_rows: Callable[[Subject], pl.DataFrame] | None = None
@@ -62,6 +63,13 @@ class Figure:
     @property
     def of_answers(self) -> bool:
         return self.section == "causal"
+
+    def placed(self, model: Model, tables: Mapping[str, pl.DataFrame]) -> Model:
+        """The model, with the layer that this figure shows unless it is asked for another."""
+        if not self.at_half_depth:
+            return model
+        edited = tables["causal_effects"].filter(model=model.name)["layer"].unique().to_list()
+        return replace(model, shown_layer=halfway(model, edited)) if edited else model
 
     @property
     def number(self) -> int | None:
@@ -160,3 +168,8 @@ class Lineup:
 def blocks_of(model: Model) -> int:
     """Where a model's depth is unknown, its deepest stored layer counts as its last."""
     return max(model.n_layers or max(model.layers, default=1), 1)
+
+
+def halfway(model: Model, edited: list[int]) -> int:
+    """The edited layer nearest to half the depth, and the deeper of two. No result has a say."""
+    return min(edited, key=lambda layer: (abs(layer - blocks_of(model) / 2), -layer))

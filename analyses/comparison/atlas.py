@@ -11,7 +11,7 @@ import polars as pl
 from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
 from ..causal.claims.swaps import NUMBER_IS_READ
 from ..causal.guesses import accuracy_to_beat
-from ..charts.figure import Lineup, blocks_of
+from ..charts.figure import Lineup, halfway
 from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
 from ..claims.contrasts import TWIN
 from ..claims.geometry import CLAIMS
@@ -72,11 +72,6 @@ def _geometry(lineup: Lineup) -> Iterator[_Cell]:
         places = [(model.name, lineup.layer_of(model), format, claim) for claim in CLAIMS]
         cells = [claims[place] | added.get(place, {}) for place in places if place in claims]
         yield from cells or [{"model": model.name, "format": format, "verdict": NO_VECTORS}]
-
-
-def halfway(model: Model, edited: list[int]) -> int:
-    """The edited layer nearest to half the depth, and the deeper of two. No result has a say."""
-    return min(edited, key=lambda layer: (abs(layer - blocks_of(model) / 2), -layer))
 
 
 def _causal(lineup: Lineup) -> Iterator[_Cell]:
@@ -159,7 +154,8 @@ ATLAS = JointFigure(
     needs="It needs vectors or answers in this format.",
     measure="verdict",
     key="A cell has the verdict and the effect size. Support needs its whole 95% interval past the "
-    "threshold, and any permutation test to reject. Layers are chosen by rule, not by result.",
+    "threshold, and every control passed, so a large effect may lack it. Layers are chosen by "
+    "rule, not by result.",
     cast=one_for_each_series,
     remarks=_remarks,
 )

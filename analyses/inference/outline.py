@@ -102,6 +102,7 @@ class Model:
     twins: list[str]
     step: int | None = None
     series: str | None = None
+    shown_layer: int | None = None  # where one figure has another rule than the paper layer
 
     @property
     def relatives(self) -> list[str]:
@@ -114,12 +115,14 @@ class Model:
     @property
     def layer(self) -> int:
         """The layer that figures show unless they are asked for another."""
+        if self.shown_layer is not None:
+            return self.shown_layer
         return figure_layer(self.layers or [self.paper_layer or 0], self.paper_layer)
 
     @property
     def stand_in(self) -> str | None:
         """Why that layer is not the paper layer, if it is not."""
-        if self.layer == self.paper_layer:
+        if self.layer in (self.paper_layer, self.shown_layer):
             return None
         if self.paper_layer is None:
             return f"The paper layer is unknown, so layer {self.layer} stands in."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -35,7 +36,9 @@ def with_phone_layout(chart: Chart) -> dict[str, Any]:
 def figure_output(figure: Figure, subject: Subject) -> dict[str, Any]:
     """`record` is for the report. `saved` completes the spec for each file, by its path without a
     suffix, and `obstacles` says for each caption why it has no file."""
-    model, rows = subject.model, figure_rows(figure, subject)
+    model = figure.placed(subject.model, subject.tables)
+    subject = replace(subject, model=model, layers=sorted({*subject.layers, model.layer}))
+    rows = figure_rows(figure, subject)
     layers = subject.layers if "layer" in figure.by and not figure.one_layer else [model.layer]
     formats = subject.outline.formats[: None if "format" in figure.by else 1]
     drawings = drawings_of(figure, subject, rows, product(layers, formats))

@@ -7,8 +7,12 @@ import polars as pl
 import pytest
 
 from numgeom.analyses import chart_data
+from numgeom.analyses.causal.code_use import CODE_USE
 from numgeom.analyses.causal.words import accounts
+from numgeom.analyses.charts.figure import Subject
 from numgeom.analyses.edits.registry import EDITS, with_companions
+from numgeom.analyses.inference.outline import read_models, read_outline
+from numgeom.analyses.report.outputs import figure_output
 from numgeom.analyses.settings import Settings
 from numgeom.pipeline import InputError, Study, Warehouse, intervene
 from numgeom.pipeline.store.verification import verify
@@ -111,7 +115,7 @@ def test_missing_edits_are_named_and_then_added_alone(log_line, as_in_0_2_0, tmp
     assert verify(tmp_path) == []
     con, claims = analysed(warehouse)
     assert_right("log-line", claims, accounts(con)[0].text)
-    drives = dict(chart_data(con, "code_use", layer=1)["code", "value"].rows())
+    drives = dict(chart_data(con, "code_use")["code", "value"].rows())
     assert drives["log"] == pytest.approx(1) and drives["linear"] < 0.8
     effects = con.table("causal_effects").pl().drop_nulls("recovery")
     assert set(effects["wrong_donor"]) == {only(effects, edit="wrong_donor")["recovery"]}
@@ -137,3 +141,12 @@ def test_a_study_that_names_an_edit_gets_what_its_claim_needs(log_line, tmp_path
     codes = {name for name, edit in EDITS.items() if edit.code}
     assert codes | {"centroid", "as_shuffled"} <= set(with_companions(["heldout"]))
     assert {"context_free", "wrong_donor"} <= set(with_companions(["task"]))
+
+
+def test_code_use_is_saved_at_an_edited_layer(log_line, tmp_path):
+    con, tables = with_tables(intervene(log_line, warehouse=tmp_path), Settings())
+    (model,) = read_models(con, also_asked=True)
+    assert model.layer != 1
+    subject = Subject(read_outline(con), model, [model.layer], tables)
+    (saved,) = figure_output(CODE_USE, subject)["saved"].values()
+    assert saved["title"]["subtitle"][0] == "net · layer 1 · format digit"
