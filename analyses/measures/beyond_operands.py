@@ -15,11 +15,13 @@ import numpy as np
 import scipy
 
 from .checks import Undefined, energy, inner
-from .code_features import one_hot, span_of
+from .code_features import one_hot, span_of, wave
 from .components import same
 
 _DEGREE = 4  # of the polynomials in the operands that count as their interactions
 _WIDTHS = (0.8, 1.2, 1.8, 2.7)  # of the smooth kernels, in steps between an operand's values
+_PERIODS = (2.5, 10 / 3, 5, 10, 100)  # that an operand's own code may have
+_LEAST_SPAN = 14  # over less, too few last digits recur to measure their rivals
 _LEAST_DIRECTIONS = 3
 _ALWAYS = 3  # the first rivals, which any model has, and which must be measured
 _FLAT = 1e-9
@@ -31,7 +33,9 @@ class Cells:
     def __init__(
         self, operands: np.ndarray, numbers: np.ndarray, counts: np.ndarray, others: np.ndarray
     ) -> None:
-        separate = span_of(np.hstack([*map(one_hot, operands.T), others]))
+        separate = span_of(
+            np.column_stack([*map(one_hot, operands.T), others, *_parities(operands)])
+        )
         smooth = span_of(np.column_stack([separate, *_polynomials(operands)]))
         self._members = members = one_hot(numbers)
         own = span_of(_beyond(smooth, members))
@@ -65,7 +69,8 @@ class Cells:
         """That of the number's code, for one cell, and half its 95% interval."""
         points = means - means.mean(axis=0)
         gram = points @ points.T
-        excess = float(np.vdot(self._excess, gram))
+        # In a small design the rivals' fit can come out below 0, which no variance does.
+        excess = float(min(np.vdot(self._excess, gram), np.vdot(self._own, gram @ self._own)))
         bent = min(self._bent_over_rough * excess, float(np.vdot(self._bends, gram @ self._bends)))
         scale = self._whole_over_bent / len(means)
         # Two errors: what the rivals leave unexplained, and how unevenly the numbers contribute.
@@ -128,6 +133,12 @@ def _polynomials(operands: np.ndarray) -> Iterator[np.ndarray]:
             yield scaled[:, chosen].prod(axis=1)
 
 
+def _parities(operands: np.ndarray) -> Iterator[np.ndarray]:
+    """The product of two parities is the sum's parity, with no addition."""
+    whole = operands[:, (operands % 1 == 0).all(axis=0)]
+    yield from (first * second for first, second in combinations((-1) ** whole.T, 2))
+
+
 def _rival_kernels(operands: np.ndarray, counts: np.ndarray) -> Iterator[np.ndarray]:
     """What else makes cells alike: being one cell or one pair, lying near, or another relation."""
 
@@ -145,5 +156,12 @@ def _rival_kernels(operands: np.ndarray, counts: np.ndarray) -> Iterator[np.ndar
         gaps = (first - second).round(9)
         yield from (same(gaps), same(abs(gaps)), same(np.sign(gaps)), same(gaps == 0))
         yield same((first * second).round(9))
+        if (span := min(np.ptp(first), np.ptp(second))) >= _LEAST_SPAN:
+            yield agreeing(np.column_stack([first, second]) % 10)
+        # The product of two circles is half a circle of the sum and half one of the difference.
+        for period in _PERIODS:
+            if span >= max(_LEAST_SPAN, period / 2):
+                mine, theirs = wave(first, period), wave(second, period)
+                yield (mine @ mine.T) * (theirs @ theirs.T)
         if operands.shape[1] > 2:
             yield agreeing(np.column_stack([first, second]))

@@ -47,6 +47,11 @@ def wave(numbers: np.ndarray, period: float) -> np.ndarray:
     return np.column_stack([np.cos(turns), np.sin(turns)]).round(14)
 
 
+def digit_counts(numbers: np.ndarray) -> np.ndarray:
+    """Before the point."""
+    return 1 + np.floor(np.log10(np.maximum(abs(numbers), 1)))
+
+
 def one_hot(values: np.ndarray) -> np.ndarray:
     return (values[:, None] == np.unique(values)).astype(float)
 

@@ -10,8 +10,9 @@ import scipy
 
 from . import decoys
 from .checks import Undefined, require_at_least
-from .code_features import HELIX_PERIODS, one_hot, span_of, wave, written
+from .code_features import HELIX_PERIODS, digit_counts, one_hot, span_of, wave, written
 from .components import Components, same, without
+from .confounds import kinds_like_parity
 from .decoys import Background
 from .local import LEAST_NUMBERS, LOCAL, local_kernels, noise_beside
 
@@ -23,6 +24,7 @@ _PLACES = dict(enumerate(["hundredths", "tenths", "units", "tens", "hundreds", "
 _LEAST_FOR_PATTERNS = 16  # numbers
 _LEAST_REPEATS = 3  # cycles of a period, cuts of a place, or numbers with a digit or a flag
 _LEAST_NOISE = 0.01  # of the variance
+_LIKE_PERIOD_2 = ("multiples of 4", "primes")
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,12 @@ def _periods(numbers: np.ndarray) -> Iterator[_Candidate]:
     def stands_out(period: float, background: Background) -> bool:
         others = [waves[other] for other in waves if other != period]
         others.append(1.0 * (numbers[:, None] % 5 == 0))  # round numbers would give half a circle
-        return decoys.period_stands_out(background.beside(others), numbers, period, span)
+        if period == 2:
+            kinds = kinds_like_parity(numbers)
+            flags = [1.0 * kinds[kind][:, None] for kind in _LIKE_PERIOD_2 if kind in kinds]
+            if not decoys.beats_noise(background.beside(flags), waves[2][:, :1]):
+                return False
+        return decoys.period_stands_out(background, others, numbers, period, span)
 
     for period, own in waves.items():
         yield _Candidate(
@@ -232,7 +239,7 @@ def _surface(numbers: np.ndarray, named: bool) -> Iterator[_Candidate]:
             lambda background: any(decoys.flag_stands_out(background, flag) for flag in flags),
             "they do not clearly stand out from numbers with other last digits",
         )
-    lengths = np.floor(np.log10(np.maximum(abs(numbers), 1)))
+    lengths = digit_counts(numbers) - 1
     if not named and np.count_nonzero(one_hot(lengths).sum(axis=0) >= _LEAST_REPEATS) >= 2:
         cuts = np.flatnonzero(np.diff(lengths)).tolist()
         # In a code of digits, 9 | 10 is a step too, but no greater than 19 | 20.

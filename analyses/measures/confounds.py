@@ -20,12 +20,26 @@ def with_magnitude(numbers: np.ndarray, values: np.ndarray) -> float:
     return float(np.abs(_scales(numbers)[:2] @ unit(values.astype(float))).max())
 
 
+def beyond_magnitude(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """What a line in the numbers' logarithms leaves of the values, at length 1."""
+    target, scale = unit(values.astype(float)), _scales(numbers)[2]
+    return unit(target - scale * (scale @ target))
+
+
 def predicted_by_magnitude(numbers: np.ndarray, values: np.ndarray) -> float:
     """The best held-out R² of the values from a line in the numbers, their ranks or logarithms."""
     target, count, scales = unit(values.astype(float)), len(numbers), _scales(numbers)
     residuals = target - scales * (scales @ target)[:, None]
     errors = residuals / np.maximum(1 - 1 / count - scales**2, 1e-12)
     return float(1 - (errors**2).sum(axis=1).min() / (count / (count - 1)) ** 2)
+
+
+def divisor_counts(numbers: np.ndarray) -> np.ndarray:
+    """Exact up to a million. Even numbers tend to have more."""
+    sizes = np.abs(numbers)[:, None]
+    factors = np.arange(1, min(int(sizes.max() ** 0.5), _LARGEST_FACTOR) + 1)
+    found = (sizes % factors == 0) * (1 + np.sign(sizes - factors**2))
+    return np.maximum(found.sum(axis=1), 1)
 
 
 def kinds_like_parity(numbers: np.ndarray) -> dict[str, np.ndarray]:

@@ -199,6 +199,8 @@ class Entrants:
             rival, outcome = MEAN, NO_CODE
         elif rival in barred:
             outcome = UNCONFIRMED
+        elif outcome == WINS and LOCAL not in self.codes and self._may_be_a_walk(leader):
+            outcome = TOO_FEW
         lead, within = r2[leader] - r2[rival], margin(leader, rival)
         fits = {
             name: CodeFit(
@@ -212,6 +214,18 @@ class Entrants:
         }
         left_out = {name: field.left_out[name] for name in ENTRANTS if name not in fits}
         return Contest(fits, left_out, leader, rival, lead, lead - within, lead + within, outcome)
+
+    def _may_be_a_walk(self, code: str) -> bool:
+        """Where `local` cannot enter, a random walk along a line stands in for it."""
+        if code not in ("linear", "log"):
+            return False
+        line, gram = self.field.codes[code], self._gram
+        places = line.span[:, -1]
+        walk = KernelRegression(
+            precision_of(-abs(places[:, None] - places), gram), self.field.folds
+        )
+        rounding = _ROUNDING * self.field.mean.error(gram)
+        return bool(walk.error(gram) + rounding < _DOUBTFUL * line.error(gram))
 
     def _unconfirmed(self, code: str) -> str | None:
         """Digits and helix also fit smooth codes and each other, so their parts must be found."""

@@ -44,17 +44,40 @@ class Background:
         )
         return found / np.maximum(expected, 1e-6 * self.precision.diagonal().mean())
 
+    def dimensions(self, features: np.ndarray) -> float:
+        """In how many dimensions random vectors would be as aligned as those of these features."""
+        along = self.precision @ features[:, np.ptp(features, axis=0) > 0]
+        products = along.T @ self.gram @ along
+        sizes = np.maximum(products.diagonal(), 1e-30)
+        squared_cosines = (products**2 / np.outer(sizes, sizes))[np.triu_indices(len(sizes), 1)]
+        return float(scipy.special.chdtri(1, 0.5) / max(np.median(squared_cosines), 1e-6))
+
 
 def period_stands_out(
-    background: Background, numbers: np.ndarray, period: float, span: float
+    background: Background,
+    others: list[np.ndarray],
+    numbers: np.ndarray,
+    period: float,
+    span: float,
 ) -> bool:
-    """It is a peak of the spectrum, and above the one harmonic that only a digit has."""
-    frequencies = 1 / period, 0.3 if period <= 10 else 0.03, *(1 / period + _DETUNED / span)
+    """Beside `others`, it is a peak of the spectrum, and above the harmonic only a digit has."""
+    base = 10 if period <= 10 else 100
+    frequencies = 1 / period, 3 / base, *(1 / period + _DETUNED / span)
     waves = np.hstack([wave(numbers, 1 / frequency) for frequency in frequencies])
-    own, of_digit, *near = background.strengths(waves, 2)
+    own, of_digit, *near = background.beside(others).strengths(waves, 2)
     if span_of(waves[:, :4]).shape[1] == span_of(waves[:, :2]).shape[1]:
         of_digit = 0  # on these numbers it is the same wave
-    return bool(own > max(near) and own > _CLEARLY * max(1, of_digit, np.median(near)))
+    if own <= max(*near, _CLEARLY * max(1, of_digit, np.median(near))):
+        return False
+    # The fewer dimensions a digit's vectors have, the more its harmonics differ by chance.
+    harmonics = np.hstack([wave(numbers, base / turns) for turns in range(1, 6)])
+    freedom = background.dimensions(harmonics)
+    by_chance = scipy.special.fdtri((1 if period == 2 else 2) * freedom, 2 * freedom, 1 - ALPHA / 4)
+    return bool(own > by_chance * of_digit)
+
+
+def beats_noise(background: Background, feature: np.ndarray) -> bool:
+    return bool(background.strengths(feature)[0] > _CLEARLY)
 
 
 def flag_stands_out(background: Background, flags: np.ndarray) -> bool:

@@ -13,11 +13,14 @@ import numpy as np
 import scipy
 
 from .checks import ROUNDING, Undefined, inner, require_at_least
+from .code_features import digit_counts
 from .line_shape import EXPONENT_RANGE
 
 LEAST_FOR_A_LINE = 7  # with one of six numbers left out, the fit has as many weights as data
 _MOST_FOR_A_LINE = 120
 _LEAST_OF_THREE = 4  # numbers in each of three clusters; smaller ones would mimic any bend
+_LEAST_FOR_NEIGHBOURS = 14  # fewer numbers cannot spare the weight
+_NARROW = 4  # steps
 _EXPONENTS = np.linspace(*EXPONENT_RANGE, 29)
 _LINE_WEIGHTS = 4  # three for the curve of distance, and the exponent
 _RIDGE = 1e-9  # for predictors of length 1, some of which repeat others
@@ -117,10 +120,14 @@ def _predictors(key: bytes) -> tuple[np.ndarray, np.ndarray]:
     gaps = np.abs(places[:, :, None] - places[:, None, :])
     curves = np.stack([gaps, gaps**2, np.exp(-8 * gaps)], axis=1)  # distance may level off
     curves = np.concatenate([curves, np.zeros_like(curves[:1])])
-    digits = np.floor(np.log10(np.maximum(np.abs(numbers), 1)))
+    digits = digit_counts(numbers)
     kinds = [*(digits == count for count in np.unique(digits)), numbers % 2 == 1]
-    alike = np.array([np.outer(kind, kind) for kind in kinds])
-    alike = np.broadcast_to(alike, (len(curves), *alike.shape))
+    alike = [np.outer(kind, kind) for kind in kinds]
+    # Where some numbers lie much denser than the rest, a narrow neighbourhood links only those.
+    step = np.diff(numbers).min()
+    if len(numbers) >= _LEAST_FOR_NEIGHBOURS and np.ptp(numbers) > 2 * step * len(numbers):
+        alike.append(np.exp(-abs(numbers[:, None] - numbers) / (_NARROW * step)))
+    alike = np.broadcast_to(alike, (len(curves), *np.shape(alike)))
     columns = apart(np.concatenate([curves, alike], axis=1))
     columns /= np.maximum(np.sqrt(inner(columns, columns)), ROUNDING)[..., None, None]
     rows = np.ascontiguousarray(np.moveaxis(columns, 2, 0))

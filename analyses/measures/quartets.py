@@ -41,6 +41,15 @@ def pairings(distances: np.ndarray, orders: np.ndarray | None = None) -> np.ndar
     return (gaps > tie).astype(np.int8) - (gaps < -tie)
 
 
+def within_kinds(kinds: np.ndarray) -> np.ndarray:
+    """[3, quartets]: whether two pairings differ only by two numbers of one kind changing places.
+
+    A vector for each kind then cannot say which sum is the greater.
+    """
+    a, b, c, d = kinds[quartets(len(kinds))]
+    return np.array([(b == c) | (a == d), (b == d) | (a == c), (c == d) | (a == b)])
+
+
 def agreement(
     small: np.ndarray, expected: np.ndarray, found: np.ndarray, shuffled: np.ndarray
 ) -> Statistic:

@@ -46,5 +46,6 @@ CODE_PARTS = Metric(
     _compute,
     [PARTS_FIGURE],
     keys=text("part"),
+    version=2,
     settings=("seed",),
 )

@@ -153,7 +153,7 @@ CODES_TABLE = Metric(
     _compute,
     [CODES_FIGURE, WINNERS_FIGURE],
     keys=text("code"),
-    version=3,
+    version=4,
     settings=("seed", "nulls_everywhere"),
 )
 UNTRIED = Record("untried_codes", _untried, version=2, settings=("seed",))

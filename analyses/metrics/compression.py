@@ -99,5 +99,5 @@ COMPRESSION = Metric(
         )
     ],
     added=with_interval("exponent_apart") | real("exponent_apart_r2", "bend"),
-    version=2,
+    version=3,
 )

@@ -100,6 +100,6 @@ VARIABLE_EFFECTS = Metric(
         )
     ],
     keys=text("format", "task", "variable"),
-    version=3,
+    version=4,
     settings=("seed",),
 )

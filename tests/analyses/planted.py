@@ -46,7 +46,7 @@ def planted_code(rng, code, numbers, token_noise=0.4, width=WIDTH):
 
 def sentences(rng, code, frames=5, sentence_noise=0.3):
     """A number code as one task writes it: shifted by task and by frame, and blurred."""
-    count, width = code.shape
+    count, width = code.shape[-2:]
     common = np.full(width, 8 / np.sqrt(width))  # real vectors share a large component too
     task, wording = noise(rng, 1, width=width), noise(rng, frames, 1, width=width)
     return common + task + wording + code + sentence_noise * noise(rng, frames, count, width=width)

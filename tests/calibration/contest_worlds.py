@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.analyses.planted import noise
+from tests.calibration.impostors import is_prime
 
 WIDTH = 128
 DESIGNS = {
@@ -154,6 +155,8 @@ WORLDS = {
     "period 9": World(lambda r, n: waves(r, n, 9), (), ("local",), ANY_BUT_PATTERNS),
     "period 10.5": World(lambda r, n: waves(r, n, 10.5), (), ("local",), ANY_BUT_PATTERNS),
     "parity": World(lambda r, n: waves(r, n, 2), ("period 2",), (), (None,)),
+    "multiples of four": World(lambda r, n: spread(r, n % 4 == 0), winners=(None,)),
+    "primes": World(lambda r, n: spread(r, is_prime(n)), winners=(None,)),
     "base 5": World(
         lambda r, n: digits(r, n, 5), (), ("local", "period 5", "period 2.5"), ANY_BUT_PATTERNS
     ),
@@ -223,6 +226,7 @@ SUM_DESIGNS = {
     "1–9": lambda n, b: (n > 0) & (b > 0) & (n < 10) & (b < 10),
     "n ≤ b": lambda n, b: (n > 0) & (n <= b) & (b < 13),
     "ragged": lambda n, b: (n < 12) & (b < 12) & (np.random.default_rng(0).random(len(n)) < 0.7),
+    "0–19": lambda n, b: n < 20,
     "0–19 and 1–6": lambda n, b: (b > 0) & (b < 7),
 }
 
@@ -246,6 +250,9 @@ SUM_WORLDS = {
     "a surface that is smoother in n": lambda r, n, b: curve(r, near_cells(n / 3, b, 1)),
     "a product of their codes": lambda r, n, b: unit(table(r, n) * table(r, b)),
     "one such product": lambda r, n, b: spread(r, table(r, n)[:, 0] * table(r, b)[:, 0]),
+    "the pair of parities": lambda r, n, b: table(r, n % 2 * 2 + b % 2),
+    "the pair of last digits": lambda r, n, b: table(r, n % 10 * 10 + b % 10),
+    "a product of their circles": lambda r, n, b: unit(waves(r, n, 5, 10) * waves(r, b, 5, 10)),
     "two lines through tanh": lambda r, n, b: spread(
         r,
         np.tanh(

@@ -66,6 +66,8 @@ DESIGNS = {
     "1 to 200": Design(np.arange(1.0, 201), cost=5),
     "10 to 90 by tens": Design(10 * NINE),
     "1, 3, 10 to a million": Design(HALF_DECADES),
+    "1, 2, 5 to 500": Design(np.outer([1, 10, 100], [1.0, 2, 5]).ravel()),
+    "1 to 10, then tens": Design(np.r_[1.0:10, 10:101:10], cost=1.5),
     "powers of 2": Design(2.0 ** np.arange(9)),
     "30 on a log scale": Design(np.geomspace(10, 10_000, 30).round(), cost=1.5),
     "9 ragged": Design(ragged(9, 100)),

@@ -14,6 +14,7 @@ from tests.calibration.designs import TASKS
 
 FRAMES = 5
 SMALL, WIDE = ("1 to 9", "1 to 30"), ("1 to 30", "0 to 99")
+BY_LENGTH = ("1, 2, 5 to 500", "25 ragged")
 ANY = (*SMALL, "25 ragged")
 ORDER, SHAPE, BEND = ("ordered", "compressed"), ("shared_shape", "shared_formats"), ("compressed",)
 DISTINCT, MAP, PARITY = ("distinct_subspaces",), ("linear_map",), ("parity_direction",)
@@ -101,6 +102,19 @@ def blurred(rng, sizes):
     return sizes[:, None] * noise(rng, FRAMES, len(sizes))
 
 
+def in_few_directions(rng, numbers, size):
+    """Noise that is new in each frame, but keeps to four directions."""
+    return size / 2 * rng.normal(size=(FRAMES, len(numbers), 4)) @ noise(rng, 4)
+
+
+def lengths(numbers):
+    return np.log10(numbers.clip(1)).astype(int)
+
+
+def divisors(numbers):
+    return np.array([sum(n % d == 0 for d in range(1, int(n) + 1)) for n in numbers])
+
+
 def scaled(*gains):
     """One code, which is stronger against the noise in some tasks than in others."""
 
@@ -151,6 +165,12 @@ IMPOSTORS = {
     "one digit against two": Impostor(
         ORDER + SHAPE, each(with_tokens(lambda r, n: along(r, 2 * (n > 9)))), WIDE
     ),
+    "a vector for each count of digits": Impostor(
+        ORDER + SHAPE, each(with_tokens(lambda r, n: 1.5 * noise(r, 3)[lengths(n)])), BY_LENGTH
+    ),
+    "a line in the count of digits": Impostor(
+        ORDER + SHAPE, each(with_tokens(lambda r, n: line(r, lengths(n)))), BY_LENGTH
+    ),
     "two clusters, scrambled lines": Impostor(
         ORDER + SHAPE, each(lambda r, n: along(r, 3 * large(n, 0.4)) + scrambled(r, n))
     ),
@@ -173,7 +193,7 @@ IMPOSTORS = {
     "even line, two clusters": on_even(lambda r, n: along(r, 1.5 * large(n, 0.3))),
     "even line, counts of digits": Impostor(
         BEND,
-        shared(lambda r, n: even(r, n) + noise(r, 3)[np.log10(n.clip(1)).astype(int)]),
+        shared(lambda r, n: even(r, n) + noise(r, 3)[lengths(n)]),
         (*WIDE, "25 ragged"),
     ),
     "even line, first number far out": Impostor(
@@ -187,6 +207,11 @@ IMPOSTORS = {
     ),
     "an exponential kernel": Impostor(
         BEND, shared(with_tokens(lambda r, n: kernel(r, np.exp(-5 * gaps(n)))))
+    ),
+    "a narrow neighbourhood": Impostor(
+        BEND,
+        shared(with_tokens(lambda r, n: kernel(r, np.exp(-abs(n[:, None] - n) / 5)))),
+        ("1 to 10, then tens", "1 to 30"),
     ),
     "Gaussian bumps": Impostor(
         BEND, shared(with_tokens(lambda r, n: kernel(r, np.exp(-((6 * gaps(n)) ** 2) / 2))))
@@ -221,6 +246,12 @@ IMPOSTORS = {
     "one code, two private outliers": Impostor(
         DISTINCT, shared(log, lambda r, n: own(r, 1.2 * len(n) ** 0.5 * flag(n, 0, 1)))
     ),
+    "one code, noise in private directions": Impostor(
+        DISTINCT, shared(log, lambda r, n: in_few_directions(r, n, 2.5))
+    ),
+    "no code, noise in private directions": Impostor(
+        DISTINCT + MAP, each(lambda r, n: in_few_directions(r, n, 1))
+    ),
     "one subspace, reordered": Impostor(DISTINCT + MAP, reordered),
     "token identity, private lines": Impostor(DISTINCT, private_line),
     "token identity, scrambled lines": Impostor(MAP, shared(tokens, scrambled)),
@@ -234,6 +265,9 @@ IMPOSTORS = {
     "two even numbers": Impostor(PARITY, flagged(lambda n: np.isin(n, [2, 6])), SMALL),
     "multiples of three": Impostor(PARITY, flagged(lambda n: n % 3 == 0)),
     "multiples of eight": Impostor(PARITY, flagged(lambda n: n % 8 == 0), WIDE),
+    "the count of divisors": Impostor(
+        PARITY, shared(lambda r, n: log(r, n) + line(r, np.log(divisors(n))))
+    ),
     "distinct odd numbers": Impostor(PARITY, shared(lambda r, n: own(r, 0.5 + n % 2))),
     "last digits": Impostor(
         PARITY, shared(lambda r, n: log(r, n) + noise(r, 10)[(n % 10).astype(int)]), WIDE

@@ -6,12 +6,23 @@ import numpy as np
 import polars as pl
 import pytest
 
-from numgeom.analyses.measures.contest import LEAST_LEAD
+from numgeom.analyses.measures.contest import LEAST_LEAD, entrants_of
+from numgeom.analyses.measures.factors import NUMBER, Factors
+from numgeom.analyses.measures.gram import gram_of
 from numgeom.pipeline import Warehouse
 from tests.analyses.metrics.running import only
-from tests.analyses.planted import as_frame, sentences
+from tests.analyses.planted import as_frame, noise, sentences
 from tests.calibration.contest import own_shares, tally, worlds_of
-from tests.calibration.contest_worlds import DESIGNS, SUM_DESIGNS, SUM_WORLDS, centroids, sums
+from tests.calibration.contest_worlds import (
+    DESIGNS,
+    SUM_DESIGNS,
+    SUM_WORLDS,
+    centroids,
+    spread,
+    sums,
+    unit,
+    waves,
+)
 from tests.calibration.rates import LEAST_POWER, MOST_FALSE
 from tests.support import few_figures, slow, words_of  # noqa: F401
 
@@ -34,6 +45,44 @@ def test_impostors_fail_and_planted_codes_pass(design):
 )
 def test_a_few_numbers_do_not_turn_a_smooth_code_into_a_line_or_a_circle(design, world):
     assert tally(design, world, range(100, 160))["false winner"] <= 60 * MOST_FALSE
+
+
+def test_a_line_does_not_win_where_local_cannot_enter():
+    numbers = np.arange(1.0, 8)
+    walks = [np.random.default_rng(seed).normal(size=(7, 128)).cumsum(axis=0) for seed in range(8)]
+    found = [entrants_of(gram_of(w), numbers, None, None, False, 0).contest() for w in walks]
+    assert not any(contest.winner for contest in found)
+    assert "too few numbers" in {contest.outcome for contest in found}
+
+
+def test_a_last_digit_in_few_dimensions_has_no_period_by_chance():
+    numbers, periods = DESIGNS["10–69"], 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        points = spread(rng, rng.normal(size=(10, 4))[numbers.astype(int) % 10])
+        gram = gram_of(points + noise(rng, len(numbers), width=points.shape[1]) / 2)
+        parts = entrants_of(gram, numbers, None, None, False, 0).parts
+        periods += sum(bool(part.present) for part in parts.values() if part.kind == "period")
+    assert periods <= MOST_FALSE * 4 * 20
+
+
+@pytest.mark.parametrize(
+    "world", ["the pair of parities", "the pair of last digits", "a product of their circles"]
+)
+def test_a_product_of_periodic_codes_is_no_code_for_the_sum(world):
+    found, low, _ = own_shares(world, "0–19", 0.3, range(2))
+    assert found.max() < LEAST_LEAD and low.max() < 0
+
+
+def test_rivals_that_are_fitted_below_zero_give_a_sum_no_share():
+    n, b = np.tile(np.triu_indices(10), 2).astype(float)
+    factors = Factors(n + b, {"n": n.astype(str), "b": b.astype(str)}, None)
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        first, second = (waves(rng, operand, 2, 5, 10) for operand in (n, b))
+        points = unit(np.maximum((first + second) @ rng.normal(size=(first.shape[1], 512)), 0))
+        found = factors.effect(NUMBER, points, 0)
+        assert found.unique_r2 < 0.1 and found.unique_r2_low < LEAST_LEAD
 
 
 @pytest.mark.parametrize("share", [0, 0.05, 0.1])

@@ -8,9 +8,11 @@ import numpy as np
 from ...inference.resampling import Resampling
 from ...inference.rows import R2
 from ...inference.tasks import Task, require_line
-from ...measures.checks import Inapplicable, unit
+from ...measures.checks import Inapplicable
 from ...measures.confounds import (
     MOST_CONFOUND,
+    beyond_magnitude,
+    divisor_counts,
     kinds_like_parity,
     predicted_by_magnitude,
     with_magnitude,
@@ -97,9 +99,11 @@ def _require_no_other_reading(row: Judgement, tasks: list[Task], resampling: Res
         wanted = odd - others @ odd / others.sum(axis=1, keepdims=True)
         r2 = 1 - (misses**2).sum(axis=0) / (wanted**2).sum(axis=0)
         tests.append(Statistic(r2[0], r2[1:], "greater"))
-        read = unit(wanted[:, 0] - misses[:, 0])
+        read, parity = (
+            beyond_magnitude(task.numbers, v) for v in (wanted[:, 0] - misses[:, 0], odd[:, 0])
+        )
         for kind, members in _rivals(task.numbers.tobytes()).items():
-            leads[kind] = leads.get(kind, 0) + abs(read @ members) - read @ unit(odd[:, 0])
+            leads[kind] = leads.get(kind, 0) + abs(read @ members) - read @ parity
     test = mean_test(tests)
     if test.value < row.values["threshold"]:
         row.decide(UNDETERMINED, _LAST_DIGIT, size=beside(test.value, row.values["threshold"]))
@@ -111,8 +115,10 @@ def _require_no_other_reading(row: Judgement, tasks: list[Task], resampling: Res
 
 @lru_cache(maxsize=4)
 def _rivals(numbers: bytes) -> dict[str, np.ndarray]:
-    kinds = kinds_like_parity(np.frombuffer(numbers))
-    return {kind: unit(members.astype(float)) for kind, members in kinds.items()}
+    kinds = kinds_like_parity(values := np.frombuffer(numbers))
+    if len(np.unique(counts := divisor_counts(values))) > 2:  # two could be parity itself
+        kinds["the count of divisors"] = np.log(counts)
+    return {kind: beyond_magnitude(values, members) for kind, members in kinds.items()}
 
 
 def _require_parity(numbers: np.ndarray, threshold: float) -> None:
@@ -147,4 +153,5 @@ PARITY_DIRECTION = Claim(
     judge=_parity,
     reasons=(_LAST_DIGIT, _OTHER_KIND),
     place=6,
+    version=2,
 )

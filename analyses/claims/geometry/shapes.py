@@ -12,6 +12,7 @@ from ...inference.resampling import Resampling
 from ...inference.rows import CORRELATION
 from ...inference.tasks import Task, note_cycle
 from ...measures import quartets
+from ...measures.code_features import digit_counts
 from ...measures.distinctness import apart, best_clusters
 from ...measures.pairs import pairs_of
 from ...measures.permutation import shuffles_in_step
@@ -44,9 +45,9 @@ _MOST_DRAWS = 199
 
 _NOT_ARRANGED = Reason(
     "not_arranged",
-    "apart from each number's distinctness and two clusters, the agreement is {size}",
-    "It may come from how distinct each number is, or from two clusters: apart from those, the "
-    "agreement is only {size}.",
+    "apart from distinctness, counts of digits and two clusters, the agreement is {size}",
+    "It may come from how distinct each number is, from how many digits it has, or from two "
+    "clusters: apart from those, the agreement is only {size}.",
 )
 _TOO_FEW = Reason(
     "too_few",
@@ -92,6 +93,11 @@ def _best_cut(task: Task) -> float:
     return task.numbers[best_clusters(apart(-task.gram), 2).argmax()]
 
 
+def _within_lengths(task: Task) -> np.ndarray:
+    """A cycle's numbers are written as names, or are too few to have three counts of digits."""
+    return quartets.within_kinds(digit_counts(task.numbers) * (not task.cycle))
+
+
 def _pairings(task: Task) -> np.ndarray:
     return quartets.pairings(-task.gram)  # the rest of a squared distance is distinctness
 
@@ -106,7 +112,7 @@ def _require_arrangement(
     resampling: Resampling,
     expected: Callable[[Task], np.ndarray],
 ) -> None:
-    """Support must outlast taking out each number's distinctness, and two clusters.
+    """Support must outlast taking out each number's distinctness and digits, and two clusters.
 
     `expected` gives, from a group's first task, the pairings that its last task should have.
     """
@@ -125,7 +131,7 @@ def _require_arrangement(
     tests = [
         quartets.agreement(
             group[0].numbers < cut,
-            expected(group[0]),
+            expected(group[0]) * group[0].derived(_within_lengths),
             group[-1].derived(_pairings),
             group[-1].derived(_shuffled_pairings, order.tobytes()),
         )
@@ -201,6 +207,7 @@ ORDERED = Claim(
     judge=_ordered,
     reasons=(_NOT_ARRANGED, _TOO_FEW),
     place=1,
+    version=2,
 )
 SHARED_SHAPE = Claim(
     name="shared_shape",
@@ -219,13 +226,14 @@ SHARED_SHAPE = Claim(
     judge=_shared,
     reasons=(_NOT_ARRANGED, _TOO_FEW),
     place=3,
+    version=2,
 )
 SHARED_FORMATS = Claim(
     name="shared_formats",
     statement="Formats share a structure",
     heading="Formats|share a|shape",
     colour="#b8860b",
-    holds="Numbers that lie close in this format tend to lie close in the others.",
+    holds="Numbers that lie close in this format tend to lie close in the others, taken together.",
     fails="The arrangement of the numbers in this format says too little about the others.",
     figure="alignment",
     paper=PaperStatistic("Procrustes disparity between formats", "format_disparity", MAGNITUDE),
@@ -237,4 +245,5 @@ SHARED_FORMATS = Claim(
     judge=_shared,
     reasons=(_NOT_ARRANGED, _TOO_FEW),
     place=7,
+    version=2,
 )

@@ -47,8 +47,14 @@ _OVER_NUMBERS = "over numbers"
 _PRIVATE = Reason(
     "private",
     "{share:.0%} [{low:.0%}, {high:.0%}] of the number code is private to a task",
-    "Part of the code is private to each task: {share:.0%} of its variance "
-    "[{low:.0%},\u00a0{high:.0%}].",
+    "Part of the code is private: {share:.0%} of its variance [{low:.0%},\u00a0{high:.0%}] differs "
+    "between two tasks, on average.",
+)
+_ONLY_NOISE = Reason(
+    "only_noise",
+    "without noise, only {share:.0%} of the number code is private",
+    "Each task may only have noise in directions of its own: without noise, just {share:.0%} of "
+    "the number code differs between two tasks.",
 )
 _NOT_TYPICAL = Reason(
     "not_typical",
@@ -120,6 +126,16 @@ def _distinct(row: Judgement, groups: Sequence[Group], resampling: Resampling) -
         require_test(row, _OVER_NUMBERS, over_numbers(found, resampling.seed))
     if row.values["verdict"] == SUPPORTED:
         _require_typical(row, pairs, max(least, LEAST_CEILING))
+    if row.values["verdict"] == SUPPORTED:
+        _require_private(row, pairs)
+
+
+def _require_private(row: Judgement, pairs: Sequence[Group]) -> None:
+    """Noise that keeps to a few directions overlaps with itself, and so raises the ceiling."""
+    share = private_share(pairs).value
+    # Two codes overlap by at least the square of their correlation.
+    if (1 - share) ** 2 > 1 - row.values["threshold"]:
+        row.decide(UNDETERMINED, _ONLY_NOISE, share=max(share, 0))
 
 
 def _require_typical(row: Judgement, pairs: Sequence[Group], least_ceiling: float) -> None:
@@ -209,8 +225,9 @@ DISTINCT_SUBSPACES = Claim(
     threshold=0.5,
     evidence=ORDERED_PAIRS,
     judge=_distinct,
-    reasons=(_PRIVATE, _NOT_TYPICAL),
+    reasons=(_PRIVATE, _NOT_TYPICAL, _ONLY_NOISE),
     place=4,
+    version=2,
 )
 LINEAR_MAP = Claim(
     name="linear_map",
@@ -218,7 +235,8 @@ LINEAR_MAP = Claim(
     heading="They|map|linearly",
     wide_heading="Subspaces|map|linearly",
     colour="#abd1fe",
-    holds="A map from another task predicts at least half as well as a task predicts itself.",
+    holds="A map from another task predicts at least half as well as a task predicts itself. One "
+    "shared feature, such as the count of digits, can be enough for that.",
     fails="A map from another task predicts less than half as well as a task predicts itself.",
     figure="transfer",
     paper=PaperStatistic("mean SVCCA between magnitude tasks", "svcca", MAGNITUDE),

@@ -10,6 +10,7 @@ from numgeom.analyses.declaration import Layer
 from numgeom.analyses.inference.layer import LayerRows
 from numgeom.analyses.inference.resampling import Resampling
 from numgeom.analyses.measures.confounds import predicted_by_magnitude
+from numgeom.analyses.measures.distinctness import line_apart
 from numgeom.analyses.measures.permutation import shuffles, shuffles_in_step
 from numgeom.analyses.settings import Settings
 from tests.analyses.metrics.running import imported_tables, only
@@ -183,3 +184,21 @@ def test_six_numbers_cannot_tell_compression_from_distinctness():
     found = claims(as_frame(world("shifted", numbers=numbers, tasks=1), numbers))["compressed"]
     assert (found["verdict"], found["applicable"]) == ("undetermined", True)
     assert "needs at least 7 numbers" in found["note"]
+
+
+def test_a_logarithm_with_a_sign_is_not_called_even():
+    def judged(places):
+        rng = np.random.default_rng(0)
+        code = np.outer(places / places.std(), noise(rng, 1)) + 0.5 * noise(rng, len(places))
+        return claims(as_frame({"a": sentences(rng, code)}, numbers))["compressed"]
+
+    numbers = np.arange(-9.0, 10)
+    signed = judged(np.sign(numbers) * np.log1p(abs(numbers)))
+    assert signed["verdict"] == "undetermined" and "on one side of zero alone" in signed["note"]
+    assert judged(numbers)["verdict"] == "not supported"
+
+
+def test_a_narrow_neighbourhood_does_not_bend_a_line_of_uneven_numbers():
+    numbers = np.r_[1.0:10, 10:101:10]
+    line = line_apart(np.exp(-abs(numbers[:, None] - numbers) / 5), numbers)
+    assert line.bend[0] * line.r2[0] < 0.1

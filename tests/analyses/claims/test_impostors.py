@@ -15,6 +15,8 @@ from tests.analyses.planted import NUMBERS, as_frame, sentences
 from tests.calibration import impostors
 from tests.support import draw_few_figures, words_of
 
+PRIVATE_NOISE = "one code, noise in private directions"
+
 
 def planted(model, codes, layer=1, seed=0, sentence_noise=0.3):
     rng = np.random.default_rng(seed)
@@ -37,6 +39,12 @@ def analysed(tmp_path_factory):
         planted("private", impostors.private_line),
         planted("noisy", impostors.scaled(1, 0.6, 2), sentence_noise=1),
     ]
+    # Its two layers have tokens of their own, and the first has a line too.
+    frames += [
+        planted("layers", impostors.shared(code), layer, seed=layer)
+        for layer, code in ((1, impostors.log), (2, impostors.tokens))
+    ]
+    frames.append(planted("blurred", impostors.IMPOSTORS[PRIVATE_NOISE].codes))
     pl.concat(frames).write_parquet(folder / "vectors.parquet")
     printed, warehouse = io.StringIO(), ["--warehouse", str(folder / "w")]
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(printed):
@@ -67,7 +75,7 @@ def test_a_private_part_is_told_with_its_size(analysed):
     row = only(warehouse.sql("FROM claims"), model="private", claim="distinct_subspaces")
     assert row["verdict"] == "not supported"
     assert row["note"].startswith(f"{share:.0%} [") and "private to a task" in row["note"]
-    words = f"Part of the code is private to each task: {share:.0%} of its variance"
+    words = f"Part of the code is private: {share:.0%} of its variance"
     assert f"private, distinct_subspaces (digit). {words}" in printed
     assert words in words_of(warehouse.path)
 
@@ -78,6 +86,19 @@ def test_noise_and_unequal_strength_are_no_private_part(analysed):
     assert shares["interaction_share"] > 0.2 * shares["number_share"]
     assert shares["private_share"] == pytest.approx(0, abs=0.04)
     assert printed.count("is private") == 1
+
+
+def test_noise_in_private_directions_is_no_distinct_subspace(analysed):
+    row = only(analysed[0].sql("FROM claims"), model="blurred", claim="distinct_subspaces")
+    assert row["effect_size_low"] > row["threshold"] and row["verdict"] == "undetermined"
+    assert "without noise, only" in row["note"]
+
+
+def test_some_layer_is_judged_against_all_layers(analysed):
+    rows = analysed[0].sql("FROM claims WHERE model = 'layers' AND claim = 'ordered'")
+    line, tokens = only(rows, layer=1), only(rows, layer=2)
+    assert line["verdict"] == "supported" and line["p"] <= line["p_layers"] <= 0.05
+    assert tokens["verdict"] != "supported" and tokens["p_layers"] > tokens["p"]
 
 
 def test_a_verdict_that_rests_on_one_number_names_it(analysed):
