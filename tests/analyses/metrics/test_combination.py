@@ -71,7 +71,11 @@ def test_a_layer_depends_neither_on_other_layers_nor_on_the_order_of_rows(tmp_pa
     rows = rows_of("shallow", 2).sample(fraction=1, shuffle=True, seed=0)
     alone = imported_tables(tmp_path, rows, **SETTINGS)
     for name in tables.keys() - {"alignment", "contrasts"}:
-        assert_frame_equal(alone[name], tables[name].filter(model="shallow", layer=2))
+        own, among = alone[name], tables[name].filter(model="shallow", layer=2)
+        if "p_layers" in own:  # the one column that other layers may raise
+            assert (own["p_layers"] <= among["p_layers"]).all()
+            own, among = own.drop("p_layers"), among.drop("p_layers")
+        assert_frame_equal(own, among)
 
 
 def test_a_layer_that_is_not_stored_is_refused(warehouse):
