@@ -146,6 +146,18 @@ def test_format_2_opens_whole_and_reading_changes_nothing(form, numgeom, tmp_pat
 
 
 @pytest.mark.slow
+def test_old_verdicts_do_not_pass_for_current_ones(numgeom, tmp_path):
+    old = ("--warehouse", copy_of("format-2", "warehouse", numgeom, tmp_path / "old"))
+    assert "computes causal_claims differently" in numgeom("sql", "FROM causal_claims", *old).err
+    drawn = numgeom("figure", "atlas", *old)
+    assert drawn.code and "are outdated. Run `numgeom analyze`" in drawn.err
+    exported = numgeom("export", tmp_path / "copy", *old)
+    texts = [(tmp_path / "copy" / name).read_text("utf-8") for name in ("README.md", "views.sql")]
+    assert all("These tables are outdated" in text for text in (exported.err, *texts))
+    assert not (tmp_path / "copy/report.html").exists()
+
+
+@pytest.mark.slow
 def test_format_2_extends_and_analyses(qwen, numgeom, tmp_path):
     folder = copy_of("format-2", "warehouse", numgeom, tmp_path / "old")
     before = {name: snapshot(folder / name) for name in ("embeddings", "answers", "interventions")}

@@ -116,6 +116,7 @@ def _spec(
 
     from ...analyses.notebook import chart, own_figures
     from ...analyses.registry import FIGURES
+    from ..store.analysis import corrected_tables
     from ..store.records import read_study
     from ..store.warehouse import connect
 
@@ -127,6 +128,9 @@ def _spec(
             raise InputError(
                 f"There is no figure '{name}'. {suggest(name, figures)} `numgeom figure` lists all."
             )
+        outdated = InputError(f"The tables of {name} are outdated. Run `numgeom analyze`.")
+        if set(figures[name].reads) & set(corrected_tables(root)):
+            raise outdated  # the file would show old verdicts under today's labels, unmarked
         # A study names a model by its source, which serves here if it gives just one.
         query = """SELECT source, min(model) FROM models WHERE twin_of IS NULL
                    AND source NOT IN (SELECT model FROM models) GROUP BY ALL HAVING count(*) = 1"""
@@ -136,7 +140,7 @@ def _spec(
         try:
             drawn = chart(connection, name, chosen, layer=layer, format=format, seed=seed)
         except ColumnNotFoundError:
-            raise InputError(f"The tables of {name} are outdated. Run `numgeom analyze`.") from None
+            raise outdated from None
         except ValueError as error:
             # The message speaks of Python's arguments, which are flags here.
             message = re.sub(r"^(model|layer|format) must", r"--\1 must", str(error))

@@ -32,7 +32,11 @@ def _cautions(catalog: Catalog) -> list[str]:
 
 
 def dataset_card(
-    catalog: Catalog, stimuli: pl.DataFrame, tables: Iterable[str], on_hub: list[str]
+    catalog: Catalog,
+    stimuli: pl.DataFrame,
+    tables: Iterable[str],
+    on_hub: list[str],
+    warnings: list[str],
 ) -> str:
     environment = Environment(
         undefined=StrictUndefined,
@@ -66,7 +70,7 @@ def dataset_card(
         formats=stimuli["format"].unique(maintain_order=True).to_list(),
         sources=sources.rows(),
         corpus=corpus if corpus and corpus["source"] in sources["source"].to_list() else None,
-        warnings=list(catalog.warnings()),
+        warnings=warnings,
         cautions=_cautions(catalog),
         views=[*VIEWS, *(table for table in tables if "." not in table)],
     )

@@ -9,11 +9,18 @@ from typing import Any
 import polars as pl
 
 from ..messages import InputError, notice, refuse_if_any, series
-from ..store.analysis import MANIFEST, changed_inputs, is_intact, stored_files, table_files
+from ..store.analysis import (
+    MANIFEST,
+    changed_inputs,
+    corrected_tables,
+    is_intact,
+    stored_files,
+    table_files,
+)
 from ..store.catalog import Catalog, StoredModel, damage, read_catalog, require_three_keys
 from ..store.datasets import EMBEDDINGS, NO_LAYER, Unit
 from ..store.files import checksum, read_json, write_json
-from ..store.layout import ALL_KEYS, PARTITION_KEYS, STIMULI_FILE, unit_folder
+from ..store.layout import ALL_KEYS, METRICS, PARTITION_KEYS, STIMULI_FILE, unit_folder
 from ..store.parts import read_part, write_part
 from ..store.records import ModelRecord, Part, write_model, write_study
 from ..store.stimulus_set import read_stimuli, write_stimuli
@@ -167,6 +174,10 @@ def _copy_analysis(root: Path, folder: Path) -> None:
         shutil.rmtree((folder / MANIFEST).parent)
         notice("The stored analysis is not that of the exported files, and is left out.")
         return
+    if corrected_tables(root):  # these cannot warn their reader, as the card and the views do
+        files = {path: files[path] for path in files if path.startswith(f"{METRICS}/")}
+        write_json(folder / MANIFEST, manifest | {"files": files})
+        notice("The stored report and figures are outdated, and are left out.")
     for path in files:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(root / path, folder / path)
@@ -176,10 +187,17 @@ def _describe(folder: Path, stimuli: pl.DataFrame, hub_copy: bool) -> None:
     catalog, tables = read_catalog(folder), table_files(folder)
     files = {table: Path(path) for table, path in tables.items()}
     script = script_at(Path(), catalog, files, whole_layers=False)
-    card = dataset_card(
-        catalog, stimuli, tables, write_hub_copy(catalog, stimuli) if hub_copy else []
-    )
     heading = "-- The views of this dataset. In this folder, run: duckdb -init views.sql\n"
+    warnings = list(catalog.warnings())
+    if corrected := corrected_tables(folder):
+        warnings.append(
+            f"These tables are outdated, and so are their verdicts: {', '.join(corrected)}. "
+            "Run `numgeom analyze` before you use them."
+        )
+        notice(f"Warning: {warnings[-1]}")
+        heading += f"-- {warnings[-1]}\n"
+    on_hub = write_hub_copy(catalog, stimuli) if hub_copy else []
+    card = dataset_card(catalog, stimuli, tables, on_hub, warnings)
     (folder / "views.sql").write_text(heading + script, "utf-8", newline="\n")
     (folder / "README.md").write_text(card, "utf-8", newline="\n")
     files = sorted(path for path in folder.rglob("*") if path.is_file())

@@ -98,18 +98,23 @@ def changed_inputs(catalog: Catalog, tables: Collection[str] | None = None) -> l
     return [*{key: None for then in before for key in now | then if now.get(key) != then.get(key)}]
 
 
+def corrected_tables(root: Path, tables: Collection[str] | None = None) -> list[str]:
+    """Those of the stored tables, or of these, that this release computes differently."""
+    from ...analyses.registry import METRICS as BUILT_IN
+
+    versions = read_manifest(root).get("versions", {})
+    built_in = [BUILT_IN[name] for name in sorted(tables or table_files(root)) if name in BUILT_IN]
+    return [table.name for table in built_in if versions.get(table.name) != table.full_version]
+
+
 def staleness(catalog: Catalog, tables: Collection[str] | None = None) -> str | None:
     """Why the stored analysis, or these tables of it, are stale; None if they are not."""
     manifest = read_manifest(catalog.root)
     if not manifest:
         return None
-    from ...analyses.registry import METRICS as BUILT_IN
-
-    changed, versions = changed_inputs(catalog, tables), manifest.get("versions", {})
+    changed = changed_inputs(catalog, tables)
     reasons = [f"the {' and the '.join(changed)} have changed since"] if changed else []
-    names = sorted(tables or table_files(catalog.root))
-    built_in = [BUILT_IN[name] for name in names if name in BUILT_IN]
-    if corrected := [t.name for t in built_in if versions.get(t.name) != t.full_version]:
+    if corrected := corrected_tables(catalog.root, tables):
         reasons.append(f"this release computes {series(corrected, 3)} differently")
     if failed := manifest.get("failed"):
         reasons.append(f"{series(failed)} failed in the last analysis")
