@@ -16,6 +16,9 @@ MODULI = (2, 3, 5, 7, 10)
 # Of recall over confusion. A flag for every second number of a residue gives a half.
 LEAST_LEAD = 0.75
 
+# How a read-out expects the residues to lie: each in a direction of its own, or in their order.
+ONE_HOT, CIRCLE, LINE = "one_hot", "circle", "line"
+
 _RIDGE = 0.01  # of the mean square; less overfits where there are as many numbers as dimensions
 _LEAST_IN_CLASS = 3
 _MOST_PREDICTED = 0.05
@@ -82,24 +85,37 @@ def held_out_read_out(gram: np.ndarray, folds: np.ndarray) -> np.ndarray:
     return np.eye(len(gram)) - ridge(gram, _RIDGE, folds)[1]
 
 
-def _guesses(read_out: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[residue, draw, number]: which numbers have each residue, and for which it scores highest."""
+def _nearness(layout: str, modulus: int) -> np.ndarray:
+    """Of each two residues, if they lie so."""
+    apart = np.subtract.outer(*[np.arange(modulus)] * 2)
+    angles = 2 * np.pi * apart / modulus
+    return {ONE_HOT: apart == 0, CIRCLE: np.cos(angles), LINE: -(apart**2)}[layout]
+
+
+def _guesses(read_out: np.ndarray, classes: np.ndarray, layout: str) -> tuple[np.ndarray, ...]:
+    """[residue, draw, number]: which numbers have each residue, and for which it scores highest.
+
+    That is the residue whose place in the layout is nearest to the predicted place.
+    """
     members = classes == np.arange(classes.max() + 1)[:, None, None]
     scores = (members.reshape(-1, len(read_out)) @ read_out.T).reshape(members.shape)
+    scores = np.tensordot(_nearness(layout, len(scores)), scores, 1)
     return members, scores >= scores.max(axis=0) - 1e-9
 
 
-def read_residues(read_out: np.ndarray, classes: np.ndarray, orders: np.ndarray) -> Readings:
+def read_residues(
+    read_out: np.ndarray, classes: np.ndarray, orders: np.ndarray, layout: str = ONE_HOT
+) -> Readings:
     """A tie counts as a guess among those tied, so that rounding decides nothing."""
     sizes = np.bincount(classes)
 
     def hits(some: np.ndarray) -> np.ndarray:
-        members, best = _guesses(read_out, shuffled := classes[some])
+        members, best = _guesses(read_out, shuffled := classes[some], layout)
         shares = (best & members).any(axis=0) / best.sum(axis=0)
         cells = shuffled + len(sizes) * np.arange(len(some))[:, None]
         return np.bincount(cells.ravel(), shares.ravel()).reshape(len(some), -1)
 
-    members, best = (part[:, 0] for part in _guesses(read_out, classes[None]))
+    members, best = (part[:, 0] for part in _guesses(read_out, classes[None], layout))
     counts = members @ (best / best.sum(axis=0)).T
     null = in_batches(hits, orders, len(classes) * len(sizes)).reshape(-1, len(sizes))
     return Readings(

@@ -14,7 +14,10 @@ from ..inference.tasks import Task, require_line
 from ..measures.gram import folds_of
 from ..measures.permutation import shuffles
 from ..measures.remainders import (
+    CIRCLE,
+    LINE,
     MODULI,
+    ONE_HOT,
     Readings,
     Recall,
     given_by_neighbours,
@@ -38,12 +41,27 @@ def _read(row: Row, resampling: Resampling, task: Task) -> tuple[Readings, list[
     numbers, modulus = task.numbers[task.numbers % 1 == 0], row.values["modulus"]
     residues_of(numbers, modulus)  # refuses before anything is fitted
     draws = resampling.draws(LIGHT, len(numbers), row)
-    return task.on(numbers).derived(_judged, modulus, draws, resampling.seed)
+    whole = task.on(numbers)
+    row.put(layout=(layout := whole.derived(_layout, modulus, resampling.seed)))
+    return whole.derived(_judged, modulus, layout, draws, resampling.seed)
 
 
-def _judged(task: Task, modulus: int, draws: int, seed: int) -> tuple[Readings, list[_Judged]]:
+def _layout(task: Task, modulus: int, seed: int) -> str:
+    """The first of those that read the most residues, so that it takes a gain to leave one-hot."""
+
+    def count_read(layout: str) -> tuple[int, int]:
+        verdicts = [found.is_read for found, _ in _judged(task, modulus, layout, 0, seed)[1]]
+        return verdicts.count(True), verdicts.count(None)
+
+    return max((ONE_HOT, CIRCLE, LINE), key=count_read)
+
+
+def _judged(
+    task: Task, modulus: int, layout: str, draws: int, seed: int
+) -> tuple[Readings, list[_Judged]]:
     classes, orders = residues_of(task.numbers, modulus), shuffles(len(task.numbers), draws, seed)
-    readings, judged = read_residues(task.derived(_read_out, seed), classes, orders), []
+    read_out = task.derived(_read_out, seed) if layout == ONE_HOT else task.derived(_across_halves)
+    readings, judged = read_residues(read_out, classes, orders, layout), []
     for residue, by_neighbours in enumerate(given_by_neighbours(task.numbers.tobytes(), modulus)):
         found = judge_residue(readings.counts, residue)
         if by_neighbours and found.is_read is not False:
@@ -55,6 +73,12 @@ def _judged(task: Task, modulus: int, draws: int, seed: int) -> tuple[Readings, 
 
 def _read_out(task: Task, seed: int) -> np.ndarray:
     return held_out_read_out(task.gram, folds_of(len(task.numbers), seed))
+
+
+def _across_halves(task: Task) -> np.ndarray:
+    """Any smooth code could fill in a number's place in an order from those of its neighbours."""
+    count = len(task.numbers)
+    return held_out_read_out(task.gram, 2 * np.arange(count) // count)
 
 
 def _moduli(common: Row, resampling: Resampling, whole: Task) -> Iterator[Row]:
@@ -104,8 +128,8 @@ RESIDUES = Metric(
     _moduli,
     [ACCURACY_FIGURE],
     keys=count("modulus"),
-    added={"is_read": pl.Boolean()} | text("outcome"),
-    version=2,
+    added={"is_read": pl.Boolean()} | text("outcome", "layout"),
+    version=3,
 )
 RECALLS = Metric(
     "residue_recalls",
@@ -114,8 +138,10 @@ RECALLS = Metric(
     | real("recall", "null_recall")
     | count("rival")
     | real("confusion")
-    | {"is_read": pl.Boolean()},
+    | {"is_read": pl.Boolean()}
+    | text("layout"),
     _recalls,
     [RECALLS_FIGURE],
     keys=count("modulus", "residue"),
+    version=2,
 )

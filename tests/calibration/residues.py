@@ -40,6 +40,11 @@ def one_hot(modulus):
     return flags(*((modulus, residue) for residue in range(modulus)))
 
 
+def circles(*periods):
+    waves = [(wave, period) for period in periods for wave in (np.cos, np.sin)]
+    return lambda n: 2 * np.column_stack([f(2 * np.pi * n / t) for f, t in waves]).round(9)
+
+
 def bumps(width):
     """Of a width in numbers, or wider where they lie far apart."""
 
@@ -66,6 +71,10 @@ WORLDS = {
     "n mod 3": (one_hot(3), every(3)),
     "n mod 2 alone": (one_hot(2), every(2)),
     "n mod 5 alone": (one_hot(5), every(5)),
+    "A circle of period ten": (circles(10), every(10)),
+    "A circle of period seven": (circles(7), every(7)),
+    "Circles of periods 2, 5 and 10": (circles(2, 5, 10), every(2, 5, 10)),
+    "n mod 3 on one axis": (lambda n: n[:, None] % 3, every(3)),
     "A flag for multiples of ten": (flags((10, 0)), {(10, 0)}),
     "Flags for the last digits 0 and 2": (flags((10, 0), (10, 2)), {(10, 0), (10, 2)}),
     "One flag for the last digits 0 and 5": (flags((10, 0, 5)), {(5, 0)}),
@@ -75,6 +84,7 @@ WORLDS = {
     "A cosine of period ten": (lambda n: np.cos(np.pi * n[:, None] / 5).round(9), set()),
     "The tens digit": (lambda n: np.eye(10)[(n // 10 % 10).astype(int)], set()),
     "Narrow bumps": (bumps(1.5), set()),
+    "Strong bumps": (lambda n: 4 * bumps(3)(n), set()),
     "Wide bumps": (bumps(5), set()),
     "Nothing": (lambda n: np.zeros((len(n), 1)), set()),
 }

@@ -70,6 +70,11 @@ def test_recalls_are_those_of_a_ridge_classifier():
     assert _fisher_p(8, 10, 1, 12) == pytest.approx(fisher)
 
 
+@pytest.mark.parametrize("design", ["1 to 50", "0 to 99"])
+def test_a_smooth_code_does_not_pass_for_a_circle(design):
+    assert residues.outcomes(design, "Strong bumps", range(3))["false"] == 0
+
+
 def test_a_perfect_read_out_of_too_few_numbers_cannot_tell():
     assert [judge_residue(size * np.eye(10), 3).is_read for size in (4, 5)] == [None, True]
 
