@@ -1,5 +1,6 @@
 """One model's answers and edits, a question at a time, and means of them with intervals."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,7 +27,7 @@ class Question:
     format: str
     prompts: pl.DataFrame  # from sql/causal/prompts.sql
     edits: pl.DataFrame  # rows of `interventions`, each with what it changed
-    has_magnitude_task: bool  # the study, in this format
+    task_frames: dict[str, float]  # of each magnitude task in this format, for one number
 
     @cached_property
     def n_groups(self) -> int:
@@ -76,8 +77,7 @@ def load_unedited(con: DuckDBPyConnection, model: str) -> list[Question]:
     """Enough to tell whether the model can do them."""
     parts = _load_prompts(con, model).partition_by(_PROMPT[:2], as_dict=True)
     return [
-        Question(name, format, rows, pl.DataFrame(), False)
-        for (name, format), rows in parts.items()
+        Question(name, format, rows, pl.DataFrame(), {}) for (name, format), rows in parts.items()
     ]
 
 
@@ -98,10 +98,13 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
         accuracy=is_own.cast(pl.Float64),
         shift=pl.col("expected") - pl.col("before"),
     )
-    tasks = con.sql("SELECT DISTINCT task, format FROM stimuli").fetchall()
-    formats = {format for task, format in tasks if task in magnitude_tasks}
+    frames: dict[str, dict[str, float]] = defaultdict(dict)
+    counting = "SELECT task, format, count(*) / count(DISTINCT number) FROM stimuli GROUP BY ALL"
+    for task, format, count in con.sql(counting).fetchall():
+        if task in magnitude_tasks:
+            frames[format][task] = count
     questions = [
-        Question(name, format, rows, edits.filter(question=name, format=format), format in formats)
+        Question(name, format, rows, edits.filter(question=name, format=format), frames[format])
         for (name, format), rows in prompts.partition_by(_PROMPT[:2], as_dict=True).items()
     ]
     answers = con.sql(

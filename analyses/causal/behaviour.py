@@ -1,13 +1,14 @@
 """The table `behaviour`: whether a model can do each question."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
 from ..declaration import ANSWERS, Metric
 from ..inference.columns import count, real, text, with_interval
+from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import CORRELATION, SHARE, UNBOUNDED, Row
 from ..measures.checks import Inapplicable
@@ -18,10 +19,13 @@ from .guesses import (
     CHOICES,
     COPYING,
     OFFERED,
+    ONE_SIDED,
     SHUFFLED,
     best_of,
     by_habit,
+    over_cells,
     over_numbers,
+    sides_of,
     with_shuffled_numbers,
 )
 from .offers import Offers, offers_of
@@ -69,35 +73,45 @@ def _beats_guessing(
     """Whether the top choice is right more often than the best guess. None if that may be luck."""
     shuffled, blind = with_shuffled_numbers(prompts, resampling), prompts["chance"].to_numpy()
     row.put_test(shuffled, "null_accuracy")
-    guesses = {
-        CHOICES: blind,
-        OFFERED: offers.mean_pick(offers.is_right, blind),
-        SHUFFLED: np.array([shuffled.null_mean]),
-    }
-    if (habit := by_habit(prompts, offers)) is not None:
-        guesses[COPYING] = habit
-    guess, baseline = best_of((kind, hits.mean()) for kind, hits in guesses.items())
-    chance = float(max(blind.mean(), guesses[OFFERED].mean()))
-    row.put(chance=chance, guess=guess, baseline_accuracy=baseline)
+    offered = offers.mean_pick(offers.is_right, blind)
+    guesses = [(CHOICES, blind), (OFFERED, offered), (SHUFFLED, np.array([shuffled.null_mean]))]
+    if offers.copying_pays and not offers.copying_is_the_task:
+        guesses.append((COPYING, by_habit(prompts, offers, [np.arange(len(prompts))])))
+    row.put(chance=float(max(blind.mean(), offered.mean())))
+    right, best = prompts["accuracy"].to_numpy(), _put_best(row, guesses)
+    # Shuffling the numbers cannot test a lead over these: whoever follows the number passes.
+    copies = (hits for kind, hits in guesses if kind == COPYING or kind == best == OFFERED)
+    leading = _leads(row, prompts, (over_numbers(prompts, offers, right - hits) for hits in copies))
+    if leading and (sides := [by_habit(prompts, offers, s) for s in sides_of(prompts, offers)]):
+        _put_best(row, [*guesses, *((ONE_SIDED, hits) for hits in sides)])
+        leading = _leads(row, prompts, (over_cells(prompts, right - hits) for hits in sides))
+    if leading and shuffled.p > ALPHA:
+        row.note(f"with so few numbers, this accuracy may be luck (p = {shuffled.p:.2g})")
+        return None
+    return leading
+
+
+def _put_best(row: Row, guesses: Iterable[tuple[str, np.ndarray]]) -> str:
+    guess, baseline = best_of((kind, hits.mean()) for kind, hits in guesses)
+    row.put(guess=guess, baseline_accuracy=baseline)
+    return guess
+
+
+def _leads(row: Row, prompts: pl.DataFrame, leads: Iterable[Estimate]) -> bool | None:
+    """Whether the accuracy's interval lies above the row's guess, and those of `leads` above 0."""
     if (low := row.values.get("accuracy_low")) is None:
         return None
+    baseline = row.values["baseline_accuracy"]
+    halfway = (1 + baseline) / 2
     if low <= baseline + 1e-9:
         worst = prompts.group_by("group").agg(pl.mean("accuracy"))["accuracy"].to_numpy().min()
-        if worst <= (1 + baseline) / 2:
+        if worst <= halfway:
             return False
         row.note("it does well in every frame, but the frames are too few for a narrow interval")
         return None
-    # Shuffling the numbers cannot test a lead over copying: whoever copies them passes.
-    copies = (hits for kind, hits in guesses.items() if kind == COPYING or kind == guess == OFFERED)
-    leads = (
-        over_numbers(prompts, offers, prompts["accuracy"].to_numpy() - hits) for hits in copies
-    )
     if any(lead.interval()[0] <= 1e-9 for lead in leads):
-        row.note("its lead over copying differs so much between numbers that it may be luck")
-        return False
-    if shuffled.p > ALPHA:
-        row.note(f"with so few numbers, this accuracy may be luck (p = {shuffled.p:.2g})")
-        return None
+        row.note("its lead over guessing differs so much between numbers that it may be luck")
+        return None if row.values["accuracy"] > halfway else False
     return True
 
 
@@ -126,6 +140,6 @@ BEHAVIOUR = Metric(
     | with_interval("error")
     | real("baseline_error")
     | text("error_guess"),
-    version=3,
+    version=4,
     settings=("seed", "draws"),
 )

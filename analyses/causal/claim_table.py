@@ -85,7 +85,7 @@ def _lacks_a_task(question: Question) -> bool:
     """A study that leaves edits out may have tasks that `intervene` had no need to store."""
     stored = set(question.edits["edit"])
     asked_for = "context_free" in stored or {"own", "magnitude", "heldout"} <= stored
-    return question.edits["task"].count() > 0 or (asked_for and not question.has_magnitude_task)
+    return question.edits["task"].count() > 0 or (asked_for and not question.task_frames)
 
 
 def _finish(con: DuckDBPyConnection, table: pl.DataFrame, settings: Settings) -> pl.DataFrame:

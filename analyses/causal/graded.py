@@ -10,7 +10,16 @@ from ..inference.rows import CORRELATION, Row
 from ..measures.checks import Inapplicable
 from ..measures.permutation import ALPHA, Statistic, in_batches, shuffles
 from .asked import Question, put_mean
-from .guesses import CONSTANT, COPYING, OFFERED, best_of, over_numbers, setting_of_variables
+from .guesses import (
+    CONSTANT,
+    COPYING,
+    OFFERED,
+    ONE_SIDED,
+    best_of,
+    over_numbers,
+    setting_of_variables,
+    sides_of,
+)
 from .offers import Offers
 
 
@@ -90,11 +99,20 @@ def _guesses(prompts: pl.DataFrame, offers: Offers) -> list[tuple[str, np.ndarra
         else np.where(np.isnan(offers.numbers), constant[:, None], offers.numbers).T
     )
     copies = list({place.tobytes(): place for place in places}.values())
-    return [
+    guesses = [
         (CONSTANT, constant),
         *((COPYING, guess) for copy in copies for guess in (copy, best_blend(copy))),
         (OFFERED, offers.mean_pick(offers.numbers, constant)),
     ]
+
+    def best_for_each(parts: list[np.ndarray]) -> np.ndarray:
+        found = np.empty(len(truth))
+        for part in parts:
+            options = [np.median(truth[part]), *(guess[part] for _, guess in guesses)]
+            found[part] = options[np.argmin([np.abs(o - truth[part]).sum() for o in options])]
+        return found
+
+    return guesses + [(ONE_SIDED, best_for_each(side)) for side in sides_of(prompts, offers)]
 
 
 def _varies(values: np.ndarray) -> bool:

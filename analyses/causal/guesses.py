@@ -1,5 +1,6 @@
 """Ways to get answers right without doing the question. A model must beat the best of them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..measures.permutation import Statistic, in_batches, shuffles
 from .offers import Offers
 
 CHOICES, OFFERED, SHUFFLED = "choices", "offered", "shuffled"
-COPYING, CONSTANT = "copying", "constant"
+COPYING, CONSTANT, ONE_SIDED = "copying", "constant", "one_sided"
 # Each follows "against 11% for".
 IN_WORDS = {
     CHOICES: "guessing among the choices",
@@ -21,6 +22,7 @@ IN_WORDS = {
     SHUFFLED: "its own answers with the numbers shuffled",
     COPYING: "copying from the prompt",
     CONSTANT: "the best answer that ignores the number",
+    ONE_SIDED: "a guess from the number alone, or from the other variables alone",
 }
 
 _MOST_PAIRED = 5_000  # numbers, of which every pair is held
@@ -37,22 +39,42 @@ def accuracy_to_beat(behaviour: dict[str, Any]) -> float:
     return max(behaviour.get(c) or 0 for c in ("chance", "null_accuracy", "baseline_accuracy"))
 
 
-def by_habit(prompts: pl.DataFrame, offers: Offers) -> np.ndarray | None:
+def by_habit(prompts: pl.DataFrame, offers: Offers, parts: Iterable[np.ndarray]) -> np.ndarray:
     """For each prompt, how often one is right who copies each place as often as the model does,
-    and gives its other answers as often, but blindly. None if that gains nothing by copying."""
-    if offers.copying_is_the_task:
-        return None
-    hits, left = np.zeros(len(prompts)), np.ones(len(prompts), bool)
-    # An answer that stands in two places counts for the one that explains more answers.
-    while (counts := offers.is_given[left].sum(axis=0)).any():
-        place = counts.argmax()
-        hits += counts[place] * offers.is_right[:, place]
-        left &= ~offers.is_given[:, place]
-    if not hits.any():
-        return None
-    others = dict(prompts["top_choice"].filter(left).value_counts().rows())
-    hits += [sum(others.get(c, 0) for c in correct) for correct in prompts["correct"].to_list()]
-    return hits / len(prompts)
+    and gives its other answers as often, but blindly. Each part of the prompts has its own habit.
+    """
+    given, correct = prompts["top_choice"].to_numpy(), prompts["correct"].to_list()
+    hits = np.zeros(len(prompts))
+    for part in parts:
+        left = part
+        # An answer that stands in two places counts for the one that explains more answers.
+        while (counts := offers.is_given[left].sum(axis=0)).any():
+            place = counts.argmax()
+            hits[part] += counts[place] * offers.is_right[part, place]
+            left = left[~offers.is_given[left, place]]
+        others = Counter(given[left])
+        hits[part] += [sum(others[choice] for choice in correct[row]) for row in part]
+        hits[part] /= len(part)
+    return hits
+
+
+def sides_of(prompts: pl.DataFrame, offers: Offers) -> list[list[np.ndarray]]:
+    """The prompts' places in parts by number, and in parts by the setting of further variables.
+
+    There are none unless the right answer needs both, and most parts vary in the other.
+    """
+    cells = prompts.select("number", "correct", setting=setting_of_variables()).with_row_index()
+    sides = [
+        cells.group_by(side, maintain_order=True).agg(
+            "index", answers=pl.n_unique("correct"), cells=pl.n_unique(other)
+        )
+        for side, other in (("number", "setting"), ("setting", "number"))
+    ]
+    if offers.copying_is_the_task or not all(
+        (side["answers"] > 1).any() and 2 * (side["cells"] > 1).sum() > len(side) for side in sides
+    ):
+        return []
+    return [[part.to_numpy() for part in side["index"]] for side in sides]
 
 
 def over_numbers(prompts: pl.DataFrame, offers: Offers, leads: np.ndarray) -> Estimate:
@@ -74,6 +96,14 @@ def over_numbers(prompts: pl.DataFrame, offers: Offers, leads: np.ndarray) -> Es
     )
     rest = (leads.sum() - held["lead"].to_numpy()) / (len(leads) - held["len"].to_numpy())
     return Estimate(float(leads.mean()), {"numbers": rest} if len(rest) > 1 else None)
+
+
+def over_cells(prompts: pl.DataFrame, leads: np.ndarray) -> Estimate:
+    """The same with each cell left out: a number at one setting of the further variables."""
+    cells = prompts.select("number", setting=setting_of_variables(), lead=pl.Series(leads))
+    held = cells.group_by("number", "setting", maintain_order=True).agg(pl.len(), pl.sum("lead"))
+    rest = (leads.sum() - held["lead"].to_numpy()) / (len(leads) - held["len"].to_numpy())
+    return Estimate(float(leads.mean()), {"cells": rest})
 
 
 def setting_of_variables() -> pl.Expr:

@@ -34,6 +34,11 @@ class Offers:
         """As where the model must repeat the number."""
         return bool(self.is_right.all(axis=0).any())
 
+    @property
+    def copying_pays(self) -> bool:
+        """Some place that the model copies at times is right at times."""
+        return bool((self.is_given.any(axis=0) & self.is_right.any(axis=0)).any())
+
     @cached_property
     def to_pick_from(self) -> np.ndarray:
         """The written ones. A wording that offers only right answers leaves nothing to pick."""

@@ -55,9 +55,28 @@ class Pairs:
         """The share of flipped answers or, if graded, of the way to the donor's expected answer."""
         if not self.graded:
             return self._ratio(rows, rows["flipped"].to_numpy(), np.ones(len(rows)))
+        return self._ratio(rows, *self._ways(rows))
+
+    def going_over(self, rows: pl.DataFrame) -> float:
+        """The answers that flip, as a share of those that would with the donor's own prompt.
+
+        If graded, the share that moves at least halfway. No pair weighs more than another.
+        """
+        if self.graded:
+            gone, whole = self._ways(rows)
+            return float(np.mean(gone >= whole / 2))
+        donors = self.question.prompts.select("item", donor="number", its_top="top_choice")
+        is_own, is_donors = (
+            pl.col(side).list.contains(pl.col("its_top")) for side in ("correct", "donors_correct")
+        )
+        would = rows.join(donors, ["item", "donor"]).filter(is_donors & ~is_own)
+        return float(rows["flipped"].sum()) / len(would) if len(would) else 1.0
+
+    def _ways(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """For each pair: the way gone towards the donor's expected answer, and the whole way."""
         gaps = self._expected[self._frames(rows), self._places(rows["donor"])]
         gaps = gaps - rows["before"].to_numpy()
-        return self._ratio(rows, rows["shift"].to_numpy() * np.sign(gaps), abs(gaps))
+        return rows["shift"].to_numpy() * np.sign(gaps), abs(gaps)
 
     def singling_out(self, rows: pl.DataFrame) -> Series:
         """The share of answers that are the donor's, and no other number's."""

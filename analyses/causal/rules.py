@@ -13,12 +13,12 @@ from ..claims.judging import LEAST_CEILING, judge
 from ..edits.declaration import Needs
 from ..edits.predictions import AS_CIRCLE
 from ..edits.registry import EDITS
-from ..edits.swaps import WHOLE, WRONG_DONOR
+from ..edits.swaps import N_NEUTRAL_FRAMES, WHOLE, WRONG_DONOR
 from ..inference.jackknife import Estimate, ratio_of
 from ..inference.rows import SHARE, UNBOUNDED
 from ..measures.checks import Inapplicable, Undefined
 from ..measures.permutation import ALPHA, Statistic
-from .claim import DAMAGE, OF_THE_TOKEN, ROUGH, CausalClaim
+from .claim import DAMAGE, FEW_PAIRS, OF_THE_TOKEN, ROUGH, CausalClaim
 from .drive import Drive, drive_of
 from .pairs import Pairs, Series
 
@@ -43,7 +43,9 @@ class Trial:
             raise Inapplicable("the model cannot do this question")
         if self.pairs.graded:
             row.note("judged by the expected answer")
-        (self._by_drive if self.claim.codes else self._by_recovery)(row, layer)
+        # Without one number, a ceiling may be 0. `Pairs` drops what that leaves undefined.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            (self._by_drive if self.claim.codes else self._by_recovery)(row, layer)
 
     def _by_recovery(self, row: Judgement, layer: int) -> None:
         claim, estimate = self.claim, self.pairs.over_frames
@@ -71,6 +73,8 @@ class Trial:
                 row.decide(
                     UNDETERMINED, DAMAGE, why="its lead over what a wrong number gives is small"
                 )
+            elif not claim.ceiling and (share := self.pairs.going_over(tasks[0])) < 0.5:
+                row.decide(UNDETERMINED, FEW_PAIRS, share=share)
         if claim.beats and row.values["verdict"] != NOT_SUPPORTED:
             self._rule_out_token(row, layer, recovered, ceiling)
 
@@ -103,12 +107,27 @@ class Trial:
     ) -> None:
         assert self.claim.beats
         token = self._recovery(layer, self.claim.beats)
-        low, high = _ends(self.pairs.over_frames_and_numbers((recovered - token) / ceiling))
+        high, low = (
+            _ends(self.pairs.over_frames_and_numbers((recovered - rival) / ceiling))[end]
+            for rival, end in ((token, 1), (self._with_the_tasks_frames(layer, token, ceiling), 0))
+        )
         share = token[0] / ceiling[0]
         if high < _LEAST_LEAD and self._is_beyond_damage(layer, token, ceiling):
             row.decide(NOT_SUPPORTED, OF_THE_TOKEN, belongs="belongs", share=share)
         elif low < _LEAST_LEAD and row.values["verdict"] == SUPPORTED:
             row.decide(UNDETERMINED, OF_THE_TOKEN, belongs="may belong", share=share)
+
+    def _with_the_tasks_frames(self, layer: int, token: Series, ceiling: Series) -> Series:
+        """The most that the token's code could recover if it were a mean over as many frames.
+
+        That is if noise alone holds it back, and follows the Spearman–Brown formula.
+        """
+        tasks, counts = self._rows(layer, self.claim.edit)["task"], self.pairs.question.task_frames
+        times = np.array([counts.get(task, 0) for task in sorted(set(tasks))]) / N_NEUTRAL_FRAMES
+        whole = self._rows(layer, WHOLE.name)
+        most = np.maximum(self.pairs.recovery(whole), ceiling) if len(whole) else ceiling
+        share, times = (token / most).clip(0, 1), times.clip(min=1)[:, None]
+        return token + most * (np.mean(times * share / (1 + (times - 1) * share), axis=0) - share)
 
     def _by_drive(self, row: Judgement, layer: int) -> None:
         claim, pairs = self.claim, self.pairs
@@ -203,7 +222,8 @@ class Trial:
 
 def _ends(estimate: Estimate) -> tuple[float, float]:
     """Of its interval. Without one, the value stands in."""
-    return (estimate.value,) * 2 if estimate.replicates is None else estimate.interval()
+    value = estimate.value
+    return (value, value) if estimate.replicates is None else estimate.interval()
 
 
 def _effects(drives: Mapping[str, Drive], luck: float) -> dict[str, Series]:

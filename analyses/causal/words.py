@@ -11,7 +11,7 @@ from ..claims.claim import NOT_SUPPORTED, SUPPORTED, in_plain_words
 from ..claims.numerals import beside, with_interval
 from ..inference.outline import Model, read_models
 from .behaviour import MOSTLY
-from .claim import DAMAGE, LACKS_EDITS, OF_THE_TOKEN, ROUGH
+from .claim import DAMAGE, FEW_PAIRS, LACKS_EDITS, OF_THE_TOKEN, ROUGH
 from .claims import CLAIMS
 from .claims.swaps import NUMBER_IS_READ, STOPPED
 from .guesses import IN_WORDS, accuracy_to_beat
@@ -24,6 +24,7 @@ _OF_LITTLE = " But that is a share of what the edit {} does there, which is itse
 _CELL_REMARKS = {
     LACKS_EDITS.code: "run numgeom intervene",
     DAMAGE.code: "may be damage",
+    FEW_PAIRS.code: "most answers do not follow",
     OF_THE_TOKEN.code: "no clear lead over the token's code",
     ROUGH.code: "only roughly, as a table can",
 }

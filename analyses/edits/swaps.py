@@ -7,6 +7,8 @@ import numpy as np
 from ..charts.colours import BLUE, INK, RED
 from .declaration import DASHED, DOTTED, Edit, Mark, Needs, Subspaces, project
 
+N_NEUTRAL_FRAMES = 5  # that ask nothing, for `context_free`
+
 _FITTED = Needs.DONOR | Needs.OTHER_FRAMES
 
 
@@ -72,7 +74,7 @@ WHOLE = Edit(
 )
 OWN = Edit(
     "own",
-    "Does a small subspace carry the number?",
+    "Do the numbers' leading directions carry it?",
     _own,
     needs=_FITTED,
     control="random",

@@ -117,14 +117,14 @@ class Examined:
 
 @cache
 def _connection():
-    con = duckdb.connect(config={"threads": 1})
-    con.execute("CREATE VIEW stimuli AS SELECT 'first' AS task, 'digit' AS format")
-    return con
+    return duckdb.connect(config={"threads": 1})
 
 
 def asked(design, world, seed):
     rng = np.random.default_rng([zlib.crc32(f"{design} {world}".encode()), seed])
     examined, con = Examined(rng, WORLDS[world], DESIGNS[design], seed), _connection()
+    stimuli = pl.DataFrame({"task": TASKS * WORLDS[world].task_frames})
+    con.register("stimuli", stimuli.with_columns(**_KEYS, number=1))
     con.register("scores", examined.answers())
     con.register("interventions", examined.interventions())
     con.execute(

@@ -110,10 +110,13 @@ class World:
     # changed. `repelled`: likewise, but then never right. `some`: from the code for a quarter of
     # the numbers, and else from the copy. `some, else …`: likewise, but else damaged.
     # `part`: as `both`, but a quarter of the numbers need only the shared code.
+    # `loud`: from the copy, but the least third from the code, with far greater margins.
     reads: str = "code"
     decoy: Callable | None = None
     tasks: tuple = (True, True, True)  # which have the code, beside the identity
     in_token: bool = True  # whether frames that ask nothing have it
+    task_frames: int = 5  # as many as ask nothing
+    frame_noise: float = 0  # in each dimension, outside the question
 
 
 WORLDS = {
@@ -139,6 +142,16 @@ WORLDS = {
     "read for a quarter of the numbers": World("-????", reads="some"),
     "read for a quarter, and repelled": World("-????", reads="some, else repelled"),
     "read for a quarter, and a tripwire": World("-????", reads="some, else lost"),
+    "read for a third, loudly": World("-????", lambda rng, numbers: np.eye(len(numbers)), "loud"),
+    "a noisy token, and tasks with many frames": World(
+        "++-++", log_line, task_frames=50, frame_noise=0.5
+    ),
+    "tasks with many frames, which alone share it": World(
+        "+++++", log_line, in_token=False, task_frames=50, frame_noise=0.05
+    ),
+    "a line with square-root spacing": World(
+        "++-??", lambda rng, numbers: np.sqrt(numbers - numbers[0] + 1)[:, None]
+    ),
     "a quarter need no check": World("+-???", log_line, "part", in_token=False),
 }
 
@@ -189,7 +202,11 @@ class Responder:
 
     def centroids_elsewhere(self):
         """In each task, and last in frames that ask nothing."""
-        return [self._elsewhere(has) for has in (*self.world.tasks, self.world.in_token)]
+        found = [self._elsewhere(has) for has in (*self.world.tasks, self.world.in_token)]
+        if self.world.frame_noise:
+            for states, frames in zip(found, [self.world.task_frames] * 3 + [5], strict=True):
+                states += self.rng.normal(0, self.world.frame_noise / frames**0.5, states.shape)
+        return found
 
     def beliefs(self, state, frame, place):
         """A score for each number, if the prompt with the number at `place` has this state."""
@@ -200,6 +217,9 @@ class Responder:
 
         unedited = self.states[home, place]
         copy, lost = near(unedited[: self.size]), 0.3 * self.rng.normal(size=len(self.code))
+        if reads == "loud":
+            loud = 120 * (state[: self.size] - 0.3)
+            return np.where(ranks(self.code) < self.size // 3, loud, copy / 3)
         if reads == "code" or (reads.startswith(("some", "part")) and self.follows[place]):
             return near(state[: self.size])
         if reads in ("private", "both", "part"):

@@ -51,12 +51,16 @@ DESIGNS = {
     "next, to 60": Design("1..60", "n + 1"),
     "sum": Design("1..9", "n + b", "[{{ n }}] plus {{ b }}", "1..9", "1..18"),
     "sum, mostly b": Design("1..6", "n + b", "[{{ n }}] plus {{ b }}", "10..40 step 10", "10..46"),
+    "sum, mostly n": Design(
+        "10..90 step 10", "n + b", "[{{ n }}] plus {{ b }}", "1..9", "10..99", frames=3
+    ),
     "mean": Design("2..18 step 2", "(n + b) / 2", PAIR, "2..18 step 4", "2..18", "n != b"),
     "years": Design("20..80 step 2", "2020 - n", choices="1920..2020"),
     "ragged years": Design((3, 9, 14, 30, 33, 47, 58, 71, 90), "2020 - n", choices="1920..2020"),
     "thousandths": Design("0.001..0.04 step 0.001", "0.05 - n"),
     "one outlier": Design((*range(1, 9), 1000), "2 * n"),
     "log-spaced": Design("1..1e6 per decade 2", "2 * n"),
+    "seldom negative": Design("-3..9", "n if n > 0 else 0 - n", choices="-9..9"),
     "four numbers": Design("1..4", "5 - n", choices="1..4"),
 }
 
@@ -136,6 +140,17 @@ def _given_b(p):
     return np.array([np.median(p.truth[p.b == b]) for b in p.b])
 
 
+def _given_n(p):
+    return np.array([np.median(p.truth[p.n == n]) for n in p.n])
+
+
+def _by_size(rng, p, seen, other):
+    """Picks the operand that it looks at if that is large, with slips that all frames share."""
+    cells = np.unique(np.column_stack([p.n, p.b]), axis=0, return_inverse=True)[1].ravel()
+    is_large = seen + 0.2 * seen.std() * rng.normal(size=len(seen))[cells] > np.median(other)
+    return p.near(np.where(is_large, seen, other))
+
+
 def _largest(count):
     def respond(rng, p):
         known = p.n >= np.unique(p.n)[-count]
@@ -152,12 +167,14 @@ class Responder:
 
 
 _LARGER = [name for name in DESIGNS if name.startswith("larger")]
+_TWO_OPERANDS = [name for name in _LARGER if DESIGNS[name].b]
+_TOO_FEW = ["four numbers", "next, in two frames", "seldom negative"]  # the gate abstains
 _WIDE = ["years", "ragged years", "thousandths"]
 RESPONDERS = {
     "Right nine times in ten": Responder(
         EXACTLY,
         lambda rng, p: p.near(_either(rng, p, p.truth, _any(rng, p), 0.9)),
-        [name for name in DESIGNS if name not in ("four numbers", "next, in two frames")],
+        [name for name in DESIGNS if name not in _TOO_FEW],
     ),
     "Near the answer, but seldom on it": Responder(
         ROUGHLY, lambda rng, p: _noisy(rng, p, p.truth, 0.15), _WIDE
@@ -194,6 +211,16 @@ RESPONDERS = {
     ),
     "Follows only the other variable": Responder(
         CANNOT, lambda rng, p: _noisy(rng, p, _given_b(p), 0.03), ["sum", "sum, mostly b", "larger"]
+    ),
+    "Follows only the marked number": Responder(
+        CANNOT, lambda rng, p: _noisy(rng, p, _given_n(p), 0.03), ["sum, mostly n", "sum", "mean"]
+    ),
+    "Says n + 1 for n + b": Responder(CANNOT, lambda rng, p: p.near(p.n + 1), ["sum"]),
+    "Picks n if it is large, whatever b is": Responder(
+        CANNOT, lambda rng, p: _by_size(rng, p, p.n, p.b), _TWO_OPERANDS
+    ),
+    "Picks b if it is large, whatever n is": Responder(
+        CANNOT, lambda rng, p: _by_size(rng, p, p.b, p.n), _TWO_OPERANDS
     ),
     "Gives the commonest answer": Responder(
         CANNOT, lambda rng, p: p.near(_commonest(p)), ["at least 7", "larger", "sum", "years"]

@@ -1,6 +1,7 @@
 """A seeded part of the calibration of the claims on edits."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,10 @@ import pytest
 from scipy import stats
 
 from numgeom.analyses.causal.pairs import Pairs
+from numgeom.analyses.causal.words import _by_layer
+from numgeom.analyses.edits.swaps import N_NEUTRAL_FRAMES
 from numgeom.analyses.measures.permutation import shuffles
+from numgeom.pipeline.forward.neutral import NEUTRAL_FRAMES
 from tests.calibration import causal
 from tests.calibration.causal_worlds import CLAIMS, DESIGNS, WORLDS, truth
 
@@ -65,6 +69,31 @@ def test_a_little_reading_beside_damage_is_not_enough():
     row = claims_of("1 to 9", "read for a quarter, and a tripwire")["number_is_read"]
     assert row["effect_size_low"] > 0.5 and row["p"] < 0.05
     assert (row["verdict"], row["reason"]) == (OPEN, "damage")
+
+
+def test_a_few_numbers_with_great_margins_do_not_speak_for_all():
+    row = claims_of("1 to 40", "read for a third, loudly")["number_is_read"]
+    assert row["effect_size_low"] > 0.75 and (row["verdict"], row["reason"]) == (OPEN, "few_pairs")
+
+
+def test_a_lead_that_more_frames_could_give_is_not_sharing():
+    row = claims_of("1 to 9", "a noisy token, and tasks with many frames")["tasks_share_it"]
+    assert row["effect_size_low"] > 0.75 and (row["verdict"], row["reason"]) == (OPEN, "token")
+    assert len(NEUTRAL_FRAMES) == N_NEUTRAL_FRAMES
+
+
+def test_a_line_with_other_spacing_is_not_denied():
+    said = " ".join(_by_layer([*claims_of("1 to 40", "a line with square-root spacing").values()]))
+    assert "An even or a log number line carries less" in said and "other spacing might" in said
+
+
+def test_no_code_is_named_where_none_was_judged():
+    answers = causal.asked("1 to 9", "log line", 0)
+    (question,) = answers.questions
+    alone = [rows.filter(item=0) for rows in (question.prompts, question.edits)]
+    answers.questions[0] = replace(question, prompts=alone[0], edits=alone[1])
+    said = " ".join(_by_layer(causal.judged(answers).to_dicts()))
+    assert "unseen numbers at layer 0 is undecided" in said and "None" not in said
 
 
 def test_damage_does_not_show_that_the_code_is_the_tokens():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from tests.calibration import gate
@@ -19,6 +20,18 @@ def test_each_responder_in_its_first_design(name):
 def test_each_responder_in_every_design(name):
     cells = [gate.verdicts(name, design, range(100, 102)) for design in RESPONDERS[name].designs]
     assert not gate.is_faulty(name, sum(cells, Counter()), 0.01), cells
+
+
+def test_a_perfect_model_is_no_failure_where_copying_is_mostly_right():
+    (row,) = gate.behaviours("seldom negative", lambda rng, p: p.near(p.truth), [0])
+    assert row["accuracy"] == 1 and row["can_do"] is None
+
+
+def test_a_guess_from_one_operand_is_the_one_to_beat():
+    (row,) = gate.behaviours("larger", lambda rng, p: p.near(p.truth), [0])
+    first = np.arange(9) / 8  # how often each n is the larger
+    assert row["baseline_accuracy"] == pytest.approx(np.mean(first**2 + (1 - first) ** 2))
+    assert (row["guess"], row["can_do"]) == ("one_sided", True)
 
 
 def test_the_check_of_a_cell_can_fail():

@@ -5,13 +5,14 @@ from ..claim import ROUGH, CausalClaim
 
 LINE_CARRIES_IT = CausalClaim(
     name="line_carries_it",
-    statement="One number line carries it",
-    heading="On one|number|line",
+    statement="An even or a log number line carries it",
+    heading="On an|even or|log line",
     edit="as_linear",
     sentences={
         SUPPORTED: "One number line ({code}) carries it at {}.",
-        NOT_SUPPORTED: "One number line carries less than half of it at {}.",
-        UNDETERMINED: "Whether one number line carries it at {} is undecided.",
+        NOT_SUPPORTED: "An even or a log number line carries less than half of it at {}; a line "
+        "with other spacing might.",
+        UNDETERMINED: "Whether an even or a log number line carries it at {} is undecided.",
         (UNDETERMINED, ROUGH.code): "One number line ({code}) moves the answer roughly as the "
         "number does at {}, but these answers cannot tell a line from a table.",
     },
@@ -27,8 +28,7 @@ GENERALISES = CausalClaim(
         SUPPORTED: "A code ({code}) holds for unseen numbers at {}.",
         NOT_SUPPORTED: "For unseen numbers, no code that could be tried ({codes_tried}) does half "
         "as well as their true states at {}; another code might.",
-        UNDETERMINED: "Whether a code holds for unseen numbers at {} is undecided (the "
-        "best is {code}).",
+        UNDETERMINED: "Whether a code holds for unseen numbers at {} is undecided.",
         (UNDETERMINED, ROUGH.code): "A code ({code}) gives unseen numbers roughly the right answer "
         "at {}, but these answers cannot tell a code from a table.",
     },

@@ -1,7 +1,7 @@
 """The claims that rest on swapping a part of the number's state for another number's."""
 
 from ...claims.claim import NOT_SUPPORTED, SUPPORTED, UNDETERMINED
-from ..claim import DAMAGE, OF_THE_TOKEN, CausalClaim
+from ..claim import DAMAGE, FEW_PAIRS, OF_THE_TOKEN, CausalClaim
 
 STOPPED = "stopped"  # not supported, though it was in an earlier layer
 
@@ -17,14 +17,16 @@ NUMBER_IS_READ = CausalClaim(
         UNDETERMINED: "Whether it reads the number at {} is undecided.",
         (UNDETERMINED, DAMAGE.code): "Replacing the number at {} moves the answer, but that "
         "may be damage: a wrong number does much of it too.",
+        (UNDETERMINED, FEW_PAIRS.code): "Replacing the number at {} moves the answer far on "
+        "average, but most answers do not go over to the other number's.",
     },
     place=1,
-    version=2,
+    version=3,
 )
 SUBSPACE_CARRIES_IT = CausalClaim(
     name="subspace_carries_it",
-    statement="A small subspace carries it",
-    heading="In a|small|subspace",
+    statement="The numbers' leading directions carry it",
+    heading="In the|leading|directions",
     edit="own",
     sentences={},
     place=2,
@@ -43,8 +45,8 @@ TASKS_SHARE_IT = CausalClaim(
         "nothing serve about as well as other tasks, or better.",
         UNDETERMINED: "Whether other tasks share its subspace at {} is undecided.",
         (UNDETERMINED, OF_THE_TOKEN.code): "The code may belong to the token at {}: other tasks do "
-        "not clearly serve better than frames that ask nothing.",
+        "not clearly serve better than as many frames that ask nothing would.",
     },
     place=3,
-    version=2,
+    version=3,
 )

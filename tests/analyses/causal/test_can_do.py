@@ -54,11 +54,11 @@ def question(name, operands, **settings):
     )
 
 
-def asked(numgeom, folder, numbers, *questions):
-    """What `ask` and `analyze` print, and the warehouse."""
+def asked(numgeom, folder, numbers, *questions, first="ask"):
+    """What that command and `analyze` print, and the warehouse."""
     head = f"models = ['./net']\nnumbers = '{numbers}'\nformats = ['digit']\n"
     (folder / "s.toml").write_text(head + "".join(questions))
-    printed = [numgeom(command, "s.toml") for command in ("ask", "analyze")]
+    printed = [numgeom(command, "s.toml") for command in (first, "analyze")]
     assert [said.code for said in printed] == [0, 0], printed
     return *(" ".join(said.out.split()) for said in printed), Warehouse(folder / "warehouse/s")
 
@@ -82,7 +82,8 @@ def test_copying_an_operand_is_repeating_but_no_comparing(numgeom, tmp_path):
     assert said in headline and said in words_of(warehouse.path)
 
 
-def test_birth_years_that_are_seldom_exact_are_graded(numgeom, tmp_path):
+def birth_years(folder):
+    """Saves a network that is some years off for each age, and gives its question."""
     ages, years = np.arange(20, 81), np.arange(1920, 2021)
     believed = (50 - ages + np.random.default_rng(1).normal(0, 3, len(ages))) / 20
     written = np.vstack([np.column_stack([believed, np.ones(len(ages))]), np.zeros((101, 2))])
@@ -90,9 +91,12 @@ def test_birth_years_that_are_seldom_exact_are_graded(numgeom, tmp_path):
     scored = np.vstack(
         [np.zeros((len(ages), 2)), 500 * np.column_stack([places, -(places**2) / 2])]
     )
-    save_network(tmp_path / "net", [*ages, *years], written, scored)
-    born = question("born", "[{{ n }}]", answer="2020 - n", choices="1920..2020")
-    table, headline, warehouse = asked(numgeom, tmp_path, "20..80", born)
+    save_network(folder / "net", [*ages, *years], written, scored)
+    return question("born", "[{{ n }}]", answer="2020 - n", choices="1920..2020")
+
+
+def test_birth_years_that_are_seldom_exact_are_graded(numgeom, tmp_path):
+    table, headline, warehouse = asked(numgeom, tmp_path, "20..80", birth_years(tmp_path))
     row = only(warehouse.sql("FROM behaviour"))
     assert 0.05 < row["accuracy"] < 0.2 and row["can_do"] and row["graded"]
 
@@ -110,6 +114,18 @@ def test_birth_years_that_are_seldom_exact_are_graded(numgeom, tmp_path):
     said = f"off by {row['error']:.2g} on average, against 15 for the best answer that ignores"
     for text in (headline, words_of(warehouse.path)):
         assert "It can do this roughly" in text and said in text
+
+
+@pytest.mark.slow
+def test_the_claims_on_birth_years_go_by_the_expected_answer(numgeom, tmp_path):
+    settings = birth_years(tmp_path), "[interventions]\nlayers = [0]\n"
+    _, headline, warehouse = asked(numgeom, tmp_path, "20..80", *settings, first="intervene")
+    effects, claims = (warehouse.sql(f"FROM causal_{name}") for name in ("effects", "claims"))
+    assert only(effects, edit="whole")["flipped"] < 0.2
+    assert only(effects, edit="steer", dose=2)["shift"] < -20
+    assert claims["note"].str.contains("judged by the expected answer").all()
+    assert only(claims, claim="number_is_read")["effect_size"] == pytest.approx(1, abs=0.01)
+    assert "It reads the number at layer 0." in headline
 
 
 def test_a_perfect_correlation_is_no_ability():

@@ -33,7 +33,7 @@ def behaviour(answer):
     con.sql("CREATE VIEW answers AS SELECT *, MAP {'b': b} AS variables FROM planted")
     con.sql("""CREATE VIEW interventions AS SELECT *, choice AS top_choice, 0.0::DOUBLE AS margin,
                0.0::DOUBLE AS expected FROM answers WHERE false""")
-    con.execute("CREATE TABLE stimuli (task TEXT, format TEXT)")
+    con.execute("CREATE TABLE stimuli (task TEXT, format TEXT, number DOUBLE)")
     [asked] = load_asked(con, "m", []).questions
     return behaviour_of(asked, Resampling(Settings(), True)).values
 

@@ -88,7 +88,7 @@ def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, serves):
         in text
     )
     assert "does half as well as their true states at layer 1" in text
-    assert "One number line carries less than half of it at layer 1." in text
+    assert "An even or a log number line carries less than half of it at layer 1;" in text
     # This network has the same code in any sentence, so a task that serves has only the token's.
     assert ("The code belongs to the token at layer 1" in text) == serves
     assert ("Other tasks' subspaces do less than half as well" in text) != serves
