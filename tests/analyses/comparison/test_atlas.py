@@ -82,7 +82,7 @@ def test_the_image_has_every_value_heading_and_rule(con):
     ]
     assert [text for text in texts if text[-1:] == "%" or text[-3:-2] == "."] == written
     assert {"deep · layer 23 of 30", "deep · layer 16 of 30", "unknown · layer 8"} <= set(texts)
-    assert {f"{HOSTILE} · layer 9 of 12", "Tasks share it ≥ 0.5"} <= set(texts)
+    assert {f"{HOSTILE} · layer 9 of 12", "Shared beyond the token ≥ 0.5"} <= set(texts)
     assert "The line is compressed ≥ 0.1" in texts
     assert "Question “sum”, at the edited layer nearest half depth" in texts
     assert (texts.count("not asked"), texts.count("cannot do the question")) == (5, 1)
