@@ -115,7 +115,7 @@ def _spec(
     from polars.exceptions import ColumnNotFoundError
 
     from ...analyses.notebook import chart, own_figures
-    from ...analyses.registry import FIGURES
+    from ...analyses.registry import FIGURES, METRICS
     from ..store.analysis import corrected_tables
     from ..store.records import read_study
     from ..store.warehouse import connect
@@ -129,7 +129,8 @@ def _spec(
                 f"There is no figure '{name}'. {suggest(name, figures)} `numgeom figure` lists all."
             )
         outdated = InputError(f"The tables of {name} are outdated. Run `numgeom analyze`.")
-        if set(figures[name].reads) & set(corrected_tables(root)):
+        corrected = set(figures[name].reads) & set(corrected_tables(root))
+        if any({"verdict", "outcome"} & set(METRICS[table].schema) for table in corrected):
             raise outdated  # the file would show old verdicts under today's labels, unmarked
         # A study names a model by its source, which serves here if it gives just one.
         query = """SELECT source, min(model) FROM models WHERE twin_of IS NULL
