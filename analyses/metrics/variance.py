@@ -54,7 +54,10 @@ def _compute(row: Row, resampling: Resampling, tasks: list[Task]) -> None:
         row.note("interaction_f: needs two tasks, and numbers that differ between frames")
     with row.attempt("private_share"):
         tasks = [task.on(numbers).crossed for task in magnitude]
-        row.put_estimate("private_share", private_share(list(combinations(tasks, 2))), UNBOUNDED)
+        share = private_share(list(combinations(tasks, 2)))
+        row.put_estimate("private_share", share, UNBOUNDED)
+        if share.replicates is None:
+            row.note("private_share: an interval needs three frames")
 
 
 def private_share(pairs: Sequence[tuple[Task, ...]]) -> Estimate:

@@ -17,9 +17,10 @@ OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
 # Design -> the figures that it cannot have.
 IMPOSSIBLE = {
     "ragged": {"axes", "periodicity", "contrasts", "helix", "variable_effects"}
-    | {"residues", "residue_recalls"},
+    | {"residues", "residue_recalls", "code_parts"},
     "hundred": {"axes", "alignment", "contrasts", "variable_effects"},
-    "one_task": {"axes", "periodicity", "contrasts", "helix", "variable_effects"} | OF_PAIRS,
+    "one_task": {"axes", "periodicity", "contrasts", "helix", "variable_effects", "code_parts"}
+    | OF_PAIRS,
     "one_vector": EVERY - {"profiles", "verdicts"},
     "constant": EVERY - {"profiles", "verdicts", "effects"},
 }
@@ -56,7 +57,8 @@ def test_irregular_designs_draw_what_they_can_and_say_why_not(design, tmp_path_f
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(EVERY))
 def test_charts_are_valid_vega_lite(name, tmp_path_factory):
-    design, model = ("hundred", "m") if name in ("periodicity", "helix") else ("regular", "trained")
+    needs_many = name in ("periodicity", "helix", "code_parts")
+    design, model = ("hundred", "m") if needs_many else ("regular", "trained")
     design, model = ("named", "m") if name == "variable_effects" else (design, model)
     assert chart(analysed(design, tmp_path_factory), name, model).to_dict(validate=True)[
         "datasets"

@@ -22,7 +22,12 @@ from tests.analyses.charts.studies import analysed, marks_in
 from tests.analyses.comparison.studies import checkpoints, made_up
 from tests.support import draw_few_figures
 
-ELSEWHERE = {"periodicity": "hundred", "helix": "hundred", "variable_effects": "named"}
+ELSEWHERE = {
+    "periodicity": "hundred",
+    "helix": "hundred",
+    "code_parts": "hundred",
+    "variable_effects": "named",
+}
 OF_ONE_MODEL = [name for name, figure in FIGURES.items() if figure.section != "models"]
 
 

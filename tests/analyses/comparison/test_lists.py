@@ -28,7 +28,7 @@ from tests.support import vectors_warehouse
 
 SETTINGS = Settings(draws=39, draws_elsewhere=19)
 PAIR = [LIKE_A_FILE, HOSTILE]
-CANNOT_HAVE = {"helix", "periodicity", "variable_effects", "edits", "code_use"}
+CANNOT_HAVE = {"helix", "periodicity", "variable_effects", "code_parts", "edits", "code_use"}
 OF_ONE_LAYER = [n for n, f in FIGURES.items() if "layer" in f.by and n not in CANNOT_HAVE]
 
 
@@ -178,7 +178,7 @@ def test_a_measure_has_one_scale_for_all_models(analysed):
     svg = ElementTree.fromstring(svg_of(chart(analysed, "compression", PAIR)))
     labels = [g for g in svg.findall(".//{*}g") if "role-axis-label" in g.get("class", "")]
     scales = [[(t.text, t.get("transform")) for t in g] for g in labels if g[0].text[-1].isdigit()]
-    assert len(scales) == 6 and scales[::2] == scales[1::2] and scales[0] != scales[2]
+    assert len(scales) == 8 and scales[::2] == scales[1::2] and scales[0] != scales[2]
 
 
 @pytest.mark.slow
@@ -193,7 +193,12 @@ def test_they_are_valid_and_fit_a_column(analysed, name):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "name"),
-    [("named", "variable_effects"), ("hundred", "helix"), ("hundred", "periodicity")],
+    [
+        ("named", "variable_effects"),
+        ("hundred", "helix"),
+        ("hundred", "periodicity"),
+        ("hundred", "code_parts"),
+    ],
 )
 def test_figures_that_need_a_design_of_their_own(design, name, tmp_path):
     rows = DESIGNS[design]()

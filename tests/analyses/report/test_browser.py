@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 AT_THE_PAPER_LAYER = {"tsne", "axes", "density"}
 OF_ONE_MODEL = {name for name, f in FIGURES.items() if f.section not in ("causal", "models")}
-DRAWN = OF_ONE_MODEL - {"periodicity", "helix", "variable_effects"}
+DRAWN = OF_ONE_MODEL - {"periodicity", "helix", "variable_effects", "code_parts"}
 
 
 def test_every_chart_draws_marks_or_says_why_not(page):
@@ -90,6 +90,7 @@ def test_awkward_names_stay_text_and_csv_guards_formulas(browser, outputs):
     ("design", "name", "least"),
     [
         ("hundred", "periodicity", 4),
+        ("hundred", "code_parts", 4),
         ("one_vector", "verdicts", 7),
         ("twenty_models", "alignment", 3 * 19),
     ],

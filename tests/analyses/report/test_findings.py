@@ -40,7 +40,10 @@ def interval(row, column):
 
 
 def in_note(row):
-    return [float(numeral) for numeral in NUMBER.findall(row["note"] or "")]
+    numerals = [numeral.replace("−", "-") for numeral in NUMBER.findall(row["note"] or "")]
+    return [
+        float(numeral.removesuffix("%")) / (100 if "%" in numeral else 1) for numeral in numerals
+    ]
 
 
 def word(row):
@@ -57,6 +60,8 @@ def check_overview(item, row, contrast):
     if "luck" in item.inner_text():
         assert row["p"] > 0.05
         expected.append(row["p"])
+    if "Part of the code is private" in item.inner_text():
+        expected += [float(percent) / 100 for percent in re.findall(r"(\d+)%", row["note"])]
     expected += [*interval(row, "effect_size"), row["threshold"]]
     if contrast and contrast["difference_low"] is not None:
         expected += interval(contrast, "difference")
