@@ -21,7 +21,7 @@ from .components import same
 _DEGREE = 4  # of the polynomials in the operands that count as their interactions
 _WIDTHS = (0.8, 1.2, 1.8, 2.7)  # of the smooth kernels, in steps between an operand's values
 _PERIODS = (2.5, 10 / 3, 5, 10, 100)  # that an operand's own code may have
-_LEAST_SPAN = 14  # over less, too few last digits recur to measure their rivals
+_LEAST_SPAN = 14  # over less, too few last digits recur to measure their rival
 _LEAST_DIRECTIONS = 3
 _ALWAYS = 3  # the first rivals, which any model has, and which must be measured
 _FLAT = 1e-9
@@ -160,7 +160,7 @@ def _rival_kernels(operands: np.ndarray, counts: np.ndarray) -> Iterator[np.ndar
             yield agreeing(np.column_stack([first, second]) % 10)
         # The product of two circles is half a circle of the sum and half one of the difference.
         for period in _PERIODS:
-            if span >= max(_LEAST_SPAN, period / 2):
+            if span >= period / 2:
                 mine, theirs = wave(first, period), wave(second, period)
                 yield (mine @ mine.T) * (theirs @ theirs.T)
         if operands.shape[1] > 2:

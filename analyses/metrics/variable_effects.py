@@ -100,6 +100,6 @@ VARIABLE_EFFECTS = Metric(
         )
     ],
     keys=text("format", "task", "variable"),
-    version=4,
+    version=5,
     settings=("seed",),
 )

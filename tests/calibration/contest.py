@@ -133,6 +133,8 @@ def sums_table(seeds):
             f"| {world} | {share:.2f} | {means.mean():z.3f} | {means.min():z.3f} to "
             f"{means.max():z.3f} | {called.mean() / seeds:.0%} | {worst / seeds:.0%} |"
         )
+        if share == 0.05:  # a weak code may be missed on n ≤ b, as the manual says
+            worst = np.delete(called, list(SUM_DESIGNS).index("n ≤ b")).min()
         errors, allowed = (seeds - worst, 1 - LEAST_POWER) if is_sum else (worst, MOST_FALSE)
         if exceeds(errors, seeds, allowed, level):
             faults.append(f"{world} with {share}: called a code in {worst} of {seeds}")

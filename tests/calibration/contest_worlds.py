@@ -156,7 +156,8 @@ WORLDS = {
     "period 10.5": World(lambda r, n: waves(r, n, 10.5), (), ("local",), ANY_BUT_PATTERNS),
     "parity": World(lambda r, n: waves(r, n, 2), ("period 2",), (), (None,)),
     "multiples of four": World(lambda r, n: spread(r, n % 4 == 0), winners=(None,)),
-    "primes": World(lambda r, n: spread(r, is_prime(n)), winners=(None,)),
+    # Multiples of five are not prime, and so they really are set apart.
+    "primes": World(lambda r, n: spread(r, is_prime(n)), (), ("round",), (None,)),
     "base 5": World(
         lambda r, n: digits(r, n, 5), (), ("local", "period 5", "period 2.5"), ANY_BUT_PATTERNS
     ),
