@@ -22,8 +22,8 @@ from tests.calibration.worlds import CLAIMS, codes, layer_of, planted_layer, tru
 MOST_FALSE, LEAST_POWER, LEAST_COVERAGE = 0.05, 0.8, 0.9
 # Where a rule cannot reach the power, and must abstain. The manual lists these.
 ABSTAINS = {
-    "1 to 200": {"distinct_subspaces"},
-    **{name: {"parity_direction"} for name in ("two clusters", "-4 to 4", "9 ragged")},
+    "two clusters": {"ordered", "compressed", "parity_direction"},
+    **{name: {"parity_direction"} for name in ("-4 to 4", "9 ragged")},
 }
 LAYERS, PAPER_LAYER = 13, 10
 

@@ -74,6 +74,10 @@ def test_a_product_of_periodic_codes_is_no_code_for_the_sum(world):
     assert found.max() < LEAST_LEAD and low.max() < 0
 
 
+def test_nor_is_a_product_of_the_circles_of_single_digits():
+    assert own_shares("a product of their circles", "1–9", 0.3, range(6))[1].max() < LEAST_LEAD
+
+
 def test_rivals_that_are_fitted_below_zero_give_a_sum_no_share():
     n, b = np.tile(np.triu_indices(10), 2).astype(float)
     factors = Factors(n + b, {"n": n.astype(str), "b": b.astype(str)}, None)
