@@ -22,7 +22,7 @@ ONE_HOT, CIRCLE, LINE = "one_hot", "circle", "line"
 _RIDGE = 0.01  # of the mean square; less overfits where there are as many numbers as dimensions
 _LEAST_IN_CLASS = 3
 _MOST_PREDICTED = 0.05
-_MOST_BY_NEIGHBOURS = 0.5
+_MOST_OTHERWISE = 0.5
 
 
 class Readings(NamedTuple):
@@ -157,13 +157,22 @@ def _fisher_p(hits: int, size: int, other_hits: int, other_size: int) -> float:
 
 
 @lru_cache(maxsize=64)
-def given_by_neighbours(whole: bytes, modulus: int) -> list[bool]:
-    """For each residue, whether its numbers lie together, so that any smooth code could give it."""
+def given_otherwise(whole: bytes, modulus: int) -> list[str | None]:
+    """For each residue, why another code could give it on these numbers, if one could."""
     numbers = np.frombuffer(whole)
     gaps = np.diff(numbers, prepend=-np.inf, append=np.inf)
     nearest = np.eye(len(numbers), k=-1) * (gaps[:-1] <= gaps[1:])[:, None]
     nearest += np.eye(len(numbers), k=1) * (gaps[1:] <= gaps[:-1])[:, None]
-    classes = residues_of(numbers, modulus)
-    counts = read_residues(nearest, classes, shuffles(len(numbers), 0, None)).counts
-    recalls = [judge_residue(counts, residue) for residue in range(modulus)]
-    return [found.recall - found.confusion >= _MOST_BY_NEIGHBOURS for found in recalls]
+    classes, no_draws = residues_of(numbers, modulus), shuffles(len(numbers), 0, None)
+
+    def given_by(read_out: np.ndarray) -> list[bool]:
+        counts = read_residues(read_out, classes, no_draws).counts
+        recalls = [judge_residue(counts, residue) for residue in range(modulus)]
+        return [found.recall - found.confusion >= _MOST_OTHERWISE - 1e-9 for found in recalls]
+
+    for other in (other for other in MODULI if math.gcd(other, modulus) == 1):
+        # One residue is enough: the others are then partly given too.
+        if any(given_by(((numbers[:, None] - numbers) % other == 0) - np.eye(len(numbers)))):
+            return [f"on these numbers it goes with n mod {other}"] * modulus
+    together = "a residue's numbers lie together, so that any smooth code gives it"
+    return [together if given else None for given in given_by(nearest)]

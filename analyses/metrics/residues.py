@@ -20,7 +20,7 @@ from ..measures.remainders import (
     ONE_HOT,
     Readings,
     Recall,
-    given_by_neighbours,
+    given_otherwise,
     held_out_read_out,
     judge_residue,
     read_residues,
@@ -29,7 +29,6 @@ from ..measures.remainders import (
 from .codes import sample_of
 
 _TOO_FEW = "with so few numbers, a high recall may be luck"
-_TOGETHER = "a residue's numbers lie together, so that any smooth code gives it"
 
 # A residue's verdict, and the reason if it has none.
 _Judged = tuple[Recall, str | None]
@@ -62,10 +61,10 @@ def _judged(
     classes, orders = residues_of(task.numbers, modulus), shuffles(len(task.numbers), draws, seed)
     read_out = task.derived(_read_out, seed) if layout == ONE_HOT else task.derived(_across_halves)
     readings, judged = read_residues(read_out, classes, orders, layout), []
-    for residue, by_neighbours in enumerate(given_by_neighbours(task.numbers.tobytes(), modulus)):
+    for residue, confound in enumerate(given_otherwise(task.numbers.tobytes(), modulus)):
         found = judge_residue(readings.counts, residue)
-        if by_neighbours and found.is_read is not False:
-            judged.append((found._replace(is_read=None), _TOGETHER))
+        if confound and found.is_read is not False:
+            judged.append((found._replace(is_read=None), confound))
         else:
             judged.append((found, _TOO_FEW if found.is_read is None else None))
     return readings, judged

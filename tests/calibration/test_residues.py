@@ -97,3 +97,7 @@ def test_a_flag_for_multiples_of_ten_gives_residue_0_alone(numgeom, tmp_path):
     assert "Of n mod 10, only residue 0 is read." in words
     framed = chart_data(warehouse.connect(), "residue_recalls").filter("is_read")
     assert framed["measure", "residue"].rows() == [("n mod 10", 0)]
+
+
+def test_a_last_digit_does_not_pass_for_a_residue_that_goes_with_it():
+    assert residues.outcomes("parity in blocks", "The last digit", range(3))["false"] == 0
