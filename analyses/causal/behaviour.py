@@ -85,6 +85,8 @@ def _beats_guessing(
     if leading and (sides := [by_habit(prompts, offers, s) for s in sides_of(prompts, offers)]):
         _put_best(row, [*guesses, *((ONE_SIDED, hits) for hits in sides)])
         leading = _leads(row, prompts, (over_cells(prompts, right - hits) for hits in sides))
+    if leading and shuffled.p > 0.5:  # no better than most shuffles, whatever their mean
+        return False
     if leading and shuffled.p > ALPHA:
         row.note(f"with so few numbers, this accuracy may be luck (p = {shuffled.p:.2g})")
         return None
@@ -140,6 +142,6 @@ BEHAVIOUR = Metric(
     | with_interval("error")
     | real("baseline_error")
     | text("error_guess"),
-    version=4,
+    version=5,
     settings=("seed", "draws"),
 )

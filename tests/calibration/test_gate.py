@@ -37,3 +37,10 @@ def test_a_guess_from_one_operand_is_the_one_to_beat():
 def test_the_check_of_a_cell_can_fail():
     assert gate.is_faulty("Noise", Counter({ROUGHLY: 15, CANNOT: 45}), 1e-4)
     assert gate.is_faulty("Near the answer, but seldom on it", Counter({EXACTLY: 60}), 1e-4)
+
+
+def test_a_model_at_chance_cannot_do_it_even_if_all_frames_agree():
+    # One number is right in every frame, so the interval has no width, and may clear the shuffles.
+    rows = gate.behaviours("next", lambda rng, p: p.near(np.where(p.n < 5, 2, 3)), range(8))
+    assert any(row["accuracy_low"] > row["baseline_accuracy"] + 1e-9 for row in rows)
+    assert [row["can_do"] for row in rows] == [False] * 8
