@@ -143,7 +143,7 @@ def _draw_claims_of_models(lineup: Lineup, rows: pl.DataFrame) -> Panels:
     return narrowable(chart, 150, 130, 0.8)
 
 
-def _ranges(by: str, below: int) -> alt.LayerChart:
+def _ranges(by: str, below: int) -> alt.LayerChart | alt.FacetChart:
     """A pale band over the tasks' effect sizes, and below it a line over those without a number."""
     without_one = (
         marks()
