@@ -37,7 +37,10 @@ def edited(intervened_original, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         draw_few_figures(patch)
         analyze(warehouse=folder)
-    return Warehouse(folder).connect()
+    con = Warehouse(folder).connect()
+    # Random weights can do no question, and figures of several models leave such questions out.
+    con.register("behaviour", con.sql("SELECT * REPLACE (true AS can_do) FROM behaviour").pl())
+    return con
 
 
 @pytest.fixture
