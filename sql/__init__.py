@@ -30,6 +30,7 @@ class Source(NamedTuple):
     columns: Mapping[str, str]  # with their types
     partition_by: Sequence[str]
     files: Sequence[str]
+    has_grown: bool = False  # older files lack some of the columns
 
 
 def view_script(
@@ -75,16 +76,19 @@ def query(name: str) -> str:
 
 
 def _scan(source: Source) -> str:
+    nulls = (f"NULL::{kind} AS {identifier(name)}" for name, kind in source.columns.items())
+    empty = f"SELECT {', '.join(nulls)} WHERE false"
     if not source.files:
-        nulls = (f"NULL::{kind} AS {identifier(name)}" for name, kind in source.columns.items())
-        return f"SELECT {', '.join(nulls)} WHERE false"
+        return empty
     # Declared partition types keep a task named 007 from being read as a number.
     types = ", ".join(f"{literal(k)}: {literal(source.columns[k])}" for k in source.partition_by)
     paths = ",\n".join(map(literal, source.files))
-    return (
-        f"SELECT {', '.join(map(identifier, source.columns))} FROM read_parquet([\n{paths}\n], "
-        f"hive_partitioning = true, hive_types = {{{types}}}, hive_types_autocast = false)"
+    rows = (
+        f"read_parquet([\n{paths}\n], hive_partitioning = true, hive_types = {{{types}}}, "
+        f"hive_types_autocast = false{', union_by_name = true' * source.has_grown})"
     )
+    rows = f"(FROM {rows} UNION ALL BY NAME {empty})" if source.has_grown else rows
+    return f"SELECT {', '.join(map(identifier, source.columns))} FROM {rows}"
 
 
 def literal(text: str) -> str:

@@ -98,5 +98,6 @@ def _prompts_of(unit: Unit, answers: pl.DataFrame) -> list[Prompt]:
             variables=first["variables"], number_name=first["number_name"]
         )
         choices = tuple(Choice(*choice) for choice in rows["choice", "choice_number"].rows())
-        prompts.append(make_prompt(sentence, choices, rows["is_correct"].arg_true()))
+        prompt = make_prompt(sentence, choices, rows["is_correct"].arg_true())
+        prompts.append(prompt._replace(reply=first["reply"], label=first["label"]))
     return prompts

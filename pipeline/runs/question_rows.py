@@ -72,7 +72,10 @@ def _descriptors(prompts: Sequence[Prompt]) -> pl.DataFrame:
     """A row for each choice."""
     columns = [
         pl.Series("variables", [dict(p.variables) or None for p in prompts], SCHEMA["variables"]),
-        pl.Series("number_name", [p.number_name for p in prompts], pl.String),
+        *(
+            pl.Series(name, [getattr(p, name) for p in prompts], pl.String)
+            for name in ("number_name", "reply", "label")
+        ),
     ]
     return pl.DataFrame(columns)[np.repeat(range(len(prompts)), [len(p.choices) for p in prompts])]
 

@@ -87,7 +87,10 @@ class Questionnaire:
 
     @cached_property
     def fingerprints(self) -> dict[Unit, str]:
-        return {unit: fingerprint([_VERSION, own]) for unit, own in self.by_answers.items()}
+        return {
+            unit: fingerprint([_VERSION, [prompt.fingerprinted for prompt in own]])
+            for unit, own in self.by_answers.items()
+        }
 
     def units(
         self, spec: ModelSpec, depth: Depth, questions: Collection[str] | None = None

@@ -43,6 +43,13 @@ class Prompt(NamedTuple):
     correct: tuple[int, ...]  # places among the choices
     variables: tuple[tuple[str, str], ...] = ()
     number_name: str | None = None
+    reply: str | None = None  # the end of `text`, after a space: how a chat model's turn begins
+    label: str | None = None  # names the prompt's condition
+
+    @property
+    def fingerprinted(self) -> tuple[Any, ...]:
+        """A prompt with no reply or label keeps the fingerprint that it has in format 2."""
+        return self[:-2] if self.reply is None and self.label is None else self[:]
 
     @property
     def marked(self) -> str:

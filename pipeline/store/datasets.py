@@ -44,6 +44,7 @@ class Dataset:
     partition_by: tuple[str, ...]
     columns: dict[str, str]  # with DuckDB's types, in the order of the view. New ones go last
     sort_by: tuple[str, ...]
+    added: tuple[str, ...] = ()  # columns that the files of an earlier format lack: NULL there
 
 
 _QUESTION = {"model": "VARCHAR", "question": "VARCHAR", "format": "VARCHAR"}
@@ -88,8 +89,11 @@ _DECLARED = (
             "position": "INTEGER",
             "variables": "MAP(VARCHAR, VARCHAR)",
             "number_name": "VARCHAR",
+            "reply": "VARCHAR",
+            "label": "VARCHAR",
         },
         sort_by=("number", "item"),
+        added=("reply", "label"),
     ),
     Dataset(
         INTERVENTIONS,

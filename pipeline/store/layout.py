@@ -8,7 +8,7 @@ from ..messages import InputError, bullets, number_text
 from ..names import encode
 from .datasets import DATASETS, EMBEDDINGS, Dataset, Unit
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 HOME = Path("warehouse")  # in the working folder
 STUDY_FILE = "study.json"

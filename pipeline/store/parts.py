@@ -80,7 +80,12 @@ def write_part(
 
 def read_part(root: Path, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:
     with (root / part.path).open("rb") as file:
-        return pl.read_parquet(file, columns=list(columns) if columns else None)
+        rows = pl.read_parquet(file, columns=list(columns) if columns else None)
+    dataset = DATASETS[part.dataset]
+    if columns or not (lacking := [name for name in dataset.added if name not in rows]):
+        return rows
+    schema = pl.Schema(arrow_schema(dataset))
+    return rows.with_columns(pl.lit(None, schema[name]).alias(name) for name in lacking)
 
 
 def read_with_keys(root: Path, part: Part) -> pl.DataFrame:

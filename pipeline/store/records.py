@@ -43,6 +43,9 @@ class Identity:
     twin_seed: int | None = None
     adapter: str | None = None  # like `weights`, which are then its base's
     correction: str | None = None  # a key of MISREADINGS, if 0.1.0 misread such a model
+    chat: bool = False
+    system: str | None = None
+    site: str | None = None  # the component whose output is stored in place of the state
 
     def differences(self, new: "Identity") -> list[str]:
         """In words. If `new` leaves the dtype open, any stored one fits."""
@@ -98,6 +101,7 @@ class ModelRecord:
     unreadable: list[int] = field(default_factory=list)  # layers whose states have another shape
     step: int | None = None
     series: str | None = None
+    chat_template: str | None = None
     twin_signature: float | None = None  # shows whether a seed still gives the same weights
     devices: list[str] = field(default_factory=list)
     libraries: list[dict[str, str]] = field(default_factory=list)

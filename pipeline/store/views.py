@@ -33,6 +33,7 @@ def script_at(
             dataset.columns,
             catalog.study.partition_by if name == EMBEDDINGS else dataset.partition_by,
             [_pattern(folder / p.path) for p in catalog.parts(name, whole_layers=whole_layers)],
+            bool(dataset.added),
         )
         for name, dataset in DATASETS.items()
     }

@@ -173,5 +173,5 @@ def test_format_1_gains_answers_and_a_new_version(qwen, tmp_path):
     assert read_catalog(old).study.format_version == 1
     vectors = rows(old, "embeddings")
     store(old, qwen)
-    assert read_catalog(old).study.format_version == 2
+    assert read_catalog(old).study.format_version == 3
     assert (rows(old, "embeddings"), verify(old)) == (vectors, [])

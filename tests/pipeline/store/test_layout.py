@@ -99,14 +99,14 @@ def test_files_are_sorted_and_hold_no_partition_key(small_original):
 
 
 def test_a_newer_format_is_refused(qwen, small):
-    (small / "study.json").write_text(json.dumps({"format_version": 3}))
+    (small / "study.json").write_text(json.dumps({"format_version": 4}))
     before = snapshot(small)
     for action in (
         Warehouse,
         verify,
         lambda w: extract(small_study(qwen), warehouse=w, replace=True),
     ):
-        with pytest.raises(InputError, match="format version 3.*Upgrade"):
+        with pytest.raises(InputError, match="format version 4.*Upgrade"):
             action(small)
     assert snapshot(small) == before
 
