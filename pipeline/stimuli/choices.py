@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from ..limits import MAX_CHOICES, MAX_WORD_LENGTH
 from ..messages import series
+from .caps import Allowance
 from .numbers import count_numbers, expand_numbers
-from .numerals import Format
+from .numerals import Format, Formats
+from .sandbox import Program
 from .unwritable import UnwritableError
-from .variables import NUMBER_OR_RANGE
+from .variables import NUMBER_OR_RANGE, Case
 
 _PADDED_RANGE = re.compile(r"(0[0-9]{1,14})\s*\.\.\s*([0-9]{1,15})")
 
@@ -50,15 +52,37 @@ def usual_choices(numbers: Sequence[Fraction], answers: Iterable[Value]) -> list
     return [*sorted(values), *texts]
 
 
+def _tidy(entry: str) -> str:
+    text = unicodedata.normalize("NFC", entry.strip())
+    if not text:
+        raise ValueError("has an empty choice")
+    if len(text) > MAX_WORD_LENGTH:
+        raise ValueError(f"has a choice past the limit of {MAX_WORD_LENGTH} characters")
+    return text
+
+
+def render_choice(
+    template: Program, case: Case, format: Format, formats: Formats, allowance: Allowance
+) -> tuple[str, Fraction | None]:
+    """Its text, and the number if the template wrote one and nothing else. Raises ValueError."""
+    numbers: dict[str, Fraction] = {}
+
+    def write(number: Fraction, name: str | None) -> str:
+        own = format if name is None else formats.named(name)
+        text = own.write(number := own.wrap(number), case.as_fraction)
+        numbers[unicodedata.normalize("NFC", text).casefold()] = number
+        return text
+
+    text = _tidy(template.render(case.values, allowance, write))
+    allowance.keep(len(text))
+    return text, numbers.get(text.casefold())
+
+
 def stated_choices(entries: Iterable[str]) -> Stated:
     """Raises ValueError."""
     choices: Stated = {}
     for entry in entries:
-        text = unicodedata.normalize("NFC", entry.strip())
-        if not text:
-            raise ValueError("has an empty choice")
-        if len(text) > MAX_WORD_LENGTH:
-            raise ValueError(f"has a choice past the limit of {MAX_WORD_LENGTH} characters")
+        text = _tidy(entry)
         padded = _PADDED_RANGE.fullmatch(text)
         numeric = padded or NUMBER_OR_RANGE.fullmatch(text)
         if len(choices) + (count_numbers(text) if numeric else 1) > MAX_CHOICES:

@@ -12,14 +12,15 @@ from ..tabular.reading import read_table
 from ..tabular.records import JSON, as_text
 from ..tabular.table import Cells, is_missing
 from .choices import Choice, check_choices, stated_choices, usual_choices, written_choices
+from .marks import unmark
 from .numerals import Format, Formats
 from .questions import Prompt, check_size, make_prompt
 from .schema import Stimulus
-from .tables import SENTENCE_COLUMNS, table_format, table_sentences
+from .tables import SENTENCE_COLUMNS, cell_text, table_format, table_sentences
 from .targets import readings
 
 REQUIRED = ("question", "number", "text", "answer")
-OPTIONAL = ("choices", *SENTENCE_COLUMNS)
+OPTIONAL = ("choices", "reply", "label", *SENTENCE_COLUMNS)
 
 _Entry = tuple[str, Cells, Stimulus]  # a row's place, its cells and its sentence
 
@@ -71,8 +72,12 @@ def _prompts(entries: Sequence[_Entry], formats: Formats, faults: list[str]) -> 
                 raise ValueError(
                     f"its answer '{strangers[0]}' is not among the choices ({series(texts)})"
                 )
-            named = sentence._replace(number_name=format.name_of(Fraction(sentence.number)))
-            prompts.append(make_prompt(named, choices, sorted(set(map(texts.index, answers)))))
+            named = sentence._replace(
+                number_name=format.name_of(Fraction(sentence.number)), label=cell_text(row, "label")
+            )
+            reply = (marked := cell_text(row, "reply")) and unmark(marked)[0]
+            correct = sorted(set(map(texts.index, answers)))
+            prompts.append(make_prompt(named, choices, correct, reply))
         except ValueError as error:
             faults.append(f"{place}: {error}")
     return prompts

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, Template, TemplateError, Undefined, meta, nodes, pass_context
 from jinja2.parser import Parser
 from jinja2.runtime import Context
+from jinja2.visitor import NodeTransformer
 
 from ..limits import MAX_DIGITS, MAX_MAGNITUDE, MAX_SENTENCE_LENGTH, MAX_TEMPLATE_PARTS
 from ..messages import suggest
@@ -184,6 +185,11 @@ def _plain_errors() -> Iterator[None]:
         raise ValueError((text or type(error).__name__)[:300]) from None
 
 
+def is_template(text: str) -> bool:
+    """For a setting that may be one, or not."""
+    return "{{" in text or "{%" in text
+
+
 @cache
 def compile_template(source: str) -> Program:
     """Raises ValueError for a template that cannot work for any number."""
@@ -221,6 +227,25 @@ def _check_source(source: str) -> None:
         raise ValueError(f"has a number past the limit of {MAX_DIGITS:,} digits")
 
 
+class _CallsAsFilters(NodeTransformer):
+    """Reads `max(a, b)` as `[a, b] | max`. As no function takes the name, a variable may."""
+
+    def __init__(self, tree: nodes.Template) -> None:
+        own = {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
+        self._names = {"max", "min", "abs"} - own - {m.name for m in tree.find_all(nodes.Macro)}
+
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        self.generic_visit(node)
+        if not isinstance(node.node, nodes.Name) or (name := node.node.name) not in self._names:
+            return node
+        several, example = len(node.args) > 1, "abs(n - b)" if name == "abs" else f"{name}(n, b)"
+        unusual = node.kwargs or node.dyn_args or node.dyn_kwargs
+        if not node.args or unusual or (several and name == "abs"):
+            raise ValueError(f"write {name} as in {example}")
+        subject = nodes.List(node.args) if several else node.args[0]
+        return nodes.Filter(subject, name, [], [], None, None)
+
+
 def _compile(source: str, tree: nodes.Template) -> Program:
     if sum(1 for _ in tree.find_all(nodes.Node)) > MAX_TEMPLATE_PARTS:
         raise ValueError(
@@ -233,6 +258,7 @@ def _compile(source: str, tree: nodes.Template) -> Program:
         known = _FILTERS if kind == "filter" else _SANDBOX.tests
         if node.name not in known:
             raise ValueError(f"there is no {kind} '{node.name}'. {suggest(node.name, known)}")
+    _CallsAsFilters(tree).visit(tree)
     outputs = [node for output in tree.find_all(nodes.Output) for node in output.nodes]
     printed = {node.name for node in outputs if isinstance(node, nodes.Name)}
     steps = steps_of(tree)

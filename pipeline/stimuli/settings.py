@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ..limits import (
+    MAX_CHOICE_TEMPLATES,
     MAX_CHOICES,
     MAX_FRAMES_PER_NUMBER,
     MAX_VARIABLES,
@@ -14,7 +15,7 @@ from ..limits import (
     MAX_WORD_LENGTH,
 )
 from ..messages import series
-from .sandbox import FUNCTIONS, Program, compile_expression, compile_template
+from .sandbox import FUNCTIONS, Program, compile_expression, compile_template, is_template
 from .variables import count_values
 
 BUILTIN_CORPUS = "builtin"
@@ -46,6 +47,15 @@ def _expression(source: Any) -> Any:
     if isinstance(source := str(source) if type(source) in (int, float) else source, str):
         compile_expression(source)
     return source
+
+
+def compile_answer(source: str) -> Program:
+    return compile_template(source) if is_template(source) else compile_expression(source)
+
+
+def _answer(source: Any) -> Any:
+    is_text = isinstance(source, str) and is_template(source)
+    return _template(source) if is_text else _expression(source)
 
 
 def _values(value: Any) -> Any:
@@ -90,7 +100,12 @@ def _choices(value: Any) -> Any:
     entries = list(value[: MAX_CHOICES + 1]) if isinstance(value, range) else as_list(value)
     if not all(type(entry) in (int, float, str) for entry in entries):
         raise ValueError('should be such as "0..10", [1, 2, 3] or ["odd", "even"].')
-    return [str(entry) for entry in entries]
+    texts = list(map(str, entries))
+    if len(templates := list(filter(is_template, texts))) > MAX_CHOICE_TEMPLATES:
+        raise ValueError(f"has templates past the limit of {MAX_CHOICE_TEMPLATES}; use fewer.")
+    for template in templates:
+        compile_template(template)
+    return texts
 
 
 Text = Annotated[str, Field(min_length=1)]
@@ -119,9 +134,15 @@ class Templated(Section):
     ] = {}
     number: Expression | None = None
     formats: Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)] | None = None
+    label: TemplateText | None = None
+
+    def written(self) -> dict[str, str]:
+        """By their places, the templates that write numbers in the current format."""
+        return {f"templates[{index}]": source for index, source in enumerate(self.templates)}
 
     def _programs(self) -> dict[str, Program]:
-        programs = {f"templates[{i}]": compile_template(t) for i, t in enumerate(self.templates)}
+        sources = self.written() | ({"label": self.label} if self.label else {})
+        programs = {place: compile_template(source) for place, source in sources.items()}
         programs["number"] = compile_expression(self.number or "n")
         if self.where:
             programs["where"] = compile_template(condition_template(self.where))
@@ -152,21 +173,26 @@ class Templated(Section):
 
 class TaskSettings(Templated):
     category: Text | None = None
-    label: TemplateText | None = None
     source: Text | None = None
-
-    def _programs(self) -> dict[str, Program]:
-        return super()._programs() | ({"label": compile_template(self.label)} if self.label else {})
 
 
 class QuestionSettings(Templated):
-    answer: Expression | None = None
+    answer: Annotated[str, BeforeValidator(_answer)] | None = None
     correct: Expression | None = None
     choices: Annotated[list[str], BeforeValidator(_choices)] | None = None
+    reply: TemplateText | None = None
+
+    def written(self) -> dict[str, str]:
+        own = {f"choices[{i}]": c for i, c in enumerate(self.choices or ()) if is_template(c)}
+        return super().written() | own | ({"reply": self.reply} if self.reply else {})
 
     def _programs(self) -> dict[str, Program]:
-        rules = {"answer": self.answer, "correct": self.correct}
-        return super()._programs() | {k: compile_expression(v) for k, v in rules.items() if v}
+        programs = super()._programs()
+        if self.answer:
+            programs["answer"] = compile_answer(self.answer)
+        if self.correct:
+            programs["correct"] = compile_expression(self.correct)
+        return programs
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:

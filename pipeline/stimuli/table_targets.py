@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..messages import InputError, collecting_notices
 from ..tabular.reading import file_kind, read_table
-from ..tabular.table import Cells, Table
+from ..tabular.table import Cells, Table, is_missing
 from .marks import unmark
 from .pieces import Span, cuts_word
 from .targets import find_target, readings, same_number, word_at
@@ -36,9 +36,29 @@ def verbatim_texts(path: Path, encoding: str | None) -> Verbatim:
 
 
 def row_target(
+    table: Table,
+    place: str,
+    row: Cells,
+    number: Fraction,
+    language: str,
+    verbatim: Verbatim,
+    reply: str,
+) -> Marked:
+    """A reply follows the text, and holds the target only in brackets. Raises ValueError."""
+    if not reply:
+        return _target(table, place, row, number, language, verbatim)
+    ending, marked = unmark(reply)
+    if marked is None:
+        text, span = _target(table, place, row, number, language, verbatim)
+        return f"{text} {ending}", span
+    if not all(is_missing(row.get(key, "")) for key in ("span_start", "span_stop", "word_index")):
+        raise ValueError("has its target's place in a column, and brackets in its reply; keep one")
+    return _marked(f"{row['text'].strip()} {reply}", None, number, language)
+
+
+def _target(
     table: Table, place: str, row: Cells, number: Fraction, language: str, verbatim: Verbatim
 ) -> Marked:
-    """Raises ValueError."""
     start, stop = (table.whole_number(row, column) for column in ("span_start", "span_stop"))
     if start is None and stop is None:
         return _marked(row["text"], table.whole_number(row, "word_index"), number, language)

@@ -39,7 +39,9 @@ def read_stimulus_table(
     )
     # A category that is given once holds for the whole task, and a cycle for the whole format.
     given = {
-        _name(row, "task"): _name(row, "category") for _, row in table.rows if "category" in row
+        cell_text(row, "task"): cell_text(row, "category")
+        for _, row in table.rows
+        if "category" in row
     }
     cycles: dict[str, int] = {}
     faults: list[str] = []
@@ -50,8 +52,10 @@ def read_stimulus_table(
             _note_cycle(table.whole_number(row, "cycle"), s.format, cycles)
         except ValueError as error:
             faults.append(f"{place}: {error}; if the column means something else, rename it")
-        category = _name(row, "category") or given.get(s.task) or categories.get(s.task)
-        details = {key: _name(row, key) for key in ("label", "source", "document", "number_name")}
+        category = cell_text(row, "category") or given.get(s.task) or categories.get(s.task)
+        details = {
+            key: cell_text(row, key) for key in ("label", "source", "document", "number_name")
+        }
         stimuli.append(s._replace(category=category, **details))
     refuse_if_any(f"{path} cannot be used:", faults)
     stimuli = [s._replace(cycle=cycles[s.format]) if s.format in cycles else s for s in stimuli]
@@ -113,8 +117,8 @@ def table_sentences(
     first_places: dict[tuple[str, str, float, int], str] = {}
     for place, row in table.rows:
         try:
-            format = format_of(_name(row, "format") or "")
-            stimulus = _stimulus(table, place, row, format, group, verbatim)
+            format = format_of(cell_text(row, "format") or "")
+            stimulus = _stimulus(table, place, row, format, group, verbatim, "reply" in columns)
             key = (stimulus.task, stimulus.format, stimulus.number)
             item = table.whole_number(row, "item") if numbered else counts[key]
             counts[key] += 1
@@ -127,28 +131,35 @@ def table_sentences(
         except ValueError as error:
             faults.append(f"{place}: {error}")
         else:
-            doubts.add(place, stimulus, format, _name(row, "number_name"))
+            doubts.add(place, stimulus, format, cell_text(row, "number_name"))
             yield place, row, stimulus
     for doubt in () if faults else doubts:
         notice(f"{path.name}: {doubt}")
 
 
-def _name(row: Cells, column: str) -> str | None:
+def cell_text(row: Cells, column: str) -> str | None:
     return unicodedata.normalize("NFC", row[column].strip()) if column in row else None
 
 
 def _stimulus(
-    table: Table, place: str, row: Cells, format: Format, group: str, verbatim: Verbatim
+    table: Table,
+    place: str,
+    row: Cells,
+    format: Format,
+    group: str,
+    verbatim: Verbatim,
+    replies: bool,
 ) -> Stimulus:
-    task, language = _name(row, group), format.language
+    task, language = cell_text(row, group), format.language
     if task is None or "text" not in row:
         raise ValueError(f"has no {'text' if task else group}")
-    if len(row["text"]) > MAX_SENTENCE_LENGTH:
+    reply = (replies and cell_text(row, "reply")) or ""
+    if len(row["text"]) + len(reply) > MAX_SENTENCE_LENGTH:
         raise ValueError(f"is longer than the limit of {MAX_SENTENCE_LENGTH:,} characters")
     number, variables = table.number(row, "number"), in_order(_variables(table, row))
     try:
-        text, span = row_target(table, place, row, number, language, verbatim)
-        if text[slice(*span)] not in (_name(row, "number_name"), format.name_of(number)):
+        text, span = row_target(table, place, row, number, language, verbatim, reply)
+        if text[slice(*span)] not in (cell_text(row, "number_name"), format.name_of(number)):
             _check(text, span, number, variables, format)
     except ValueError as error:
         raise ValueError(f"{row['text'][:80]!r} {error}") from None
@@ -184,7 +195,7 @@ def _check(
 def _variables(table: Table, row: Cells) -> dict[str, str]:
     """The extra columns, and the object in `variables`, where numgeom itself writes them."""
     variables = {name: _value(table, row, name) for name in table.others if name in row}
-    if (cell := _name(row, "variables")) is None:
+    if (cell := cell_text(row, "variables")) is None:
         return variables
     try:
         packed = JSON.decode(cell)
@@ -198,7 +209,7 @@ def _variables(table: Table, row: Cells) -> dict[str, str]:
 
 def _value(table: Table, row: Cells, column: str) -> str:
     """A number reads alike whether pandas saved it as 4.0, or a spreadsheet as 0,5."""
-    text = _name(row, column) or ""
+    text = cell_text(row, column) or ""
     if table.delimiter == ";" and re.fullmatch(r"-?\d+,\d+", text):
         text = text.replace(",", ".")
     return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text

@@ -15,7 +15,7 @@ from .marks import unmark
 from .numerals import Format, Formats
 from .sandbox import Writer, compile_expression, compile_template
 from .schema import Stimulus
-from .settings import TaskSettings, Templated, condition_template
+from .settings import QuestionSettings, TaskSettings, Templated, condition_template
 from .targets import check_target, check_whole
 from .unwritable import PAST_MAGNITUDE, TooLargeError, UnwritableError
 from .variables import Case, Items, combine, count_values, expand_values, item_of, number_values
@@ -26,6 +26,7 @@ class Sentence(NamedTuple):
     case: Case
     template: int
     number: Fraction
+    reply: str | None  # the end of a question's text
 
 
 def render_tasks(
@@ -132,18 +133,21 @@ class Renderer:
             writer, filed = writer_for(format, self._formats, case), None
             with self._attempt(place, name, format, case, len(templates)):
                 if holds(task.where, case, self._allowance, writer):
-                    filed = self._filed(name, format, case, writer)
+                    filed = (
+                        *self._filed(name, format, case, writer),
+                        *self._reply(task, case, writer),
+                    )
                 else:
                     self._leave_out(f"`{task.where}` does not hold", name, case, len(templates))
                 self._usable.add(place)
             if filed is None:
                 continue
-            number, blank = filed
+            number, blank, ending, reply = filed
             code = items.code(case, number)
             for own, index in templates.items():
                 if own not in self._faults:
                     with self._attempt(own, name, format, case):
-                        text, span = self._text(own, task, index, format, case, number, writer)
+                        text, span = self._text(own, task, index, format, case, number, ending)
                         self._usable.add(own)
                         stimulus = blank._replace(
                             item=item_of(index, code),
@@ -151,7 +155,7 @@ class Renderer:
                             span_start=span[0],
                             span_stop=span[1],
                         )
-                        yield Sentence(stimulus, case, index, number)
+                        yield Sentence(stimulus, case, index, number, reply)
 
     @contextmanager
     def _attempt(
@@ -192,7 +196,7 @@ class Renderer:
             number = format.wrap(number)
         if task.number is None or format.names:  # leave out a number that the format cannot write
             format.write(number, case.as_fraction)
-        for template in task.templates if format.cyclic else ():
+        for template in task.written().values() if format.cyclic else ():
             for value in map(case.values.__getitem__, compile_template(template).printed):
                 if not isinstance(value, str):  # n + 1 may wrap to January, but n = 13 is left out
                     format.write(Fraction(value))
@@ -206,18 +210,25 @@ class Renderer:
             number_name=format.name_of(number),
             cycle=format.cycle,
         )
-        if isinstance(task, TaskSettings):
-            # A label names a class of numbers, and so is the same in every format.
+        if task.label:  # it names a class of numbers, and so is the same in every format
             digits = writer_for(self._formats.named("digit"), self._formats, case)
-            label = task.label and compile_template(task.label).render(
-                case.values, self._allowance, digits
-            )
-            stimulus = stimulus._replace(
-                category=task.category, label=(label or "").strip() or None, source=task.source
-            )
+            label = compile_template(task.label).render(case.values, self._allowance, digits)
+            stimulus = stimulus._replace(label=label.strip() or None)
+        if isinstance(task, TaskSettings):
+            stimulus = stimulus._replace(category=task.category, source=task.source)
         beside = [name, stimulus.category, stimulus.label, stimulus.source, *case.texts.values()]
         self._allowance.keep(len(task.templates) * sum(map(len, filter(None, beside))))
         return number, stimulus
+
+    def _reply(self, task: Templated, case: Case, writer: Writer) -> tuple[str, str | None]:
+        """What follows each template, and the reply in it as plain text."""
+        if not (isinstance(task, QuestionSettings) and task.reply):
+            return "", None
+        marked = compile_template(task.reply).render(case.values, self._allowance, writer).strip()
+        try:
+            return f" {marked}", unmark(unicodedata.normalize("NFC", marked))[0]
+        except ValueError as error:
+            raise ValueError(f"the reply {marked[:300]!r} {error}") from None
 
     def _text(
         self,
@@ -227,10 +238,11 @@ class Renderer:
         format: Format,
         case: Case,
         number: Fraction,
-        writer: Writer,
+        ending: str,
     ) -> tuple[str, tuple[int, int]]:
         template = compile_template(task.templates[index])
-        marked = template.render(case.values, self._allowance, writer).strip()
+        writer = writer_for(format, self._formats, case)
+        marked = template.render(case.values, self._allowance, writer).strip() + ending
         if len(marked) > MAX_SENTENCE_LENGTH:
             raise LimitError(
                 f"the sentence is past the limit of {MAX_SENTENCE_LENGTH:,} characters"

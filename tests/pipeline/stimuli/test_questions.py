@@ -74,7 +74,7 @@ def test_an_answer_that_the_format_cannot_write_is_left_out(capsys):
         ({"choices": "1..900000"}, "past the limit"),
         ({"answer": "3", "choices": [3]}, "two choices or more"),
         ({"answer": "odd"}, "'odd' is unknown.*quote a text"),
-        ({"answer": "{{ n }}"}, "write it bare"),
+        ({"answer": None, "correct": "{{ n }} +"}, "write it bare"),
         ({"answer": "n > 2"}, "a condition goes in `correct`"),
         ({"answer": "1 / (n - 2)"}, "questions.q: "),
         ({"answer": "n if n < 2"}, "gives no value"),
