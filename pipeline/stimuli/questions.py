@@ -9,12 +9,7 @@ from ..messages import InputError, counted, notice, number_text, refuse_if_any, 
 from ..names import name_faults
 from .answer_key import Answered, AnswerKey, implied_choices
 from .caps import Allowance
-from .choices import (
-    Choice,
-    Stated,
-    Value,
-    check_choices,
-)
+from .choices import Choice, Stated, Value, check_choices
 from .marks import mark
 from .numerals import Format, Formats
 from .schema import Stimulus, check_count

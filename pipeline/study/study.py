@@ -29,6 +29,9 @@ class Study:
         faults: list[str] = []
         base = {} if source is None else read_study_file(source, faults)
         own = anchor_paths(settings, Path.cwd())
+        # Tables that stand in for a study's questions are known to a warehouse by their own names.
+        stand_in = names_tables(own.get("questions")) and "name" not in own
+        self._tables = ", ".join(Path(file).name for file in own["questions"]) if stand_in else None
         if own.get("stimuli") and "name" not in own:
             own["name"] = Path(str(own["stimuli"][0])).stem
         elif names_tables(own.get("questions")) and "name" not in own:
