@@ -9,6 +9,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ...sql import query
+from ..edits.declaration import UNLIKE_DONORS
 from ..inference.cautions import KINDS
 from ..inference.frames import wordings
 from ..inference.jackknife import Estimate
@@ -40,6 +41,11 @@ class Question:
             row.note(KINDS["first_token"].note)
         if self.n_groups < min(_MOST_GROUPS, self.prompts["wording"].n_unique()):
             row.note("frames that give identical answers count once in the intervals")
+        if unlike := self.prompts["differs"].sum():
+            late = " (only after the blank, which matters in a masked model alone)"
+            late *= not self.prompts["differs_before_blank"].any()
+            pairs = self.prompts["donor"].count()
+            row.note(f"in {unlike:,} of {pairs:,} pairs {UNLIKE_DONORS}{late}")
         return row
 
     def mean(self, rows: pl.DataFrame, column: str, over: str | None = None) -> Estimate:

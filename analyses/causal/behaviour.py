@@ -142,6 +142,6 @@ BEHAVIOUR = Metric(
     | with_interval("error")
     | real("baseline_error")
     | text("error_guess"),
-    version=5,
+    version=6,
     settings=("seed", "draws"),
 )

@@ -16,6 +16,7 @@ from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
 from ..claims.contrasts import TWIN
 from ..claims.geometry import CLAIMS
 from ..claims.training import OUTCOME
+from ..edits.declaration import UNLIKE_DONORS
 from ..inference.cautions import few
 from ..inference.columns import count, real, text
 from ..inference.outline import Model
@@ -138,6 +139,9 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
     read = lineup.with_depths(rows.filter(claim=NUMBER_IS_READ.name))
     if far := read.filter((pl.col("depth") - 0.5).abs() > _FAR_FROM_HALF)["model"].to_list():
         remarks.append(f"No layer near half depth is edited in {few([*dict.fromkeys(far)], 6)}.")
+    unlike = read.filter(pl.col("note").str.contains(UNLIKE_DONORS, literal=True))
+    if questions := unlike["question"].unique().sort().to_list():
+        remarks.append(f"Caution for {few(questions, 6)}: in some pairs {UNLIKE_DONORS}.")
     return remarks
 
 

@@ -8,6 +8,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 SOLID, DASHED, DOTTED = (1, 0), (6, 3), (2, 3)
+UNLIKE_DONORS = (
+    "the donor's text differs outside the mark too, so an edit of the mark may be unable to give "
+    "the donor's answer"
+)
 
 
 class Needs(Flag):

@@ -1,30 +1,41 @@
 """Pairing prompts with donors, and giving each edit the subspaces that it needs."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ...analyses.edits.declaration import Subspaces
 from ..stimuli.questions import Prompt
+from .frames import by_frame, partners, right_answers, surroundings
 from .prompts import Encoded
 from .spans import Centroids, random_basis, seed_of
 
 
-def choose_donors(encoded: Mapping[Prompt, Encoded]) -> dict[Prompt, Prompt]:
-    """For one question in one format: the same frame with another number.
+def choose_donors(
+    encoded: Mapping[Prompt, Encoded], *, lined_up: bool = True
+) -> dict[Prompt, Prompt]:
+    """For one question in one format: the same frame and text, with another number.
 
     The frames take turns over the other numbers, so that N numbers in N - 1 frames give each
-    ordered pair once. A pair that no edit could tell apart, or line up, is left out.
+    ordered pair once. A pair that no edit could tell apart is left out, and so is one whose marks
+    differ in length, unless `lined_up` is false.
     """
-    frames, donors = _by_frame(encoded), {}
-    for f, frame in enumerate(frames.values()):
-        others = len(frame) - 1
-        for i, base in enumerate(frame if others else []):
-            donor = frame[(i + 1 + (i + f * others // len(frames)) % others) % len(frame)]
-            if base.correct != donor.correct and encoded[base].lines_up_with(encoded[donor]):
+    frames, causal, donors = by_frame(encoded), _is_causal(encoded), {}
+    for f, (frame, groups) in enumerate(zip(frames, partners(frames, causal), strict=True)):
+        for base, group in zip(frame, groups, strict=True):
+            if not (others := len(group) - 1):
+                continue
+            i = bisect_left(group, base.number, key=lambda prompt: prompt.number)
+            donor = group[(i + 1 + (i + f * others // len(frames)) % others) % len(group)]
+            if (
+                right_answers(base) != right_answers(donor)
+                and _ask_the_same(base, donor, causal)
+                and (not lined_up or _line_up(encoded, base, donor))
+            ):
                 donors[base] = donor
     return donors
 
@@ -32,30 +43,51 @@ def choose_donors(encoded: Mapping[Prompt, Encoded]) -> dict[Prompt, Prompt]:
 def choose_thirds(
     encoded: Mapping[Prompt, Encoded], donors: Mapping[Prompt, Prompt], seed: int
 ) -> dict[Prompt, Prompt]:
-    """For each pair, a random third number of its frame, whose answer is not the donor's.
+    """For each pair, a random third from where the donor came, whose answer is not the donor's.
 
     It has the base's answer only where no other is left, as in a question of yes or no.
     """
-    frames, thirds = _by_frame(encoded), {}
-    for base, donor in donors.items():
-        frame = frames[base.item]
+    frames, thirds = by_frame(encoded), {}
+    groups = chain.from_iterable(partners(frames, _is_causal(encoded)))
+    for base, group in zip(chain.from_iterable(frames), groups, strict=True):
+        if (donor := donors.get(base)) is None:
+            continue
         rng = np.random.default_rng(
             seed_of(seed, base.question, base.format, base.item, base.number)
         )
-        for third in (frame[place] for place in rng.permutation(len(frame))):
-            is_wrong = third.number != base.number and third.correct != donor.correct
-            if is_wrong and encoded[base].lines_up_with(encoded[third]):
+        own, donors_own = right_answers(base), right_answers(donor)
+        for third in (group[place] for place in rng.permutation(len(group))):
+            is_wrong = third.number != base.number and right_answers(third) != donors_own
+            if is_wrong and _line_up(encoded, base, third):
                 thirds[base] = third
-                if third.correct != base.correct:
+                if right_answers(third) != own:
                     break
     return thirds
 
 
-def _by_frame(prompts: Iterable[Prompt]) -> dict[int, list[Prompt]]:
-    frames: dict[int, list[Prompt]] = defaultdict(list)
-    for prompt in sorted(prompts, key=lambda prompt: (prompt.item, prompt.number)):
-        frames[prompt.item].append(prompt)
-    return frames
+def unlike_pairs(
+    encoded: Mapping[Prompt, Encoded], donors: Mapping[Prompt, Prompt]
+) -> list[tuple[Prompt, Prompt]]:
+    """Those that the model can tell apart by more than the mark."""
+    causal = _is_causal(encoded)
+    return [p for p in donors.items() if surroundings(p[0], causal) != surroundings(p[1], causal)]
+
+
+def _is_causal(encoded: Mapping[Prompt, Encoded]) -> bool:
+    return all(tokens.fills is None for tokens in encoded.values())
+
+
+def _ask_the_same(base: Prompt, donor: Prompt, causal: bool) -> bool:
+    """Two prompts that share neither their text nor their choices have nothing to compare."""
+    same_text = surroundings(base, causal) == surroundings(donor, causal)
+    return same_text or set(base.choices) == set(donor.choices)
+
+
+def _line_up(encoded: Mapping[Prompt, Encoded], base: Prompt, other: Prompt) -> bool:
+    ours, theirs = encoded[base], encoded[other]
+    if base.choices == other.choices:
+        return ours.lines_up_with(theirs)
+    return len(ours.marks[0]) == len(theirs.marks[0])  # edits give both the same choices
 
 
 def fit_subspaces(

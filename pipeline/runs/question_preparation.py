@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ...analyses.edits.declaration import UNLIKE_DONORS
 from ...analyses.edits.swaps import CONTEXT_FREE
-from ..forward.edits import choose_donors
+from ..forward.edits import choose_donors, unlike_pairs
 from ..forward.neutral import NeutralFrame, neutral_frames
 from ..forward.prompts import Encoded, encode_prompts
 from ..messages import CannotAnswerError, counted, series
@@ -82,13 +83,21 @@ def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list
             f"{name}: a question's own subspace is fitted to its other frames, and there are "
             f"none in {series(alone)}. Add sentences to get the edits that use it."
         )
-    unpaired = {unit: len(own) - len(choose_donors(own)) for unit, own in encoded.items()}
+    donors = {unit: choose_donors(own) for unit, own in encoded.items()}
+    unpaired = {unit: len(own) - len(donors[unit]) for unit, own in encoded.items()}
     if total := sum(unpaired.values()):
         questions = {unit.question: None for unit, count in unpaired.items() if count}
         notices.append(
             f"{name}: {total:,} of {counted(sum(map(len, encoded.values())), 'pair')} left out "
-            f"({series(questions)}): prompt and donor need different answers, and marks of "
-            "equally many tokens."
+            f"({series(questions)}): prompt and donor need one frame and text, different answers, "
+            "and marks of equally many tokens."
+        )
+    if unlike := [pair for u, own in encoded.items() for pair in unlike_pairs(own, donors[u])]:
+        base, donor = (repr(prompt.marked[:100]) for prompt in unlike[0])
+        notices.append(
+            f"Caution for {name}: in {counted(len(unlike), 'pair')} "
+            f"({series({base.question: None for base, _ in unlike})}), {UNLIKE_DONORS}, as with "
+            f"{base} and {donor}. Give each text at least two numbers, in one frame."
         )
     return notices
 

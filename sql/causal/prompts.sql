@@ -26,10 +26,19 @@ prompts AS (
            list(choice_number ORDER BY choice) AS choice_numbers
     FROM scores GROUP BY ALL
 ),
+-- Without what is marked. A backslash escapes a bracket.
+unmarked AS (
+    SELECT *, regexp_replace(text, '(?s)^((?:[^\\\[]|\\.)*\[)(?:[^\\\]]|\\.)*', '\1') AS around,
+           if(contains(split_part(around, '___', 1), '[]'), split_part(around, '___', 1), around)
+               AS up_to_blank
+    FROM prompts
+),
 pairs AS (
     SELECT question, format, item, base.number, base.donor, base.correct,
-           giver.correct AS donors_correct, giver.own_score AS donors_score
-    FROM prompts AS base JOIN prompts AS giver USING (question, format, item)
+           giver.correct AS donors_correct, giver.own_score AS donors_score,
+           base.around <> giver.around AS differs,
+           base.up_to_blank <> giver.up_to_blank AS differs_before_blank
+    FROM unmarked AS base JOIN unmarked AS giver USING (question, format, item)
     WHERE giver.number = base.donor
 ),
 -- Each side's score for the other's correct choices.
@@ -44,7 +53,8 @@ crossed AS (
     WHERE scores.number = side
     GROUP BY ALL
 )
-SELECT prompts.* EXCLUDE (own_score), donors_correct, by_base - own_score AS base_margin,
+SELECT prompts.* EXCLUDE (own_score), donors_correct, differs, differs_before_blank,
+       by_base - own_score AS base_margin,
        (donors_score - by_donor) - (by_base - own_score) AS separation
 FROM prompts
 LEFT JOIN pairs USING (question, format, item, number)

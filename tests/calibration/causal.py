@@ -22,6 +22,7 @@ from numgeom.pipeline.forward.edits import choose_donors, choose_thirds
 from numgeom.pipeline.forward.materials import Design, Materials
 from numgeom.pipeline.forward.prompts import Encoded
 from numgeom.pipeline.forward.spans import Centroids
+from numgeom.pipeline.stimuli.choices import Choice
 from numgeom.pipeline.stimuli.questions import Prompt
 from tests.calibration.causal_worlds import CLAIMS, DESIGNS, WORLDS, Responder, truth
 
@@ -43,12 +44,13 @@ class Examined:
         self.is_numerical = not isinstance(self.choices[0], str)
         self.gives = np.array(answers)[:, None, :] == np.array(self.choices)[:, None]
         self.places, self.errors = {}, design.error * rng.normal(size=np.shape(answers))
+        stated = tuple(Choice(text, None) for text in self.texts)
         for frame, (place, number) in product(range(design.frames), enumerate(self.numbers)):
             if rng.random() >= design.missing:
                 template, setting = divmod(frame, design.settings)
                 item = frame if design.settings == 1 else (template + 1) * TEMPLATE_STRIDE + setting
                 correct = (self.choices.index(answers[frame][place]),)
-                prompt = Prompt("q", "digit", number, item, "", (0, 0), (0, 0), (), correct)
+                prompt = Prompt("q", "digit", number, item, "", (0, 0), (0, 0), stated, correct)
                 self.places[prompt] = frame, place
         encoded = dict.fromkeys(self.places, Encoded([(1, 2)], [range(1)], [], 2, None))
         donors = choose_donors(encoded)

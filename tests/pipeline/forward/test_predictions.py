@@ -8,14 +8,15 @@ from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline.forward.edits import choose_donors, choose_thirds
 from numgeom.pipeline.forward.materials import Design, Materials
 from numgeom.pipeline.forward.prompts import Encoded
+from numgeom.pipeline.stimuli.choices import Choice
 from numgeom.pipeline.stimuli.questions import Prompt
 
 CODES = [name for name, edit in EDITS.items() if edit.code]
 
 
 def prompt(number, item=0, answer=None):
-    correct = (number if answer is None else answer,)
-    return Prompt("q", "digit", float(number), item, "", (0, 0), (0, 0), (), correct)
+    right = Choice(str(number if answer is None else answer), None)
+    return Prompt("q", "digit", float(number), item, "", (0, 0), (0, 0), (right,), (0,))
 
 
 def written(states, edit, base, donor, cycle=None, item=0):
@@ -119,5 +120,5 @@ def test_a_wrong_donor_never_has_the_donors_answer(answers):
     assert thirds.keys() == donors.keys() and thirds != choose_thirds(encoded, donors, 1)
     for base, third in thirds.items():
         assert third.item == base.item and third != base
-        assert third.correct != donors[base].correct
-        assert (third.correct == base.correct) == (answers == 2)
+        assert third.choices != donors[base].choices
+        assert (third.choices == base.choices) == (answers == 2)
