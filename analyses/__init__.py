@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .differences import contrast  # noqa: F401
+    from .frozen import readout  # noqa: F401
     from .measures import *  # noqa: F403
     from .notebook import chart, chart_data, chart_titles  # noqa: F401
     from .own import metric  # noqa: F401
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 _MODULES = dict.fromkeys(["chart", "chart_data", "chart_titles"], ".notebook") | {
     "metric": ".own",
     "contrast": ".differences",
+    "readout": ".frozen",
 }
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from .declaration import Layer, Metric
+from .declaration import PLACE, Layer, Metric
 from .inference.cautions import KINDS
 from .inference.jackknife import Estimate, constant, difference_of
 from .inference.layer import load_layer
-from .inference.outline import read_models, read_outline
+from .inference.outline import named_layer, read_outline
 from .inference.resampling import ValuesOnly, leave_out, one_at_a_time
 from .inference.tasks import Task
 from .measures.checks import Undefined
@@ -83,11 +83,8 @@ def _estimate(
 ) -> Estimate:
     if unknown := [key for key in keys if key not in metric.key_names]:
         raise ValueError(f"{metric.name} has the keys {metric.key_names}, and no {unknown[0]!r}.")
-    models, outline = {model.name: model for model in read_models(con)}, read_outline(con)
-    name = keys.pop("model", next(iter(models)) if len(models) == 1 else None)
-    if name not in models:
-        raise ValueError(f"model must be one of {list(models)}; got {name!r}.")
-    place = keys.pop("layer", models[name].layer)
+    (name, place), outline = named_layer(con, keys), read_outline(con)
+    keys = {key: value for key, value in keys.items() if key not in PLACE}
     if (keys.pop("other_model", name), keys.pop("other_layer", place)) != (name, place):
         raise ValueError("Each side must lie in one layer of one model.")
     layer = Layer(load_layer(con, name, place), outline)

@@ -250,10 +250,15 @@ def own_figures(con: DuckDBPyConnection) -> list[Figure]:
 
 def _table(con: DuckDBPyConnection, name: str, model: Model, layer: int | None) -> pl.DataFrame:
     """The rows of the model and its relatives. `layer` is None for a figure of answers."""
+
+    def holds_layer(view: str) -> bool:
+        query = "FROM query_table(?) WHERE model = ? AND layer = ? LIMIT 1"
+        return bool(con.execute(query, [view, model.name, layer]).fetchall())
+
+    view = f"figures.{name}" if name in RECORDS else name
     with suppress(CatalogException):
-        query = "FROM claims WHERE model = ? AND layer = ?"
-        if layer is None or con.execute(query, [model.name, layer]).fetchall():
-            view = f"figures.{name}" if name in RECORDS else name
+        # A table may rightly have no rows, but every layer that was analysed in full has claims.
+        if layer is None or holds_layer(view) or holds_layer("claims"):
             query = "FROM query_table(?) WHERE list_contains(?, model)"
             return con.sql(query, params=[view, [model.name, *model.relatives]]).pl()
     if layer is None:

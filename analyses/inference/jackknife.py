@@ -63,5 +63,22 @@ def difference_of(first: Estimate, second: Estimate) -> Estimate:
     return _propagated(first.value - second.value, [(1, first), (-1, second)])
 
 
+def frozen_r2_of(scatter: Estimate, offset: Estimate) -> tuple[float, float, float]:
+    """1 - scatter - offset², and the ends of its interval, which are NaN without replicates.
+
+    A square is flat near 0, so the jackknife of the whole is too narrow whenever the wording
+    happens to give a small offset. The offset's own interval is squared instead, and the margins
+    of the two parts are added in quadrature.
+    """
+    square, (low, high) = offset.value**2, offset.interval()
+    value = 1 - scatter.value - square
+    if scatter.replicates is None or offset.replicates is None:
+        return value, math.nan, math.nan
+    least, most = max(low, -high, 0) ** 2, max(-low, high) ** 2
+    margin = scatter.interval()[1] - scatter.value
+    gain = math.hypot(min(margin, scatter.value), square - least)
+    return value, value - math.hypot(margin, most - square), min(1, value + gain)
+
+
 def constant(value: float) -> Estimate:
     return Estimate(value, {})

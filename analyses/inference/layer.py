@@ -75,5 +75,6 @@ def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
         raise ValueError(f"Layer {layer} of {model} holds a vector that is zero or not finite.")
     vectors /= lengths[:, None]
     design = con.sql(f"SELECT {', '.join(keys)}, variables, number_name, cycle FROM stimuli").pl()
-    rows = rows.drop("index").join(design, keys, "left", maintain_order="left")
+    rows = rows.drop("index").with_columns(length=lengths)  # of each vector as it is stored
+    rows = rows.join(design, keys, "left", maintain_order="left")
     return LayerRows(rows.rechunk(), vectors, layer > 0)

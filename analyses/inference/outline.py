@@ -1,10 +1,11 @@
 """What a study holds, as far as its tables and figures depend on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from statistics import median
+from typing import Any
 
 import polars as pl
 from duckdb import DuckDBPyConnection
@@ -154,6 +155,20 @@ def read_models(con: DuckDBPyConnection, *, also_asked: bool = False) -> list[Mo
         [also_asked],
     ).fetchall()
     return [Model(*row) for row in rows]
+
+
+def named_layer(con: DuckDBPyConnection, keys: Mapping[str, Any]) -> tuple[str, int]:
+    """The model and layer that a user's keys name: by default the only one, as figures show it."""
+    models = {model.name: model for model in read_models(con)}
+    name = keys.get("model", next(iter(models)) if len(models) == 1 else None)
+    if name not in list(models):
+        raise ValueError(f"model must be one of {list(models)}; got {name!r}.")
+    model = models[str(name)]
+    if (layer := keys.get("layer", model.layer)) not in model.layers:
+        raise ValueError(
+            f"No vectors are stored for layer {layer!r} of {name}: only {model.layers}."
+        )
+    return model.name, int(layer)
 
 
 def place_in(order: list[str], column: str) -> pl.Expr:

@@ -16,6 +16,7 @@ from .tasks import Task
 # The most numbers for which work is done unasked: (in any layer, in the paper layer).
 LIGHT = 200, 500  # a draw visits each pair of numbers
 COSTLY = 20, 200  # a draw decomposes a matrix
+FITS = 1200, 1200  # no draws: only a fit for each group of frames
 
 
 # "draws" stands for `draws_elsewhere` outside the paper layer.
@@ -52,7 +53,9 @@ class Resampling:
         """One for all tests, so that no value depends on what else was computed."""
         return self.settings.seed
 
-    def allows(self, cost: tuple[int, int], n_numbers: int, row: Row) -> bool:
+    def allows(
+        self, cost: tuple[int, int], n_numbers: int, row: Row, what: str = "resampling"
+    ) -> bool:
         """Whether nulls and intervals of this cost are computed. If not, the row says so."""
         anywhere, at_paper_layer = cost
         if self.settings.nulls_everywhere or n_numbers <= cost[self.at_paper_layer]:
@@ -62,7 +65,7 @@ class Resampling:
             if n_numbers > at_paper_layer
             else f"above {anywhere} numbers outside the paper layer"
         )
-        row.note(f"no resampling {where}, unless nulls_everywhere is set")
+        row.note(f"no {what} {where}, unless nulls_everywhere is set")
         return False
 
     def draws(self, cost: tuple[int, int], n_numbers: int, row: Row) -> int:
@@ -92,7 +95,9 @@ class Resampling:
 class ValuesOnly(Resampling):
     """No nulls and no intervals."""
 
-    def allows(self, cost: tuple[int, int], n_numbers: int, row: Row) -> bool:
+    def allows(
+        self, cost: tuple[int, int], n_numbers: int, row: Row, what: str = "resampling"
+    ) -> bool:
         return False
 
 

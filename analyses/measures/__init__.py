@@ -9,12 +9,13 @@ from .axes import category_axes
 from .contest import codes
 from .effects import distance_effect, ratio_curve, ratio_effect, size_effect
 from .factors import variable_effects
-from .heldout import heldout_overlap, probe, transfer
+from .heldout import heldout_overlap, transfer
 from .line_shape import compression, line_exponent
 from .pairs import cosine_similarities
 from .periods import periodicity
 from .permutation import Statistic
 from .predictors import rdm_fits
+from .probes import probe
 from .remainders import residues
 from .scaling import number_line
 from .shapes import linear_cka, procrustes, rsa

@@ -7,28 +7,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import (
-    Undefined,
-    as_array,
-    as_column,
-    centred,
-    energy,
-    inner,
-    normalized,
-    require_at_least,
-    require_same,
-)
+from .checks import as_array, centred, inner, normalized, require_at_least, require_same
 from .gram import folds_of, ridge
-from .permutation import Seed, Statistic, shuffles
 from .shapes import in_own_span
 from .subspaces import top_directions
 
-_RIDGE = 1e-3
+RIDGE = 1e-3
 MOST_COMPONENTS = 17  # of a span that is fitted to centroids, as in the paper
 
 # Each of two tasks may have axes of its own. This takes rows on the first's to the second's.
 Across = Callable[[np.ndarray], np.ndarray]
-Null = Callable[["NumberCode", Across], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,19 +25,13 @@ class Transfer:
     shift_r2: float
 
 
-@dataclass(frozen=True, eq=False)
-class Probe:
-    r2: Statistic
-    predictions: np.ndarray  # each from a read-out that never saw its number
-
-
 def same_axes(vectors: np.ndarray) -> np.ndarray:
     return vectors
 
 
 def heldout_errors(gram: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """The matrix from a read-out's targets to its errors, with folds of one's own."""
-    return ridge(gram, _RIDGE, folds)[1]
+    return ridge(gram, RIDGE, folds)[1]
 
 
 class NumberCode:
@@ -72,7 +54,7 @@ class NumberCode:
     @cached_property
     def ridge(self) -> tuple[np.ndarray, np.ndarray]:
         """Matrices from targets to the read-out fitted on all rows, and to held-out errors."""
-        inverse, errors = ridge(self.points @ self.points.mT, _RIDGE, self.folds)
+        inverse, errors = ridge(self.points @ self.points.mT, RIDGE, self.folds)
         return inverse @ self.points, errors
 
     @cached_property
@@ -90,46 +72,6 @@ class NumberCode:
     def shift_r2(self, other: "NumberCode", across: Across = same_axes) -> np.ndarray:
         shared = inner(across(self.deviations), other.deviations)
         return np.minimum(1, (2 * shared - self.total) / other.total)
-
-
-class ReadOut:
-    """A ridge read-out of a target, fitted on one task. It scores each number without its fold."""
-
-    def __init__(self, code: NumberCode, target: np.ndarray) -> None:
-        _require_varied(target)
-        self._code, self.target, (weights, errors) = code, target, code.ridge
-        # Leaving a fold out takes its held-out errors' part out of the fit on all rows.
-        self._directions = (target - code.same_fold * (errors @ target)[..., None, :]) @ weights
-        self._means = code.training_means(target[:, None])[:, 0]
-        self._total = energy(target - self._means)
-
-    def predictions(self, other: NumberCode, across: Across = same_axes) -> np.ndarray:
-        return self._means + np.vecdot(other.deviations, across(self._directions))
-
-    def r2(self, other: NumberCode, across: Across = same_axes) -> np.ndarray:
-        misses = self.target - self.predictions(other, across)
-        return 1 - np.vecdot(misses, misses) / self._total
-
-    def null(self, orders: np.ndarray) -> Null:
-        """A function that gives, on any task, the R² with the target in each order."""
-        if not len(orders):
-            return lambda *_: np.empty(0)
-        code, targets = self._code, self.target[orders].T
-        weights, errors = code.ridge
-        wanted, held_out = targets - code.training_means(targets), errors @ targets
-        totals = np.einsum("ij,ij->j", wanted, wanted)
-
-        def scored(other: NumberCode, across: Across) -> np.ndarray:
-            kernel = other.deviations @ across(weights).T
-            misses = wanted - (kernel @ targets - (kernel * code.same_fold) @ held_out)
-            return 1 - np.einsum("ij,ij->j", misses, misses) / totals
-
-        return scored
-
-
-def _require_varied(target: np.ndarray) -> None:
-    if np.unique(target, return_counts=True)[1].max() > len(target) - 2:
-        raise Undefined("the target needs at least 2 numbers that differ from the rest")
 
 
 class Halves:
@@ -167,23 +109,8 @@ def transfer(x: ArrayLike, y: ArrayLike) -> Transfer:
     R² is against y's training mean. One number is held out at a time; above 20, a tenth.
     `transfer(y, y).map_r2` is the ceiling of `map_r2`.
     """
-    first, second = _codes(x, y)
+    first, second = codes_of(x, y)
     return Transfer(float(first.map_r2(second)), float(first.shift_r2(second)))
-
-
-def probe(
-    x: ArrayLike, y: ArrayLike, target: ArrayLike, *, draws: int = 0, rng: Seed = None
-) -> Probe:
-    """Train a ridge read-out of `target` on x's centroids; score it on y's of held-out numbers.
-
-    Folds, centring and R² are those of `transfer`. The null shuffles the target.
-    """
-    first, second = _codes(x, y)
-    values = as_column(target, "target", len(first.points))
-    read_out = ReadOut(first, values)
-    null = read_out.null(shuffles(len(values), draws, rng))(second, same_axes)
-    r2 = Statistic(float(read_out.r2(second)), null, "greater")
-    return Probe(r2, read_out.predictions(second))
 
 
 def heldout_overlap(x: ArrayLike, y: ArrayLike) -> float:
@@ -199,7 +126,7 @@ def heldout_overlap(x: ArrayLike, y: ArrayLike) -> float:
     return float(mine.overlap(theirs))
 
 
-def _codes(x: ArrayLike, y: ArrayLike) -> tuple[NumberCode, NumberCode]:
+def codes_of(x: ArrayLike, y: ArrayLike) -> tuple[NumberCode, NumberCode]:
     first, second = as_array(x, "x", 2), as_array(y, "y", 2)
     require_same("shape", first.shape, second.shape)
     return NumberCode(first), NumberCode(second)

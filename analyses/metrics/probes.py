@@ -1,8 +1,9 @@
 """Read-outs that are trained in one task and format, and scored on held-out numbers in another."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,46 +12,76 @@ from ..charts.dot_rows import SAME_TASK, dot_rows, stacked
 from ..charts.dots import DOT_HINTS, dot_panels
 from ..charts.figure import Figure, Subject
 from ..declaration import LAYER, Layer, Metric, not_corpus
-from ..inference.columns import NUMBERS, TEST, real, text
-from ..inference.resampling import LIGHT, Resampling
+from ..inference.columns import NUMBERS, TEST, real, text, with_interval
+from ..inference.jackknife import frozen_r2_of
+from ..inference.resampling import FITS, LIGHT, Resampling
 from ..inference.rows import R2, Row
 from ..inference.tasks import Task, item_centred, require_line, require_other_tokens
-from ..measures.heldout import Across, Null, NumberCode, ReadOut
 from ..measures.permutation import Statistic, shuffles
+from ..measures.probes import Fits, Folds, Null, Readings, fitted, require_varied, shuffled_r2
 from .transfer import number_code
 
-_TARGETS = {"log_magnitude": "Log magnitude", "parity": "Parity"}
+
+class Target(NamedTuple):
+    title: str
+    has: Callable[[np.ndarray], np.ndarray]  # which numbers have a value of it
+    of: Callable[[np.ndarray], np.ndarray]
+
+
+TARGETS = {
+    "log_magnitude": Target("Log magnitude", lambda n: n > 0, np.log),
+    "parity": Target("Parity", lambda n: n % 1 == 0, lambda n: n % 2),
+}
+PLACES = text("format", "task", "other", "other_format")
+_FROZEN = with_interval("frozen_r2")
 _TIE = 1e-9  # a prediction of just a half says even, whatever its rounding
 
 
-def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
+def places(layer: Layer) -> Iterator[tuple[Row, Task, Task]]:
     """All pairs of tasks within a format, and each task with itself across formats."""
-    tasks = list(filter(not_corpus, layer.tasks))
-    for task in tasks:
-        others = [
-            other for other in tasks if task.format == other.format or task.name == other.name
-        ]
-        for other, target in product(others, _TARGETS):
-            row = Row(format=task.format, task=task.name, target=target)
-            row.put(other_format=other.format, other=other.name)
+    for task, other in product(filter(not_corpus, layer.tasks), repeat=2):
+        if task.format == other.format or task.name == other.name:
+            row = Row(format=task.format, task=task.name)
+            yield row.but(other_format=other.format, other=other.name), task, other
+
+
+def compared(row: Row, task: Task, other: Task, target: str) -> tuple[Task, Task]:
+    """Both tasks on the numbers and frames that a read-out of this target uses."""
+    require_other_tokens(task, other)
+    return item_centred(row, with_target(task, target), with_target(other, target))
+
+
+def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
+    # One target after the other, so that what is kept for the first can go.
+    for target in TARGETS:
+        for row, task, other in places(layer):
+            row.put(target=target)
             with row.attempt():
-                require_other_tokens(task, other)
-                sides = item_centred(row, with_target(task, target), with_target(other, target))
-                _put_probe(row, resampling, *sides, target)
+                _put_probe(row, resampling, *compared(row, task, other, target), target)
             yield row
+        if not all(TARGETS[target].has(task.numbers).all() for task in layer.tasks):
+            layer.tidy()
     layer.tidy()
 
 
 def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target: str) -> None:
-    row.put(n_numbers=len(task.numbers))
-    draws = resampling.draws(LIGHT, len(task.numbers), row)
-    estimate = resampling.estimate(LIGHT, row, partial(probe_r2, target), task, other)
+    row.put(n_numbers=(count := len(task.numbers)))
+    has_null = resampling.allows(LIGHT, count, row, "null")
+    code = other.derived(number_code)  # its vectors must vary too
+    estimate = resampling.estimate(FITS, row, partial(probe_r2, target), task, other)
     row.put_estimate("r2", estimate, R2)
-    null = task.derived(_seeded_null, target, draws, resampling.seed)(*_scored_on(task, other))
-    row.put_test(Statistic(estimate.value, null, "greater"), "null_r2")
+    parts = (
+        resampling.estimate(FITS, row, partial(_scored, part, target), task, other)
+        for part in (Readings.scatter, Readings.offset)
+    )
+    row.put(**dict(zip(_FROZEN, frozen_r2_of(*parts), strict=True)))
+    if has_null:
+        null = task.derived(_seeded_null, target, resampling.settings.draws, resampling.seed)
+        shuffled = null(code, task.space.across(other.space))
+        row.put_test(Statistic(estimate.value, shuffled, "greater"), "null_r2")
     if target == "parity":
-        fit = task.derived(read_out, target)
-        right = (fit.predictions(*_scored_on(task, other)) > 0.5 + _TIE) == fit.target
+        odd = task.numbers % 2
+        right = (readings(target, task, other).recentred(odd) > 0.5 + _TIE) == odd
         row.put(accuracy=right.sum() / len(right))
 
 
@@ -58,45 +89,67 @@ def with_target(task: Task, target: str) -> Task:
     """The task on the numbers that have a logarithm, or a parity."""
     if target == "parity":
         require_line(task, "parity")
-    return task.on(task.derived(_numbers_with, target))
+    return task.on(task.numbers[TARGETS[target].has(task.numbers)])
 
 
-def _numbers_with(task: Task, target: str) -> np.ndarray:
-    return task.numbers[task.numbers % 1 == 0 if target == "parity" else task.numbers > 0]
+def readings(target: str, task: Task, other: Task) -> Readings:
+    """What the read-outs of one task give in another that has the same numbers."""
+    return task.derived(_readings, target, other)
 
 
-def probe_r2(target: str, task: Task, other: Task) -> np.ndarray:
-    return task.derived(read_out, target).r2(*_scored_on(task, other))
+def _readings(task: Task, target: str, other: Task) -> Readings:
+    return task.derived(_fits)[target].applied(other.points, task.space.across(other.space))
 
 
-def _scored_on(task: Task, other: Task) -> tuple[NumberCode, Across]:
-    return other.derived(number_code), task.space.across(other.space)
+def _fits(task: Task) -> dict[str, Fits]:
+    """Of every target that all its numbers have."""
+    numbers = task.numbers
+    values = {
+        name: target.of(numbers) for name, target in TARGETS.items() if target.has(numbers).all()
+    }
+    fits = fitted(task.points, list(values.values()), Folds(numbers, numbers))
+    return dict(zip(values, fits, strict=True))
+
+
+def _truth(task: Task, target: str) -> np.ndarray:
+    require_varied(values := TARGETS[target].of(task.numbers))
+    return values
+
+
+def _scored(score: Callable[..., np.ndarray], target: str, task: Task, other: Task) -> np.ndarray:
+    truth = task.derived(_truth, target)
+    return score(readings(target, task, other), truth)
+
+
+probe_r2 = partial(_scored, Readings.r2)
 
 
 def _seeded_null(task: Task, target: str, draws: int, seed: int) -> Null:
-    return task.derived(read_out, target).null(shuffles(len(task.numbers), draws, seed))
-
-
-def read_out(task: Task, target: str) -> ReadOut:
-    values = task.numbers % 2 if target == "parity" else np.log(task.numbers)
-    return ReadOut(task.derived(number_code), values)
+    orders = shuffles(len(task.numbers), draws, seed)
+    return shuffled_r2(task.derived(number_code), task.derived(_truth, target), orders)
 
 
 def _rows(subject: Subject) -> pl.DataFrame:
     rows = subject.beside("probes").sort(subject.outline.place(), maintain_order=True)
+    if "frozen_r2" not in rows:  # in an earlier release's table
+        rows = rows.with_columns(frozen_r2=pl.lit(None, pl.Float64))
     same_format = pl.col("format") == pl.col("other_format")
-    scopes = {
-        "same task": SAME_TASK & same_format,
+    elsewhere = {
         "other tasks": ~SAME_TASK & pl.col("other").is_in(subject.outline.magnitude_tasks),
         "other formats": ~same_format,
     }
-    return stacked(
-        *(
-            dot_rows(rows.filter(scope, target=target), f"{title} R², {name}", "r2", q="q")
-            for target, title in _TARGETS.items()
-            for name, scope in scopes.items()
+    panels = []
+    for name, target in TARGETS.items():
+        own, title = rows.filter(target=name), f"{target.title} R²"
+        panels.append(
+            dot_rows(own.filter(SAME_TASK, same_format), f"{title}, same task", "r2", q="q")
         )
-    )
+        for where, scope in elsewhere.items():
+            panels += [
+                dot_rows(own.filter(scope), f"{title}, {where}, frozen", "frozen_r2"),
+                dot_rows(own.filter(scope), f"{title}, {where}, re-centred", "r2", q="q"),
+            ]
+    return stacked(*panels)
 
 
 PROBES = Metric(
@@ -109,8 +162,11 @@ PROBES = Metric(
             "probes",
             title="Read-outs on held-out numbers",
             reading="A linear read-out is trained in the row's task and scored on numbers that it "
-            "never saw, in the tasks or formats that the panel names. An R² of 1 is perfect, and "
-            "one of 0 or less is no better than guessing the mean.",
+            "never saw, where an R² of 1 is perfect and 0 no better than guessing the mean. In "
+            "another task or format it is either frozen, just as it was trained, or re-centred on "
+            "that place's own mean, which forgives any shift.",
+            key="A frozen read-out is applied as it was trained (frozen_r2). A re-centred one is "
+            "first moved to the mean of the place where it is scored (r2).",
             hints=DOT_HINTS,
             reads=("probes",),
             rows=_rows,
@@ -120,6 +176,7 @@ PROBES = Metric(
             follows_task=True,
         )
     ],
-    keys=text("format", "task", "other", "other_format", "target"),
-    added=real("r2_low", "r2_high"),
+    keys=PLACES | text("target"),
+    added=real("r2_low", "r2_high") | _FROZEN,
+    version=2,
 )

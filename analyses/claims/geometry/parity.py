@@ -19,8 +19,9 @@ from ...measures.confounds import (
 )
 from ...measures.heldout import heldout_errors, same_axes
 from ...measures.permutation import Statistic, shuffles_in_step
+from ...measures.probes import shuffled_r2
 from ...measures.without_one import MOST_REFITTED, all_but_one
-from ...metrics.probes import probe_r2, read_out, with_target
+from ...metrics.probes import probe_r2, with_target
 from ...metrics.transfer import code_without_each, number_code
 from ..claim import (
     EACH_TASK,
@@ -63,7 +64,8 @@ def _parity(row: Judgement, groups: Sequence[Group], resampling: Resampling) -> 
         return (whole,)
 
     def null(orders: np.ndarray, task: Task) -> np.ndarray:
-        return task.derived(read_out, "parity").null(orders)(task.derived(number_code), same_axes)
+        code = task.derived(number_code)
+        return shuffled_r2(code, task.numbers % 2, orders)(code, same_axes)
 
     def measure(task: Task) -> np.ndarray:
         return probe_r2("parity", task, task)

@@ -269,13 +269,18 @@ def test_an_example_is_cut_around_its_target():
         ),
         (
             "probes",
-            {"measure": "Parity R², other formats", "series": "this layer", "task": "parity"},
-            "r2 FROM probes WHERE task = 'parity' AND target = task AND other_format = 'digit'",
+            {
+                "measure": "Parity R², other formats, frozen",
+                "series": "this layer",
+                "task": "parity",
+            },
+            "frozen_r2 FROM probes WHERE task = 'parity' AND target = task "
+            "AND other_format = 'digit'",
         ),
         (
             "probes",
             {
-                "measure": "Log magnitude R², other tasks",
+                "measure": "Log magnitude R², other tasks, re-centred",
                 "series": "this layer",
                 "task": "quantity",
             },
