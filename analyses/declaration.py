@@ -85,6 +85,14 @@ def not_corpus(task: Task) -> bool:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """What a table or record of answers is computed from, if not the answers with their edits."""
+
+    load: Callable[[DuckDBPyConnection, str], Any]  # given one model's views, and its name
+    datasets: tuple[str, ...]  # all that it reads: their files key its results
+
+
+@dataclass(frozen=True)
 class Record:
     """Rows that a figure draws, or that a metric of two models needs. They are not public."""
 
@@ -95,6 +103,7 @@ class Record:
     settings: Sequence[str] = ()
     every_layer: bool = True  # or only the one that the saved figures show
     of_answers: bool = False  # of one model's answers and edits instead
+    sample: Sample | None = None
 
     def frame(self, layer: Any, resampling: Resampling) -> pl.DataFrame:
         try:
@@ -134,6 +143,7 @@ class Metric:
     # Completes the whole table from the other tables' views.
     finish: Callable[[DuckDBPyConnection, pl.DataFrame, Settings], pl.DataFrame] | None = None
     needs: Sequence[str] = ()  # the tables and records that `finish` reads
+    sample: Sample | None = None  # in the scope ANSWERS
 
     @property
     def of_answers(self) -> bool:

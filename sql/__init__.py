@@ -20,6 +20,7 @@ _FOLDERS = {
         "similarities",
         "format_similarities",
     ),
+    "causal": ("responses",),
 }
 VIEWS = tuple(view for views in _FOLDERS.values() for view in views)
 

@@ -59,6 +59,8 @@ class Figure:
     # Sentences on what only some drawings have, each after the condition that some row must meet.
     hints: Sequence[tuple[pl.Expr, str]] = field(default=(), compare=False)
     together: Together = Together()
+    # For a kind of study that most are not: the report has it only if its first table has rows.
+    optional: bool = False
 
     @property
     def of_answers(self) -> bool:

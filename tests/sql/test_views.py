@@ -93,7 +93,7 @@ def test_distances_go_round_in_a_cyclic_format(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "view", sorted(set(VIEWS) - {"models", "stimuli", "answers", "interventions"})
+    "view", sorted(set(VIEWS) - {"models", "stimuli", "answers", "responses", "interventions"})
 )
 def test_filters_on_the_keys_reach_the_scan(view, warehouse, tmp_path):
     folder = shutil.copytree(warehouse.path, tmp_path / "copy")

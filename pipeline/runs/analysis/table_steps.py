@@ -1,8 +1,9 @@
 """The steps that give tables: of a layer, of a pair of layers, and of a model's answers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
@@ -72,19 +73,25 @@ def _layer_job(
 ) -> list[bytes | Exception]:
     with open_views(script) as connection:
         sample = Layer(load_layer(connection, model, layer), outline)
-    return _frames(sample, wanted)
+    return [_frame(source, sample, resampling) for source, resampling in wanted]
 
 
 def answers_step(scene: Scene, stored: StoredModel) -> Step:
     name, tasks = stored.record.name, scene.outline.magnitude_tasks
-    files = [
-        p for dataset in (ANSWERS, INTERVENTIONS) for p in stored.parts(dataset, whole_layers=True)
-    ]
-    inputs = fingerprint([name, sorted([part.unit.question, part.sha256] for part in files), tasks])
+
+    @cache
+    def inputs(datasets: tuple[str, ...]) -> str:
+        files = [p for dataset in datasets for p in stored.parts(dataset, whole_layers=True)]
+        # A file's folder names its question, or its layer and task.
+        found = sorted([part.path.rpartition("/")[0], part.sha256] for part in files)
+        design = scene.catalog.stimuli.descriptors if EMBEDDINGS in datasets else None
+        return fingerprint([name, found, tasks, design])
+
     parts = {}
     for source in (source for source in (*scene.metrics, *scene.records) if source.of_answers):
         resampling = Resampling(scene.settings, True, source.settings)
-        key = fingerprint([source.name, SHARED_VERSION, source.version, inputs, resampling.inputs])
+        read = inputs(source.sample.datasets if source.sample else (ANSWERS, INTERVENTIONS))
+        key = fingerprint([source.name, SHARED_VERSION, source.version, read, resampling.inputs])
         parts[key] = source, resampling
 
     def job(wanted: list[tuple[Source, Resampling]]) -> Arguments:
@@ -98,17 +105,22 @@ def _answers_job(
     script: str, model: str, tasks: list[str], wanted: list[tuple[Source, Resampling]]
 ) -> list[bytes | Exception]:
     with open_views(script) as connection:
-        return _frames(load_asked(connection, model, tasks), wanted)
+
+        @cache
+        def loaded(load: Callable[..., object] | None) -> object:
+            return load(connection, model) if load else load_asked(connection, model, tasks)
+
+        return [
+            _frame(source, loaded(source.sample and source.sample.load), resampling)
+            for source, resampling in wanted
+        ]
 
 
-def _frames(sample: object, wanted: list[tuple[Source, Resampling]]) -> list[bytes | Exception]:
-    results: list[bytes | Exception] = []
-    for source, resampling in wanted:
-        try:
-            results.append(frame_bytes(source.frame(sample, resampling)))
-        except Exception as error:
-            results.append(MetricError(explain(error)))
-    return results
+def _frame(source: Source, sample: object, resampling: Resampling) -> bytes | Exception:
+    try:
+        return frame_bytes(source.frame(sample, resampling))
+    except Exception as error:
+        return MetricError(explain(error))
 
 
 def pair_step(

@@ -33,6 +33,7 @@ class Analysis:
     headline: Headline | None  # None where only some tables were asked for
     folder: Path
     failures: list[str]
+    outdated: tuple[str, ...] = ()  # warnings of stored rows, which the headline repeats
 
 
 def table_path(name: str) -> str:
@@ -203,6 +204,7 @@ def _save(
     has_vectors = any(model.layers for model in models)
     shown = [f for f in figures.values() if has_vectors or f.section in ("causal", "models")]
     tables = results.tables | results.records | {"summaries": con.table("summaries").pl()}
+    shown = [f for f in shown if not f.optional or len(tables.get(f.reads[0], ()))]
     gallery = Gallery(worker, scene.outline, models, shown, tables, kinds)
     packed, packed_comparison, not_drawn = gallery.save(con, publication.save)
     results.failures |= gallery.failures
