@@ -29,15 +29,22 @@ class NeutralFrame(NamedTuple):
 
 
 def neutral_frames(splitter: Splitter) -> list[NeutralFrame]:
-    """Those that the model can read. An unknown word asks nothing either, and may stay."""
+    """Those that the model can read. An unknown word asks nothing either, and may stay.
+
+    In a chat, the frame and its number are the user's turn.
+    """
     frames = []
     for text in NEUTRAL_FRAMES:
         try:
-            ids = splitter.text.encode(text, add_special_tokens=False).ids[:_MOST_TOKENS]
-            splitter.check_embedded(ids)
+            wrapped, (start, *_) = splitter.wrap(text)
+            [pieces] = splitter.split([wrapped])
+            first = sum(stop <= start for _, stop in pieces.offsets) if start else 0
+            last = sum(begin < start + len(text) for begin, _ in pieces.offsets)
+            before, after = pieces.ids[: min(last, first + _MOST_TOKENS)], pieces.ids[last:]
+            splitter.check_embedded(before + after)
         except Exception:  # the tokenizer's own code, where it has no unknown token
             continue
-        frames.append(NeutralFrame((*splitter.before, *ids), splitter.after))
+        frames.append(NeutralFrame((*splitter.before, *before), (*after, *splitter.after)))
     return frames
 
 

@@ -6,14 +6,17 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from tokenizers import Encoding
 
 from ...analyses.inference.cautions import KINDS
-from ..messages import counted, refuse_if_any
+from ..messages import counted, refuse_if_any, series
 from ..stimuli.questions import Prompt
+from .blanks import Filled, Filler, Gap, Ids
 from .tokens import Splitter, target_tokens
 
-Ids = tuple[int, ...]
+_APART = (
+    "some choices are split from the text that they touch, so their tokens are not those of the "
+    "finished text. The blank continues a number there, or touches the mark."
+)
 
 
 class Slot(NamedTuple):
@@ -34,6 +37,7 @@ class Encoded:
     # What stands in the blank of each sequence of a masked model, whose mark sees it. None in a
     # causal model, where the mark has the same state in every sequence.
     fills: list[Ids] | None
+    corrected: bool = False  # whether numgeom 0.2.0 scored other tokens
 
     def lines_up_with(self, other: "Encoded") -> bool:
         """Whether each marked token has its counterpart in the other."""
@@ -66,12 +70,13 @@ def encode_prompts(
     left_out: dict[str, str] = {}
     faults: dict[tuple[str, str, str], str] = {}  # the first of each kind in a question
     cautions: dict[str, list[str]] = {}
+    filler = Filler(splitter)
     for prompt in prompts:
         if prompt.question in left_out:
             continue
         try:
-            found: list[str] = []
-            tokens = _causal(splitter, prompt, found) if causal else _masked(splitter, prompt)
+            blank = _Blank(filler, prompt, causal)
+            tokens = _causal(blank) if causal else _masked(blank)
             if splitter.max_tokens and (n := max(map(len, tokens.sequences))) > splitter.max_tokens:
                 raise ValueError(
                     f"needs {n:,} tokens, past the model's limit of {splitter.max_tokens:,}; "
@@ -81,8 +86,8 @@ def encode_prompts(
                 [*map(max, tokens.sequences), *(s.tokens.max() for s in tokens.slots)]
             )
             encoded[prompt] = tokens
-            for caution in found:
-                cautions.setdefault(caution, []).append(prompt.marked)
+            for caution, detail in blank.cautions.items():
+                cautions.setdefault(caution, []).append(repr(prompt.marked[:100]) + detail)
         except _CannotAskError as error:
             left_out[prompt.question] = f"{prompt.marked!r} {error}"
         except ValueError as error:
@@ -91,32 +96,62 @@ def encode_prompts(
     refuse_if_any(f"{model} cannot read these questions:", list(faults.values()))
     notices = [f"{model}: question {name} is left out, as {why}." for name, why in left_out.items()]
     notices += [
-        f"{model}: in {counted(len(texts), 'prompt')}, such as {texts[0][:100]!r}, {caution}"
+        f"{model}: in {counted(len(texts), 'prompt')}, such as {texts[0]}, {caution}"
         for caution, texts in cautions.items()
     ]
+    notices += splitter.system_notices()
     return {p: tokens for p, tokens in encoded.items() if p.question not in left_out}, notices
 
 
+class Placed(NamedTuple):
+    """A prompt as the model gets it."""
+
+    text: str
+    span: tuple[int, int]
+    blank: tuple[int, int]
+
+
+def place(splitter: Splitter, prompt: Prompt) -> Placed:
+    if not splitter.chat:
+        return Placed(prompt.text, prompt.span, prompt.blank)
+    if prompt.reply is None:
+        raise _CannotAskError(
+            "has its blank in the user's turn, where a chat model writes nothing; give the "
+            'question a `reply` that holds the blank, such as "The answer is ___."'
+        )
+    reply = len(prompt.text) - len(prompt.reply)
+    text, (user, model) = splitter.wrap(prompt.text[: reply - 1], prompt.reply)
+
+    def moved(span: tuple[int, int]) -> tuple[int, int]:
+        by = user if span[0] < reply else model - reply
+        return span[0] + by, span[1] + by
+
+    return Placed(text, moved(prompt.span), moved(prompt.blank))
+
+
 class _Blank:
-    """The tokens before a prompt's blank, and those of each choice in it."""
+    """The tokens before a prompt's blank, those of each choice in it, and what to say of them."""
 
-    def __init__(self, splitter: Splitter, prompt: Prompt) -> None:
-        self.splitter, self.prompt = splitter, prompt
-        self.head, self.tail = prompt.text[: prompt.blank[0]], prompt.text[prompt.blank[1] :]
-        bare = self.head.rstrip(" ")  # the space before the blank belongs to the choice
-        self.before = self._encode([bare])[0]
-        ids = self.before.ids
-        together = self._encode([self.head + choice.text for choice in prompt.choices])
-        self.choices: list[Ids] = []
-        for choice, encoding in zip(prompt.choices, together, strict=True):
-            own = encoding.ids[len(ids) :]
-            if encoding.ids[: len(ids)] != ids:  # " 17" and "00" gave " 1700"
-                own = self._encode([self.head[len(bare) :] + choice.text])[0].ids
-            self.choices.append(tuple(own))
+    def __init__(self, filler: Filler, prompt: Prompt, causal: bool) -> None:
+        self.splitter, self.prompt = filler.splitter, prompt
+        text, self.span, (start, self.stop) = place(self.splitter, prompt)
+        self.is_mark_after = after = self.span[0] > start
+        if after and causal:
+            raise _CannotAskError(
+                "has its mark after the blank, where a causal model cannot see it"
+            )
+        texts = tuple(choice.text for choice in prompt.choices)
+        mark = (0, self.span[0] - self.stop) if after else (self.span[1], None)
+        gap = Gap(text[:start], text[self.stop :], texts, *mark)
+        self.filled: Filled = filler.up_to_ending(gap) if causal else filler.whole(gap)
+        self.context = (*self.splitter.before, *self.filled.context.ids)
+        self.choices = self.filled.choices
         self._check_choices()
-
-    def _encode(self, texts: list[str]) -> list[Encoding]:
-        return self.splitter.text.encode_batch(texts, add_special_tokens=False)
+        self.cautions: dict[str, str] = {}  # each with what to add to its example
+        if spelled := self.splitter.caution("\n".join([prompt.text, *texts])):
+            self.cautions[spelled] = ""
+        if apart := self.filled.apart:
+            self.cautions[_APART] = f" with {series(map(repr, apart), 3)}"
 
     def _check_choices(self) -> None:
         seen: dict[Ids, str] = {}
@@ -132,37 +167,19 @@ class _Blank:
                 )
 
     def mark_before(self) -> range:
-        start, stop = target_tokens(self.prompt.span, self.before, self.splitter)
+        start, stop = target_tokens(self.span, self.filled.context, self.splitter)
         return range(len(self.splitter.before) + start, len(self.splitter.before) + stop)
 
-    def endings(self) -> list[tuple[Ids, range | None]]:
-        """The tokens after each choice, and which of them are marked, if any."""
-        texts = [self.head + choice.text + self.tail for choice in self.prompt.choices]
-        start, stop = (place - self.prompt.blank[1] for place in self.prompt.span)
-        endings = []
-        for text, choice, encoding in zip(texts, self.choices, self._encode(texts), strict=True):
-            known, shift = [*self.before.ids, *choice], len(text) - len(self.tail)
-            if encoding.ids[: len(known)] != known:
-                encoding, known, shift = self._encode([self.tail])[0], [], 0
-            marked = None
-            if start >= 0:
-                first, last = target_tokens((start + shift, stop + shift), encoding, self.splitter)
-                marked = range(first - len(known), last - len(known))
-            endings.append((tuple(encoding.ids[len(known) :]), marked))
-        return endings
+    def mark_after(self, choice: int) -> range:
+        """Among the tokens after that choice."""
+        span = self.span[0] - self.stop, self.span[1] - self.stop
+        return range(*target_tokens(span, self.filled.endings[choice], self.splitter))
 
 
-def _causal(splitter: Splitter, prompt: Prompt, cautions: list[str]) -> Encoded:
-    if prompt.span[0] > prompt.blank[0]:
-        raise _CannotAskError("has its mark after the blank, where a causal model cannot see it")
-    blank = _Blank(splitter, prompt)
-    context, choices, mark = (
-        (*splitter.before, *blank.before.ids),
-        blank.choices,
-        blank.mark_before(),
-    )
+def _causal(blank: _Blank) -> Encoded:
+    prompt, context, choices, mark = blank.prompt, blank.context, blank.choices, blank.mark_before()
     if pair := _beginning(prompt, choices):
-        endings = [ids[:1] for ids, _ in blank.endings()]
+        endings = [tuple(ending.ids[:1]) for ending in blank.filled.endings]
         if not all(endings):
             raise _CannotAskError(
                 f"ends at its blank, so nothing shows whether an answer {pair[0]} goes on to "
@@ -170,12 +187,13 @@ def _causal(splitter: Splitter, prompt: Prompt, cautions: list[str]) -> Encoded:
             )
         choices = [choice + ending for choice, ending in zip(choices, endings, strict=True)]
         if pair := _beginning(prompt, choices):
-            cautions.append(
+            caution = (
                 f"the score of {pair[0]} includes that of {pair[1]}, which begins with it and "
                 "the token after the blank. Put a word after the blank."
             )
+            blank.cautions[caution] = ""
     if mark.start == 0:
-        cautions.append("{0.note}. {0.remedy}.".format(KINDS["first_token"]))
+        blank.cautions["{0.note}. {0.remedy}.".format(KINDS["first_token"])] = ""
     sequences: list[Ids] = []
     homes: dict[Ids, tuple[int, int]] = {}  # for each beginning of a choice: where it is read
     for choice in sorted(choices, key=len, reverse=True):  # a long one serves its beginnings too
@@ -184,7 +202,8 @@ def _causal(splitter: Splitter, prompt: Prompt, cautions: list[str]) -> Encoded:
                 homes.setdefault(choice[:length], (len(sequences), len(context) + length - 1))
             sequences.append(context + choice[:-1])
     terms = [[(homes[c[:k]], token) for k, token in enumerate(c)] for c in choices]
-    return Encoded(sequences, [mark] * len(sequences), _slots(terms), len(choices), None)
+    marks = [mark] * len(sequences)
+    return Encoded(sequences, marks, _slots(terms), len(choices), None, blank.filled.corrected)
 
 
 def _beginning(prompt: Prompt, choices: Sequence[Ids]) -> tuple[str, str] | None:
@@ -193,32 +212,29 @@ def _beginning(prompt: Prompt, choices: Sequence[Ids]) -> tuple[str, str] | None
     return next(((a, b) for (x, a), (y, b) in pairwise(ordered) if y[: len(x)] == x), None)
 
 
-def _masked(splitter: Splitter, prompt: Prompt) -> Encoded:
+def _masked(blank: _Blank) -> Encoded:
     """One mask for each token of a choice, filled from left to right."""
+    splitter, context = blank.splitter, blank.context
     assert splitter.mask is not None
-    blank = _Blank(splitter, prompt)
-    context, endings = (*splitter.before, *blank.before.ids), blank.endings()
+    before = None if blank.is_mark_after else blank.mark_before()
     places: dict[Ids, int] = {}
     marks, fills = [], []
     terms: list[list[tuple[tuple[int, int], int]]] = [[] for _ in blank.choices]
     # Spans are fitted to the first sequence, which has the fewest masks and none filled.
     for index in sorted(range(len(terms)), key=lambda index: len(blank.choices[index])):
-        choice, (ending, marked) = blank.choices[index], endings[index]
+        choice, ending = blank.choices[index], blank.filled.endings[index].ids
+        mark = before or blank.mark_after(index)
         for known, token in enumerate(choice):
             fill = (*choice[:known], *[splitter.mask] * (len(choice) - known))
             sequence = (*context, *fill, *ending, *splitter.after)
             if places.setdefault(sequence, len(places)) == len(fills):
-                shift = len(context) + len(fill)
+                shift = 0 if before else len(context) + len(fill)
                 fills.append(fill)
-                marks.append(
-                    range(shift + marked.start, shift + marked.stop)
-                    if marked
-                    else blank.mark_before()
-                )
+                marks.append(range(shift + mark.start, shift + mark.stop))
             terms[index].append(((places[sequence], len(context) + known), token))
     if len(set(map(len, marks))) > 1:
         raise ValueError("has a mark whose tokens change with the choice; put a space between them")
-    return Encoded(list(places), marks, _slots(terms), len(terms), fills)
+    return Encoded(list(places), marks, _slots(terms), len(terms), fills, blank.filled.corrected)
 
 
 def _slots(terms: Sequence[Sequence[tuple[tuple[int, int], int]]]) -> list[Slot]:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from ..forward.prompts import place
+from ..forward.tokens import NO_TEXT, Splitter, load_splitter
 from ..messages import CannotAnswerError, InputError, bullets, notice, series, size_text
 from ..models.inspection import check_weights
 from ..models.resources import check_disk
@@ -39,6 +41,10 @@ def dry_run(study: Study, request: Request, vectors: VectorJob) -> None:
     )
     commands: dict[str, list[Job]] = {}
     if vectors.targets:
+        if request.spec.settings.chat:
+            splitter = load_splitter(request.spec, architecture)
+            text = splitter.wrap(request.contents.stimuli["text"][0]).text
+            _show_chat(f"{name} gets the first sentence as", splitter, text)
         commands["extract"] = [replace(vectors, architecture=architecture)]
     try:
         commands |= _questions(study, request)
@@ -51,6 +57,16 @@ def dry_run(study: Study, request: Request, vectors: VectorJob) -> None:
     )
     for command, jobs in commands.items():
         _forecast(command, request, jobs)
+
+
+def _show_chat(heading: str, splitter: Splitter, wrapped: str) -> None:
+    assert splitter.chat is not None
+    [pieces] = splitter.split([wrapped])
+    tokens = [
+        *(splitter.text.id_to_token(start).removeprefix(NO_TEXT) for start in splitter.before),
+        *map(splitter.chat.readable, pieces.tokens),
+    ]
+    notice(f"{heading}:\n  {splitter.chat.readable(wrapped)!r}\n  Tokens: {tokens}")
 
 
 def _forecast(command: str, request: Request, jobs: list[Job]) -> None:
@@ -84,6 +100,14 @@ def _questions(study: Study, request: Request) -> dict[str, list[Job]]:
         prepared, notices = encode_questions(request.spec, model, Questionnaire(prompts, editing))
         for text in notices:
             notice(text)
+        if model.splitter.chat:
+            for question, last in {
+                p.question: p for own in prepared.encoded.values() for p in own
+            }.items():
+                text, _, (start, stop) = place(model.splitter, last)
+                answered = text[:start] + last.choices[last.correct[0]].text + text[stop:]
+                heading = f"{request.spec.name} gets question {question}, with its answer, as"
+                _show_chat(heading, model.splitter, answered)
         commands["ask"] = [QuestionJob(architecture, [], prepared.without_edits())]
         if architecture.editable:
             commands["intervene"] = [QuestionJob(architecture, [], prepared)]

@@ -4,7 +4,9 @@ import math
 from dataclasses import replace
 from importlib.metadata import version
 
+from ..forward.chat import template_of
 from ..forward.passes import Runner
+from ..forward.tokens import load_tokenizer
 from ..messages import InputError
 from ..models.architecture import Architecture
 from ..models.loading import weight_signature
@@ -40,6 +42,8 @@ def updated_record(
         parts=stored.parts if stored else [],
         next_part=stored.next_part if stored else 0,
     )
+    if spec.settings.chat:
+        record.chat_template = template_of(spec.name, load_tokenizer(spec, architecture))
     if stored and len(plan.discard) < len(stored.parts):  # some rows stay, with their history
         if (
             not (stored.model_type or stored.identity.correction)

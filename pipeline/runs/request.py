@@ -49,6 +49,8 @@ class Request:
             self.spec.twin_seed,
             weights.adapter.version if weights.adapter else None,
             weights.correction,
+            settings.chat,
+            settings.system,
         )
         if stored and stored.parts and not stored.identity.differences(identity):
             return stored.identity

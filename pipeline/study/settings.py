@@ -11,11 +11,13 @@ from pydantic import (
     TypeAdapter,
     ValidationInfo,
     WrapValidator,
+    field_validator,
 )
 
 from ...analyses.edits.declaration import Needs
 from ...analyses.edits.registry import EDITS, with_companions
 from ...analyses.settings import Choices
+from ..limits import MAX_SENTENCE_LENGTH
 from ..messages import suggest
 from ..stimuli.languages import check_language
 from ..stimuli.numbers import expand_numbers
@@ -113,6 +115,17 @@ class ModelSettings(Section):
     adapter: bool = True
     step: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], BeforeValidator(as_list)] = []
     series: Text | None = None
+    chat: bool = False
+    system: str | None = None  # an empty one keeps a template from writing its own
+
+    @field_validator("system")
+    @classmethod
+    def _system(cls, system: str | None, info: ValidationInfo) -> str | None:
+        if system is not None and info.data.get("chat") is False:
+            raise ValueError("only a chat model has a system prompt; add chat = true.")
+        if len(system or "") > MAX_SENTENCE_LENGTH:
+            raise ValueError(f"it is past the limit of {MAX_SENTENCE_LENGTH:,} characters.")
+        return system
 
 
 def _edit(name: str) -> str:
