@@ -4,6 +4,8 @@ import ctypes
 import ctypes.util
 from functools import cache, cmp_to_key
 
+_DECIMAL, _PERCENT = 1, 3
+_MOST_DECIMALS = 6
 _SPELLOUT, _FROM_RULES, _DEFAULT_RULESET, _INDEX_LETTERS = 5, 9, 6, 2
 
 
@@ -38,13 +40,25 @@ def speller(language, rule_set, rules=None):
     style, pattern = (_FROM_RULES, _text(rules)) if rules else (_SPELLOUT, (None, 0))
     handle = _call("unum_open", style, *pattern, language.encode(), None, gives=ctypes.c_void_p)
     _call("unum_setTextAttribute", handle, _DEFAULT_RULESET, *_text(f"%{rule_set}"))
+    return _writer(handle)
+
+
+def notation(language, style):
+    """In Latin digits, and unrounded."""
+    kind, name = _PERCENT if style == "percent" else _DECIMAL, f"{language}@numbers=latn".encode()
+    handle = _call("unum_open", kind, None, 0, name, None, gives=ctypes.c_void_p)
+    _call("unum_setAttribute", handle, _MOST_DECIMALS, 10, status=False)
+    return _writer(handle)
+
+
+def _writer(handle):
     buffer = ctypes.create_string_buffer(4000)
 
-    def spell(number):
+    def write(number):
         length = _call("unum_formatDouble", handle, ctypes.c_double(number), buffer, 2000, None)
         return _read(buffer, length).replace("\xad", "")
 
-    return spell
+    return write
 
 
 def languages():

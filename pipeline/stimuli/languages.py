@@ -76,5 +76,8 @@ def notation(style: str, digits: str, language: str) -> str:
     number = Decimal(digits)
     if style == "scientific":  # some languages' own patterns are in square brackets
         return numbers.format_scientific(number, "#E0", language, decimal_quantization=False)
-    write = numbers.format_percent if style == "percent" else numbers.format_decimal
-    return write(number, locale=language, decimal_quantization=False)
+    locale = Locale.parse(language)
+    pattern = (locale.percent_formats if style == "percent" else locale.decimal_formats)[None]
+    # The signs go in afterwards, as Babel takes the apostrophes of 1'000'000 for quotes.
+    signs = {",": numbers.get_group_symbol(locale), ".": numbers.get_decimal_symbol(locale)}
+    return pattern.apply(number, "en", decimal_quantization=False).translate(str.maketrans(signs))

@@ -110,3 +110,12 @@ def test_no_words_serve_two_numbers(language):
 @pytest.mark.parametrize("language", ["en", "de", "es", "sv", "ru", "uk", "el", "he", "ar", "ko"])
 def test_letters_are_icus(language):
     assert list(number_names("letter", language)) == icu.index_letters(language) != []
+
+
+@pytest.mark.parametrize("style", ["grouped", "percent"])
+@pytest.mark.parametrize("language", ["de_CH", "de_LI", "en_CH", "it_CH", "gsw", "de", "hi", "en"])
+def test_digits_are_grouped_as_icus(language, style):
+    oracle = icu.notation(language, style)
+    for number in [*(n for n in WHOLE if 0 <= n < 10**12), 0.5, 1234567.25, 1000000000.125]:
+        ours = Format(style, style, language).write(Fraction(str(number)))
+        assert ours == oracle(number).replace("’", "'")  # CLDR's versions differ in the apostrophe
