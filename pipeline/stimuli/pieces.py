@@ -19,13 +19,13 @@ _NUMERAL = "[〇零一二两兩三四五六七八九十廿百千万萬亿億兆]
 # Tokenized corpora put spaces inside a number, and WikiText writes 4,200 as 4 @,@ 200.
 _IN_DIGITS = re.compile(
     r"(?:\d+(?:\.\d+)? ?(?:[百千万萬亿億兆십백천만억]|สิบ|ร้อย|พัน|หมื่น|แสน|ล้าน)+)+\d*"
-    r"|(?<![\d,])\d{1,3}(?:(?:[,.'’，٬\s]| @?,@? )\d{3})+(?!\d)(?:[.,]\d+)?"
+    r"|(?<![\d,])\d{1,3}(?:(?:[,.'’，٬ \xa0\u2007-\u200a\u202f]| @?,@? )\d{3})+(?!\d)(?:[.,]\d+)?"
     r"|(?<!\d)(?<!\d,)\d+(?:[.,．٫/⁄]| @?\.@? | ⁄ )\d+(?!,?\d)"
     r"|\d+(?: ?[¼-¾⅐-⅞]| \d[/⁄]\d)|\d+(?:\.\d+)?(?:[eE][+−-]?| ?\^ ?[+−-]? ?)\d+"
     rf"|{_NUMERAL}+(?:(?:点|分[之の]){_NUMERAL}+)?|\d+分[之の]\d+|\d+"
 )
 DIGIT_WORD = "(?:zero|one|two|three|four|five|six|seven|eight|nine)"
-_ENGLISH_BEFORE = re.compile(rf"\b{DIGIT_WORD} point $", re.I)
+_ENGLISH_BEFORE = re.compile(rf"\b{DIGIT_WORD} point \Z", re.I)
 _ENGLISH_AFTER = re.compile(
     rf" point {DIGIT_WORD}\b| and an? (?:half|quarter|third)\b"
     r"|[ -](?:third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)(?:s\b| of\b)"
@@ -34,7 +34,7 @@ _ENGLISH_AFTER = re.compile(
 )
 _WORD = r"[^\s\d.,;:!?()\"“”‐‑-]+"
 _GAP = r"(?: |[‐‑-]| @?-@? )"
-_WORDS_BEFORE = re.compile(rf"(?:({_WORD}){_GAP})?({_WORD}){_GAP}$")
+_WORDS_BEFORE = re.compile(rf"(?:({_WORD}){_GAP})?({_WORD}){_GAP}\Z")
 _WORDS_AFTER = re.compile(rf"{_GAP}({_WORD})(?:{_GAP}({_WORD}))?")
 _LETTER = re.compile(rf"(?![{UNSPACED}가-힣])[^\W\d_]")
 

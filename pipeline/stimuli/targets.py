@@ -62,7 +62,7 @@ def check_target(text: str, span: Span, number: Fraction, language: str) -> None
 def check_whole(text: str, span: Span) -> None:
     """Raise ValueError if the target is some of a number's digits, or lacks its minus sign."""
     before, target, after = text[: span[0]][-3:], text[slice(*span)], text[span[1] :]
-    if (target[0].isdigit() and re.search(r"(\d\.?|(?<!\S)[-−])$", before)) or (
+    if (target[0].isdigit() and re.search(r"(\d\.?|(?<!\S)[-−])\Z", before)) or (
         target[-1].isdigit() and re.match(r"\.?\d", after)
     ):
         raise ValueError(
@@ -132,14 +132,14 @@ def _is_punctuation(character: str) -> bool:
 def stands_alone(text: str, span: Span, language: str) -> bool:
     """Whether the span is a whole number, and no piece of 3.5, 3-5, someone or twenty one."""
     before, after = around(text, span)
-    if re.search(rf"(\w|[−{_JOINERS}]|\d[.,:'’]|(?<!\w)\.)$", before):
+    if re.search(rf"(\w|[−{_JOINERS}]|\d[.,:'’]|(?<!\w)\.)\Z", before):
         return False
     if re.match(rf"\w|[{_JOINERS}'’]\w|[.,:]\d", after):
         return False
-    previous, following = re.search(r"(\w+)(?: and)? $", before), re.match(r" (\w+)", after)
+    previous, following = re.search(r"(\w+)(?: and)? \Z", before), re.match(r" (\w+)", after)
     if any(word and fold_words(word[1]) in SCALE_WORDS for word in (previous, following)):
         return False
-    previous, target = re.search(r"(\S+) $", before), text[slice(*span)]
+    previous, target = re.search(r"(\S+) \Z", before), text[slice(*span)]
     joined = [
         f"{previous[1]} {target}" if previous else "",
         f"{target} {following[1]}" if following else "",
