@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ _EXAMPLES = (
 )
 _DIGITS = Format("digit", "digit", "en")
 _LONGEST_ENTRY, _LONGEST_NUMBER, _MOST_A_DECADE = 400, 100, 1000
+_MOST_SEARCHED, _MOST_RANGES = 10_000, 100
 
 Written = tuple[float, str]  # a number as it is stored, and in digits
 
@@ -53,6 +55,26 @@ def expand_numbers(setting: Any) -> list[str]:
 def count_numbers(entry: str) -> int:
     """How many numbers an entry gives, without listing them. Rounding may merge a few."""
     return _range_of(entry).size
+
+
+def lost_spellings(entries: Iterable[Any]) -> list[str]:
+    """Of sound entries, those that will not show as typed: 9.10, and a decimal that comes twice."""
+    texts = [str(entry).strip() for entry in entries if not isinstance(entry, range)]
+    ranges = [text for text in texts if ".." in text]
+    decimals = [text for text in texts if "." in text and ".." not in text]
+    # A faulty or overlong range is refused elsewhere, and must cost nothing here.
+    ranges = [text for text in ranges if decimals and count_numbers(text) <= _MOST_SEARCHED]
+    seen = {text for text in texts if "." not in text}
+    for text in ranges[:_MOST_RANGES]:
+        with suppress(ValueError):
+            seen.update(number for number in expand_numbers(text) if "." in number)
+    lost = []
+    for text in decimals:
+        written = _DIGITS.write(parse_number(text) or Fraction())
+        if written in seen or re.search(r"\.0*[1-9]\d*0\Z", text):
+            lost.append(f"{text} is {written}" if text != written else f"{text} comes twice")
+        seen.add(written)
+    return lost
 
 
 def _check_count(count: int) -> None:

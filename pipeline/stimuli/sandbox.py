@@ -22,6 +22,7 @@ Number = int | Fraction
 Writer = Callable[[Fraction, str | None], str]  # a number, in the named format or the current one
 
 _WRITER, _CHANCES = "the writer", "the chances"  # keys in the context that no template can name
+_EXACT = "made exact"  # a filter that no template can name
 _STEPS_TO_WRITE = 20
 _WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23)  # Miller-Rabin is exact with these below 3e18
 
@@ -100,6 +101,12 @@ def exact(value: Any) -> Any:
     return int(value) if isinstance(value, Fraction) and value.denominator == 1 else value
 
 
+def _exact_side(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(exact(entry) for entry in value)
+    return exact(value)
+
+
 @pass_context
 def _write_numbers(context: Context, value: Any) -> Any:
     return _write(context, value, None) if _is_number(value) else value
@@ -124,6 +131,7 @@ _SANDBOX.globals = {"plural": plural, "spell": spell}
 _SANDBOX.filters["random"] = _random
 _FILTERS = list(_SANDBOX.filters)
 _SANDBOX.cap_filters()
+_SANDBOX.filters[_EXACT] = _exact_side
 _SANDBOX.tests |= {
     name: _of_numbers(_SANDBOX.tests[name]) for name in ("even", "odd", "divisibleby")
 }
@@ -246,6 +254,17 @@ class _CallsAsFilters(NodeTransformer):
         return nodes.Filter(subject, name, [], [], None, None)
 
 
+class _ExactComparisons(NodeTransformer):
+    """Python holds that the float 9.1 is not 91/10, and so `n == 9.1` would never be true."""
+
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        self.generic_visit(node)
+        if any(type(constant.value) is float for constant in node.find_all(nodes.Const)):
+            for side in (node, *node.ops):
+                side.expr = nodes.Filter(side.expr, _EXACT, [], [], None, None)
+        return node
+
+
 def _compile(source: str, tree: nodes.Template) -> Program:
     if sum(1 for _ in tree.find_all(nodes.Node)) > MAX_TEMPLATE_PARTS:
         raise ValueError(
@@ -258,7 +277,7 @@ def _compile(source: str, tree: nodes.Template) -> Program:
         known = _FILTERS if kind == "filter" else _SANDBOX.tests
         if node.name not in known:
             raise ValueError(f"there is no {kind} '{node.name}'. {suggest(node.name, known)}")
-    _CallsAsFilters(tree).visit(tree)
+    _ExactComparisons().visit(_CallsAsFilters(tree).visit(tree))
     outputs = [node for output in tree.find_all(nodes.Output) for node in output.nodes]
     printed = {node.name for node in outputs if isinstance(node, nodes.Name)}
     steps = steps_of(tree)

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..limits import MAX_DIGITS, MAX_NESTING, MAX_STUDY_BYTES
-from ..messages import InputError, refuse_if_any, size_text, suggest
+from ..messages import InputError, notice, refuse_if_any, series, size_text, suggest
+from ..stimuli.numbers import lost_spellings
 from ..stimuli.sandbox import has_long_number
 from ..stimuli.settings import (
     BUILTIN_CORPUS,
@@ -20,6 +21,7 @@ from ..stimuli.settings import (
     TaskSettings,
     as_list,
 )
+from ..stimuli.variables import NUMBER_OR_RANGE
 from ..tabular.encoding import read_text
 from ..tabular.reading import SUFFIXES
 from .builtin_studies import BUILTIN_STUDIES, builtin_file
@@ -249,6 +251,23 @@ def validate(raw: Raw, origin: str, faults: list[str]) -> StudySettings:
         raise
     refuse_if_any(f"{origin} cannot be used:", faults)
     return settings
+
+
+def note_lost_spellings(raw: Raw, settings: StudySettings) -> None:
+    lists = {"numbers": as_list(raw.get("numbers", []))}
+    questions = settings.questions if isinstance(settings.questions, dict) else {}
+    for section, entries in (("tasks", settings.tasks), ("questions", questions)):
+        for name, entry in entries.items():
+            for variable, values in entry.variables.items():
+                numbers = list(filter(NUMBER_OR_RANGE.fullmatch, values))
+                lists[f"{section}.{name}.variables.{variable}"] = numbers
+    for place, entries in lists.items():
+        if lost := lost_spellings(entries):
+            notice(
+                f"{place}: {series(lost)}, and each number is written once, without closing zeros. "
+                "To keep both 9.1 and 9.10, make them a format: [spellings.version] with "
+                'values = ["9.1", "9.10"] writes the numbers 1 and 2 so, in formats = ["version"].'
+            )
 
 
 def _fault(error: ErrorDetails) -> str:

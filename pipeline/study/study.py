@@ -8,10 +8,17 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from ...analyses.settings import Choices, Settings
-from ..messages import InputError
+from ..messages import InputError, collecting_notices
 from ..stimuli.settings import BUILTIN_CORPUS
 from .assembly import assemble
-from .loading import anchor_paths, names_tables, overlay, read_study_file, validate
+from .loading import (
+    anchor_paths,
+    names_tables,
+    note_lost_spellings,
+    overlay,
+    read_study_file,
+    validate,
+)
 from .models import model_specs
 from .predictors import predictor_settings
 from .settings import Layers, ModelSettings
@@ -37,7 +44,8 @@ class Study:
         elif names_tables(own.get("questions")) and "name" not in own:
             own["name"] = Path(own["questions"][0]).stem
         self._origin = "The study" if source is None else f"Study {source}"
-        self._settings = validate(overlay(base, own, faults), self._origin, faults)
+        self._settings = validate(raw := overlay(base, own, faults), self._origin, faults)
+        note_lost_spellings(raw, self._settings)
         self._models = model_specs(self._settings, self._origin)
 
     def __repr__(self) -> str:
@@ -98,7 +106,8 @@ def with_options(
     if models or layers:
         if layers:
             _check_layers(layers)
-        study = Study(source)
+        with collecting_notices():  # the changed study gives them
+            study = Study(source)
         entries: list[Any] = list(study._settings.models)
         if models:
             asked = anchor_paths({"models": list(dict.fromkeys(models))}, Path.cwd())["models"]

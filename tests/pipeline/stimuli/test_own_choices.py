@@ -132,3 +132,37 @@ def test_a_table_has_replies_and_labels(tmp_path):
         ("What follows 2? After [2] comes ___.", "After 2 comes ___.", "high"),
         ("After [3] comes ___.", None, None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [("n == 9.1", [9.1]), ("n > 9.1", [9.11, 9.9]), ("9.11 <= n < 9.9", [9.11])]
+    + [("n not in [9.1, 9.9]", [9.11])],
+)
+def test_a_decimal_is_compared_as_it_is_written(where, kept):
+    found = compare([9.1, 9.11, 9.9], variables={"b": [1]}, where=where)
+    assert [prompt.number for prompt in found] == kept
+
+
+@pytest.mark.parametrize(
+    ("numbers", "said"),
+    [
+        (["9.1", "9.10"], "9.10 is 9.1"),
+        ([9.1, 9.10], "9.1 comes twice"),
+        (["9.1..9.9 step 0.1", 9.10, 9.11], "9.1 comes twice"),
+        (["9.20", "9.3"], "9.20 is 9.2"),
+        ([0.5, 1.0, "1..3", "2..4", 4], None),
+    ],
+)
+def test_a_number_that_will_not_show_as_typed_gets_a_notice(numbers, said, capsys):
+    Study(numbers=numbers, questions={"q": LARGER | {"variables": {"b": numbers}}})
+    notices = capsys.readouterr().err.splitlines()
+    places = ["numbers", "questions.q.variables.b"] if said else []
+    assert [text.split(",")[0] for text in notices] == [f"{place}: {said}" for place in places]
+
+
+def test_the_notices_remedy_keeps_both():
+    spellings = {"version": {"values": ["9.1", "9.10"]}}
+    question = LARGER | {"variables": {"b": "1..2"}}
+    found = prompts(spellings=spellings, formats=["version"], questions={"q": question})
+    assert [(p.number_name, correct(p)) for p in found] == [("9.1", ["9.10"]), ("9.10", ["9.10"])]
