@@ -9,7 +9,15 @@ import typer
 from ..messages import InputError, notice
 from ..study.builtin_studies import BUILTIN_STUDIES, starting_text
 from .options import OutputFormat, Scheduler, WarehouseOption, split_commas
-from .study_options import STUDY_HELP, Encoding, MaxMemory, Stimuli, StudyArgument, storing_command
+from .study_options import (
+    STUDY_HELP,
+    Encoding,
+    MaxMemory,
+    Questions,
+    Stimuli,
+    StudyArgument,
+    storing_command,
+)
 
 if TYPE_CHECKING:
     from ..study.study import Study
@@ -101,6 +109,7 @@ def analyze(
 def stimuli(
     study: StudyArgument = "default",
     stimuli: Stimuli = None,
+    questions: Questions = None,
     model: Annotated[
         str | None,
         typer.Option(
@@ -117,14 +126,23 @@ def stimuli(
     encoding: Encoding = None,
     max_memory: MaxMemory = None,
 ) -> None:
-    """Print a study's sentences, with each target in square brackets. No weights are loaded."""
+    """Print a study's sentences, with each target in square brackets. No weights are loaded.
+
+    With --questions, or for a study of questions alone, print the prompts and their answers.
+    """
     from ..study.study import with_options
     from .listing import print_stimuli
 
     chosen = with_options(
-        study, models=[model] if model else None, stimuli=stimuli, layers=None, encoding=encoding
+        study,
+        models=[model] if model else None,
+        stimuli=stimuli,
+        layers=None,
+        encoding=encoding,
+        questions=questions,
     )
-    print_stimuli(chosen, warehouse, model is not None, max_memory, output_format)
+    asks = bool(questions and not stimuli)
+    print_stimuli(chosen, warehouse, model is not None, max_memory, output_format, asks=asks)
 
 
 def init(

@@ -39,11 +39,11 @@ def unmark(marked: str) -> tuple[str, tuple[int, int] | None]:
 
 def mark(text: str, start: int, stop: int) -> str:
     """The inverse of `unmark`."""
-    before, target, after = (
-        _NEEDS_ESCAPE.sub(r"\\\g<0>", piece)
-        for piece in (text[:start], text[start:stop], text[stop:])
-    )
-    return f"{before}[{target}]{after}"
+    return f"{escape(text[:start])}[{escape(text[start:stop])}]{escape(text[stop:])}"
+
+
+def escape(text: str) -> str:
+    return _NEEDS_ESCAPE.sub(r"\\\g<0>", text)
 
 
 def mark_row(row: Mapping[str, Any]) -> str | None:
