@@ -76,11 +76,11 @@ def make_prompt(
     return Prompt(*keys, text, (start, stop), blanks[0], choices, tuple(correct), *descriptors)
 
 
-def check_size(answers: int, origin: str) -> None:
+def check_size(answers: int, origin: str, bound: str = "") -> None:
     if answers > MAX_ANSWERS:
         raise InputError(
-            f"{origin} gives {answers:,} answers (prompts times choices), past the limit of "
-            f"{MAX_ANSWERS:,}. Use fewer numbers, sentences or `choices`."
+            f"{origin} gives {bound}{answers:,} answers (prompts times choices), past the limit "
+            f"of {MAX_ANSWERS:,}. Use fewer numbers or sentences, or list a few `choices`."
         )
 
 
@@ -115,7 +115,7 @@ def render_questions(
                     rows.append(row)
                     if key.stated is None:  # refuse as the choices come, not after all of them
                         seen |= row.implies
-                        check_size(others + counts[name] * len(seen), _ORIGIN)
+                        check_size(others + counts[name] * len(seen), _ORIGIN, "at least ")
                 choices = implied_choices(rows, format) if key.stated is None else key.stated
                 widths[name] = max(widths[name], len(choices))
                 check_size(others + counts[name] * len(choices), _ORIGIN)

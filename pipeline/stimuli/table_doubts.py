@@ -2,20 +2,22 @@
 
 import difflib
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from ..messages import bullets, counted, number_text, series
-from ..tabular.table import Table, shortened
+from ..tabular.table import Table, is_failed, shortened
 from .marks import mark
 from .numerals import Format
 from .pieces import cuts_word, is_piece
 from .schema import Stimulus
 from .targets import readings, same_number
 
-_MOST_SHOWN = 5
-_NUMERIC = ("number", "item", "word_index", "span_start", "span_stop", "cycle", "choices")
+_MOST_SHOWN, _MOST_COMPARED = 5, 100
+_NUMERIC = ("number", "item", "word_index", "span_start", "span_stop", "cycle")
+_OWN_CHECKS = ("choices", "answer", "reply")
 _NOTATIONS = {
     "percentage": r".*[%％]",
     "fraction": r".*([/⁄]\d+|[¼-¾⅐-⅞])",
@@ -39,12 +41,57 @@ def column_doubts(table: Table, known: Sequence[str]) -> Iterator[str]:
         near = difflib.get_close_matches(_NAMES_FOR.get(name, name), absent, n=1, cutoff=0.72)
         if near := near or [column for column in absent if column in name.split("_")]:
             yield f"column '{name}' is only a variable. Did you mean '{near[0]}'?"
-    with_na = {name for _, row in table.rows for name, cell in row.items() if cell.strip() == "NA"}
-    if columns := sorted(with_na.intersection([*known, *kept]).difference(_NUMERIC)):
+    texts = {*known, *kept}.difference(_NUMERIC, _OWN_CHECKS)
+    missing: dict[str, set[str]] = defaultdict(set)
+    for _, row in table.rows:
+        for name, cell in row.items():
+            if name in texts and (cell.strip() == "NA" or is_failed(cell)):
+                missing[cell.strip()].add(name)
+    for cell, columns in missing.items():
         yield (
-            f"NA is kept as text in: {series(columns)}. If it stands for a missing value, leave "
-            'the cell empty (in R, save with na = "").'
+            f"{cell} is kept as text in: {series(sorted(columns))}. If it stands for a missing "
+            "value, leave the cell empty" + ' (in R, save with na = "")' * (cell == "NA") + "."
         )
+
+
+def plain_name(name: str) -> str:
+    """Without what a typist varies: case, the gaps between words, and closing punctuation."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"(?<=\w)[\s_-]+", " ", _INVISIBLE.sub("", folded)).rstrip(" .,;:!?") or folded
+
+
+def near_misses(
+    counts: Counter[str], kind: Callable[[str], Hashable] = plain_name
+) -> Iterator[tuple[str, str]]:
+    """Each text that seems a slip, with the commoner one that it stands for.
+
+    Either they are of one `kind`, or it comes once and is nearly a word that comes often.
+    """
+    firsts: dict[Hashable, str] = {}
+    for text, _ in counts.most_common():
+        if (first := firsts.setdefault(kind(text), text)) != text:
+            yield text, first
+    # Names that differ in a digit, as add1 and add2 do, are told apart on purpose.
+    words = [t for k, t in firsts.items() if isinstance(k, str) and re.fullmatch(r"\D{,40}", t)]
+    common = [word for word in words if counts[word] > 2][:_MOST_COMPARED]
+    for word in [word for word in words if counts[word] == 1][:_MOST_COMPARED]:
+        yield from ((word, near) for near in difflib.get_close_matches(word, common, 1, 0.8))
+
+
+def name_doubts(column: str, names: Iterable[str]) -> Iterator[str]:
+    counts = Counter(names)
+    slips = [
+        f"'{shortened(name)}' ({counted(counts[name], 'row')}) beside '{shortened(other)}'"
+        for name, other in near_misses(counts)
+    ]
+    if slips:
+        yield f"these count as two {column}s. If they are one, write them alike: {series(slips)}."
+
+
+def excerpt(stimulus: Stimulus) -> str:
+    text, start, stop = stimulus.text or "", stimulus.span_start or 0, stimulus.span_stop or 0
+    first = max(0, start - 30)
+    return repr(shortened(mark(text[first : stop + 30], start - first, stop - first), 100))
 
 
 class RowDoubts:
@@ -54,6 +101,9 @@ class RowDoubts:
         self._rows: dict[str, list[str]] = defaultdict(list)
         # A task and an inferred format -> a number -> the ways in which it is written.
         self._written: dict[tuple[str, str], dict[float, dict[str, None]]] = defaultdict(dict)
+
+    def note(self, doubt: str, place: str, shown: str) -> None:
+        self._rows[doubt].append(f"{place}: {shown}")
 
     def add(self, place: str, stimulus: Stimulus, format: Format, name: str | None) -> None:
         """`format` has no name if the row gave none, and `name` is the row's number_name."""
@@ -77,9 +127,7 @@ class RowDoubts:
         elif _INVISIBLE.search(text[: span[0]] + text[span[1] :]):
             doubt = "the text has a no-break space or an invisible character, which models do see"
         if doubt:
-            start = max(0, span[0] - 30)
-            shown = mark(text[start : span[1] + 30], span[0] - start, span[1] - start)
-            self._rows[doubt].append(f"{place}: {shortened(shown, 100)!r}")
+            self.note(doubt, place, excerpt(stimulus))
         if inferred and (is_number or (not values and stimulus.format == "digit")):
             ways = self._written[stimulus.task, stimulus.format].setdefault(stimulus.number, {})
             ways[target.casefold()] = None

@@ -3,8 +3,7 @@
 import json
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
@@ -19,8 +18,9 @@ from ..tabular.table import Cells, Table, is_missing, shortened
 from .authors_corpus import authors_corpus
 from .numerals import Format, Formats
 from .pieces import Span, is_piece
-from .schema import Stimulus, describe, in_order
-from .table_doubts import RowDoubts, column_doubts
+from .schema import Stimulus, in_order
+from .table_doubts import RowDoubts, column_doubts, name_doubts
+from .table_items import Entry, with_items
 from .table_targets import Verbatim, row_target, verbatim_texts
 from .targets import check_target, check_whole, infer_format, readings, same_number
 
@@ -104,8 +104,8 @@ def table_sentences(
     formats: Formats,
     encoding: str | None,
     faults: list[str],
-) -> Iterator[tuple[str, Cells, Stimulus]]:
-    """Each usable row's place, cells and sentence, whose task is in the first of the `columns`."""
+) -> list[Entry]:
+    """The usable rows. A sentence's task is in the first of the `columns`."""
     if {"tokens", "position"} <= set(table.others):  # as `numgeom stimuli --model` prints them
         table = replace(table, others=[c for c in table.others if c not in ("tokens", "position")])
     for doubt in column_doubts(table, columns):
@@ -113,28 +113,25 @@ def table_sentences(
     group, verbatim, doubts = columns[0], verbatim_texts(path, encoding), RowDoubts()
     format_of = cache(partial(table_format, formats))
     numbered = not all(is_missing(row.get("item", "")) for _, row in table.rows)
-    counts: Counter[tuple[str, str, float]] = Counter()
-    first_places: dict[tuple[str, str, float, int], str] = {}
+    entries = []
     for place, row in table.rows:
         try:
             format = format_of(cell_text(row, "format") or "")
             stimulus = _stimulus(table, place, row, format, group, verbatim, "reply" in columns)
-            key = (stimulus.task, stimulus.format, stimulus.number)
-            item = table.whole_number(row, "item") if numbered else counts[key]
-            counts[key] += 1
-            if item is None:
+            if (item := table.whole_number(row, "item") if numbered else 0) is None:
                 raise ValueError("has no item, while other rows have; fill in all or none")
-            stimulus = stimulus._replace(item=item)
-            if (first := first_places.setdefault((*key, item), place)) != place:
-                described = describe(stimulus._asdict()).replace("task", group, 1)
-                raise ValueError(f"repeats {first}: {described}")
         except ValueError as error:
             faults.append(f"{place}: {error}")
         else:
             doubts.add(place, stimulus, format, cell_text(row, "number_name"))
-            yield place, row, stimulus
-    for doubt in () if faults else doubts:
-        notice(f"{path.name}: {doubt}")
+            entries.append(Entry(place, row, stimulus._replace(item=item)))
+    entries = with_items(entries, group, numbered, format_of("").language, faults, doubts)
+    if not faults:
+        tasks = name_doubts(group, (entry.sentence.task for entry in entries))
+        named = name_doubts("format", (entry.sentence.format for entry in entries))
+        for doubt in (*tasks, *named, *doubts):
+            notice(f"{path.name}: {doubt}")
+    return entries
 
 
 def cell_text(row: Cells, column: str) -> str | None:
@@ -154,6 +151,7 @@ def _stimulus(
     if task is None or "text" not in row:
         raise ValueError(f"has no {'text' if task else group}")
     reply = (replies and cell_text(row, "reply")) or ""
+    reply = "" if is_missing(reply) else reply
     if len(row["text"]) + len(reply) > MAX_SENTENCE_LENGTH:
         raise ValueError(f"is longer than the limit of {MAX_SENTENCE_LENGTH:,} characters")
     number, variables = table.number(row, "number"), in_order(_variables(table, row))

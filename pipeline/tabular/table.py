@@ -13,12 +13,18 @@ Rows = list[tuple[str, Cells]]  # each with its place, such as "row 7"
 
 # How R, pandas, Excel, SQL, SPSS and typists write a missing value.
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", *".-–—"])
+_FAILED = re.compile(r"#N/A|#NV|#[A-ZÄÖÜ/0]{3,12}[!?]|Err:\d{3}|<NA>|\\N")
 _GROUPED = re.compile(r"[+−-]?[1-9]\d{0,2}([,.\s'’])\d{3}(\1\d{3})*(?:(?!\1)[.,](\d+))?")
 
 
 def is_missing(cell: str) -> bool:
     """For a column of numbers only. In a column of text, NA may well be meant."""
     return cell.strip().lower() in _MISSING
+
+
+def is_failed(cell: str) -> bool:
+    """Whether a formula failed, or a program had no value. No one means such a text."""
+    return bool(_FAILED.fullmatch(cell.strip()))
 
 
 def shortened(text: str, most: int = 40) -> str:

@@ -146,10 +146,10 @@ def test_a_tables_faults_are_listed_by_row(tmp_path):
             "q,2,After [2] comes ___.,9,",
             "q,3,After [3] comes ___.,,",
             "q,4,After it comes ___.,4,",
-            "q,5,After [5] comes ___.,6,5|6",
+            "q,5,After [5] comes ___.,6,6|6",
             "r,1,After [1] comes ___.,a,a;b",
         )
     lines = sorted(str(error.value).splitlines()[1:])
-    words = ["no blank", "not among", "no answer", "square brackets", "other choices", "by |"]
+    words = ["no blank", "not among", "no answer", "square brackets", "twice", "by |"]
     for row, (line, word) in enumerate(zip(lines, words, strict=True), start=2):
         assert f"row {row}" in line and word in line
