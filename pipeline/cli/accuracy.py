@@ -21,9 +21,8 @@ _CAN_DO = {True: "yes", False: "no", None: "cannot tell"}
 
 def print_accuracy(warehouse: Warehouse, study: Study) -> None:
     """From the rows of the table `behaviour`, so that the two agree."""
-    settings = Settings(seed=study._settings.seed, draws=study._settings.draws)
-    resampling = Resampling(settings, True, BEHAVIOUR.settings)
     catalog = read_catalog(warehouse.path)
+    resampling = Resampling(Settings(**catalog.study.analysis), True, BEHAVIOUR.settings)
     asked = {m.record.name for m in catalog.models if m.parts(ANSWERS, whole_layers=True)}
     with open_views(script_for(catalog, {}, whole_layers=True)) as views:
         rows = [

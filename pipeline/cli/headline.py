@@ -98,6 +98,8 @@ def print_headline(analysis: Analysis, output_format: str) -> None:
             _print_tables(headline)
         _print_parts(headline.parts)
         _print_accounts(headline.accounts)
+        for warning in analysis.outdated:
+            _print_wrapped(f"Warning: {warning}")
     elif headline.rows.is_empty():  # a study of questions alone
         behaviour = analysis.tables["behaviour"]
         print_rows(behaviour.columns, behaviour.rows(), output_format)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..messages import InputError, bullets, counted, notice, series, size_text
-from ..store.datasets import EMBEDDINGS, INTERVENTIONS
+from ..store.datasets import EMBEDDINGS
 from ..store.layout import default_folder
 from ..tabular.writing import print_rows
 from .options import OutputFormat, WarehouseOption, warehouse_to_read
@@ -37,26 +37,26 @@ def status(
         chosen = Study(study)
     catalog = read_catalog(warehouse_to_read(warehouse or (chosen and default_folder(chosen.name))))
     stale, stimuli = staleness(catalog), read_stimuli(catalog.root)
+    if chosen and stimuli is not None:
+        from ..runs.study_record import as_of
+
+        catalog = as_of(chosen, catalog, stimuli)
     _print_design(catalog, stimuli)
     whole = "current" if REPORT in stored_files(catalog.root) else "partial"  # after --only
     metrics = "stale" if stale else whole if table_files(catalog.root) else "none"
     _print_models(catalog, metrics, output_format)
-    if stimuli is not None and catalog.parts(INTERVENTIONS, whole_layers=True):
-        from ..runs.outdated_edits import outdated_edits
-
-        for warning in outdated_edits(catalog, stimuli):
-            notice(f"Warning: {warning}")
     if stale:
         notice(f"The metrics, figures and report are stale: {stale}. Run `numgeom analyze`.")
     if chosen and stimuli is not None:
         from ..runs.drift import drift, pending
 
         changes = [*pending(chosen, catalog), *drift(chosen, catalog, stimuli)]
-        notice(
-            f"The study has moved on:\n{bullets(changes)}"
-            if changes
-            else "The study's sentences, models, layers and analysis settings are the stored ones."
-        )
+        if changes:
+            notice(f"The study has moved on:\n{bullets(changes)}")
+        elif not catalog.outdated:
+            notice(
+                "The study's sentences, models, layers and analysis settings are the stored ones."
+            )
 
 
 def _print_design(catalog: "Catalog", stimuli: "pl.DataFrame | None") -> None:
@@ -90,10 +90,11 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
     for model in catalog.models:
         layers, size = model.finished_layers, sum(part.size for part in model.record.parts)
         counts = [sum(p.rows for p in model.record.parts_of(d)) for d in (EMBEDDINGS, *further)]
+        state = "outdated" if model.record.name in catalog.outdated else "complete"
         rows.append(
             [
                 model.record.name,
-                "unfinished" if model.lacking else "complete",
+                "unfinished" if model.lacking else state,
                 ",".join(_ranges(layers, "-")) if for_people else layers,
                 counts[0],
                 size_text(size) if for_people else size,
@@ -109,11 +110,11 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
     rows += [[path.stem, "damaged", *[None] * (5 + len(further))] for path in catalog.unreadable]
     columns = ["model", "state", "layers", "rows", "size" if for_people else "bytes", "metrics"]
     print_rows([*columns, "lacking", *further], rows, output_format)
-    for warning in catalog.misreadings():
+    for warning in (*catalog.misreadings(), *catalog.outdated_rows()):
         notice(f"Warning: {warning}")
     if any(map(catalog.awaits_pull, catalog.models)):
         notice(f"Some files are Git LFS pointers: {PULL}.")
-    elif any(row[1] != "complete" for row in rows):
+    elif any(row[1] in ("unfinished", "damaged") for row in rows):
         notice(
             "To finish a model, repeat its `numgeom extract`, `ask` or `intervene`; add --replace "
             "if its stimuli have changed or `numgeom verify` finds damage."
@@ -134,24 +135,43 @@ def _ranges(values: list[Any], between: str) -> list[str]:
 
 def remove(
     models: Annotated[
-        list[str], typer.Argument(metavar="MODEL...", help="Names as `status` lists them.")
-    ],
+        list[str] | None,
+        typer.Argument(metavar="[MODEL]...", help="Names as `status` lists them."),
+    ] = None,
+    question: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--question",
+            metavar="NAME",
+            help="Delete just this question's rows, of the named models or of all. Repeatable.",
+        ),
+    ] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--task",
+            metavar="NAME",
+            help="Delete just this task's sentences, vectors and edits. Repeatable.",
+        ),
+    ] = None,
     warehouse: WarehouseOption = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
-    """Delete all that is stored of these models, after saying what goes."""
+    """Delete all that is stored of these models, questions or tasks, after saying what goes."""
     from ..store.analysis import table_files
-    from ..store.removal import remove_model, what_goes
+    from ..store.removal import removals
 
-    root, names = warehouse_to_read(warehouse), list(dict.fromkeys(models))
-    notice(f"This deletes, for good:\n{bullets(what_goes(root, names), len(names))}")
+    root = warehouse_to_read(warehouse)
+    chosen = removals(root, *(list(dict.fromkeys(own or ())) for own in (models, question, task)))
+    lines = [f"{removal.name}: {removal.holdings}" for removal in chosen]
+    notice(f"This deletes, for good:\n{bullets(lines, len(lines))}")
     if not yes:
         if not (sys.stdin and sys.stdin.isatty()):
             raise InputError("There is no terminal to ask on, so nothing was removed. Pass --yes.")
         typer.confirm("Go ahead?", abort=True, err=True)
-    for name in names:
-        remove_model(root, name)
-        notice(f"Removed {name}.")
+    for removal in chosen:
+        removal.carry_out()
+        notice(f"Removed {removal.name}.")
     if table_files(root):
         notice("The metrics, figures and report are as they were, until `numgeom analyze`.")
     if (root / "SHA256SUMS").exists():

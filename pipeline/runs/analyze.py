@@ -24,7 +24,7 @@ from .analysis.scene import Scene, limited_to, noticing_changes, scene_of
 from .analysis.steps import Cache, Worker
 from .analysis.update import Analysis, table_path, update, update_tables
 from .drift import drift
-from .outdated_edits import outdated_edits
+from .study_record import as_of
 
 
 def analyze(
@@ -71,7 +71,7 @@ def run_analysis(
     model_pairs: str | None = None,
     only: str | Sequence[str] = (),
     *,
-    announce: bool = True,
+    after_storing: bool = False,
 ) -> Analysis:
     images = [image_formats] if isinstance(image_formats, str) else list(image_formats)
     for kind in set(images) - set(IMAGE_FORMATS):
@@ -83,9 +83,12 @@ def run_analysis(
     study = None if study is None else as_study(study)
     root = locate(warehouse or (default_folder(study.name) if study else only_warehouse()))
     catalog = read_catalog(root)
-    if announce:
+    given, scopes = catalog.study.analysis, catalog.study.scopes
+    if not after_storing:  # or else the study has just been recorded, beside any others
         notice(f"Warehouse: {root}")
-    given = analysis_settings(study, read_stimuli(root)) if study else catalog.study.analysis
+        if study:
+            given = analysis_settings(study, stimuli := read_stimuli(root))
+            catalog = catalog if stimuli is None else as_of(study, catalog, stimuli)
     settings = Settings.model_validate(
         given | ({"model_pairs": model_pairs} if model_pairs else {})
     )
@@ -97,21 +100,27 @@ def run_analysis(
         if only:
             scene = limited_to(scene, [only] if isinstance(only, str) else only)
         notices = _warnings(scene, study)
+        outdated = tuple(catalog.outdated_rows())
+        for text in () if after_storing else outdated:
+            notice(f"Warning: {text}")
         with locked(folder, "metrics"):
             worker = Worker(Cache(folder), root, scheduler)
             keep_own = study is None and metrics is None
             if only:
                 analysis = update_tables(scene, worker, folder)
             else:
-                analysis = update(scene, worker, folder, images, notices, keep_own)
-    if folder == root and settings.stored() != catalog.study.analysis:
+                analysis = update(scene, worker, folder, images, [*outdated, *notices], keep_own)
+    changes: dict[str, Any] = {}
+    if settings.stored() != catalog.study.analysis:
+        changes["analysis"] = settings.stored()
+    if scopes != catalog.study.scopes:
+        changes["scopes"] = catalog.study.scopes
+    if folder == root and changes:
         with locked(root, "study"):
-            write_study(
-                root, replace(read_study(root) or catalog.study, analysis=settings.stored())
-            )
+            write_study(root, replace(read_study(root) or catalog.study, **changes))
     for text in analysis.headline.cautions if analysis.headline else ():
         notice(text)
-    return analysis
+    return replace(analysis, outdated=outdated)
 
 
 def _output_folder(root: Path, output: str | Path | None) -> Path:
@@ -140,7 +149,6 @@ def _warnings(scene: Scene, study: Study | None) -> list[str]:
         if model.unfinished
     ]
     notices += [*catalog.misreadings(), *replace(catalog, models=[]).warnings()]
-    notices += outdated_edits(catalog, stimuli)
     notices += drift(study, catalog, stimuli) if study else []
     for text in notices:
         notice(f"Warning: {text}")

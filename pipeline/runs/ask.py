@@ -7,18 +7,18 @@ from typing import Any
 
 from ..messages import InputError, notice, series
 from ..stimuli.questions import Prompt
-from ..stimuli.tables import table_format
 from ..store.contents import Contents
 from ..store.datasets import INTERVENTIONS
+from ..store.edit_versions import OWN, TASK, read_inputs
 from ..store.records import read_models
 from ..store.warehouse import Warehouse
-from ..study.assembly import assemble_questions, has_sentences, study_formats
+from ..study.assembly import assemble_questions, has_sentences
 from ..study.settings import StudySettings
 from ..study.study import Study, as_study
-from .edit_versions import OWN, TASK, read_inputs
-from .extract import study_contents
+from .extract import fill, study_contents
 from .needs import Need, Questions, Vectors
 from .question_units import Directions, Editing, Questionnaire, choose_tasks, read_directions
+from .study_record import cycles_of
 from .sweep import start_sweep
 
 
@@ -37,8 +37,8 @@ def ask(
     study = as_study(study)
     prompts = assemble_questions(study._settings)
     sweep = start_sweep(study, warehouse, replace, max_memory, scheduler)
-    contents = study_contents(study, sweep.root, replace, sentences=False)
-    return sweep.fill(contents, [Questions(Questionnaire(prompts, None))])
+    contents = study_contents(study, sweep.root, replace, sentences=False, prompts=prompts)
+    return fill(sweep, contents, [Questions(Questionnaire(prompts, None))])
 
 
 def intervene(
@@ -60,12 +60,14 @@ def intervene(
     settings, own = study._settings, read_directions({} if directions is None else directions)
     prompts = assemble_questions(settings)
     sweep = start_sweep(study, warehouse, replace, max_memory, scheduler)
-    contents = study_contents(study, sweep.root, replace, sentences=uses_tasks(settings))
+    contents = study_contents(
+        study, sweep.root, replace, sentences=uses_tasks(settings), prompts=prompts, directions=own
+    )
     editing = editing_of(settings, contents, own, prompts, sweep.root)
     needs: list[Need] = (
         [Vectors(editing, at_study_layers=False)] if editing and editing.tasks else []
     )
-    return sweep.fill(contents, [*needs, Questions(Questionnaire(prompts, editing))])
+    return fill(sweep, contents, [*needs, Questions(Questionnaire(prompts, editing))])
 
 
 def uses_tasks(settings: StudySettings) -> bool:
@@ -86,8 +88,7 @@ def editing_of(
     if not (chosen.needed_edits or directions):
         return None
     tasks = choose_tasks(contents, chosen.needed_tasks) if uses_tasks(settings) else {}
-    formats, used = study_formats(settings), {prompt.format for prompt in prompts}
-    cycles = {name: cycle for name in used if (cycle := table_format(formats, name).cycle)}
+    cycles = cycles_of(settings, (prompt.format for prompt in prompts))
     edits = _not_taken(chosen.needed_edits, directions, root)
     return Editing(chosen.layers, tasks, settings.seed, directions, edits, cycles)
 

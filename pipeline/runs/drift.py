@@ -13,11 +13,13 @@ from ..store.catalog import Catalog, StoredModel
 from ..store.datasets import ANSWERS
 from ..store.misread_models import correction_for
 from ..store.records import MISREADINGS, Identity, ModelRecord, StudyRecord
+from ..store.scopes import scope_named, topic_of
 from ..store.stimulus_set import CONTENT, read_stimuli
-from ..study.assembly import assemble, assemble_questions
+from ..study.assembly import assemble_questions
 from ..study.models import ModelSpec
-from ..study.study import Study, analysis_settings, provenance
+from ..study.study import Study, provenance
 from .question_units import Questionnaire
+from .study_record import scope_name, settings_beside, written_sentences
 
 _STORED = "The results are those of the stored sentences."
 
@@ -28,7 +30,8 @@ def drift(study: Study, catalog: Catalog, stimuli: pl.DataFrame) -> list[str]:
     found = [
         _other_sentences(study, catalog.study, stimuli) if stimuli.height else None,
         unnamed_models(study.name, names, records),
-        _other_questions(study, records),
+        _other_questions(study, catalog),
+        unnamed_questions(study, catalog),
     ]
     return [text for text in found if text]
 
@@ -45,7 +48,7 @@ def pending(study: Study, catalog: Catalog) -> Iterator[str]:
                 yield f"{spec.name} has changed, and needs --replace: {'; '.join(differences)}."
             if settings.tasks or settings.stimuli or settings.corpus:
                 yield from _new_layers(spec, model)
-    asked = analysis_settings(study, read_stimuli(catalog.root))
+    asked, _ = settings_beside(study, catalog.study, read_stimuli(catalog.root))
     if changed := changed_settings(catalog.study.analysis, asked):
         yield f"Study {study.name} has other analysis settings than are stored: {series(changed)}."
 
@@ -58,6 +61,30 @@ def unnamed_models(study: str, named: Sequence[str], stored: Iterable[ModelRecor
     return (
         f"Study {study} does not name these stored models, which stay and are analysed: "
         f"{series(others)}. To delete one: numgeom remove {shlex.quote(others[0])}"
+    )
+
+
+def unnamed_questions(study: Study, catalog: Catalog) -> str | None:
+    """Those that no study is known to have dropped: another's, an import's or an old release's."""
+    scope = scope_named(catalog.study.scopes, scope_name(study))
+    if not (scope and scope.prompts) or scope.study != study.name:
+        return None
+    parts = catalog.parts(None, whole_layers=False)
+    others = [p for p in parts if p.question and not scope.asks(topic_of(p.unit))]
+    others = [p for p in others if not any(p in own for own in catalog.outdated.values())]
+    questions = sorted({part.question for part in others} - scope.prompts.keys())
+    own = [part for part in others if part.question in scope.prompts]
+    formats = sorted({p.format for p in own if p.format not in scope.prompts[p.question]})
+    tasks = sorted({p.task for p in own if scope.seed is not None} - {"", *scope.edit_tasks})
+    kinds = {"questions": questions, "answers in the formats": formats, "edits of the tasks": tasks}
+    if not (listed := [f"{kind} {series(names)}" for kind, names in kinds.items() if names]):
+        return None
+    remedy = "".join(
+        f" To delete one: numgeom remove --question {shlex.quote(name)}" for name in questions[:1]
+    )
+    return (
+        f"Study {study.name} does not name these, which stay and are analysed: the "
+        f"{'; the '.join(listed)}.{remedy}"
     )
 
 
@@ -101,12 +128,14 @@ def _other_sentences(study: Study, record: StudyRecord, stored: pl.DataFrame) ->
     if before.get("stimuli") and not now["stimuli"]:  # --stimuli stood in for its sentences
         return None
     try:
-        written = _written_sentences(study)
+        written = written_sentences(study)
     except InputError as error:
         return f"The sentences of study {study.name} are unusable ({first_line(error)}). {_STORED}"
     if now["corpus"]:
         stored = stored.filter(~pl.col("task").is_in([PSEUDO, REAL]))
-    if written == set(stored.select(CONTENT).rows()) and _sampling(before) == _sampling(now):
+    if written == set(stored.select("task", "format", *CONTENT).rows()) and _sampling(
+        before
+    ) == _sampling(now):
         return None
     return (
         f"Study {study.name} has other sentences than the warehouse. {_STORED} "
@@ -114,8 +143,8 @@ def _other_sentences(study: Study, record: StudyRecord, stored: pl.DataFrame) ->
     )
 
 
-def _other_questions(study: Study, records: Sequence[ModelRecord]) -> str | None:
-    stored = [part for record in records for part in record.parts_of(ANSWERS)]
+def _other_questions(study: Study, catalog: Catalog) -> str | None:
+    stored = catalog.parts(ANSWERS, whole_layers=False)
     if not (stored and study._settings.questions):
         return None
     results = "The results are those of the stored ones."
@@ -125,20 +154,14 @@ def _other_questions(study: Study, records: Sequence[ModelRecord]) -> str | None
     except InputError as error:
         return f"The questions of study {study.name} are unusable ({first_line(error)}). {results}"
     changed = {part.question for part in stored if now.get(part.unit, part.inputs) != part.inputs}
+    said = (part for own in catalog.outdated.values() for part in own if part.dataset == ANSWERS)
+    changed -= {part.question for part in said}
     if not changed:
         return None
     return (
         f"Study {study.name} has changed these questions: {series(sorted(changed))}. {results} "
         "To use the study's, run `numgeom ask` or `numgeom intervene` on it with --replace."
     )
-
-
-def _written_sentences(study: Study) -> set[tuple[Any, ...]]:
-    settings = study._settings.model_copy(update={"corpus": None})
-    if not (settings.tasks or settings.stimuli):
-        return set()
-    with collecting_notices():  # `extract` has given them
-        return set(assemble(settings)[0].select(CONTENT).rows())
 
 
 def _sampling(settings: dict[str, Any]) -> list[Any] | None:

@@ -22,11 +22,10 @@ from ..stimuli.questions import Prompt, make_prompt
 from ..stimuli.schema import Stimulus
 from ..store.catalog import damage
 from ..store.datasets import ANSWERS, Unit
+from ..store.edit_versions import edits_of, renewal
 from ..store.parts import read_part
-from .edit_versions import renewal
 from .plan import Plan
 from .question_preparation import PreparedQuestions
-from .question_units import edits_of
 from .request import Request
 
 _PAIR = pl.Schema({"item": pl.Int64, "number": pl.Float64, "donor": pl.Float64})

@@ -1,18 +1,21 @@
 """What a model still lacks, and which of its stored rows are no longer wanted."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from ..messages import InputError, counted, refuse_if_any, series
 from ..store.catalog import POINTER, PULL, Partition, damage, finished_units, units_text
+from ..store.corrections import correction_of
+from ..store.currency import SUPERSEDED
 from ..store.datasets import ANSWERS, DATASETS, EMBEDDINGS, Unit
+from ..store.edit_versions import Renewal, awaited, renewal
 from ..store.layout import check_place, partition_folder, record_path
-from ..store.records import ModelRecord, Part
+from ..store.records import RULES, ModelRecord, Part
 from ..store.stimulus_set import CONTENT, current_rows
 from ..store.writer import foreign_files, writing_model
-from .edit_versions import Renewal, awaited, renewal
 from .request import REPLACE_REMEDY, Request
 
 
@@ -104,6 +107,23 @@ def _survey(request: Request, stored: ModelRecord | None, datasets: Collection[s
     return plan
 
 
+def _discard_wrong(
+    request: Request, stored: ModelRecord, parts: Iterable[Part], plan: Plan
+) -> None:
+    """The files that are wrong though their fingerprint fits. None of their rows is kept."""
+    gone, wrong = set(plan.discard), defaultdict(list)
+    superseded = {path for scope in request.contents.study.scopes for path in scope.superseded}
+    for part in (part for part in parts if part not in gone):
+        why = correction_of(request.root, stored, part)
+        if why := why or (part.path in superseded and SUPERSEDED.why):
+            wrong[why].append(part)
+    for why, own in wrong.items():
+        text = units_text(part.unit for part in own)
+        plan.conflicts.append(f"{stored.name}: these are outdated, as {why}: {text}")
+        plan.discard += own
+        plan.removed_rows += sum(part.rows for part in own)
+
+
 def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Unit, str]) -> Plan:
     """Compare the stored answers and interventions with the fingerprints of the `wanted` ones.
 
@@ -113,18 +133,25 @@ def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Uni
     for dataset in datasets:
         check_place(request.root, DATASETS[dataset])
     plan = _survey(request, stored, datasets)
-    gone = set(plan.discard)
+    damaged = set(plan.discard)
     parts = [part for part in (stored.parts if stored else []) if part.dataset != EMBEDDINGS]
     renewals = {
         part: found
         for part in parts
         if part.unit in wanted and (found := renewal(part.unit, part.inputs, wanted[part.unit]))
     }
+    if stored:  # a wrong file that was made from other prompts must not lend its rows either
+        own = (p for p in parts if p in renewals or (p.unit in wanted and p.rules < RULES))
+        _discard_wrong(request, stored, own, plan)
+    gone = set(plan.discard)
+    wrong = {part.unit for part in gone - damaged}
     confirmed = {part.unit for part in renewals}
     changed = {part.unit for part in parts if part.unit in wanted} - confirmed
     edited = {unit.question for unit in changed if unit.dataset == ANSWERS}
 
     def is_outdated(unit: Unit) -> bool:
+        if unit.answers in wrong:
+            return True
         if unit in wanted:
             return unit in changed
         return unit.question in edited and unit.answers not in confirmed
@@ -135,6 +162,7 @@ def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Uni
         plan.outdated = outdated
         plan.discard += outdated
         plan.removed_rows += sum(part.rows for part in outdated)
+        gone.update(outdated)
     plan.renewed = {
         p.unit: (p, own) for p, own in renewals.items() if own.missing and p not in gone
     }
@@ -151,6 +179,8 @@ def plan_vectors(request: Request, stored: ModelRecord | None, layers: Sequence[
     """Compare the stored vectors with the request's stimuli at these layers."""
     plan, contents = _survey(request, stored, [EMBEDDINGS]), request.contents
     plan.of_vectors, parts = True, stored.parts_of(EMBEDDINGS) if stored else []
+    if stored:
+        _discard_wrong(request, stored, parts, plan)
     # Layers that hold rows are kept whole, so that a change of the stimuli leaves none behind.
     held = parts if stored and not request.differences(stored) else []
     plan.layers = sorted({*layers, *(part.layer for part in held)})

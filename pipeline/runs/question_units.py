@@ -8,16 +8,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...analyses.edits.declaration import Edit, Needs
-from ...analyses.edits.registry import EDITS
-from ...analyses.edits.swaps import along_directions
 from ..messages import InputError, refuse_if_any, series, suggest
 from ..stimuli.questions import Prompt
 from ..store.contents import Contents
 from ..store.datasets import ANSWERS, INTERVENTIONS, Unit
+from ..store.edit_versions import (
+    OWN,
+    RESERVED,
+    TASK,
+    Inputs,
+    edit_inputs,
+    edits_of,
+    inputs_text,
+    task_fingerprints,
+)
 from ..store.files import fingerprint
 from ..study.models import ModelSpec
-from .edit_versions import OWN, RESERVED, TASK, Inputs, inputs_text
 
 # Of the answers, and so of all edits. Raise it when the same prompts would get other scores.
 _VERSION = 1
@@ -26,11 +32,8 @@ Depth = tuple[int, Collection[int]]  # a model's blocks, and its layers that can
 Directions = dict[str, dict[int | None, np.ndarray]]  # name, then layer or None for every layer
 
 
-def edits_of(group: str) -> list[Edit]:
-    """All that a unit of this group can hold."""
-    if group not in (OWN, TASK):
-        return along_directions(group)
-    return [edit for edit in EDITS.values() if (Needs.TASK in edit.needs) == (group == TASK)]
+def direction_at(by_layer: Mapping[int | None, np.ndarray], layer: int) -> np.ndarray | None:
+    return by_layer.get(layer, by_layer.get(None))
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Editing:
         return replace(spec, layers=self.layers).layer_numbers(*depth)
 
     def direction(self, name: str, layer: int) -> np.ndarray | None:
-        return self.directions[name].get(layer, self.directions[name].get(None))
+        return direction_at(self.directions[name], layer)
 
     def check_directions(self, spec: ModelSpec, depth: Depth, width: int) -> None:
         layers, faults = self.layer_numbers(spec, depth), []
@@ -128,36 +131,19 @@ class Questionnaire:
         }
 
 
-def edit_inputs(prompts: str, more: Any) -> str:
-    """Of a unit of edits, from the fingerprint of its answers and what else its group rests on."""
-    return fingerprint([prompts, more])
+def usual_tasks(stimuli: pl.DataFrame) -> list[str]:
+    """The first task of each category but `corpus`, and all that have none."""
+    categories = dict(stimuli.select("task", "category").unique(maintain_order=True).rows())
+    firsts = {category: task for task, category in reversed(categories.items())}
+    return [t for t, c in categories.items() if c is None or (c != "corpus" and firsts[c] == t)]
 
 
 def choose_tasks(contents: Contents, named: Sequence[str] | None) -> dict[tuple[str, str], str]:
-    """Left unnamed: the first task of each category but `corpus`, and all that have none."""
-    stimuli = contents.stimuli
-    categories = dict(stimuli.select("task", "category").unique(maintain_order=True).rows())
-    if named is None:
-        firsts = {category: task for task, category in reversed(categories.items())}
-        named = [
-            t for t, c in categories.items() if c is None or (c != "corpus" and firsts[c] == t)
-        ]
-    faults = [
-        f"there is no task '{t}'. {suggest(t, categories)}" for t in named if t not in categories
-    ]
+    stimuli, known = contents.stimuli, contents.summary.tasks
+    named = usual_tasks(stimuli) if named is None else named
+    faults = [f"there is no task '{t}'. {suggest(t, known)}" for t in named if t not in known]
     refuse_if_any("interventions.tasks cannot be used:", faults)
     return task_fingerprints(stimuli, named)
-
-
-def task_fingerprints(stimuli: pl.DataFrame, tasks: Sequence[str]) -> dict[tuple[str, str], str]:
-    """By task and format."""
-    chosen = stimuli.filter(pl.col("task").is_in(tasks))
-    groups = chosen.group_by("task", "format", maintain_order=True)
-    return {
-        (task, format): fingerprint(sorted(rows["stimulus_id"]))
-        for (task, format), rows in groups
-        if rows["number"].n_unique() > 1  # one number spans nothing
-    }
 
 
 def read_directions(given: Mapping[str, Any]) -> Directions:
@@ -180,9 +166,16 @@ def read_directions(given: Mapping[str, Any]) -> Directions:
     return directions
 
 
+def _on_host(value: Any) -> Any:
+    """NumPy takes no tensor that is on a card, has a gradient or is in bfloat16."""
+    if isinstance(value, list | tuple):
+        return list(map(_on_host, value))
+    return value.detach().cpu().double().numpy() if hasattr(value, "detach") else value
+
+
 def _rows(name: str, value: Any) -> np.ndarray:
     try:
-        rows = np.atleast_2d(np.asarray(value, dtype=np.float64))
+        rows = np.atleast_2d(np.asarray(_on_host(value), dtype=np.float64))
     except (TypeError, ValueError, RuntimeError):
         rows = np.empty(0)
     if rows.ndim != 2 or not np.isfinite(rows).all() or not rows.any():

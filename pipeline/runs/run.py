@@ -11,7 +11,7 @@ from ..study.assembly import assemble_questions, has_sentences
 from ..study.study import Study, as_study
 from .analyze import Analysis, raise_failures, run_analysis
 from .ask import editing_of, uses_tasks
-from .extract import study_contents
+from .extract import fill, study_contents
 from .needs import Questions, Vectors
 from .question_units import Questionnaire
 from .sweep import Sweep, start_sweep
@@ -44,7 +44,7 @@ def run_sweep(sweep: Sweep, show: Callable[[Analysis], None] = lambda _: None) -
             raise
         errors.append(str(error))
     gc.collect()  # the last model's weights, whose memory the analysis needs
-    analysis = run_analysis(sweep.study, sweep.root, scheduler=sweep.scheduler, announce=False)
+    analysis = run_analysis(sweep.study, sweep.root, scheduler=sweep.scheduler, after_storing=True)
     show(analysis)
     try:
         raise_failures(analysis)
@@ -58,17 +58,19 @@ def run_sweep(sweep: Sweep, show: Callable[[Analysis], None] = lambda _: None) -
 def store_study(sweep: Sweep) -> None:
     study, settings = sweep.study, sweep.study._settings
     if not settings.questions:
-        sweep.fill(study_contents(study, sweep.root, sweep.replace), [Vectors()])
+        fill(sweep, study_contents(study, sweep.root, sweep.replace), [Vectors()])
         return
     prompts, sentences = (
         assemble_questions(settings),
         has_sentences(settings) or uses_tasks(settings),
     )
-    contents = study_contents(study, sweep.root, sweep.replace, sentences=sentences)
+    contents = study_contents(
+        study, sweep.root, sweep.replace, sentences=sentences, prompts=prompts, directions={}
+    )
     editing = editing_of(settings, contents, {}, prompts, sweep.root)
     questions = Questions(Questionnaire(prompts, editing))
     if sentences:
         vectors = Vectors(editing if editing and editing.tasks else None)
-        sweep.fill(contents, [vectors, questions], otherwise=[Vectors()])
+        fill(sweep, contents, [vectors, questions], otherwise=[Vectors()])
     else:
-        sweep.fill(contents, [questions])
+        fill(sweep, contents, [questions])

@@ -37,6 +37,7 @@ def dataset_card(
     tables: Iterable[str],
     on_hub: list[str],
     warnings: list[str],
+    digest: str,
 ) -> str:
     environment = Environment(
         undefined=StrictUndefined,
@@ -63,6 +64,7 @@ def dataset_card(
             if (parts := catalog.parts(name, whole_layers=False))
         ],
         on_hub=on_hub,
+        digest=digest,
         stimulus_types={n: str(t).lower() for n, t in stimuli.drop("variables").schema.items()},
         part_files=Markup(PART_FILES),
         stimuli=f"{stimuli.height:,}",

@@ -19,7 +19,7 @@ from ..store.analysis import (
 )
 from ..store.catalog import Catalog, StoredModel, damage, read_catalog, require_three_keys
 from ..store.datasets import EMBEDDINGS, NO_LAYER, Unit
-from ..store.files import checksum, read_json, write_json
+from ..store.files import checksum, fingerprint, read_json, write_json
 from ..store.layout import ALL_KEYS, METRICS, PARTITION_KEYS, STIMULI_FILE, unit_folder
 from ..store.parts import read_part, write_part
 from ..store.records import ModelRecord, Part, write_model, write_study
@@ -160,7 +160,9 @@ def _copy_part(
         if group.height:
             keys = dict(zip(row_keys, values, strict=True))
             path = f"{unit_folder(model, part.unit, **keys)}/{Path(part.path).name}"
-            yield write_part(folder / path, part.unit, group, path=path, omit=row_keys)
+            yield write_part(
+                folder / path, part.unit, group, rules=part.rules, path=path, omit=row_keys
+            )
 
 
 def _copy_analysis(root: Path, folder: Path) -> None:
@@ -170,11 +172,13 @@ def _copy_analysis(root: Path, folder: Path) -> None:
         return
     write_json(folder / MANIFEST, manifest)
     intact = all(is_intact(root, path, sha256) for path, sha256 in files.items())
-    if not intact or manifest.get("undrawn") or changed_inputs(read_catalog(folder)):
+    catalog = read_catalog(folder)
+    if not intact or manifest.get("undrawn") or changed_inputs(catalog):
         shutil.rmtree((folder / MANIFEST).parent)
         notice("The stored analysis is not that of the exported files, and is left out.")
         return
-    if corrected_tables(root):  # these cannot warn their reader, as the card and the views do
+    # The report and figures cannot warn their reader, as the card and the views do.
+    if corrected_tables(root) or catalog.outdated:
         files = {path: files[path] for path in files if path.startswith(f"{METRICS}/")}
         write_json(folder / MANIFEST, manifest | {"files": files})
         notice("The stored report and figures are outdated, and are left out.")
@@ -195,11 +199,13 @@ def _describe(folder: Path, stimuli: pl.DataFrame, hub_copy: bool) -> None:
             "Run `numgeom analyze` before you use them."
         )
         notice(f"Warning: {warnings[-1]}")
-        heading += f"-- {warnings[-1]}\n"
+    heading += "".join(f"-- {' '.join(warning.split())}\n" for warning in warnings)
     on_hub = write_hub_copy(catalog, stimuli) if hub_copy else []
-    card = dataset_card(catalog, stimuli, tables, on_hub, warnings)
     (folder / "views.sql").write_text(heading + script, "utf-8", newline="\n")
-    (folder / "README.md").write_text(card, "utf-8", newline="\n")
     files = sorted(path for path in folder.rglob("*") if path.is_file())
-    sums = [f"{checksum(path)}  {path.relative_to(folder).as_posix()}\n" for path in files]
-    (folder / "SHA256SUMS").write_text("".join(sums), "utf-8", newline="\n")
+    sums = {path.relative_to(folder).as_posix(): checksum(path) for path in files}
+    card = dataset_card(catalog, stimuli, tables, on_hub, warnings, fingerprint(sums))
+    (folder / "README.md").write_text(card, "utf-8", newline="\n")
+    sums["README.md"] = checksum(folder / "README.md")
+    lines = [f"{sha256}  {path}\n" for path, sha256 in sorted(sums.items())]
+    (folder / "SHA256SUMS").write_text("".join(lines), "utf-8", newline="\n")

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ..messages import InputError, first_line, notice, refuse_if_any
-from ..store.catalog import POINTER, PULL, damage, read_catalog
+from ..store.catalog import POINTER, PULL, damage, read_catalog, units_text
 from ..store.datasets import EMBEDDINGS
 from ..store.layout import PARTITION_KEYS
 from ..store.parts import read_with_keys
@@ -33,7 +33,13 @@ def read_export(root: Path, origin: Path) -> Incoming:
         notice(f"Warning: in {origin}, {warning}")
     models = []
     for model in catalog.models:
-        if finished := model.parts(None, whole_layers=False):
+        # Only the source's own record of its studies shows these to be outdated.
+        reasons = catalog.outdated.get(model.record.name, {})
+        left_out = {part for part, why in reasons.items() if why.of_study and part.question}
+        if left_out:
+            text = units_text(sorted(part.unit for part in left_out))
+            notice(f"{model.record.name}: these outdated rows are not imported: {text}.")
+        if finished := [p for p in model.parts(None, whole_layers=False) if p not in left_out]:
             parts = model.parts(whole_layers=False)
             record = replace(
                 model.record,
@@ -45,7 +51,8 @@ def read_export(root: Path, origin: Path) -> Incoming:
                 removing=[],
             )
             units = {p: partial(_read, root, p) for p in finished if p.dataset != EMBEDDINGS}
-            models.append(IncomingModel(record, partial(_read_layer, root, parts), units))
+            rules = {p.unit: p.rules for p in sorted(parts, key=lambda p: -p.rules)}  # the oldest
+            models.append(IncomingModel(record, partial(_read_layer, root, parts), units, rules))
     if not models:
         raise InputError(f"{origin} holds no finished vectors or answers.")
     study = replace(catalog.study, partition_by=list(PARTITION_KEYS))

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from ..store.datasets import Unit
 from ..store.records import ModelRecord, Part, StudyRecord
 
 # What a source gives for each row. The rest of a stored row comes from its stimulus.
@@ -18,6 +19,7 @@ class IncomingModel:
     read_layer: Callable[[int], pl.DataFrame]  # one layer at a time keeps memory level
     # Its answers and interventions, which are taken file by file.
     units: dict[Part, Callable[[], pl.DataFrame]] = field(default_factory=dict)
+    rules: dict[Unit, int] = field(default_factory=dict)  # of its vectors, if numgeom made them
 
 
 @dataclass(frozen=True)

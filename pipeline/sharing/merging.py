@@ -1,6 +1,7 @@
 """`import`: merging vectors into a warehouse, wholly or not at all."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -12,11 +13,11 @@ import polars as pl
 
 from ..messages import InputError, counted, notice, refuse_if_any, series
 from ..names import name_faults
-from ..runs.edit_versions import renewal
 from ..stimuli.schema import DESCRIPTORS, KEY, check_set, in_order
 from ..store.catalog import damage, units_text
 from ..store.contents import Contents, check_writable, store_contents, stored_models
-from ..store.datasets import DATASETS, EMBEDDINGS, Unit
+from ..store.datasets import ANSWERS, DATASETS, EMBEDDINGS, Unit
+from ..store.edit_versions import renewal
 from ..store.layout import (
     FORMAT_VERSION,
     STIMULI_FILE,
@@ -28,7 +29,7 @@ from ..store.layout import (
     record_path,
 )
 from ..store.parts import read_part
-from ..store.records import ModelRecord, Part, read_study
+from ..store.records import RULES, ModelRecord, Part, read_study
 from ..store.stimulus_set import changes, read_stimuli, read_summary, summarise
 from ..store.writer import Addition, commit, foreign_files, writing_model
 from .archives import unpack
@@ -59,6 +60,7 @@ def import_vectors(source: Path, warehouse: Path | None) -> Path:
             models = sorted(incoming.models, key=lambda model: model.record.name.lower())
             stored = [locks.enter_context(writing_model(root, m.record.name)) for m in models]
             contents = _merged_contents(root, source, incoming)
+            _check_questions(root, source, incoming)
             merges = [
                 _plan(root, source, model, record, contents.stimuli)
                 for model, record in zip(models, stored, strict=True)
@@ -104,6 +106,26 @@ def _check_alone(root: Path, source: Path, incoming: Incoming) -> None:
             read()
         faults = name_faults("question", (part.question for part in model.units))
         refuse_if_any(f"{source} cannot be imported:", faults)
+
+
+def _check_questions(root: Path, source: Path, incoming: Incoming) -> None:
+    """A name is one question in all models. `_plan` compares a model with its own stored rows."""
+    stored = [(r.name, part) for r in stored_models(root) for part in r.parts if part.question]
+    theirs = [(m.record.name, part) for m in incoming.models for part in m.units]
+    names = {part.question: None for _, part in stored + theirs}
+    refuse_if_any(f"{source} cannot be imported:", name_faults("question", names), _REMEDY)
+    held: dict[Unit, dict[str, str]] = defaultdict(dict)
+    for model, part in stored:
+        if part.dataset == ANSWERS:
+            held[part.unit][model] = part.inputs
+    faults = {
+        f"question {part.question}, format {part.format}: {model} was asked other prompts than "
+        f"{series(others, 4)}": None
+        for model, part in theirs
+        if (others := held.get(part.unit)) and model not in others
+        if part.inputs not in others.values()
+    }
+    refuse_if_any(f"{source} has other questions than {root}:", list(faults), _REMEDY)
 
 
 def _merged_contents(root: Path, source: Path, incoming: Incoming) -> Contents:
@@ -238,13 +260,13 @@ def _carry_out(root: Path, merge: _Merge, stimuli: pl.DataFrame) -> None:
                     fresh = of_task.join(ids, on="stimulus_id", how="anti")
                     skipped, of_task = skipped + of_task.height - fresh.height, fresh
                 if of_task.height:
-                    yield Addition(unit, of_task)
+                    yield Addition(unit, of_task, rules=merge.model.rules.get(unit, RULES))
         held = {part.unit for part in sound}
         for part, read in merge.model.units.items():
             if part.unit in held:
                 skipped += part.rows
             else:
-                yield Addition(part.unit, read(), part.inputs)
+                yield Addition(part.unit, read(), part.inputs, part.rules)
 
     def with_provenance(addition: Addition) -> Addition:
         record.devices = list(dict.fromkeys(record.devices + new.devices))

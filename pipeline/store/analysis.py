@@ -45,8 +45,10 @@ def inputs_of(catalog: Catalog, settings: Mapping[str, Any]) -> dict[str, str]:
 
 def _identity(identity: Identity) -> dict[str, Any]:
     """The fields that 0.1.0 lacked count only where they are set."""
-    later = ("adapter", "correction")
-    return {key: value for key, value in asdict(identity).items() if value or key not in later}
+    later, unset = ("adapter", "correction", "chat", "system", "site"), asdict(Identity(None))
+    return {
+        k: value for k, value in asdict(identity).items() if k not in later or value != unset[k]
+    }
 
 
 def read_manifest(root: Path) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """A snapshot of what a warehouse holds, and which of it is finished."""
 
 import json
+import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import Any
 from ...analyses.settings import paper_layer
 from ..messages import InputError, counted, series
 from ..stimuli.sampling import REAL, predates_rules
-from .datasets import DATASETS, EMBEDDINGS, NO_LAYER, Unit
+from .currency import DROPPED, DROPPED_TASK, LEFT_BEHIND, Currency, Reason
+from .datasets import ANSWERS, DATASETS, EMBEDDINGS, INTERVENTIONS, NO_LAYER, Unit
 from .files import checksum, is_lfs_pointer
 from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
 from .records import FOLDER_PREFIX, ModelRecord, Part, StudyRecord, read_models, read_study
@@ -21,6 +23,7 @@ Partition = tuple[int, str]  # of vectors: layer, task
 
 POINTER = "a Git LFS pointer"
 PULL = "run `git lfs pull` in the repository"
+_COMMANDS = {EMBEDDINGS: "extract", ANSWERS: "ask", INTERVENTIONS: "intervene"}
 
 
 def damage(root: Path, part: Part, *, thorough: bool) -> str | None:
@@ -68,6 +71,33 @@ def units_text(units: Iterable[Unit]) -> str:
                 + f" at layers {series(layers, 30)}" * bool(layers)
             )
     return "; ".join(texts)
+
+
+def _narrowing(units: Sequence[Unit]) -> str:
+    """What `units_text` leaves out, where the rest of a question may be right."""
+    asked = [unit for unit in units if unit.question]
+    if asked and all(unit.task for unit in asked):
+        return f", in the subspaces of {series(sorted({unit.task for unit in asked}), 6)}"
+    return f", in format {series(sorted({unit.format for unit in asked}), 6)}" * bool(asked)
+
+
+def _remedy(reason: Reason, units: Collection[Unit]) -> str:
+    datasets = {unit.dataset for unit in units}
+    if len(datasets - {EMBEDDINGS}) > 1:  # a command that needs the answers stores them too
+        datasets.discard(ANSWERS)
+    commands = " and ".join(f"`numgeom {_COMMANDS[d]}`" for d in DATASETS if d in datasets)
+    tasks = sorted({unit.task for unit in units})
+    if reason == DROPPED_TASK:
+        return f"To delete them, run `{_removal('task', tasks)}`."
+    if reason == DROPPED:
+        return f"To delete them, repeat {commands} (or `run`) on the study with --replace."
+    if reason == LEFT_BEHIND:
+        return f"Run {commands} on the study with --replace, or `{_removal('task', tasks)}`."
+    return f"To mend them, repeat {commands} for those models with --replace."
+
+
+def _removal(kind: str, names: Iterable[str]) -> str:
+    return shlex.join(["numgeom", "remove", *(w for name in names for w in (f"--{kind}", name))])
 
 
 @dataclass(frozen=True)
@@ -133,8 +163,27 @@ class Catalog:
                 "If that finds wrong rows, add --replace to mend them."
             )
 
+    @cached_property
+    def outdated(self) -> dict[str, dict[Part, Reason]]:
+        """The files that no longer follow from their inputs, by model."""
+        models = [(model.record, model.parts(None, whole_layers=False)) for model in self.models]
+        return Currency(self.root, self.study, self.stimuli, models).outdated()
+
+    def outdated_rows(self) -> Iterator[str]:
+        """A warning for each reason, with the command that mends those rows."""
+        for reason in dict.fromkeys(r for own in self.outdated.values() for r in own.values()):
+            models = [name for name, own in self.outdated.items() if reason in own.values()]
+            units = sorted(
+                {p.unit for name in models for p, r in self.outdated[name].items() if r == reason}
+            )
+            yield (
+                f"Some rows of {series(models, 6)} are outdated, as {reason.why}: "
+                f"{units_text(units)}{_narrowing(units)}. {_remedy(reason, units)}"
+            )
+
     def warnings(self) -> Iterator[str]:
         yield from self.misreadings()
+        yield from self.outdated_rows()
         for model in self.models:
             if self.awaits_pull(model):
                 yield f"{model.record.name} has Git LFS pointers in the place of files: {PULL}."
@@ -175,6 +224,9 @@ class Catalog:
                 "series": _series(record, runs),
                 "base": record.base,
                 "adapter": record.identity.adapter,
+                "chat": record.identity.chat,
+                "system": record.identity.system,
+                "chat_template": record.chat_template,
             }
             for record, parts in shown
             if parts

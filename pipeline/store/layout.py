@@ -21,6 +21,7 @@ PART_FILES = "part-?????.parquet"  # a pattern that no litter or conflicted copy
 STAGING = ".staging"
 LOCKS = ".locks"
 SET_ASIDE = "set-aside"
+CACHE = ".numgeom-cache"
 
 PARTITION_KEYS = DATASETS[EMBEDDINGS].partition_by
 ALL_KEYS = (*PARTITION_KEYS, "format", "number")

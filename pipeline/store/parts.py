@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from .datasets import DATASETS, EMBEDDINGS, Dataset, Unit
 from .files import checksum, flush
-from .records import Part
+from .records import RULES, Part
 from .stimulus_set import digest
 
 _TYPES = {
@@ -59,6 +59,7 @@ def write_part(
     unit: Unit,
     rows: pl.DataFrame,
     inputs: str = "",
+    rules: int = RULES,
     *,
     path: str,
     omit: Sequence[str] = (),
@@ -75,7 +76,7 @@ def write_part(
         pq.write_table(table.cast(schema), file, row_group_size=group, **encoding_of(unit.dataset))
     flush(target)
     size = target.stat().st_size
-    return Part(path, rows.height, size, checksum(target), *unit, stimuli, inputs)
+    return Part(path, rows.height, size, checksum(target), *unit, stimuli, inputs, rules)
 
 
 def read_part(root: Path, part: Part, columns: Sequence[str] | None = None) -> pl.DataFrame:

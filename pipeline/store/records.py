@@ -22,7 +22,9 @@ from .layout import (
     model_folders,
     record_path,
 )
+from .scopes import Scope
 
+RULES = 1  # by which this release computes rows; see `corrections`
 FOLDER_PREFIX = "sha256:"  # tells the fingerprint of a folder from a commit
 _CHECKED = "checked by numgeom"
 MISREADINGS = {
@@ -77,6 +79,7 @@ class Part:
     group: str = ""
     digest: int = 0  # of its stimuli, for vectors; see `stimulus_set.digest`
     inputs: str = ""  # its writer's fingerprint, for the others
+    rules: int = 0  # the `RULES` that computed its rows; 0 for release 0.2.0 or before
 
     @property
     def unit(self) -> Unit:
@@ -149,6 +152,7 @@ class StudyRecord:
     partition_by: list[str] = field(default_factory=lambda: list(PARTITION_KEYS))
     format_version: int = FORMAT_VERSION
     numgeom: str = field(default_factory=lambda: version("numgeom"))
+    scopes: list[Scope] = field(default_factory=list)  # in the order in which they last asked
 
 
 class Models(NamedTuple):

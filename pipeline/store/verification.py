@@ -40,7 +40,7 @@ def verify(root: Path) -> list[Fault]:
     if readable:
         catalog = read_catalog(root)
         faults += _unfinished(catalog, faults)
-        for warning in catalog.misreadings():
+        for warning in (*catalog.misreadings(), *catalog.outdated_rows()):
             notice(f"Warning: {warning}")
     return [
         Fault(fault.file, POINTER, PULL) if is_lfs_pointer(root / fault.file) else fault

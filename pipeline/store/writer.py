@@ -18,7 +18,7 @@ from .catalog import damage
 from .datasets import DATASETS, EMBEDDINGS, Unit
 from .files import flush, is_litter, locked, remove_file
 from .layout import SET_ASIDE, STAGING, model_folders, record_path, unit_folder
-from .records import ModelRecord, Part, read_model, read_models, write_model
+from .records import RULES, ModelRecord, Part, read_model, read_models, write_model
 
 _WRITERS = 3
 
@@ -27,6 +27,7 @@ class Addition(NamedTuple):
     unit: Unit
     rows: pl.DataFrame
     inputs: str = ""  # the fingerprint that the unit was planned with; vectors need none
+    rules: int = RULES  # rows that are copied keep their own
 
 
 @contextmanager

@@ -10,14 +10,11 @@ import pytest
 import torch
 from polars.testing import assert_frame_equal
 
-from numgeom.analyses.settings import Settings
+from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import InputError, Study, Warehouse, ask, extract, intervene
 from numgeom.pipeline.models import resources, streaming
 from numgeom.pipeline.runs import question_job, question_preparation, vector_job
-from numgeom.pipeline.runs.analysis.scene import scene_of
-from numgeom.pipeline.runs.analyze import _warnings
 from numgeom.pipeline.runs.drift import drift
-from numgeom.pipeline.runs.question_units import EDITS
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.verification import verify
 from tests.support import asking_study, die_once_at, snapshot
@@ -92,30 +89,6 @@ def test_a_changed_question_needs_replace(intervened, qwen):
     kept = warehouse.sql("SELECT DISTINCT model, question FROM interventions").rows()
     assert set(kept) == {("bert", "next"), ("bert", "parity"), ("qwen", "parity")}
     assert verify(intervened) == []
-
-
-def test_an_analysis_warns_of_edits_whose_task_has_changed_since(qwen, tmp_path, numgeom):
-    def study(template):
-        return Study(
-            models=[qwen],
-            numbers="1..3",
-            formats="digit",
-            layers=[2],
-            tasks={"mine": {"templates": template}, "same": {"templates": "We own [{{ n }}]"}},
-            questions={"next": question("After [{{ n }}] comes ___.")},
-            interventions={"layers": [2]},
-        )
-
-    def warnings():
-        return _warnings(scene_of(read_catalog(tmp_path), Settings()), None)
-
-    intervene(study("We saw [{{ n }}]"), warehouse=tmp_path)
-    assert warnings() == []
-    extract(study("They add [{{ n }}]"), warehouse=tmp_path, replace=True)
-    assert "earlier sentences: mine." in warnings()[0]
-    assert "earlier sentences: mine." in numgeom("status", "--warehouse", tmp_path).err
-    intervene(study("They add [{{ n }}]"), warehouse=tmp_path, replace=True)
-    assert warnings() == []
 
 
 @pytest.mark.slow

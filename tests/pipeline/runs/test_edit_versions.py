@@ -13,10 +13,10 @@ from numgeom.analyses.edits import registry
 from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import InputError, Study, Warehouse, intervene
 from numgeom.pipeline.runs import question_rows
-from numgeom.pipeline.runs.edit_versions import renewal
-from numgeom.pipeline.runs.question_units import Editing, Questionnaire, task_fingerprints
+from numgeom.pipeline.runs.question_units import Editing, Questionnaire
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.datasets import INTERVENTIONS, Unit
+from numgeom.pipeline.store.edit_versions import renewal, task_fingerprints
 from numgeom.pipeline.store.verification import verify
 from numgeom.pipeline.study.assembly import assemble_questions
 from tests.support import asking_study, snapshot
@@ -110,7 +110,7 @@ def test_a_new_edit_is_one_file_and_is_computed_alone(qwen, intervened, new_file
 def test_only_an_edit_whose_version_rose_is_redone(qwen, intervened, monkeypatch, passes, numgeom):
     before = stored(intervened)
     monkeypatch.setitem(EDITS, "input", replace(EDITS["whole"], name="input", version=2))
-    assert "stored them: input." in numgeom("status", "--warehouse", intervened).err
+    assert "defines input otherwise" in numgeom("status", "--warehouse", intervened).err
     with pytest.raises(InputError, match="(?s)defined otherwise: input.*--replace"):
         intervene(study(qwen), warehouse=intervened)
     intervene(study(qwen), warehouse=intervened, replace=True)
@@ -119,7 +119,7 @@ def test_only_an_edit_whose_version_rose_is_redone(qwen, intervened, monkeypatch
     renewed, whole = (after.filter(edit=edit)["margin"].to_list() for edit in ("input", "whole"))
     assert renewed == pytest.approx(whole, abs=1e-4) and sum(passes) == len(whole)
     # The other layer and the other model still hold the earlier version.
-    assert "stored them: input." in numgeom("status", "--warehouse", intervened).err
+    assert "defines input otherwise" in numgeom("status", "--warehouse", intervened).err
 
 
 def test_an_altered_file_is_not_copied_into_a_new_one(qwen, intervened, new_file):

@@ -175,7 +175,7 @@ def test_a_warehouses_own_stimuli_serve_for_another_model(qwen, other_qwen, tmp_
     extract(small_study(qwen, corpus={"pseudo": 2, "real": 0}, rank=3), warehouse=tmp_path)
     before = (tmp_path / "stimuli.parquet").read_bytes()
     extract(Study(stimuli=tmp_path / "stimuli.parquet", models=[other_qwen]), warehouse=tmp_path)
-    assert "changes the stored analysis settings: rank" in capsys.readouterr().err
+    assert "which stimuli does not give: rank" in capsys.readouterr().err
     assert (tmp_path / "stimuli.parquet").read_bytes() == before
     assert verify(tmp_path) == []
 
