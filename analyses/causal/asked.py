@@ -97,8 +97,15 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
     top, swapped = pl.col("top_choice"), pl.col("donor").is_not_null()
     is_own, is_donors = (pl.col(side).list.contains(top) for side in ("correct", "donors_correct"))
     unedited = prompts.drop("donor", "top_choice", "accuracy").rename({"expected": "before"})
-    unedited = unedited.drop("text", "variables", "choices", "choice_numbers")  # these are large
-    edits = stored.join(unedited, _PROMPT, maintain_order="left").with_columns(
+    unedited = unedited.drop("text", "variables", "^choice.*$")  # these are large
+    edits = stored.join(unedited, _PROMPT, maintain_order="left", suffix="_asked")
+    # Edits that have more choices than the answers bring their own unedited runs.
+    edits = edits.with_columns(
+        base_margin=pl.coalesce("base_margin", "base_margin_asked"),
+        separation=pl.coalesce(pl.col("donor_margin") - pl.col("base_margin"), "separation"),
+        before=pl.coalesce("base_expected", "before"),
+        donors_top=pl.coalesce("donor_top_choice", "donors_top"),
+    ).with_columns(
         moved=pl.col("margin") - pl.col("base_margin"),
         flipped=pl.when(swapped).then(is_donors & ~is_own).cast(pl.Float64),
         accuracy=is_own.cast(pl.Float64),

@@ -18,6 +18,7 @@ from .graded import follows_roughly
 from .guesses import (
     CHOICES,
     COPYING,
+    LIKING,
     OFFERED,
     ONE_SIDED,
     SHUFFLED,
@@ -28,6 +29,7 @@ from .guesses import (
     sides_of,
     with_shuffled_numbers,
 )
+from .liking import Liking, liking_of
 from .offers import Offers, offers_of
 
 MOSTLY = 0.5  # the accuracy from which the top choice stands for what the model knows
@@ -44,8 +46,10 @@ def behaviour_of(question: Question, resampling: Resampling) -> Row:
     pairs = prompts["donor"].count()
     row.put(n_prompts=len(prompts), n_pairs=pairs)
     for column, bounds in _MEANS.items():
-        if column != "separation" or pairs:
+        if column != "separation" or prompts[column].count() == pairs > 0:
             put_mean(row, column, question.mean(prompts, column), bounds)
+    if prompts["separation"].count() < pairs:
+        row.note("no separation, as prompts and their donors have different choices")
     if pairs < len(prompts):
         row.note(
             f"{len(prompts) - pairs} of {len(prompts)} prompts have no donor with another answer "
@@ -71,7 +75,8 @@ def _beats_guessing(
     row: Row, prompts: pl.DataFrame, offers: Offers, resampling: Resampling
 ) -> bool | None:
     """Whether the top choice is right more often than the best guess. None if that may be luck."""
-    shuffled, blind = with_shuffled_numbers(prompts, resampling), prompts["chance"].to_numpy()
+    shuffled = with_shuffled_numbers(prompts, offers, resampling)
+    blind = prompts["chance"].to_numpy()
     row.put_test(shuffled, "null_accuracy")
     offered = offers.mean_pick(offers.is_right, blind)
     guesses = [(CHOICES, blind), (OFFERED, offered), (SHUFFLED, np.array([shuffled.null_mean]))]
@@ -80,17 +85,39 @@ def _beats_guessing(
     row.put(chance=float(max(blind.mean(), offered.mean())))
     right, best = prompts["accuracy"].to_numpy(), _put_best(row, guesses)
     # Shuffling the numbers cannot test a lead over these: whoever follows the number passes.
-    copies = (hits for kind, hits in guesses if kind == COPYING or kind == best == OFFERED)
+    copies = [hits for kind, hits in guesses if kind == COPYING or kind == best == OFFERED]
+    copies += [blind] * offers.choices_differ  # as the choices themselves may follow it
     leading = _leads(row, prompts, (over_numbers(prompts, offers, right - hits) for hits in copies))
     if leading and (sides := [by_habit(prompts, offers, s) for s in sides_of(prompts, offers)]):
-        _put_best(row, [*guesses, *((ONE_SIDED, hits) for hits in sides)])
+        guesses += [(ONE_SIDED, hits) for hits in sides]
+        _put_best(row, guesses)
         leading = _leads(row, prompts, (over_cells(prompts, right - hits) for hits in sides))
     if leading and shuffled.p > 0.5:  # no better than most shuffles, whatever their mean
         return False
     if leading and shuffled.p > ALPHA:
         row.note(f"with so few numbers, this accuracy may be luck (p = {shuffled.p:.2g})")
         return None
+    if leading and offers.choices_differ:
+        liking = liking_of(prompts)
+        if not (leading := _is_more_than_liking(row, liking)):
+            _put_best(row, [*guesses, (LIKING, liking.hits)])
     return leading
+
+
+def _is_more_than_liking(row: Row, liking: Liking) -> bool | None:
+    """The choices' scores must follow the prompt at least half as well as the top choice does."""
+    if liking.share is None:
+        row.note("no choice is both right and wrong somewhere, so a fixed liking may explain it")
+        return None
+    accuracy, chance = row.values["accuracy"], row.values["chance"]
+    is_enough = 2 * liking.share - 1 >= (accuracy - chance) / (1 - chance) / 2
+    if is_enough and liking.p <= ALPHA:
+        return True
+    row.note(
+        f"a choice scores higher where it is right than where it is wrong in {liking.share:.0%} "
+        f"of cases (p = {liking.p:.2g}), so a fixed liking may explain it"
+    )
+    return None if is_enough or liking.p <= ALPHA else False
 
 
 def _put_best(row: Row, guesses: Iterable[tuple[str, np.ndarray]]) -> str:

@@ -22,6 +22,9 @@ from .guesses import (
 )
 from .offers import Offers
 
+# Frames of one prompt count as one frame together.
+_FRAME = pl.when(pl.len().over("item") > 1).then("item").alias("frame")
+
 
 def follows_roughly(
     row: Row, question: Question, offers: Offers, resampling: Resampling
@@ -70,6 +73,8 @@ def _numerical(prompts: pl.DataFrame) -> pl.DataFrame:
         raise Inapplicable("the choices are names, which may go round a cycle")
     if prompts["truth"].null_count():
         raise Inapplicable("several choices are right")
+    if (prompts.group_by(_FRAME).agg(pl.n_unique("choices"))["choices"] > 1).any():
+        raise Inapplicable("each prompt has its own choices, which keep any guess near the answer")
     return prompts
 
 
@@ -78,7 +83,7 @@ def _guesses(prompts: pl.DataFrame, offers: Offers) -> list[tuple[str, np.ndarra
     truth = prompts["truth"].to_numpy()
     choices = prompts["choice_numbers"].list
     least, most = choices.min().to_numpy(), choices.max().to_numpy()
-    frames = prompts.select(pl.when(pl.len().over("item") > 1).then("item").alias("frame"))
+    frames = prompts.select(_FRAME)
 
     def blend(copy: np.ndarray, share: float) -> np.ndarray:
         """An expected answer is a mean, so it can mix copying with any fixed answer."""

@@ -15,6 +15,7 @@ from .offers import Offers
 
 CHOICES, OFFERED, SHUFFLED = "choices", "offered", "shuffled"
 COPYING, CONSTANT, ONE_SIDED = "copying", "constant", "one_sided"
+LIKING = "liking"
 # Each follows "against 11% for".
 IN_WORDS = {
     CHOICES: "guessing among the choices",
@@ -23,6 +24,7 @@ IN_WORDS = {
     COPYING: "copying from the prompt",
     CONSTANT: "the best answer that ignores the number",
     ONE_SIDED: "a guess from the number alone, or from the other variables alone",
+    LIKING: "a fixed liking for some choices, whatever the prompt says",
 }
 
 _MOST_PAIRED = 5_000  # numbers, of which every pair is held
@@ -112,11 +114,14 @@ def setting_of_variables() -> pl.Expr:
     return pl.when(item >= TEMPLATE_STRIDE).then(item % TEMPLATE_STRIDE)
 
 
-def with_shuffled_numbers(prompts: pl.DataFrame, resampling: Resampling) -> Statistic:
+def with_shuffled_numbers(
+    prompts: pl.DataFrame, offers: Offers, resampling: Resampling
+) -> Statistic:
     """The accuracy if each number got another's answers.
 
     Frames cannot show luck with the numbers, as all of them hold the same ones. And a model that
-    ignores the number beats chance by always giving the commonest answer.
+    ignores the number beats chance by always giving the commonest answer. An answer that is not
+    among a prompt's choices counts as a guess among them.
     """
     numbers = prompts["number"].unique().sort().to_numpy()
     choices = {choice: place for place, choice in enumerate(prompts["top_choice"].unique().sort())}
@@ -128,6 +133,10 @@ def with_shuffled_numbers(prompts: pl.DataFrame, resampling: Resampling) -> Stat
         for place, (top, correct) in zip(places, rows["top_choice", "correct"].rows(), strict=True):
             given[place, choices[top]] += 1
             right[place, [choices[choice] for choice in correct if choice in choices]] += 1
+        if offers.choices_differ:
+            for place, (own, chance) in zip(places, rows["choices", "chance"].rows(), strict=True):
+                right[place] += chance
+                right[place, [choices[choice] for choice in own if choice in choices]] -= chance
         return given / given.sum(axis=1, keepdims=True).clip(min=1), right / len(prompts)
 
     given, right = tally(prompts)

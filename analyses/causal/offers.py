@@ -26,8 +26,9 @@ class Offers:
     numbers: np.ndarray  # NaN where there is none
     is_right: np.ndarray
     is_given: np.ndarray  # as the model's top choice
-    is_written: np.ndarray  # a choice in the text
+    is_written: np.ndarray  # one of the prompt's own choices, in its text
     wordings: np.ndarray
+    choices_differ: bool  # between prompts
 
     @property
     def copying_is_the_task(self) -> bool:
@@ -53,8 +54,13 @@ class Offers:
 
 
 def offers_of(prompts: pl.DataFrame) -> Offers:
-    firsts = prompts.unique("item")["item", "choices", "choice_numbers"]  # a frame shares them
-    frames = {item: _reader(tuple(texts), tuple(values)) for item, texts, values in firsts.rows()}
+    # A frame's prompts are read alike, so that a place is the same in all of them.
+    stated = prompts["item", "choices", "choice_numbers"].unique(["item", "choices"])
+    pooled = stated.explode("choices", "choice_numbers").unique(["item", "choices"])
+    frames = {
+        item: _reader(tuple(texts), tuple(values))
+        for item, texts, values in pooled.sort("choices").group_by("item").all().rows()
+    }
     written, named = [], []
     for item, text, number, variables in prompts["item", "text", "number", "variables"].rows():
         written.append(frames[item].find(text))
@@ -63,16 +69,20 @@ def offers_of(prompts: pl.DataFrame) -> Offers:
     texts, numbers = (
         np.hstack([_padded(written, part), _padded(named, part)]) for part in range(2)
     )
-    right = [
-        [text in correct for text in own]
-        for own, correct in zip(texts, prompts["correct"].to_list(), strict=True)
-    ]
+
+    def are_among(column: str) -> np.ndarray:
+        rows = zip(texts, prompts[column].to_list(), strict=True)
+        return np.array([[text in listed for text in own] for own, listed in rows])
+
+    is_written = np.arange(texts.shape[1]) < np.array(list(map(len, written)))[:, None]
+    choices_differ = stated["choices"].n_unique() > 1
     return Offers(
         numbers.astype(float),
-        np.array(right),
+        are_among("correct"),
         texts == prompts["top_choice"].to_numpy()[:, None],
-        np.arange(texts.shape[1]) < np.array(list(map(len, written)))[:, None],
+        is_written & are_among("choices") if choices_differ else is_written,
         wordings(prompts["item"].to_numpy()),
+        choices_differ,
     )
 
 

@@ -65,11 +65,11 @@ class Pairs:
         if self.graded:
             gone, whole = self._ways(rows)
             return float(np.mean(gone >= whole / 2))
-        donors = self.question.prompts.select("item", donor="number", its_top="top_choice")
         is_own, is_donors = (
-            pl.col(side).list.contains(pl.col("its_top")) for side in ("correct", "donors_correct")
+            pl.col(side).list.contains(pl.col("donors_top"))
+            for side in ("correct", "donors_correct")
         )
-        would = rows.join(donors, ["item", "donor"]).filter(is_donors & ~is_own)
+        would = rows.filter(is_donors & ~is_own)
         return float(rows["flipped"].sum()) / len(would) if len(would) else 1.0
 
     def _ways(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:

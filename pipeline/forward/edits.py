@@ -24,7 +24,7 @@ def choose_donors(
     ordered pair once. A pair that no edit could tell apart is left out, and so is one whose marks
     differ in length, unless `lined_up` is false.
     """
-    frames, causal, donors = by_frame(encoded), _is_causal(encoded), {}
+    frames, causal, donors = by_frame(encoded), is_causal(encoded), {}
     for f, (frame, groups) in enumerate(zip(frames, partners(frames, causal), strict=True)):
         for base, group in zip(frame, groups, strict=True):
             if not (others := len(group) - 1):
@@ -48,7 +48,7 @@ def choose_thirds(
     It has the base's answer only where no other is left, as in a question of yes or no.
     """
     frames, thirds = by_frame(encoded), {}
-    groups = chain.from_iterable(partners(frames, _is_causal(encoded)))
+    groups = chain.from_iterable(partners(frames, is_causal(encoded)))
     for base, group in zip(chain.from_iterable(frames), groups, strict=True):
         if (donor := donors.get(base)) is None:
             continue
@@ -69,11 +69,11 @@ def unlike_pairs(
     encoded: Mapping[Prompt, Encoded], donors: Mapping[Prompt, Prompt]
 ) -> list[tuple[Prompt, Prompt]]:
     """Those that the model can tell apart by more than the mark."""
-    causal = _is_causal(encoded)
+    causal = is_causal(encoded)
     return [p for p in donors.items() if surroundings(p[0], causal) != surroundings(p[1], causal)]
 
 
-def _is_causal(encoded: Mapping[Prompt, Encoded]) -> bool:
+def is_causal(encoded: Mapping[Prompt, Encoded]) -> bool:
     return all(tokens.fills is None for tokens in encoded.values())
 
 

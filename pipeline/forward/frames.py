@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from ..stimuli.choices import Choice
 from ..stimuli.questions import Prompt
 
 Frame = list[Prompt]  # by number
@@ -43,3 +44,26 @@ def partners(frames: list[Frame], causal: bool) -> list[list[Frame]]:
 def right_answers(prompt: Prompt) -> frozenset[str]:
     """By their texts, as each prompt may have its own choices."""
     return frozenset(prompt.choices[place].text for place in prompt.correct)
+
+
+def frame_choices(frame: Frame) -> tuple[Choice, ...]:
+    """All that its prompts have, each once."""
+    distinct = {id(prompt.choices): prompt.choices for prompt in frame}.values()
+    return tuple({choice.text: choice for own in distinct for choice in own}.values())
+
+
+def on_frame_choices(prompts: Iterable[Prompt]) -> dict[Prompt, Prompt]:
+    """Each prompt as edits ask it: with its frame's choices, and its own right answers.
+
+    "[3] or 7" must be able to answer 9. The choices of a pair alone would not do, since a model
+    that is merely damaged would then pick the donor's answer more often than any other number's.
+    """
+    asked = {}
+    for frame in by_frame(prompts):
+        choices = frame_choices(frame)
+        places = {choice.text: place for place, choice in enumerate(choices)}
+        for prompt in frame:
+            correct = tuple(sorted(places[text] for text in right_answers(prompt)))
+            is_same = prompt.choices == choices
+            asked[prompt] = prompt if is_same else prompt._replace(choices=choices, correct=correct)
+    return asked

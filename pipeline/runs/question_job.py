@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ..forward.edits import choose_donors
+from ..forward.pairing import Pairing
 from ..forward.scoring_shortcuts import choose_scorer
 from ..forward.spans import Centroids, orthonormal
 from ..messages import InputError
@@ -57,7 +60,7 @@ class QuestionJob(Job):
     def try_shortcuts(self, request: Request, plan: Plan, model: Any, plain: Loaded) -> Loaded:
         name, architecture, prepared = request.spec.name, self.architecture, self.prepared
         # Judged on all that is wanted, so that a resumed run takes the same shortcuts.
-        prompts = [tokens for group in prepared.encoded.values() for tokens in group.values()]
+        prompts = prepared.tokens(prepared.wanted)
         layers = edited_layers(prepared.wanted)
         depth = plain.budget.probe_depth(architecture, architecture.n_layers)
         scorer = choose_scorer(name, model, plain.runner, architecture, prompts, layers, depth)
@@ -80,27 +83,29 @@ class QuestionJob(Job):
                 report((done + part * share) / total)
 
             for answers, group in groupby(plan.units, key=lambda unit: unit.answers):
-                own = list(group)
-                examination = Examination(
+                own, encoded = list(group), prepared.encoded[answers]
+                examine = partial(
+                    Examination,
                     request.spec.name,
                     loaded.scorer,
-                    prepared.encoded[answers],
-                    layers=edited_layers(own),
                     pooling=request.spec.settings.pooling,
                     seed=asked.editing.seed if asked.editing else 0,
                     max_states=loaded.budget.chunk_rows // 2,  # a pass copies them
                     cycle=asked.editing.cycles.get(answers.format) if asked.editing else None,
                     neutral=prepared.neutral,
                 )
+                as_asked, layers = Pairing(encoded, choose_donors(encoded)), edited_layers(own)
+                editor = examine(prepared.paired[answers] if layers else as_asked, layers=layers)
+                asker = examine(as_asked, layers=[]) if editor.is_widened else editor
                 for whole, step in groupby(own, key=lambda unit: unit.whole):
                     step = list(step)
                     share = sum(work[unit] for unit in step)
                     if whole == answers:
-                        rows = {answers: examination.answers(report_step, plan.kept.get(answers))}
+                        rows = {answers: asker.answers(report_step, plan.kept.get(answers))}
                     else:
                         bases = {unit: _basis(request, asked, record, unit) for unit in step}
                         names = {unit: prepared.edits(unit) for unit in step}
-                        rows = examination.interventions(bases, report_step, names, plan.kept)
+                        rows = editor.interventions(bases, report_step, names, plan.kept)
                     yield self._change(plan, rows)
                     done += share
 

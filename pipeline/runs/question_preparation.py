@@ -1,14 +1,15 @@
 """All that can be known and refused about asking a model before its weights are loaded."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from ...analyses.edits.declaration import UNLIKE_DONORS
 from ...analyses.edits.swaps import CONTEXT_FREE
-from ..forward.edits import choose_donors, unlike_pairs
+from ..forward.edits import unlike_pairs
 from ..forward.neutral import NeutralFrame, neutral_frames
+from ..forward.pairing import CannotPairError, Pairing, pair_up
 from ..forward.prompts import Encoded, encode_prompts
 from ..messages import CannotAnswerError, counted, series
 from ..models.architecture import Architecture
@@ -35,6 +36,16 @@ class PreparedQuestions:
     encoded: dict[Unit, dict[Prompt, Encoded]]  # by their unit of answers
     wanted: dict[Unit, str]
     neutral: list[NeutralFrame]
+    paired: dict[Unit, Pairing] = field(default_factory=dict)  # as `encoded`, for the edits
+
+    def prompts(self, unit: Unit) -> Mapping[Prompt, Encoded]:
+        """As that unit's rows score them."""
+        return self.encoded[unit] if unit.dataset == ANSWERS else self.paired[unit.answers].encoded
+
+    def tokens(self, units: Iterable[Unit]) -> list[Encoded]:
+        """Of every prompt that those units score, once."""
+        groups = {id(prompts): prompts for prompts in map(self.prompts, units)}
+        return [tokens for prompts in groups.values() for tokens in prompts.values()]
 
     def edits(self, unit: Unit) -> list[str]:
         """The names of those that are wanted in a unit."""
@@ -62,7 +73,7 @@ def encode_questions(
     if asked.editing and not architecture.editable:
         asked = replace(asked, editing=None)
         notices.append(f"{spec.name}: its edits are left out, as {NOT_EDITABLE}.")
-    neutral = neutral_frames(splitter)
+    neutral, paired = neutral_frames(splitter), {}
     if asked.editing:
         if not neutral and CONTEXT_FREE.name in asked.editing.versions(OWN):
             notices.append(
@@ -70,21 +81,29 @@ def encode_questions(
                 "edit is left out, and `tasks_share_it` cannot be supported."
             )
         asked.editing.check_directions(spec, architecture.depth, architecture.width)
-        notices += _edit_notices(spec.name, encoded)
+        for unit, own in encoded.items():
+            try:
+                paired[unit] = pair_up(spec.name, splitter, own)
+            except CannotPairError as reason:
+                notices.append(
+                    f"{spec.name}: the edits of question {unit.question} ({unit.format}) are left "
+                    f"out, as {reason}."
+                )
+        notices += _edit_notices(spec.name, paired)
     wanted = asked.units(spec, architecture.depth, {unit.question for unit in encoded})
-    return PreparedQuestions(architecture, asked, encoded, wanted, neutral), notices
+    wanted = {u: wanted[u] for u in wanted if u.dataset == ANSWERS or u.answers in paired}
+    return PreparedQuestions(architecture, asked, encoded, wanted, neutral, paired), notices
 
 
-def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list[str]:
-    notices = []
+def _edit_notices(name: str, paired: dict[Unit, Pairing]) -> list[str]:
+    notices, encoded = [], {unit: own.encoded for unit, own in paired.items()}
     alone = {u.question: None for u, own in encoded.items() if len({p.item for p in own}) == 1}
     if alone:
         notices.append(
             f"{name}: a question's own subspace is fitted to its other frames, and there are "
             f"none in {series(alone)}. Add sentences to get the edits that use it."
         )
-    donors = {unit: choose_donors(own) for unit, own in encoded.items()}
-    unpaired = {unit: len(own) - len(donors[unit]) for unit, own in encoded.items()}
+    unpaired = {unit: len(own.encoded) - len(own.donors) for unit, own in paired.items()}
     if total := sum(unpaired.values()):
         questions = {unit.question: None for unit, count in unpaired.items() if count}
         notices.append(
@@ -92,7 +111,7 @@ def _edit_notices(name: str, encoded: dict[Unit, dict[Prompt, Encoded]]) -> list
             f"({series(questions)}): prompt and donor need one frame and text, different answers, "
             "and marks of equally many tokens."
         )
-    if unlike := [pair for u, own in encoded.items() for pair in unlike_pairs(own, donors[u])]:
+    if unlike := [p for own in paired.values() for p in unlike_pairs(own.encoded, own.donors)]:
         base, donor = (repr(prompt.marked[:100]) for prompt in unlike[0])
         notices.append(
             f"Caution for {name}: in {counted(len(unlike), 'pair')} "
@@ -108,7 +127,7 @@ def edited_layers(units: Iterable[Unit]) -> list[int]:
 
 def _row_count(prepared: PreparedQuestions, unit: Unit) -> int:
     """At most."""
-    prompts = prepared.encoded[unit.answers]
+    prompts = prepared.prompts(unit)
     if unit.dataset == ANSWERS:
         return sum(len(prompt.choices) for prompt in prompts)
     return len(prompts) * edit_count(unit, prepared.edits(unit))
@@ -124,7 +143,7 @@ def _missing_share(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float
 
 def unit_work(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float:
     """What a unit's missing rows cost, in tokens that pass through all blocks."""
-    architecture, prompts = prepared.architecture, prepared.encoded[unit.answers].values()
+    architecture, prompts = prepared.architecture, prepared.prompts(unit).values()
     blocks = 1 - max(0, unit.layer) / architecture.n_layers
     head = architecture.vocabulary * architecture.width / architecture.block_parameters
     passes = edit_count(unit, prepared.edits(unit)) * _missing_share(prepared, plan, unit)
@@ -134,11 +153,8 @@ def unit_work(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float:
 def cost_of(request: Request, prepared: PreparedQuestions, plan: Plan, dtype: str | None) -> Cost:
     architecture, units = prepared.architecture, plan.units
     groups = {unit.answers: prepared.encoded[unit.answers] for unit in units}
-    prompts = [tokens for group in groups.values() for tokens in group.values()]
-    layers = edited_layers(units)
-    held = max(
-        sum(t.held_states(_USUAL_EDITS) for t in group.values()) for group in groups.values()
-    )
+    layers, largest = edited_layers(units), {unit.answers: unit for unit in units}.values()
+    held = max(sum(t.held_states(_USUAL_EDITS) for t in prepared.tokens([u])) for u in largest)
     budget = plan_budget(
         request.spec,
         architecture,
@@ -146,12 +162,12 @@ def cost_of(request: Request, prepared: PreparedQuestions, plan: Plan, dtype: st
         rows=held * (len(layers) + 1) if layers else 0,
         layers=1,
         max_memory=request.max_memory,
-        scored_share=max(len(t.slots) / t.computed_tokens() for t in prompts),
+        scored_share=max(len(t.slots) / t.computed_tokens() for t in prepared.tokens(units)),
     )
     tokens = round(sum(unit_work(prepared, plan, unit) for unit in units))
     seconds = expected_seconds(architecture, budget, tokens, architecture.n_layers)
     stored = sum(_ROW_BYTES * _row_count(prepared, unit) + _FILE_BYTES for unit in units)
     asked = sum(len(groups[u.answers]) * _missing_share(prepared, plan, u) for u in units)
-    work = counted(len(prompts) if layers else round(asked), "prompt")
+    work = counted(sum(map(len, groups.values())) if layers else round(asked), "prompt")
     work += f", edited at {counted(len(layers), 'layer')}" if layers else ""
     return Cost(budget, work, seconds, stored, "answers")

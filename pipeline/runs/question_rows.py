@@ -10,10 +10,10 @@ import polars as pl
 import torch
 
 from ...analyses.edits.declaration import Edit, Needs
-from ..forward.edits import choose_donors, choose_thirds
+from ..forward.edits import choose_thirds
 from ..forward.materials import Design, Materials
 from ..forward.neutral import NeutralFrame, neutral_spans
-from ..forward.prompts import Encoded
+from ..forward.pairing import Pairing
 from ..forward.scoring import EditedMarks, Scorer, score
 from ..forward.states import States
 from ..messages import InputError
@@ -23,6 +23,7 @@ from ..store.datasets import ANSWERS, Unit
 from .question_units import edits_of
 
 Report = Callable[[float], None]  # hears which share of the work is done
+_Scores = dict[tuple[int, float], np.ndarray]  # of each choice, by item and number
 
 _ANSWER_COLUMNS = pl.Schema(
     {
@@ -41,8 +42,10 @@ _ANSWER_COLUMNS = pl.Schema(
 _EDIT_COLUMNS = pl.Schema(
     {
         **dict.fromkeys(["format", "edit", "task", "top_choice"], pl.String),
+        "donor_top_choice": pl.String,
         **dict.fromkeys(["layer", "item"], pl.Int64),
         **dict.fromkeys(["number", "donor", "margin", "dose", "expected"], pl.Float64),
+        **dict.fromkeys(["base_margin", "donor_margin", "base_expected"], pl.Float64),
     }
 )
 
@@ -80,6 +83,16 @@ def _descriptors(prompts: Sequence[Prompt]) -> pl.DataFrame:
     return pl.DataFrame(columns)[np.repeat(range(len(prompts)), [len(p.choices) for p in prompts])]
 
 
+def _margin(scores: np.ndarray, base: Prompt, donor: Prompt) -> float:
+    return scores[[*donor.correct]].mean() - scores[[*base.correct]].mean()
+
+
+def _expected(scores: np.ndarray, prompt: Prompt) -> float | None:
+    numbers = [choice.number for choice in prompt.choices]
+    weights = np.exp(scores - scores.max())
+    return None if None in numbers else weights @ numbers / weights.sum()
+
+
 class Examination:
     """One model on one question in one format."""
 
@@ -87,7 +100,7 @@ class Examination:
         self,
         name: str,
         scorer: Scorer,
-        encoded: Mapping[Prompt, Encoded],
+        pairing: Pairing,
         *,
         layers: Sequence[int],
         pooling: str,
@@ -97,10 +110,10 @@ class Examination:
         neutral: Sequence[NeutralFrame] = (),
     ) -> None:
         """`layers` are all that will be edited. At most `max_states` vectors are held at once."""
-        self.name, self.scorer, self.encoded = name, scorer, encoded
+        self.name, self.scorer, self.cycle, self.neutral = name, scorer, cycle, neutral
+        self.encoded, self.donors, self.is_widened = pairing
         self.layers, self.pooling, self.seed, self.max_states = layers, pooling, seed, max_states
-        self.cycle, self.neutral, self.donors = cycle, neutral, choose_donors(encoded)
-        held = sum(tokens.held_states(0) for tokens in encoded.values())
+        held = sum(tokens.held_states(0) for tokens in self.encoded.values())
         self._all_fit = held * len({0, *layers}) <= max_states
         self._everything: States | None = None
 
@@ -113,11 +126,7 @@ class Examination:
         frames = []
         for chunk, report_chunk in self._chunks(1, report):
             if new := [prompt for prompt in chunk if (prompt.item, prompt.number) not in scores]:
-                tokens = [self.encoded[prompt] for prompt in new]
-                found = score(self.scorer, tokens, self._shortest_way(new), report_chunk)
-                for prompt, own in zip(new, found, strict=True):
-                    self._check_finite(prompt, own)
-                    scores[prompt.item, prompt.number] = own
+                scores |= self._scores(new, report_chunk)
             rows = [
                 (p.format, p.number, p.item, text, marked, own[i], i in p.correct, number, *facts)
                 for p in chunk
@@ -128,6 +137,20 @@ class Examination:
                 pl.DataFrame(rows, _ANSWER_COLUMNS, orient="row").hstack(_descriptors(chunk))
             )
         return pl.concat(frames)
+
+    def _scores(self, prompts: Sequence[Prompt], report: Report) -> _Scores:
+        tokens = [self.encoded[prompt] for prompt in prompts]
+        found = score(self.scorer, tokens, self._shortest_way(prompts), report)
+        for prompt, own in zip(prompts, found, strict=True):
+            self._check_finite(prompt, own)
+        return {(p.item, p.number): own for p, own in zip(prompts, found, strict=True)}
+
+    @cached_property
+    def _unedited(self) -> _Scores:
+        scores: _Scores = {}
+        for chunk, report in self._chunks(1, lambda _: None):
+            scores |= self._scores(chunk, report)
+        return scores
 
     def _facts(self, prompt: Prompt) -> tuple[str, float | None, int]:
         donor = self.donors.get(prompt)
@@ -233,9 +256,7 @@ class Examination:
         prompt, unit, edit, dose, _ = edited
         self._check_finite(prompt, scores)
         donor = self.donors[prompt] if Needs.DONOR in edit.needs else None
-        numbers = [choice.number for choice in prompt.choices]
-        weights = np.exp(scores - scores.max())
-        return {
+        row = {
             "format": prompt.format,
             "layer": unit.layer,
             "edit": edit.name,
@@ -243,11 +264,20 @@ class Examination:
             "item": prompt.item,
             "number": prompt.number,
             "donor": donor and donor.number,
-            "margin": donor and scores[[*donor.correct]].mean() - scores[[*prompt.correct]].mean(),
+            "margin": donor and _margin(scores, prompt, donor),
             "top_choice": prompt.choices[scores.argmax()].text,
             "dose": dose,
-            "expected": None if None in numbers else weights @ numbers / weights.sum(),
+            "expected": _expected(scores, prompt),
         }
+        if self.is_widened:
+            before = self._unedited[prompt.item, prompt.number]
+            row["base_expected"] = _expected(before, prompt)
+            if donor:
+                aim = self._unedited[donor.item, donor.number]
+                row["base_margin"] = _margin(before, prompt, donor)
+                row["donor_margin"] = _margin(aim, prompt, donor)
+                row["donor_top_choice"] = donor.choices[aim.argmax()].text
+        return row
 
     def _check_finite(self, prompt: Prompt, values: np.ndarray) -> None:
         if not np.isfinite(values).all():

@@ -111,8 +111,14 @@ _DECLARED = (
             "top_choice": "VARCHAR",
             "dose": "DOUBLE",
             "expected": "DOUBLE",
+            # The unedited runs, where they have more choices than `answers` holds. Otherwise NULL.
+            "base_margin": "DOUBLE",
+            "donor_margin": "DOUBLE",
+            "base_expected": "DOUBLE",
+            "donor_top_choice": "VARCHAR",
         },
         sort_by=("edit", "item", "number"),
+        added=("base_margin", "donor_margin", "base_expected", "donor_top_choice"),
     ),
 )
 DATASETS = {dataset.name: dataset for dataset in _DECLARED}

@@ -1,5 +1,6 @@
 -- A row is one prompt of the model $model, unedited. With a donor it has the margin of its own run
 -- and that of the donor's: the mean score of the donor's correct choices, less that of its own.
+-- Both are NULL if the two have different choices; `interventions` then has them.
 -- Sums are taken in a fixed order, so that their rounding never varies.
 WITH scores AS (
     SELECT *, exp(log_probability) AS mass,
@@ -23,7 +24,8 @@ prompts AS (
                max(choice_number) FILTER (is_correct) END AS truth,
            any_value(text) AS text, map_values(any_value(variables)) AS variables,
            any_value(number_name) AS number_name, list(choice ORDER BY choice) AS choices,
-           list(choice_number ORDER BY choice) AS choice_numbers
+           list(choice_number ORDER BY choice) AS choice_numbers,
+           list(log_probability ORDER BY choice) AS choice_scores
     FROM scores GROUP BY ALL
 ),
 -- Without what is marked. A backslash escapes a bracket.
@@ -36,6 +38,7 @@ unmarked AS (
 pairs AS (
     SELECT question, format, item, base.number, base.donor, base.correct,
            giver.correct AS donors_correct, giver.own_score AS donors_score,
+           giver.top_choice AS donors_top, base.choices = giver.choices AS same_choices,
            base.around <> giver.around AS differs,
            base.up_to_blank <> giver.up_to_blank AS differs_before_blank
     FROM unmarked AS base JOIN unmarked AS giver USING (question, format, item)
@@ -48,12 +51,12 @@ crossed AS (
                scores.number = pairs.number AND list_contains(donors_correct, choice)) AS by_base,
            avg(log_probability ORDER BY choice) FILTER (
                scores.number = pairs.donor AND list_contains(correct, choice)) AS by_donor
-    FROM (SELECT *, unnest([number, donor]) AS side FROM pairs) AS pairs
+    FROM (SELECT *, unnest([number, donor]) AS side FROM pairs WHERE same_choices) AS pairs
     JOIN scores USING (question, format, item)
     WHERE scores.number = side
     GROUP BY ALL
 )
-SELECT prompts.* EXCLUDE (own_score), donors_correct, differs, differs_before_blank,
+SELECT prompts.* EXCLUDE (own_score), donors_correct, donors_top, differs, differs_before_blank,
        by_base - own_score AS base_margin,
        (donors_score - by_donor) - (by_base - own_score) AS separation
 FROM prompts

@@ -40,13 +40,14 @@ class Examined:
         self.layers = [Responder(rng, world, design) for _ in range(design.layers)]
         answers = [[design.answer(n, f) for n in design.numbers] for f in range(design.frames)]
         self.choices = sorted({answer for frame in answers for answer in frame})
+        self.choices = list(design.numbers) if design.operand else self.choices
         self.texts = [str(choice) for choice in self.choices]
         self.is_numerical = not isinstance(self.choices[0], str)
         self.gives = np.array(answers)[:, None, :] == np.array(self.choices)[:, None]
         self.places, self.errors = {}, design.error * rng.normal(size=np.shape(answers))
         stated = tuple(Choice(text, None) for text in self.texts)
         for frame, (place, number) in product(range(design.frames), enumerate(self.numbers)):
-            if rng.random() >= design.missing:
+            if rng.random() >= design.missing and number != self._operand(frame):
                 template, setting = divmod(frame, design.settings)
                 item = frame if design.settings == 1 else (template + 1) * TEMPLATE_STRIDE + setting
                 correct = (self.choices.index(answers[frame][place]),)
@@ -56,6 +57,9 @@ class Examined:
         donors = choose_donors(encoded)
         thirds = choose_thirds(encoded, donors, seed)
         self.pairing = Design([*self.places], donors, thirds, design.cycle, "mean", seed)
+
+    def _operand(self, frame):
+        return self.design.operand and self.design.operand(frame)
 
     def state(self, prompt, layer):
         (frame, place), responder = self.places[prompt], self.layers[layer]
@@ -73,11 +77,13 @@ class Examined:
     def answers(self):
         rows = []
         for p in self.places:
-            donor = self.pairing.donors.get(p)
-            facts = p.item, p.number, f"[{p.number:g}] ___", donor and donor.number
+            donor, operand = self.pairing.donors.get(p), self._operand(self.places[p][0])
+            text = f"[{p.number:g}] {operand or ''} ___"
+            facts = p.item, p.number, text, donor and donor.number
             rows += [
                 (*facts, self.texts[i], score, i in p.correct)
                 for i, score in enumerate(self.scores(p, 0, self.state(p, 0)).tolist())
+                if not operand or self.choices[i] in (p.number, operand)
             ]
         names = "item", "number", "text", "donor", "choice", "log_probability", "is_correct"
         return pl.DataFrame(rows, names, orient="row", infer_schema_length=None).with_columns(
@@ -88,7 +94,19 @@ class Examined:
         rows = [row for layer in range(len(self.layers)) for row in self._edits(layer)]
         schema = {"layer": pl.Int32, "edit": str, "task": str, "item": int, "top_choice": str}
         schema |= dict.fromkeys(["number", "donor", "margin", "expected"], float)
-        return pl.DataFrame(rows, schema, orient="row").with_columns(**_KEYS)
+        edits = pl.DataFrame(rows, schema, orient="row").with_columns(**_KEYS)
+        schema = dict.fromkeys(["number", "base_margin", "donor_margin", "base_expected"], float)
+        schema |= {"donor_top_choice": str, "item": int}
+        unedited = list(self._unedited()) if self.design.operand else []
+        return edits.join(pl.DataFrame(unedited, schema, orient="row"), ["item", "number"], "left")
+
+    def _unedited(self):
+        """On all of the frame's choices."""
+        for base, donor in self.pairing.donors.items():
+            runs = [self.scores(p, 0, self.state(p, 0)) for p in (base, donor)]
+            margins = [run[donor.correct[0]] - run[base.correct[0]] for run in runs]
+            expected = np.exp(runs[0]) @ self.choices
+            yield base.number, *margins, expected, self.texts[runs[1].argmax()], base.item
 
     def _edits(self, layer):
         elsewhere = self.layers[layer].centroids_elsewhere()

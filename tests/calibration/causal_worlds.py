@@ -25,6 +25,7 @@ class Design:
     numbers: tuple
     frames: int = 8
     answer: Callable = lambda number, frame: number
+    operand: Callable | None = None  # of a frame. It and the number are then the only choices
     missing: float = 0  # the share of prompts that are left out
     distinct: int | None = None  # frames; the others repeat them
     settings: int = 1  # of a further variable, for each template
@@ -41,6 +42,10 @@ def up_to(count):
 
 def yes_if(holds):
     return "yes" if holds else "no"
+
+
+def second(frame):
+    return 2 + frame % 5
 
 
 CODES = CLAIMS[3:]
@@ -64,6 +69,9 @@ DESIGNS = {
         up_to(12), 24, lambda n, _: "abc"[(n - 1) // 4], missing=0.7, abstains=CLAIMS[2:]
     ),
     "last digit": Design(tuple(range(10, 40)), 3, lambda n, _: n % 10, abstains=CODES),
+    "the larger of n and b": Design(
+        up_to(9), 20, lambda n, frame: max(n, second(frame)), second, settings=5
+    ),
     "graded": Design(up_to(16), 6, error=2),
 }
 

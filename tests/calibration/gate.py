@@ -33,13 +33,15 @@ def _unanswered(design):
 
 def behaviours(design, respond, seeds, name=""):
     """The rows of `behaviour`. Each seed is a question of its own, so one query serves all."""
-    parts = []
+    parts, prompts = [], prompts_of(design)
+    owners = [row for row, p in enumerate(prompts.stated) for _ in p.choices]
+    own = owners, np.searchsorted(prompts.choices, _unanswered(design)["choice_number"])
     for seed in seeds:
         rng = np.random.default_rng([zlib.crc32(f"{design} {name}".encode()), seed])
-        shares = respond(rng, prompts_of(design))
+        shares = respond(rng, prompts)
         # Frames differ a little, as real ones do: those with equal scores would count once.
         scores = np.log(shares) + 0.02 * rng.normal(size=shares.shape)
-        rows = _unanswered(design).with_columns(log_probability=pl.Series(scores.ravel()))
+        rows = _unanswered(design).with_columns(log_probability=pl.Series(scores[own]))
         parts.append(rows.with_columns(question=pl.lit(str(seed))))
     con = duckdb.connect(config={"threads": 1})
     con.register("planted", pl.concat(parts))

@@ -18,7 +18,7 @@ class Design:
     answer: str
     text: str = "[{{ n }}]"
     b: str | None = None
-    choices: str | None = None
+    choices: str | list | None = None
     where: str | None = None
     frames: int = 5
 
@@ -34,6 +34,7 @@ class Design:
 LARGER = "n if n > b else b"
 PAIR = "[{{ n }}] or {{ b }}"
 WORDS = "[{{ spell(n, 'word') }}] or {{ spell(b, 'word') }}"
+OPERANDS = ["{{ n }}", "{{ b }}"]
 DESIGNS = {
     "larger": Design("1..9", LARGER, PAIR, "1..9", "1..9", "n != b"),
     "larger, with ties": Design("1..6", LARGER, PAIR, "1..6", "1..6", frames=3),
@@ -43,6 +44,21 @@ DESIGNS = {
         "-2..2 step 0.5", LARGER, PAIR, "-2..2 step 0.5", where="n != b"
     ),
     "larger than 7": Design("1..12", "n if n > 7 else 7", "[{{ n }}] or 7", choices="1..12"),
+    "larger, of its two": Design("1..9", LARGER, PAIR, "1..9", OPERANDS, "n != b"),
+    "larger, of its two, mostly the first": Design(
+        "3..12", LARGER, PAIR, "1..6", OPERANDS, "n != b"
+    ),
+    "larger, of it and 7": Design(
+        "1..9", "max(n, 7)", "[{{ n }}] or 7", choices=["{{ n }}", "7"], where="n != 7"
+    ),
+    "next, or one more": Design("1..9", "n + 1", choices=["{{ n + 1 }}", "{{ n + 2 }}"], frames=8),
+    "sum, among near ones": Design(
+        "1..9",
+        "n + b",
+        "[{{ n }}] plus {{ b }}",
+        "2..5",
+        [f"{{{{ n + b + {k} }}}}" for k in (-1, 0, 1)],
+    ),
     "at least 7": Design("1..9", "n if n > 7 else 7", choices="1..9", frames=8),
     "the first": Design("1..9", "n", PAIR, "1..9", "1..9"),
     "repeat": Design("1..9", "n", frames=8),
@@ -70,7 +86,7 @@ class Prompts:
     """A design's prompts, and arrays with a row for each."""
 
     stated: list
-    choices: np.ndarray
+    choices: np.ndarray  # of all prompts. A responder does not know which are a prompt's own
     n: np.ndarray
     b: np.ndarray
     truth: np.ndarray
@@ -91,10 +107,12 @@ class Prompts:
 @cache
 def prompts_of(name):
     stated = assemble_questions(DESIGNS[name].study()._settings)
-    choices = np.array([choice.number for choice in stated[0].choices])
-    columns = [(p.number, float(dict(p.variables).get("b", 7)), p.correct[0]) for p in stated]
-    n, b, right = np.array(columns).T
-    return Prompts(stated, choices, n, b, choices[right.astype(int)])
+    choices = np.unique([choice.number for p in stated for choice in p.choices])
+    columns = [
+        (p.number, float(dict(p.variables).get("b", 7)), p.choices[p.correct[0]].number)
+        for p in stated
+    ]
+    return Prompts(stated, choices, *np.array(columns).T)
 
 
 def _either(rng, p, first, second, share=0.5):
@@ -119,6 +137,12 @@ def _favourite(rng, p):
     liking = rng.permutation(len(p.choices))
     first, second = (liking[np.searchsorted(p.choices, side)] for side in (p.n, p.b))
     return p.near(np.where(first > second, p.n, p.b))
+
+
+def _unread(rng, p, liking):
+    """The same for every prompt, but for a little that each number adds."""
+    quirks = p.by_number(lambda count: rng.normal(size=(count, len(p.choices))))
+    return np.exp(liking + 0.1 * quirks) / np.exp(liking).sum()
 
 
 def _noisy(rng, p, values, share):
@@ -169,6 +193,7 @@ class Responder:
 _LARGER = [name for name in DESIGNS if name.startswith("larger")]
 _TWO_OPERANDS = [name for name in _LARGER if DESIGNS[name].b]
 _TOO_FEW = ["four numbers", "next, in two frames", "seldom negative"]  # the gate abstains
+_OWN = [name for name, design in DESIGNS.items() if isinstance(design.choices, list)]
 _WIDE = ["years", "ragged years", "thousandths"]
 RESPONDERS = {
     "Right nine times in ten": Responder(
@@ -237,9 +262,29 @@ RESPONDERS = {
         lambda rng, p: p.near(p.by_number(lambda count: rng.choice(p.truth, count))),
         ["next", "repeat", "years", "ragged years", "one outlier", "log-spaced", "four numbers"],
     ),
+    "Reads nothing, and likes small numbers": Responder(
+        CANNOT, lambda rng, p: _unread(rng, p, -p.choices), _OWN[3:] + _OWN[:3]
+    ),
+    "Reads nothing, and likes large numbers": Responder(
+        CANNOT, lambda rng, p: _unread(rng, p, p.choices), _OWN
+    ),
+    "Has random scores for each number": Responder(
+        CANNOT,
+        lambda rng, p: p.by_number(lambda count: rng.dirichlet(np.ones(len(p.choices)), count)),
+        _OWN,
+    ),
     "Noise": Responder(
         CANNOT,
         lambda rng, p: rng.dirichlet(np.ones(len(p.choices)), len(p.n)),
-        ["next", "next, in two frames", "larger", "sum", "years", "one outlier", "four numbers"],
+        [
+            "next",
+            "next, in two frames",
+            "larger",
+            "sum",
+            "years",
+            "one outlier",
+            "four numbers",
+            *_OWN,
+        ],
     ),
 }

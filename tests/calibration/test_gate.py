@@ -34,6 +34,23 @@ def test_a_guess_from_one_operand_is_the_one_to_beat():
     assert (row["guess"], row["can_do"]) == ("one_sided", True)
 
 
+@pytest.mark.parametrize("design", ["larger, of its two", "larger, of it and 7"])
+def test_with_its_operands_as_the_only_choices_a_comparer_alone_passes(design):
+    for name, count in [
+        ("Right nine times in ten", 2),
+        ("Always copies the first operand", 0),
+        ("Copies either operand at random", 0),
+    ]:
+        assert gate.passed(name, gate.verdicts(name, design, range(2))) == count
+
+
+def test_a_liking_that_is_always_right_is_the_guess_to_beat():
+    respond = RESPONDERS["Reads nothing, and likes small numbers"].respond
+    (row,) = gate.behaviours("next, or one more", respond, [0])
+    assert (row["accuracy"], row["chance"], row["baseline_accuracy"]) == (1, 0.5, 1)
+    assert (row["guess"], row["can_do"], row["graded"]) == ("liking", False, False)
+
+
 def test_the_check_of_a_cell_can_fail():
     assert gate.is_faulty("Noise", Counter({ROUGHLY: 15, CANNOT: 45}), 1e-4)
     assert gate.is_faulty("Near the answer, but seldom on it", Counter({EXACTLY: 60}), 1e-4)

@@ -4,7 +4,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from numgeom.analyses.causal.asked import load_asked
+from numgeom.analyses.causal.asked import load_unedited
 from numgeom.analyses.causal.behaviour import behaviour_of
 from numgeom.analyses.inference.resampling import Resampling
 from numgeom.analyses.settings import Settings
@@ -31,10 +31,7 @@ def behaviour(answer):
     con = duckdb.connect()
     con.register("planted", rows)
     con.sql("CREATE VIEW answers AS SELECT *, MAP {'b': b} AS variables FROM planted")
-    con.sql("""CREATE VIEW interventions AS SELECT *, choice AS top_choice, 0.0::DOUBLE AS margin,
-               0.0::DOUBLE AS expected FROM answers WHERE false""")
-    con.execute("CREATE TABLE stimuli (task TEXT, format TEXT, number DOUBLE)")
-    [asked] = load_asked(con, "m", []).questions
+    [asked] = load_unedited(con, "m")
     return behaviour_of(asked, Resampling(Settings(), True)).values
 
 
