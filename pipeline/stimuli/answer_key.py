@@ -30,7 +30,7 @@ from .variables import Case
 _UNWRITABLE = object()
 _DIGITS = Format("digit", "digit", "en")
 
-_Offer = tuple[tuple[Choice, ...], tuple[int, ...]]  # a prompt's choices, and the correct ones
+Offer = tuple[Sentence, tuple[Choice, ...], tuple[int, ...]]  # with the places of correct choices
 
 
 class Answered(NamedTuple):
@@ -170,10 +170,8 @@ class AnswerKey:
             )
         return [row.answer]
 
-    def offers(self, rows: Sequence[Answered], stated: Stated, format: Format) -> Iterator[_Offer]:
-        return (self._own if self.templates else self._shared)(rows, stated, format)
-
-    def _shared(self, rows: Sequence[Answered], stated: Stated, format: Format) -> Iterator[_Offer]:
+    def shared(self, rows: Sequence[Answered], stated: Stated, format: Format) -> Iterator[Offer]:
+        """Where all prompts have the same choices."""
         written = written_choices(stated, format)
         choices, places = tuple(written.values()), {value: i for i, value in enumerate(written)}
         allowance, used = Allowance(len(rows) * len(stated)), sorted(self._rule.names - {"choice"})
@@ -184,17 +182,20 @@ class AnswerKey:
             if (deciding := tuple(case.texts[name] for name in used)) not in known:
                 correct = self._correct(row, stated, format, allowance)
                 known[deciding] = tuple(places[value] for value in correct if value in places)
-            yield choices, known[deciding]
+            yield row.sentence, choices, known[deciding]
 
-    def _own(self, rows: Sequence[Answered], stated: Stated, format: Format) -> Iterator[_Offer]:
-        """Where choices are templates. A prompt that lacks one of them has no correct choice."""
-        entries, width = self._question.choices or (), len(stated) + len(self.templates)
+    def own(self, rows: Iterable[Answered], count: int, format: Format) -> Iterator[Offer]:
+        """Where choices are templates. A prompt that lacks one of them has no correct choice.
+
+        The rows, `count` at most, are taken as they come, so that a costly template shows at once.
+        """
+        entries, width = self._question.choices or (), len(self.stated or ()) + len(self.templates)
         fixed = {
             entry: written_choices(stated_choices([entry]), format).items()
             for entry in entries
             if not is_template(entry)
         }
-        allowance, case, offer = Allowance(len(rows) * width), None, ((), ())
+        allowance, case, offer = Allowance(count * width), None, ((), ())
         for row in rows:
             allowance.advance(width)
             if row.sentence.case is not case:
@@ -208,7 +209,7 @@ class AnswerKey:
                     offer = self._offer(row, offered, format, allowance)
                 except UnwritableError:
                     offer = (), ()
-            yield offer
+            yield row.sentence, offer[0], offer[1]
 
     def _offer(
         self,
@@ -216,7 +217,7 @@ class AnswerKey:
         offered: Sequence[tuple[Value, Choice]],
         format: Format,
         allowance: Allowance,
-    ) -> _Offer:
+    ) -> tuple[tuple[Choice, ...], tuple[int, ...]]:
         values, choices = zip(*offered, strict=True)
         texts, case = [choice.text for choice in choices], row.sentence.case
         remedy = 'leave such cases out with `where`, as in where = "n != b"'

@@ -80,14 +80,15 @@ def _check_cells(table: Table, origin: str) -> None:
         groups[row.get("question"), format].append(row)
     size = 0
     for (_, format), rows in groups.items():
-        cells = Counter(map(_listed, rows))
-        if given := next(filter(None, cells), None):
+        cells = Counter(row.get("choices", "") for row in rows)
+        if given := next((cell for cell in cells if not is_missing(cell)), None):
             for cell, count in cells.items():
-                size += count * sum(map(_count, pieces(cell or given)))
+                size += count * _count(given if is_missing(cell) else cell)
                 check_size(size, origin, "at least ")
             continue
         answers: set[str] = set()
         for cell in {row.get("answer", "") for row in rows}:
+            check_size(size + len(rows) * _count(cell), origin, "at least ")
             answers.update(map(unsaved, pieces(cell)))
             check_size(size + len(rows) * len(answers), origin, "at least ")
         width, values = len(answers), [v for a in answers if (v := parse_number(a)) is not None]
@@ -99,7 +100,16 @@ def _check_cells(table: Table, origin: str) -> None:
         check_size(size := size + len(rows) * width, origin, "at least ")
 
 
-def _count(piece: str) -> int:
+def _count(cell: str) -> int:
+    """By its separators where no range needs reading, as there may be millions."""
+    if ".." in cell:
+        return sum(map(_count_range, pieces(cell)))
+    if not cell.startswith(("[", "c(")):
+        return cell.count("|") + 1
+    return (cell.count("'") + cell.count('"')) // 2 or len(cell.replace(",", " ").split())
+
+
+def _count_range(piece: str) -> int:
     if ".." in piece:
         with suppress(ValueError):
             if (count := count_numbers(piece)) <= MAX_CHOICES:  # or else the row is at fault

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from ..limits import MAX_ANSWERS
 from ..messages import InputError, counted, notice, number_text, refuse_if_any, series
 from ..names import name_faults
-from .answer_key import Answered, AnswerKey, implied_choices
+from .answer_key import Answered, AnswerKey, Offer, implied_choices
 from .caps import Allowance
-from .choices import Choice, Stated, Value, check_choices
+from .choices import Choice, Value, check_choices
 from .marks import mark
 from .numerals import Format, Formats
 from .schema import Stimulus, check_count
@@ -109,9 +109,14 @@ def render_questions(
         others = sum(counts[other] * widths[other] for other in widths if other != name)
         try:
             for format in renderer.formats_of(name):
+                answered = key.answered(renderer.sentences(name, format), format, allowance)
+                if key.templates:
+                    offers = key.own(answered, counts[name], format)
+                    prompts += _prompts(name, offers, format, "a choice", unsound)
+                    continue
                 rows: list[Answered] = []
                 seen: set[Value] = set()
-                for row in key.answered(renderer.sentences(name, format), format, allowance):
+                for row in answered:
                     rows.append(row)
                     if key.stated is None:  # refuse as the choices come, not after all of them
                         seen |= row.implies
@@ -119,7 +124,8 @@ def render_questions(
                 choices = implied_choices(rows, format) if key.stated is None else key.stated
                 widths[name] = max(widths[name], len(choices))
                 check_size(others + counts[name] * len(choices), _ORIGIN)
-                prompts += _prompts(name, key, rows, choices, format, unsound)
+                offers = key.shared(rows, choices, format)
+                prompts += _prompts(name, offers, format, "the answer", unsound)
         except InputError:
             raise
         except ValueError as error:
@@ -131,17 +137,11 @@ def render_questions(
 
 
 def _prompts(
-    name: str,
-    key: AnswerKey,
-    rows: Sequence[Answered],
-    stated: Stated,
-    format: Format,
-    faults: dict[str, str],
+    name: str, offers: Iterable[Offer], format: Format, lacking: str, faults: dict[str, str]
 ) -> list[Prompt]:
-    """`faults` gets the first of each place."""
+    """`lacking` is what a prompt with no correct choice lacks. `faults` keeps a place's first."""
     prompts, unanswerable = [], []
-    for row, (choices, correct) in zip(rows, key.offers(rows, stated, format), strict=True):
-        stimulus, _, template, _, reply = row.sentence
+    for (stimulus, _, template, _, reply), choices, correct in offers:
         try:
             prompt = make_prompt(stimulus, choices, correct, reply)
             (prompts if prompt.correct else unanswerable).append(prompt)
@@ -153,7 +153,6 @@ def _prompts(
         except ValueError as error:
             faults[f"questions.{name}, in format {format.name}"] = str(error)
     if unanswerable:
-        lacking = "a choice" if key.templates else "the answer"
         notice(
             f"Left out {counted(len(unanswerable), 'prompt')} of question {name} because "
             f"format {format.name} cannot write {lacking} "

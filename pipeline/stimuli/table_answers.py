@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ..tabular.lists import list_in
 from ..tabular.table import is_failed, is_missing
@@ -22,6 +22,7 @@ _ZEROS = re.compile(r"([+−-]?\d+)\.0+")
 _PADDED = re.compile(r"[+−-]?\d+[.,]\d*0")
 _EXPONENT = re.compile(r"-?\d(\.\d{1,16})?[eE][+-][01]\d")  # R saves 100000 as 1e+05
 _SEVERAL = re.compile(r"""^[\[({'"].*[\])}'"]$|\d[,\s]+[+−-]?\d|;|\w, \w""", re.S)
+_NUMBER = re.compile(r"[+−]?\d+(?:[,'’\s]\d{3}(?!\d)|,\d+)*")
 _IF_MEANT = "If that is meant, list the `choices`"
 
 
@@ -113,6 +114,17 @@ class Answers:
         """Beside semicolons, 1,500 may be 1.5."""
         return self._semicolons and not self._has_commas and bool(_THOUSANDS.fullmatch(text))
 
+    def _signs(self, text: str) -> set[str]:
+        """Those of a number in digits, such as the gap of 1 500, that the prompts never use."""
+        digits = re.search(r"\d", text) and not re.search(r"[^\W\d]", text)
+        return set(text).difference("0123456789.-/", self._used) if digits else set()
+
+    @cached_property
+    def _used(self) -> set[str]:
+        texts = (entry.sentence.text or "" for entry in self._entries)
+        used = {sign for text in texts for number in _NUMBER.findall(text) for sign in number}
+        return used | {decimal_mark(self._format.language)}
+
     def _kind(self, text: str) -> Fraction | str:
         value = value_of(text, self._format)
         return plain_name(text) if value is None else value
@@ -134,6 +146,8 @@ class Answers:
             and self._format.style != "grouped"
         ):
             return f"a whole answer is scored with its decimal zeros. {_IF_MEANT}"
+        if is_number and self._signs(text):
+            return f"the answer is scored with signs that no number in the prompts has. {_IF_MEANT}"
         if numeric and not is_number:
             return f"the answer is a text among numbers, and so becomes a choice. {_IF_MEANT}"
         return None

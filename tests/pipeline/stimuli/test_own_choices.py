@@ -94,6 +94,7 @@ def test_a_computed_choice_goes_round_and_one_that_cannot_be_written_costs_its_p
         ({"choices": [f"{{{{ n + {k} }}}}" for k in range(101)]}, "past the limit of 100"),
         ({"templates": "[{{ n }}] or {{ b }}: ___", "reply": "Sure."}, "move ___ into `reply`"),
         ({"templates": "[{{ n }}] or {{ b }}: ___"}, "has 2 blanks"),
+        ({"choices": ["{{ n }}", "{{ b | center(10 ** 9) }}"]}, "questions.q costs too much"),
         ({"reply": "Sure."}, "has no blank"),
         ({"reply": "a] ___"}, "the reply 'a] ___' has an unmatched bracket"),
         ({"label": "{{ c }}"}, "in label, 'c' is unknown"),
