@@ -1,7 +1,7 @@
 """Temporary changes to a loaded model. Each is a context manager, and lasts for one pass."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Container, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -9,9 +9,15 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 from transformers.pytorch_utils import Conv1D
 
+from ..models.precision import float32_linear
 from ..models.streaming import StreamedHead
 
 Change = Callable[[torch.Tensor], torch.Tensor]
+# What a block returns after its states, such as (None,). None: a block returns bare states.
+Extras = tuple[None, ...] | None
+
+# They mix neighbouring tokens between a block's products, at times too faintly for 16 bits to show.
+_MIXERS = (nn.Conv1d,)
 
 
 def changing_input(module: nn.Module, change: Change) -> RemovableHandle:
@@ -38,7 +44,7 @@ def changing_output(trunk: nn.Module, change: Change) -> RemovableHandle:
 class _Skipped(nn.Module):
     """Keeps a block's place, since models choose masks and rotations by a block's index."""
 
-    def __init__(self, block: nn.Module, extras: tuple[None, ...] | None) -> None:
+    def __init__(self, block: nn.Module, extras: Extras) -> None:
         super().__init__()
         self.__dict__.update(_block=block, _extras=extras)
 
@@ -49,18 +55,22 @@ class _Skipped(nn.Module):
         return hidden_states if self._extras is None else (hidden_states, *self._extras)
 
 
-@contextmanager
 def skipping_blocks(
-    blocks: nn.ModuleList, count: int, extras: tuple[None, ...] | None
-) -> Iterator[None]:
-    """`extras` is what a block returns after its states; None if it returns them bare."""
-    skipped = list(blocks)[:count]
+    blocks: nn.ModuleList, count: int, extras: Extras
+) -> AbstractContextManager[None]:
+    return running_only(blocks, range(count, len(blocks)), extras)
+
+
+@contextmanager
+def running_only(blocks: nn.ModuleList, kept: Container[int], extras: Extras) -> Iterator[None]:
+    """The other blocks pass their states on as they are."""
+    skipped = {index: block for index, block in enumerate(blocks) if index not in kept}
     try:
-        for index, block in enumerate(skipped):
+        for index, block in skipped.items():
             blocks[index] = _Skipped(block, extras)
         yield
     finally:
-        for index, block in enumerate(skipped):
+        for index, block in skipped.items():
             blocks[index] = block
 
 
@@ -83,7 +93,7 @@ def find_parts(block: nn.Module, width: int) -> BlockParts:
     downs = [module for module, (out, into) in shapes.items() if out == width < into]
     inner = shapes[downs[-1]][1] if downs else 0
     ups = [m for m, (out, into) in shapes.items() if into == width and out in (inner, 2 * inner)]
-    if not ups:
+    if not ups or any(isinstance(module, _MIXERS) for module in block.modules()):
         return BlockParts([], [])
     attention = [Stretch([module], module) for module in products[: products.index(ups[0])]]
     return BlockParts(attention[:-1], [*attention[-1:], Stretch([*ups], downs[-1])])
@@ -109,22 +119,32 @@ def computing_only(
     """
 
     def spread(_: nn.Module, __: Any, output: torch.Tensor) -> torch.Tensor:
+        check_tokens(output, len(places))
         whole = nn.functional.embedding(sources, output.flatten(0, -2))
         return whole if output.dim() == 3 else whole.flatten(0, 1)
 
     with ExitStack() as hooks:
         for part in parts:
             for first in part.firsts:
-                hooks.enter_context(changing_input(first, picking(places)))
+                hooks.enter_context(changing_input(first, picking(places, sources.numel())))
             hooks.enter_context(part.last.register_forward_hook(spread))
         yield
 
 
-def picking(places: torch.Tensor) -> Change:
+def picking(places: torch.Tensor, tokens: int) -> Change:
     """From [sequences, length, width] to [1, places, width]. Flattened states stay flat."""
-    return lambda states: (
-        states.flatten(0, 1)[None, places] if states.dim() == 3 else states[places]
-    )
+
+    def pick(states: torch.Tensor) -> torch.Tensor:
+        check_tokens(states, tokens)
+        return states.flatten(0, 1)[None, places] if states.dim() == 3 else states[places]
+
+    return pick
+
+
+def check_tokens(states: torch.Tensor, tokens: int) -> None:
+    """Comes before any indexing: on CUDA, an index out of range ends all work on the device."""
+    if states.dim() not in (2, 3) or states.shape[:-1].numel() != tokens:
+        raise ValueError(f"{list(states.shape)} is not one row for each of {tokens} tokens")
 
 
 @contextmanager
@@ -132,8 +152,8 @@ def narrowing_head(head: Any, tokens: list[int]) -> Iterator[None]:
     """Give the logits of these tokens alone."""
     weight = head.rows(tokens) if isinstance(head, StreamedHead) else head.weight[tokens]
     bias = None if head.bias is None else head.bias[tokens]
-    forward = vars(head).get("forward")  # a faster kernel's
-    head.forward = lambda states: nn.functional.linear(states, weight.to(states), bias)
+    forward = vars(head).get("forward")  # a faster or a more exact one
+    head.forward = lambda states: float32_linear(states, weight.to(states.device), bias)
     try:
         yield
     finally:

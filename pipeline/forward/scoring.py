@@ -10,7 +10,9 @@ import torch
 
 from .batches import Batch, make_batches
 from .hooks import (
+    Extras,
     changing_output,
+    check_tokens,
     computing_only,
     find_parts,
     narrowing_head,
@@ -36,11 +38,11 @@ class Scorer:
     model: Any
     runner: Runner
     head_at_blank: bool = False
-    # What a block returns after its states, such as (None,). None: a block returns bare states.
-    block_extras: tuple[None, ...] | None = None
+    block_extras: Extras = None
     resumes: bool = False  # an edited pass skips the blocks before its layer
     ends_at_blank: bool = False  # what follows the last block's attention runs only there
-    shares_first_products: bool = False  # equal states enter a resumed pass's attention once
+    # The layers at which equal states enter a resumed pass's attention once.
+    shares_first_products: frozenset[int] = frozenset()
     narrows: bool = False  # where only differences count, the head scores the choices alone
 
 
@@ -148,13 +150,14 @@ def _read_batch(
         if scorer.ends_at_blank:
             hooks.enter_context(_ending_at(scorer, read, rows.shape))
         if scorer.head_at_blank:
-            hooks.enter_context(changing_output(runner.trunk, picking(read)))
+            hooks.enter_context(changing_output(runner.trunk, picking(read, rows.numel())))
         if narrow:
             tokens, columns = np.unique(columns, return_inverse=True)
             hooks.enter_context(
                 narrowing_head(scorer.model.get_output_embeddings(), tokens.tolist())
             )
         logits = run_pass(runner, plain, visits, scorer.model).flatten(0, 1)
+    check_tokens(logits, len(read) if scorer.head_at_blank else rows.numel())
     logits = logits if scorer.head_at_blank else logits[read]
     counts = [len(slot.tokens) for slot in slots]
     where = torch.from_numpy(np.repeat(place_of_slot, counts))
@@ -186,7 +189,7 @@ def _starting_at(scorer: Scorer, layer: int, rows: torch.Tensor) -> Iterator[Non
     blocks, device = scorer.runner.blocks, scorer.runner.device
     assert blocks is not None
     with skipping_blocks(blocks, layer, scorer.block_extras), ExitStack() as hooks:
-        if scorer.shares_first_products and layer < len(blocks):
+        if layer in scorer.shares_first_products and layer < len(blocks):
             _, *indices = np.unique(rows.numpy(), return_index=True, return_inverse=True)
             firsts, sources = (torch.from_numpy(index).to(device) for index in indices)
             parts = find_parts(blocks[layer], scorer.runner.width).before_attention

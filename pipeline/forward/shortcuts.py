@@ -1,16 +1,20 @@
 """Trying each shortcut on the loaded model, and keeping those that match the plain path."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
 from ..messages import InputError, first_line, notice
 from ..models.architecture import Architecture, text_config
-from ..models.layers import find_layers, observe
+from ..models.layers import block_kinds, find_layers, observe, takes
+from ..models.precision import in_float32
 from ..study.models import UNREADABLE
 from .batches import PACK_TOKENS, Batch, split_chunks
+from .hooks import Extras, skipping_blocks
 from .passes import Runner, read_vectors, run_pass
 from .sites import Site
 from .tokens import Target
@@ -43,7 +47,11 @@ def choose_shortcuts(
     if runner.looks_ahead or runner.blocks is None:
         return runner
     tree = replace(runner, layout="tree")
-    if _attends_to_whole_prefix(architecture, targets) and _tree_matches(tree, targets, layers):
+    # A model that is not told the positions would look them up by the mask, or by the pack.
+    possible = takes(runner.body, "position_ids") and _attends_to_whole_prefix(
+        architecture, targets
+    )
+    if possible and _tree_matches(tree, targets, layers):
         return tree
     notice(f"{name}: shared prefixes would change its vectors, so each sentence runs on its own.")
     return replace(runner, layout="prefix")
@@ -99,27 +107,52 @@ def _attends_to_whole_prefix(architecture: Architecture, targets: Sequence[Targe
     )
 
 
+def block_extras(runner: Runner, ids: Sequence[int]) -> Extras:
+    """What a skipped block must return after its states, as the first block shows."""
+    assert runner.blocks is not None
+    outputs: list[Any] = []
+    with runner.blocks[0].register_forward_hook(lambda *call: outputs.append(call[2])):
+        run_pass(runner, Batch(np.array([ids])), [(Site("state", 1), lambda _: None)])
+    return (None,) * (len(outputs[0]) - 1) if isinstance(outputs[0], tuple | list) else None
+
+
 def _tree_matches(tree: Runner, targets: Sequence[Target], layers: list[int]) -> bool:
+    """At every layer; and strictly after one block of each kind, run on its own in float32."""
+    assert tree.blocks is not None
     spread = list(targets[:: max(1, len(targets) // 50)])
     rows, _ = next(split_chunks(spread, "tree", max_tokens=PACK_TOKENS * 3 // 4, max_rows=50))
     sample = [max(targets, key=lambda target: target.read.stop), *spread[: rows.stop]]
     sample.sort(key=lambda target: target.ids)
-    # The last of a pack lie furthest from their places in a plain sentence.
-    checked = sorted({len(sample) // 2, max(0, len(sample) - 2), len(sample) - 1})
-    try:
-        ours = torch.from_numpy(read_vectors(tree, sample, layers))
-    except Exception:  # the model takes no such mask
-        return False
     first, later = _TREE_TOLERANCES[tree.dtype]
     tolerances = torch.tensor([first if layer <= 1 else later for layer in layers])
-    for row in checked:
+    try:
+        if not (_tree_errors(tree, sample, layers) <= tolerances).all():
+            return False
+    except Exception:  # the model takes no such mask
+        return False
+    kinds = {kind for kind in block_kinds([*tree.blocks]) if kind + 1 in layers}
+    extras = block_extras(tree, sample[0].ids) if any(kinds) else None
+    for block in sorted(kinds - {0} if tree.dtype == torch.float32 else kinds):
+        # A block that cannot run so, without those before it, has been tried with them above.
+        with (
+            suppress(Exception),
+            skipping_blocks(tree.blocks, block, extras),
+            in_float32(tree.dtype),
+        ):
+            errors = _tree_errors(replace(tree), sample, [block + 1])
+            if errors.max() > _TREE_TOLERANCES[torch.float32][0]:
+                return False
+    return True
+
+
+def _tree_errors(tree: Runner, sample: Sequence[Target], layers: list[int]) -> torch.Tensor:
+    """[sentences, layers], for the last of a pack, which lie furthest from their plain places."""
+    ours, errors = torch.from_numpy(read_vectors(tree, sample, layers)), []
+    for row in {len(sample) // 2, max(0, len(sample) - 2), len(sample) - 1}:
         target = sample[row]
         states = _plain_states(tree, [target.ids[: target.read.stop]], layers)
-        if not (
-            _errors(ours[:, row], states[:, 0, target.read.start :].mean(1)) <= tolerances
-        ).all():
-            return False
-    return True
+        errors.append(_errors(ours[:, row], states[:, 0, target.read.start :].mean(1)))
+    return torch.stack(errors)
 
 
 def _errors(ours: torch.Tensor, plain: torch.Tensor) -> torch.Tensor:

@@ -1,12 +1,14 @@
 """What a model's layers are: layer k enters block k, and the last is what the model gives out."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
+from transformers import PreTrainedConfig
 
 # Two sequences, and the length of the beginning that they share.
 _TOKENS, _SHARED = ((5, 6, 7, 8, 9, 10, 11), (5, 6, 7, 12, 4, 6, 8)), 3
@@ -24,9 +26,12 @@ class Layers(NamedTuple):
     shifted: bool = False  # `hidden_states` begins after the first block
 
 
+def takes(model: Any, argument: str) -> bool:
+    return argument in inspect.signature(model.forward).parameters
+
+
 def without_cache(model: Any) -> dict[str, bool]:
-    takes = "use_cache" in inspect.signature(model.forward).parameters
-    return {"use_cache": False} if takes else {}
+    return {"use_cache": False} if takes(model, "use_cache") else {}
 
 
 @torch.no_grad()
@@ -77,11 +82,43 @@ def _looks_ahead(layers: Sequence[torch.Tensor]) -> bool | None:
     return False if changes and all(change < 1e-6 for change in changes) else None
 
 
-def block_kind(block: nn.Module) -> tuple[Any, ...]:
-    return (type(block), *((name, weight.shape) for name, weight in block.named_parameters()))
+def block_kinds(blocks: Sequence[nn.Module]) -> list[int]:
+    """For each block, the index of the first one that is built and set as it is.
+
+    What holds for one block of a kind is taken to hold for the others, and for no other kind.
+    """
+    traits = [_traits(block, index, len(blocks)) for index, block in enumerate(blocks)]
+    numbers = defaultdict(list)
+    for own in traits:
+        for name, value in own.items():
+            if type(value) in (int, float):
+                numbers[name].append(value)
+    # A number that no two blocks share, such as an index, tells a block's place and not its kind.
+    places = {name for name, values in numbers.items() if 1 < len(values) == len(set(values))}
+    kinds = [{name: own[name] for name in own.keys() - places} for own in traits]
+    return [kinds.index(kind) for kind in kinds]
+
+
+def _traits(block: nn.Module, index: int, count: int) -> dict[tuple[str, str], Any]:
+    """Its modules, their shapes and settings, and its entries in the configuration's lists."""
+    traits: dict[tuple[str, str], Any] = {}
+    configs = {}
+    for path, module in block.named_modules():
+        traits[path, ""] = type(module)
+        for name, value in (vars(module) | dict(module.named_parameters(recurse=False))).items():
+            if isinstance(value, nn.Parameter):
+                traits[path, name] = value.shape
+            elif isinstance(value, bool | int | float | str):
+                traits[path, name] = value
+            elif isinstance(value, PreTrainedConfig):
+                configs[id(value)] = value
+    for config in configs.values():
+        for name, value in vars(config).items():
+            if isinstance(value, list | tuple) and len(value) == count:
+                traits["config", name] = str(value[index])
+    return traits
 
 
 def varied_depth(blocks: Sequence[nn.Module]) -> int:
     """How many blocks it takes to meet every kind, and two at least."""
-    kinds = [block_kind(block) for block in blocks]
-    return min(len(kinds), max([2, *(kinds.index(kind) + 1 for kind in set(kinds))]))
+    return min(len(blocks), max([1, *block_kinds(blocks)]) + 1)

@@ -23,6 +23,7 @@ from .architecture import (
 )
 from .kernels import keep_freed_memory, use_fast_kernels
 from .matching import cannot_load, check_matching, match_weights, stored_shapes
+from .precision import widen_head
 from .resources import Budget
 from .streaming import stream_model
 
@@ -45,6 +46,8 @@ def load_weights(spec: ModelSpec, architecture: Architecture, budget: Budget) ->
     used = model if architecture.head else body_of(model, architecture.top)
     used.to(device).eval().requires_grad_(False)
     use_fast_kernels(used, device, dtype, streamed=budget.streamed)
+    if architecture.head and dtype != torch.float32:
+        widen_head(model, body_of(model, architecture.top))
     if device.type == "cpu" and not budget.streamed:  # a streamed model has no memory to spare
         keep_freed_memory()
     return used

@@ -13,7 +13,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from .kernels import exact_arithmetic
-from .layers import Observed, block_kind, observe, varied_depth
+from .layers import Observed, block_kinds, observe, varied_depth
 
 _PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "grouped_mm", "_grouped_mm"}
 
@@ -42,8 +42,8 @@ def _replay_later_blocks(blocks: Sequence[nn.Module]) -> None:
     """Once each kind of block has run, the others repeat its output, which saves seconds."""
     outputs: dict[Any, Any] = {}
 
-    def replace_forward(block: nn.Module, replays: bool) -> None:
-        forward, kind = block.forward, block_kind(block)
+    def replace_forward(block: nn.Module, kind: int, replays: bool) -> None:
+        forward = block.forward
 
         def run(*args: Any, **kwargs: Any) -> Any:
             key = (kind, getattr(args[0] if args else None, "shape", None))
@@ -54,8 +54,8 @@ def _replay_later_blocks(blocks: Sequence[nn.Module]) -> None:
         block.forward = run
 
     depth = varied_depth(blocks)
-    for index, block in enumerate(blocks):
-        replace_forward(block, index >= depth)
+    for index, kind in enumerate(block_kinds(blocks)):
+        replace_forward(blocks[index], kind, index >= depth)
 
 
 def _stretch_weights(model: nn.Module) -> None:

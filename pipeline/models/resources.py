@@ -85,7 +85,7 @@ def plan_budget(
     size = getattr(torch, dtype).itemsize
     row_bytes = 4 * layers * architecture.width
     token_bytes = size * (3 * architecture.mlp_width + 10 * architecture.width)
-    token_bytes += size * scored_share * architecture.vocabulary
+    token_bytes += 4 * scored_share * architecture.vocabulary  # logits are float32
 
     least = 0.0
     for streamed in _WAYS:

@@ -164,12 +164,13 @@ class StreamedHead(nn.Module):
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         vocabulary, width = self.where.shape
-        logits = states.new_empty(*states.shape[:-1], vocabulary)
-        piece = states.new_empty(min(vocabulary, _HEAD_PIECE_VALUES // width), width)
+        logits = states.new_empty(*states.shape[:-1], vocabulary, dtype=torch.float32)
+        count = min(vocabulary, _HEAD_PIECE_VALUES // width)
+        piece = states.new_empty(count, width, dtype=self.weight.dtype)
         for start in range(0, vocabulary, len(piece)):
             rows = piece[: vocabulary - start]
             read_into(rows, self.where, start * width)
-            logits[..., start : start + len(rows)] = states @ rows.T
+            logits[..., start : start + len(rows)] = states.float() @ rows.float().T
         return logits if self.bias is None else logits.add_(self.bias)
 
 

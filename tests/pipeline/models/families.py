@@ -1,5 +1,6 @@
 """Tiny random models of many architectures, and what plain hooks read from them."""
 
+import re
 from typing import NamedTuple
 
 import torch
@@ -125,6 +126,14 @@ FAMILIES = {
         ROUTED, num_experts=4, attn_layer_period=3, attn_layer_offset=0, mamba_d_state=4
     ),
     "lfm2": decoder(layer_types=["full_attention"] * 2 + ["conv"] * 2),
+    "jamba-8": decoder(ROUTED, num_hidden_layers=8, num_experts=4, mamba_d_state=4),
+    "qwen3_5_text": decoder(
+        **{f"linear_{part}_head_dim": 8 for part in ("key", "value")},
+        **{"linear_num_key_heads": 2, "linear_num_value_heads": 4},
+    ),
+    "qwen2_moe": decoder(
+        ROUTED, num_experts=4, decoder_sparse_step=2, shared_expert_intermediate_size=40
+    ),
     "gemma3": visual(ALTERNATING, mm_tokens_per_image=4, **IMAGE),
     "mistral3": visual({**ROTARY, "model_type": "mistral"}, {**VISION, "head_dim": 16}, **IMAGE),
     "llava": visual({**ROTARY, "model_type": "llama"}, **IMAGE),
@@ -134,14 +143,23 @@ FAMILIES = {
     "whisper": Family("SpeechSeq2Seq", "", "", {**BART, "decoder_start_token_id": 0}),
 }
 
+# Their blocks are of several kinds.
+HYBRIDS = ("jamba", "jamba-8", "qwen3_5_text", "lfm2", "recurrent_gemma")
+HYBRIDS += ("qwen2_moe", "deepseek_v3", "llama4_text")  # dense blocks beside experts
+HYBRIDS += ("gemma2", "gemma3_text", "gemma3", "gpt_neo", "gpt_oss", "modernbert")  # windows
+
+
+def config_of(name):
+    kind = re.sub(r"-\d+m?$", "", name)
+    return transformers.AutoConfig.for_model(kind, **FAMILIES[name].settings)
+
 
 def save_family(folder, name):
     family, tokenizer = FAMILIES[name], digit_splitting_tokenizer()
     if family.saved_as == MASKED:
         tokenizer.add_special_tokens({"mask_token": "<mask>"})
-    config = transformers.AutoConfig.for_model(name.removesuffix("-350m"), **family.settings)
     torch.manual_seed(0)
-    model = getattr(transformers, f"AutoModelFor{family.saved_as}").from_config(config)
+    model = getattr(transformers, f"AutoModelFor{family.saved_as}").from_config(config_of(name))
     with torch.no_grad():  # some weights start as zero or one, which hides faults
         for key, tensor in model.state_dict().items():
             if tensor.is_floating_point() and "inv_freq" not in key:
@@ -159,12 +177,17 @@ class Hooked(PlainModel):
         self.model, self.masked = auto.from_pretrained(source).eval(), family.saved_as == MASKED
         self.tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(source)
         self.blocks, self.trunk = map(self.model.get_submodule, (family.blocks, family.trunk))
-        self.family = family
+        self.family, self._layers = family, {}
         if adapter:
             self.model = adapter(self.model).eval()
 
     @torch.no_grad()
     def layers(self, ids):
+        if tuple(ids) not in self._layers:
+            self._layers[tuple(ids)] = self._read_layers(ids)
+        return self._layers[tuple(ids)]
+
+    def _read_layers(self, ids):
         seen = []
         hooks = [
             block.register_forward_pre_hook(lambda _, given: seen.append(given[0].clone()))

@@ -1,5 +1,7 @@
 """A study small enough to be repeated with plain hooks, and the comparisons with them."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -33,21 +35,28 @@ def check_vectors(rows, plain):
     return sorted(set(rows["layer"]))
 
 
+@functools.lru_cache(maxsize=256)
+def plain_scores(plain, text, layer=None, donor=None):
+    """With the donor's state swapped in, if there is one."""
+    return plain.scores(text, CHOICES, layer, donor and (lambda ours, theirs: theirs - ours), donor)
+
+
 def check_answers(rows, plain):
     assert rows.height == 18
     for (text,), group in rows.group_by("text"):
         ours = dict(group.select("choice", "log_probability").rows())
-        assert ours == pytest.approx(plain.scores(text, CHOICES), abs=2e-4)
+        assert ours == pytest.approx(plain_scores(plain, text), abs=2e-4)
 
 
 def check_edits(rows, answers, plain):
-    """The swap of the whole state, on which every other edit is built."""
+    """The swap of the whole state, on which every other edit is built. Gives its layers."""
     texts = {(i, n): text for i, n, text in answers.select("item", "number", "text").rows()}
-    swaps = rows.filter(edit="whole").select("item", "number", "donor", "margin").rows()
+    swaps = rows.filter(edit="whole").select("layer", "item", "number", "donor", "margin").rows()
     assert swaps
-    for item, number, donor, margin in swaps:
+    for layer, item, number, donor, margin in swaps:
         base, other = texts[item, number], texts[item, donor]
-        scores = plain.scores(base, CHOICES, LAYER, lambda ours, theirs: theirs - ours, other)
-        assert scores != plain.scores(base, CHOICES)
+        scores = plain_scores(plain, base, layer, other)
+        assert scores != plain_scores(plain, base)
         expected = scores[f"{donor + 1:g}"] - scores[f"{number + 1:g}"]
-        assert margin == pytest.approx(expected, abs=2e-4)
+        assert margin == pytest.approx(expected, abs=2e-4), layer
+    return sorted({layer for layer, *_ in swaps})

@@ -11,11 +11,22 @@ import pytest
 from numgeom.pipeline import InputError, extract, intervene
 from numgeom.pipeline.models import resources
 from numgeom.pipeline.runs import question_job, vector_job
-from tests.pipeline.models.families import FAMILIES, Hooked, save_family
-from tests.pipeline.models.oracle import check_answers, check_edits, check_vectors, tiny_study
+from tests.pipeline.models.families import FAMILIES, HYBRIDS, Hooked, save_family
+from tests.pipeline.models.oracle import (
+    LAYER,
+    check_answers,
+    check_edits,
+    check_vectors,
+    tiny_study,
+)
 
 QUICK = ("mamba",)
-LAYERS = {"All": [0, 1, 2, 3, 4], "All but the last": [0, 1, 2, 3], "The last": [4], "None": None}
+LAYERS = {
+    "All": slice(None),
+    "All but the last": slice(-1),
+    "The last": slice(-1, None),
+    "None": None,
+}
 
 
 def manual_table():
@@ -28,6 +39,10 @@ def manual_table():
         for _, names, layers, *cells in rows[1:]
         for name in re.findall(r"`([\w-]+)`", names)
     }
+
+
+def every_layer(name):
+    return list(range(FAMILIES[name].settings.get("num_hidden_layers", 4) + 1))
 
 
 def test_the_manual_lists_the_families_that_are_tested():
@@ -59,13 +74,17 @@ def attempt(monkeypatch):
 def test_a_family_does_what_the_manual_says(name, attempt, tmp_path, monkeypatch):
     layers, asked, edited, streams = manual_table()[name]
     source = save_family(tmp_path / name, name)
-    study, plain = tiny_study(source), layers and Hooked(source, FAMILIES[name])
+    plain, every = layers and Hooked(source, FAMILIES[name]), every_layer(name)
+    study, edited_layers = tiny_study(source), [LAYER]
+    if name in HYBRIDS:
+        edited_layers = every[:-1]
+        study = tiny_study(source, interventions={"layers": edited_layers, "edits": ["whole"]})
     for streamed in (False, True):
         monkeypatch.setattr(resources, "_WAYS", (streamed,))
         runs = streams or not streamed
         vectors = attempt(extract, study, tmp_path / f"vectors-{streamed}")
         found = vectors and check_vectors(vectors.sql("FROM embeddings"), plain)
-        assert found == (layers if runs else None)
+        assert found == (every[layers] if layers and runs else None)
         warehouse = attempt(intervene, study, tmp_path / f"answers-{streamed}")
         assert bool(warehouse) == (asked and runs)
         if warehouse:
@@ -73,4 +92,4 @@ def test_a_family_does_what_the_manual_says(name, attempt, tmp_path, monkeypatch
             check_answers(answers, plain)
             assert bool(edits.height) == edited
             if edited:
-                check_edits(edits, answers, plain)
+                assert check_edits(edits, answers, plain) == edited_layers
