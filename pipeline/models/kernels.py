@@ -3,6 +3,7 @@
 import ctypes
 import math
 import platform
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -84,8 +85,8 @@ def use_fast_kernels(
         if onednn and type(module) is Conv1D and not streamed:
             _store_as_linear(module.weight)
         if onednn and type(module) in (nn.Linear, Conv1D):
-            weight = module.weight.T if isinstance(module, Conv1D) else module.weight
-            module.forward = partial(_onednn_linear, weight=weight, bias=module.bias)
+            # A strong reference would keep the weights until the next collection of cycles.
+            module.forward = partial(_onednn_forward, weakref.proxy(module))
 
 
 def _store_as_linear(weight: torch.Tensor) -> None:
@@ -95,6 +96,12 @@ def _store_as_linear(weight: torch.Tensor) -> None:
     """
     if weight.is_contiguous():
         weight.data = weight.data.view(weight.T.shape).copy_(weight.T.contiguous()).T
+
+
+def _onednn_forward(module: Any, x: torch.Tensor) -> torch.Tensor:
+    """The weight is looked up for each pass: an adapter or a model's own code may swap it."""
+    weight = module.weight.T if isinstance(module, Conv1D) else module.weight
+    return _onednn_linear(x, weight, module.bias)
 
 
 def _onednn_linear(x: torch.Tensor, weight: Any, bias: Any) -> torch.Tensor:
