@@ -13,7 +13,7 @@ from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import WeightRenaming, rename_source_key
 
 from ..messages import InputError, first_line, series
-from ..store.model_files import ADAPTER_FILES, weight_files
+from ..study.model_folders import ADAPTER_FILES, weight_files
 from ..study.models import ModelSpec
 from .architecture import Architecture, Top, body_of, build_empty
 from .matching import Shapes, list_weights, stored_shapes

@@ -10,7 +10,7 @@ from torch import nn
 from transformers.models.auto import modeling_auto as auto
 
 from ..messages import CannotAnswerError, InputError, first_line
-from ..store.model_files import WEIGHT_FILES
+from ..study.model_folders import WEIGHT_FILES
 from ..study.models import UNREADABLE, ModelSpec
 from . import adapters
 from .architecture import (

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +18,10 @@ from transformers.core_model_loading import (
 from transformers.modeling_utils import load_state_dict
 
 from ..messages import InputError, counted, first_line, series
-from ..store.model_files import read_index, weight_files
+from ..study.model_folders import read_index, weight_files
 from .architecture import Architecture, body_of, find_blocks
 from .heads import refuse_untrained_head
+from .hub import ask_hub
 from .repos import Repo, hub_shards
 
 Shapes = dict[str, tuple[int, ...] | None]
@@ -65,7 +68,8 @@ def list_weights(repo: Repo, folder: Path, kinds: Sequence[str]) -> tuple[list[s
     if files := weight_files(folder, kinds):
         return [file.name for file in files], stored_shapes(files, repo.name)
     from huggingface_hub import HfApi
-    from huggingface_hub.errors import HfHubHTTPError, SafetensorsParsingError
+    from huggingface_hub.errors import SafetensorsParsingError
+    from huggingface_hub.utils import httpx  # pyright: ignore
 
     if not (shards := list(hub_shards(repo, folder, kinds))):
         raise InputError(f"{repo.name} has no weights in safetensors or PyTorch format.")
@@ -73,13 +77,14 @@ def list_weights(repo: Repo, folder: Path, kinds: Sequence[str]) -> tuple[list[s
         kind = next(kind for kind in kinds if Path(kind).suffix == Path(shards[0]).suffix)
         return shards, dict.fromkeys(read_index(folder / f"{kind}.index.json"))
     if shards[0].endswith(".safetensors"):
-        try:
-            header = HfApi().parse_safetensors_file_metadata(
-                repo.source, shards[0], revision=repo.version
-            )
+        ask = partial(
+            HfApi().parse_safetensors_file_metadata, repo.source, shards[0], revision=repo.version
+        )
+        with suppress(
+            OSError, httpx.HTTPError, SafetensorsParsingError
+        ):  # the download will say why
+            header = ask_hub(repo.name, ask)
             return shards, {name: tuple(about.shape) for name, about in header.tensors.items()}
-        except (HfHubHTTPError, SafetensorsParsingError):  # the download will say why, if it fails
-            pass
     return shards, None
 
 

@@ -4,7 +4,6 @@ The library's own reader maps a shard into memory, where each page that was touc
 of the process: half a gigabyte for each block of a 7B model.
 """
 
-import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import torch
 
 from ..messages import InputError
+from ..study.model_folders import read_header
 
 _DTYPES = {
     "F64": torch.float64,
@@ -37,19 +37,10 @@ class Stored(NamedTuple):
 def list_tensors(files: Sequence[Path]) -> dict[str, Stored]:
     tensors = {}
     for file in files:
-        try:
-            with file.open("rb") as stream:
-                size = int.from_bytes(stream.read(8), "little")
-                header = json.loads(stream.read(min(size, 100_000_000)))
-            header.pop("__metadata__", None)
-            end = max(entry["data_offsets"][1] for entry in header.values())
-            if 8 + size + end > file.stat().st_size:
-                raise ValueError("it is cut short")
-        except (ValueError, KeyError) as error:
-            raise InputError(f"{file} is damaged ({error}). Fetch the model again.") from None
+        header, start = read_header(file)
         for name, entry in header.items():
             if entry["dtype"] in _DTYPES:
-                offset = 8 + size + entry["data_offsets"][0]
+                offset = start + entry["data_offsets"][0]
                 tensors[name] = Stored(file, offset, _DTYPES[entry["dtype"]], tuple(entry["shape"]))
     return tensors
 

@@ -5,25 +5,37 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from ..messages import InputError, counted, notice, series
 from ..store.misread_models import cached_snapshot, correction_for
-from ..store.model_files import (
+from ..store.model_files import content_of, stamp_of
+from ..store.records import FOLDER_PREFIX, ModelRecord
+from ..study.checkpoints import checkpoints_in, is_checkpoint
+from ..study.model_folders import (
     ADAPTER_CONFIG,
     ADAPTER_FILES,
     WEIGHT_FILES,
-    content_of,
+    WEIGHTS,
     has_tokenizer,
+    holds_model,
+    models_below,
     small_files,
-    stamp_of,
     weight_files,
+    why_unfinished,
 )
-from ..store.records import FOLDER_PREFIX, ModelRecord
-from ..study.checkpoints import CHECKPOINT, checkpoints_in
 from ..study.models import ModelSpec
-from .repos import Repo, download, fetch_small_files, find_commit, hub_shards, missing_shards
+from .repos import (
+    Repo,
+    download,
+    fetch_small_files,
+    find_commit,
+    hub_files,
+    hub_shards,
+    missing_shards,
+)
 
 _SET_BASE = "Set `base` for this model in a study file, to a folder or a name on the Hub."
 
@@ -54,9 +66,10 @@ def resolve_weights(spec: ModelSpec, stored: Sequence[ModelRecord]) -> Weights:
     """
     records = sorted(stored, key=lambda record: record.name == spec.name)
     known, settings = _known_versions(records), spec.settings
+    pinned = partial(_pinned, known=known, chat=settings.chat)
     own = Repo(str(spec.folder)) if spec.folder else Repo(spec.source, spec.revision)
     if not (folder := own.folder):
-        own = _pinned(own, known)
+        own = pinned(own)
         plain = [] if settings.base else [r for r in records if not r.identity.adapter]
         same = [record for record in plain if record.identity.weights == own.version]
         for record in same:
@@ -75,11 +88,11 @@ def resolve_weights(spec: ModelSpec, stored: Sequence[ModelRecord]) -> Weights:
             raise InputError(
                 f"{spec.name} is not run as an adapter, so it has no `base`. Remove it."
             )
-        return Weights(_pinned(own, known), None, correction_for(folder))
+        return Weights(pinned(own), None, correction_for(folder))
     base = _named_base(settings.base, own) if settings.base else _find_base(spec, own, folder)
-    own = _pinned(own, known, adapter=True)
+    own = pinned(own, adapter=True)
     with blaming_base(spec, base):
-        return Weights(_pinned(base, known), own)
+        return Weights(pinned(base), own)
 
 
 @contextmanager
@@ -108,31 +121,66 @@ def _known_versions(records: Sequence[ModelRecord]) -> dict[str, str]:
     return known
 
 
-def _pinned(repo: Repo, known: dict[str, str], *, adapter: bool = False) -> Repo:
+def _pinned(repo: Repo, known: dict[str, str], *, chat: bool, adapter: bool = False) -> Repo:
     if not (folder := repo.folder):
         return repo._replace(version=repo.version or known.get(repo.name) or find_commit(repo))
-    if not (files := weight_files(folder, ADAPTER_FILES if adapter else WEIGHT_FILES)):
-        raise InputError(
-            f"{folder} has an adapter's configuration, and lacks {' or '.join(ADAPTER_FILES)}."
-            if adapter
-            else f"{folder} lacks model.safetensors, pytorch_model.bin or one of their shards. "
-            "Name the folder that `save_pretrained` wrote, or a run's folder of checkpoint-N."
-        )
-    files += [folder / ADAPTER_CONFIG] * adapter
-    if (outer := _tokenizer_folder(folder)) != folder:
-        files += [p for p in small_files(outer) if p.suffix != ".py" and p.name != "config.json"]
-    files += small_files(folder)
+    files = decisive_files(folder, adapter=adapter, chat=chat)
     stamp = stamp_of(files)
     return repo._replace(version=known.get(stamp) or content_of(files), stamp=stamp)
 
 
+def decisive_files(folder: Path, *, adapter: bool, chat: bool) -> list[Path]:
+    """Those that make the folder's fingerprint."""
+    if not (files := weight_files(folder, ADAPTER_FILES if adapter else WEIGHT_FILES)):
+        raise InputError(_without_weights(folder, adapter))
+    files += [folder / ADAPTER_CONFIG] * adapter
+    if (outer := _tokenizer_folder(folder)) != folder:
+        files += [
+            p for p in small_files(outer, chat) if p.suffix != ".py" and p.name != "config.json"
+        ]
+    return files + small_files(folder, chat)
+
+
+def _without_weights(folder: Path, adapter: bool) -> str:
+    if adapter:
+        return f"{folder} has an adapter's configuration, and lacks {' or '.join(ADAPTER_FILES)}."
+    if not holds_model(folder) and (below := models_below(folder)):
+        every = f", or all of them as '{folder}@*'" * (len(below) > 1 and "/" not in below[0])
+        return (
+            f"{folder} has no weights of its own, but there are some in {series(below, 5)}. "
+            f"Name that folder, as in '{folder / below[0]}'{every}."
+        )
+    if is_checkpoint(folder.name) and (reason := why_unfinished(folder, set())):
+        return f"{folder} is unfinished, as {reason}. Wait until it is saved, or name another."
+    return (
+        f"{folder} lacks model.safetensors, pytorch_model.bin or one of their shards. "
+        "Name the folder that `save_pretrained` wrote, or a run's folder of checkpoint-N."
+    )
+
+
+def _refuse_nested(repo: Repo, folder: Path) -> None:
+    """A repository on the Hub whose weights all lie in its subfolders."""
+    if repo.folder or holds_model(folder):
+        return
+    paths = map(PurePosixPath, hub_files(repo, folder))
+    places = sorted({str(path.parent) for path in paths if WEIGHTS.fullmatch(path.name)})
+    if places and "." not in places:
+        raise InputError(
+            f"{repo.name} has no weights at its top, but there are some in {series(places, 5)}. "
+            f"Fetch it (hf download {repo.source} --revision {repo.version} --local-dir copy), "
+            f"and name that folder, as in './copy/{places[0]}'."
+        )
+
+
 def _tokenizer_folder(folder: Path) -> Path:
     """A trainer may save the tokenizer once, beside its checkpoints."""
-    in_run = CHECKPOINT.fullmatch(folder.name) and has_tokenizer(folder.parent)
+    in_run = is_checkpoint(folder.name) and has_tokenizer(folder.parent)
     return folder.parent if in_run and not has_tokenizer(folder) else folder
 
 
 def _mention_checkpoints(spec: ModelSpec) -> None:
+    for name, reason in spec.unfinished:
+        notice(f"{spec.source}: {name} is left out as unfinished, since {reason}.")
     alone = not (spec.revision or spec.settings.revision) and spec.twin_seed is None
     if alone and spec.folder and (names := checkpoints_in(spec.folder)):
         notice(
@@ -180,13 +228,16 @@ def _find_base(spec: ModelSpec, own: Repo, folder: Path) -> Repo:
 
 def fetch_files(spec: ModelSpec, weights: Weights) -> Files:
     """The configurations and the tokenizer. No weights are downloaded."""
-    code = spec.settings.trust_remote_code
-    model = fetch_small_files(weights.base, code=code)
+    fetch = partial(
+        fetch_small_files, code=spec.settings.trust_remote_code, chat=spec.settings.chat
+    )
+    model = fetch(weights.base)
+    _refuse_nested(weights.base, model)
     if weights.adapter is None:
         if correction_for(model) != weights.correction:
             raise InputError(f"More is known of {spec.name} now. Run the same command again.")
         return Files(model, _tokenizer_folder(model))
-    adapter = fetch_small_files(weights.adapter, code=code)
+    adapter = fetch(weights.adapter)
     if model != adapter and (model / ADAPTER_CONFIG).is_file():
         raise InputError(
             f"The base of {spec.name}, {weights.base.name}, has an adapter itself. Merge that one "

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from .model_files import ADAPTER_CONFIG, weight_files
+from ..study.model_folders import ADAPTER_CONFIG, weight_files
 
 # Their `hidden_states` begin after the first block.
 _SHIFTED = re.compile(r"(falcon_)?mamba|rwkv\d*")

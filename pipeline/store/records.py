@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..messages import InputError
 from ..names import encode
-from ..study.checkpoints import read_step, series_of
+from ..study.checkpoints import Training, read_again, read_step, series_of
 from .datasets import EMBEDDINGS, NO_LAYER, Unit
 from .files import read_json, write_json
 from .layout import (
@@ -26,6 +26,7 @@ from .scopes import Scope
 
 RULES = 1  # by which this release computes rows; see `corrections`
 FOLDER_PREFIX = "sha256:"  # tells the fingerprint of a folder from a commit
+_STEPS_READ = "steps_read"  # marks a record whose step and series need no correction
 _CHECKED = "checked by numgeom"
 MISREADINGS = {
     "layers": "each layer but the last holds the states of the next one",
@@ -168,14 +169,17 @@ _MODEL, _STUDY = TypeAdapter(ModelRecord), TypeAdapter(StudyRecord)
 
 def write_model(root: Path, record: ModelRecord) -> None:
     content = _MODEL.dump_python(record, mode="json", exclude_defaults=True)
-    write_json(record_path(root, record.name), content)
+    write_json(record_path(root, record.name), content | {_STEPS_READ: True})
 
 
 def _parse_model(path: Path) -> ModelRecord | None:
     try:
-        record = _MODEL.validate_python(read_json(path))
+        record = _MODEL.validate_python(content := read_json(path))
     except ValidationError:
         return None
+    if content and _STEPS_READ not in content:
+        stored = Training(record.step, record.series)
+        record.step, record.series = read_again(stored, record.source, record.requested_revision)
     # Records travel between people, and their paths get read and deleted.
     parts, folders = record.parts + record.adding, model_folders(record.name)
     inside = all(

@@ -2,13 +2,21 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...analyses.settings import paper_layer
 from ..messages import InputError, refuse_if_any, series
 from ..names import name_faults
-from .checkpoints import before_step, checkpoints_in, holds_model, read_step, series_of
+from .checkpoints import (
+    before_step,
+    checkpoints_in,
+    read_step,
+    series_of,
+    steps_restart,
+    unfinished_among,
+)
+from .model_folders import holds_model
 from .settings import ModelSettings, StudySettings
 
 UNREADABLE = "does not keep one state of its own width for each token"
@@ -25,6 +33,8 @@ class ModelSpec:
     layers: str | list[int]
     step: int | None = None
     series: str | None = None
+    # On a run's first checkpoint: those that are left out as unfinished, and why.
+    unfinished: tuple[tuple[str, str], ...] = ()
 
     @property
     def folder(self) -> Path | None:
@@ -78,17 +88,21 @@ def _entry_specs(entry: ModelSettings, layers: str | list[int]) -> list[ModelSpe
         raise ValueError(f"step: give one for each of the {len(revisions)} checkpoints, or none.")
     # Checkpoints that a pattern finds get NAME@REVISION even if there is only one so far.
     single = len(revisions) == 1 and entry.revision == revisions
-    specs = []
+    specs, unfinished = [], _unfinished(entry, revisions)
+    by_epoch = steps_restart([revision for revision in revisions if revision])
     for place, revision in enumerate(revisions):
+        if revision in unfinished:
+            continue
         plain = revision is None or (entry.name is not None and single)
-        step, run = _place_in_training(entry, revision, base if not single else entry.source)
+        step, run = _place_in_training(entry, revision, entry.source if single else base, by_epoch)
         if entry.step:
             step, run = entry.step[place], run or (Path(entry.source).name if single else base)
         name = base if plain else f"{base}@{revision}"
         specs.append(ModelSpec(name, entry, revision, None, layers, step, entry.series or run))
+    specs[0] = first = replace(specs[0], unfinished=tuple(unfinished.items()))
     # Checkpoints share an architecture, so one twin serves them all.
     return specs + [
-        ModelSpec(f"{base}-random-{seed}", entry, revisions[0], seed, layers, None, specs[0].series)
+        ModelSpec(f"{base}-random-{seed}", entry, first.revision, seed, layers, None, first.series)
         for seed in entry.twin_seed
     ]
 
@@ -110,13 +124,24 @@ def _revisions(entry: ModelSettings) -> list[str | None]:
     return list(dict.fromkeys(found))
 
 
+def _unfinished(entry: ModelSettings, revisions: list[str | None]) -> dict[str, str]:
+    """The checkpoints to leave out, and why.
+
+    One that is named outright stays, to be refused, and so do all if none is finished.
+    """
+    run = Path(entry.source)
+    found = unfinished_among(run, [name for name in revisions if name]) if run.is_absolute() else {}
+    found = {name: reason for name, reason in found.items() if name not in entry.revision}
+    return found if len(found) < len(revisions) else {}
+
+
 def _place_in_training(
-    entry: ModelSettings, revision: str | None, run: str
+    entry: ModelSettings, revision: str | None, run: str, by_epoch: bool
 ) -> tuple[int | None, str | None]:
     """The step and the series, as far as the names tell."""
     folder = Path(entry.source)
     if revision is not None:
-        return read_step(revision), series_of(Path(run).name, revision)
+        return read_step(revision), series_of(Path(run).name, revision, with_epoch=by_epoch)
     if folder.is_absolute() and (step := read_step(folder.name)) is not None:
         return step, before_step(folder.name) or folder.parent.name
     return None, None
