@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,18 +16,13 @@ from transformers.core_model_loading import WeightRenaming, rename_source_key
 from ..messages import InputError, first_line, series
 from ..study.model_folders import ADAPTER_FILES, weight_files
 from ..study.models import ModelSpec
+from .adapter_settings import check_settings
 from .architecture import Architecture, Top, body_of, build_empty
 from .matching import Shapes, list_weights, stored_shapes
 from .repos import Repo, download
 from .sources import read_adapter_config
 
-# Those that live inside the modules they change, and treat each token alike.
-KINDS = ("LORA", "ADALORA", "IA3", "LOHA", "LOKR", "OFT", "VERA", "LN_TUNING")
-_UNSUPPORTED = {
-    "alora_invocation_tokens": "acts only after certain tokens",
-    "layer_replication": "repeats blocks",
-    "arrow_config": "routes between other adapters",
-}
+_PEFT = "0.22"  # the release whose settings are listed and tested
 _PREFIX = "base_model.model."
 _OTHER_HEADS = re.compile(r"(?<![^.])(score|(pre_)?classifier|pooler|qa_outputs|v_head)\.")
 
@@ -34,31 +30,21 @@ _OTHER_HEADS = re.compile(r"(?<![^.])(score|(pre_)?classifier|pooler|qa_outputs|
 def adapter_shapes(spec: ModelSpec, repo: Repo, folder: Path) -> Shapes:
     """Its tensors, named as in the model that it was trained in. Refuses what cannot be run."""
     config = read_adapter_config(folder)
-    if (kind := config.get("peft_type")) not in KINDS:
+    check_settings(spec.name, config)
+    if spec.twin_seed is None and not (
+        find_spec("peft") and version("peft").startswith(f"{_PEFT}.")
+    ):
         raise InputError(
-            f"{spec.name} is an adapter of the kind {kind}, and these can be run: {series(KINDS)}. "
-            "If it changes only weights, merge it (peft's `merge_and_unload`) and name the result."
-        )
-    for setting, effect in _UNSUPPORTED.items():
-        if config.get(setting):
-            raise InputError(
-                f"{spec.name} is an adapter that {effect} ({setting}), and is not run."
-            )
-    if spec.twin_seed is None and find_spec("peft") is None:
-        raise InputError(
-            f"{spec.name} is an adapter, which needs the `peft` extra: pip install peft. "
+            f"{spec.name} is an adapter, which needs the `peft` extra: "
+            f"pip install 'peft=={_PEFT}.*'. "
             "Or merge it into its base (peft's `merge_and_unload`), and name the result."
         )
     files, shapes = list_weights(repo, folder, ADAPTER_FILES)
     if shapes is None:  # a pickle has no header to ask for
         shapes = stored_shapes(weight_files(download(repo, files), ADAPTER_FILES), spec.name)
+    if config.get("use_bdlora"):  # only the blocks on their diagonals are stored
+        shapes |= {name: None for name in shapes if ".lora_A." in name}
     return {name.removeprefix(_PREFIX): shape for name, shape in shapes.items()}
-
-
-def rewrites_base(folder: Path) -> bool:
-    """PiSSA and its kin take their starting point out of the base's weights, at each loading."""
-    start = read_adapter_config(folder).get("init_lora_weights")
-    return isinstance(start, str) and start not in ("gaussian", "eva", "orthogonal")
 
 
 def adapted_modules(host: Any, names: Collection[str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..messages import CannotAnswerError, InputError, first_line
 from ..study.model_folders import WEIGHT_FILES
 from ..study.models import UNREADABLE, ModelSpec
 from . import adapters
+from .adapter_settings import rewrites_base
 from .architecture import (
     Architecture,
     Head,
@@ -30,7 +31,7 @@ from .heads import kind_of_head, refuse_wrong_attention
 from .layers import Layers, find_layers, varied_depth
 from .matching import Shapes, check_matching, lacking, list_weights, match_weights
 from .rehearsal import rehearse
-from .sources import Files, Weights, blaming_base, fetch_files
+from .sources import Files, Weights, blaming_base, fetch_files, read_adapter_config
 
 
 def inspect_model(spec: ModelSpec, weights: Weights, *, answering: bool = False) -> Architecture:
@@ -209,7 +210,7 @@ def _why_not_streamed(spec: ModelSpec, files: Files, blocks: list[nn.Module]) ->
         return "random weights are on no disk"
     if not blocks:
         return "its blocks are not separate"
-    if files.adapter and adapters.rewrites_base(files.adapter):
+    if files.adapter and rewrites_base(read_adapter_config(files.adapter)):
         return "its adapter rewrites the base's weights as it loads"
     return None
 
