@@ -7,13 +7,16 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 
 from ..forward.passes import make_runner
-from ..messages import counted, duration_text
+from ..messages import collecting_notices, counted, duration_text, notice
 from ..models.architecture import body_of
 from ..models.kernels import exact_arithmetic
 from ..models.loading import ONE_AT_A_TIME
 from ..models.resources import check_disk
+from ..models.sources import resolve_weights
+from ..models.watching import Watch
 from ..store.contents import store_contents
 from ..store.parts import read_part
 from ..store.records import ModelRecord
@@ -32,25 +35,54 @@ def fill_model(request: Request, needs: Sequence[Need], jobs: Sequence[Job] | No
 
     A cluster's worker is given no `jobs`, and prepares its own.
     """
-    name, removed, added = request.spec.name, 0, 0
     with ONE_AT_A_TIME, exact_arithmetic():
         start = time.monotonic()
-        jobs = prepare_jobs(request, needs) if jobs is None else jobs
-        # Loading comes first, so that weights which are refused leave no trace in the warehouse.
-        stored = request.stored()
-        loaded = load(request, plan_jobs(request, jobs, stored), stored)
-        with writing_model(request.root, name) as stored:
-            for job in jobs:
-                # Another process may have written since, even in another dtype.
-                plan = checked_plan(request, job.plan, stored, locked=True)
-                dtype = request.identity(stored).dtype
-                if job not in loaded or dtype not in (None, loaded[job].budget.dtype):
-                    loaded |= load(request, {job: plan} if plan.has_work else {}, stored)
-                stored, rows = carry_out(request, job, stored, plan, loaded.get(job))
-                removed, added = removed + plan.removed_rows, added + rows
+        if (current := _as_it_is_now(request)) is not request:
+            request, jobs = current, None
+        with Watch(request.spec, request.weights) as watch:
+            jobs = prepare_jobs(request, needs) if jobs is None else jobs
+            removed, added = _fill(request, jobs, watch)
     removal = f"removed {counted(removed, 'row')} and " if removed else ""
     took, remarks = duration_text(time.monotonic() - start), "".join(job.remark for job in jobs)
-    return f"{name}: {removal}stored {counted(added, 'row')} in {took}.{remarks}"
+    return f"{request.spec.name}: {removal}stored {counted(added, 'row')} in {took}.{remarks}"
+
+
+def _as_it_is_now(request: Request) -> Request:
+    """Hours may pass between a model's check and its turn, in which a trainer may write."""
+    watch = Watch(request.spec, request.weights)
+    if not watch.changed():
+        return request
+    if not (request.spec.folder or Path()).is_dir():
+        raise watch.error()
+    stored = request.stored()
+    with collecting_notices():  # they have been given
+        weights = resolve_weights(request.spec, [stored] if stored else [])
+    current = replace(request, weights=weights)
+    if current.identity(None) != request.identity(None):
+        if stored and stored.parts and not request.differences(stored):
+            raise watch.error()  # its needs were judged by rows that are now outdated
+        notice(f"{request.spec.name} has changed since it was checked, and is read as it is now.")
+    return current
+
+
+def _fill(request: Request, jobs: Sequence[Job], watch: Watch) -> tuple[int, int]:
+    """Gives the counts of rows removed and added."""
+    # Loading comes first, so that weights which are refused leave no trace in the warehouse.
+    stored, removed, added = request.stored(), 0, 0
+    with watch.loading():
+        loaded = load(request, plan_jobs(request, jobs, stored), stored)
+    with writing_model(request.root, request.spec.name) as stored:
+        for job in jobs:
+            # Another process may have written since, even in another dtype.
+            plan = checked_plan(request, job.plan, stored, locked=True)
+            dtype = request.identity(stored).dtype
+            is_loaded = job in loaded and dtype in (None, loaded[job].budget.dtype)
+            if plan.has_work and not is_loaded:
+                with watch.loading():
+                    loaded |= load(request, {job: plan}, stored)
+            stored, rows = carry_out(request, job, stored, plan, loaded.get(job), watch)
+            removed, added = removed + plan.removed_rows, added + rows
+    return removed, added
 
 
 def load(
@@ -71,7 +103,12 @@ def load(
 
 
 def carry_out(
-    request: Request, job: Job, stored: ModelRecord | None, plan: Plan, loaded: Loaded | None
+    request: Request,
+    job: Job,
+    stored: ModelRecord | None,
+    plan: Plan,
+    loaded: Loaded | None,
+    watch: Watch | None = None,
 ) -> tuple[ModelRecord, int]:
     """Gives the model's new record, and the count of rows added. The caller holds its lock."""
     root, loaded = request.root, loaded if plan.has_work else None
@@ -79,6 +116,8 @@ def carry_out(
     history = replace(plan, discard=[]) if plan.kept else plan
     record = updated_record(request, job.architecture, stored, history, loaded and loaded.runner)
     changes = job.compute(request, record, plan, loaded) if loaded else iter(())
+    if watch and loaded:
+        changes = watch.vouched(changes, streamed=loaded.budget.streamed)
     # Old rows go only once the first new ones exist, in case the model cannot compute them.
     first = list(islice(changes, 1)) if plan.discard or plan.thin else []
     store_contents(root, request.contents, replace=request.replace, remedy=REPLACE_REMEDY)
@@ -86,7 +125,10 @@ def carry_out(
     commit(root, record, remove=plan.discard)
     if plan.thin:
         stimuli = request.contents.stimuli
-        kept = (Addition(p.unit, current_rows(read_part(root, p), stimuli)) for p in plan.thin)
+        kept = (
+            Addition(p.unit, current_rows(read_part(root, p), stimuli), rules=p.rules)
+            for p in plan.thin
+        )
         commit(root, record, kept, remove=plan.thin)
     before = set(record.parts)
     for change in chain(first, changes):
