@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +11,16 @@ import polars as pl
 from ..messages import InputError, collecting_notices, first_line, series
 from ..stimuli.sampling import PSEUDO, REAL
 from ..store.catalog import Catalog, StoredModel
-from ..store.datasets import ANSWERS
+from ..store.datasets import ANSWERS, INTERVENTIONS
+from ..store.edit_versions import OWN, TASK, read_inputs
 from ..store.misread_models import correction_for
-from ..store.records import MISREADINGS, Identity, ModelRecord, StudyRecord
-from ..store.scopes import scope_named, topic_of
+from ..store.records import MISREADINGS, Identity, ModelRecord, Part, StudyRecord
+from ..store.scopes import scope_named
 from ..store.stimulus_set import CONTENT, read_stimuli
 from ..study.assembly import assemble_questions
 from ..study.models import ModelSpec
 from ..study.study import Study, provenance
-from .question_units import Questionnaire
+from .question_units import Editing, Questionnaire
 from .study_record import scope_name, settings_beside, written_sentences
 
 _STORED = "The results are those of the stored sentences."
@@ -65,27 +67,43 @@ def unnamed_models(study: str, named: Sequence[str], stored: Iterable[ModelRecor
 
 
 def unnamed_questions(study: Study, catalog: Catalog) -> str | None:
-    """Those that no study is known to have dropped: another's, an import's or an old release's."""
+    """The answers and edits that are current, and that a fresh warehouse would not hold."""
     scope = scope_named(catalog.study.scopes, scope_name(study))
     if not (scope and scope.prompts) or scope.study != study.name:
         return None
-    parts = catalog.parts(None, whole_layers=False)
-    others = [p for p in parts if p.question and not scope.asks(topic_of(p.unit))]
-    others = [p for p in others if not any(p in own for own in catalog.outdated.values())]
-    questions = sorted({part.question for part in others} - scope.prompts.keys())
-    own = [part for part in others if part.question in scope.prompts]
-    formats = sorted({p.format for p in own if p.format not in scope.prompts[p.question]})
-    tasks = sorted({p.task for p in own if scope.seed is not None} - {"", *scope.edit_tasks})
-    kinds = {"questions": questions, "answers in the formats": formats, "edits of the tasks": tasks}
-    if not (listed := [f"{kind} {series(names)}" for kind, names in kinds.items() if names]):
+    outdated = {part for own in catalog.outdated.values() for part in own}
+    parts = [p for p in catalog.parts(None, whole_layers=False) if p.question and p not in outdated]
+    own = [part for part in parts if part.question in scope.prompts]
+    kinds: dict[str, set[Any]] = {
+        "questions": {part.question for part in parts} - scope.prompts.keys(),
+        "answers in formats": {p.format for p in own if p.format not in scope.prompts[p.question]},
+    }
+    if scope.seed is not None:
+        edited = {part for part in own if part.dataset == INTERVENTIONS}
+        built_in = (read_inputs(p.unit, p.inputs) for p in edited if p.group in (OWN, TASK))
+        names = {name for inputs in built_in for name in inputs.versions}
+        kinds["edits"] = names - {*study._settings.interventions.needed_edits}
+        kinds["edits of tasks"] = {part.task for part in edited} - {"", *scope.edit_tasks}
+        kinds["edits at layers"] = set(_unnamed_layers(study, catalog, edited))
+    if not (
+        listed := [f"{kind} {series(sorted(names))}" for kind, names in kinds.items() if names]
+    ):
         return None
-    remedy = "".join(
-        f" To delete one: numgeom remove --question {shlex.quote(name)}" for name in questions[:1]
-    )
-    return (
-        f"Study {study.name} does not name these, which stay and are analysed: the "
-        f"{'; the '.join(listed)}.{remedy}"
-    )
+    text = f"Study {study.name} does not name these, which stay and are analysed: "
+    text += f"{'; '.join(listed)}."
+    if questions := kinds["questions"]:
+        text += f" To delete one: numgeom remove --question {shlex.quote(min(questions))}"
+    return text
+
+
+def _unnamed_layers(study: Study, catalog: Catalog, edited: set[Part]) -> Iterator[int]:
+    editing = Editing(study._settings.interventions.layers, {}, 0, {})
+    records = {model.record.name: model.record for model in catalog.models}
+    for spec in study._models:
+        if (record := records.get(spec.name)) and record.n_layers is not None:
+            with suppress(InputError):  # a layer that the model lacks, which `intervene` refuses
+                named = editing.layer_numbers(spec, (record.n_layers, record.unreadable))
+                yield from {part.layer for part in edited.intersection(record.parts)} - {*named}
 
 
 def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

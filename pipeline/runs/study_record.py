@@ -133,7 +133,11 @@ def with_questions(
         now = replace(now, seed=settings.seed, edit_tasks=tasks, cycles=scope.cycles | cycles)
         now = replace(now, superseded=_superseded(scope, now, records, named, directions or {}))
     stored = {topic_of(part.unit) for record in records for part in record.parts}
-    once = (topic for topic in stored if scope.asks(topic) or topic in scope.dropped)
+    once = {topic for topic in stored if scope.asks(topic) or topic in scope.dropped}
+    if scope.seed is None and directions is not None:
+        # Release 0.2.0 noted no study, so the first to edit a question takes over its tasks.
+        old = (p.unit for record in records for p in record.parts if p.task and not p.rules)
+        once |= {topic_of(unit) for unit in old if now.asks(topic_of(unit.answers))}
     return replace(now, dropped=sorted(topic for topic in once if not now.asks(topic)))
 
 

@@ -55,6 +55,18 @@ def test_the_datasets_library_gets_every_key(vectors, small, qwen, numgeom, tmp_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--no-hub-copy"]])
+def test_exports_of_one_name_do_not_share_a_cache(flags, small, numgeom, tmp_path):
+    import datasets
+
+    for task in ("owning", "adding"):
+        folder = tmp_path / task / "out"
+        assert numgeom("export", folder, "--warehouse", small, "--task", task, *flags).code == 0
+        rows = datasets.load_dataset(str(folder), split="train", cache_dir=str(tmp_path / "hf"))
+        assert set(rows["task"]) == {task}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--no-hub-copy"]])
 def test_the_datasets_library_gets_the_stimuli(flags, qwen, numgeom, tmp_path):
     tasks = {"sum": {"templates": "{{ n }} + {{ b }} [=]", "variables": {"b": [2]}}}
     root = extract(small_study(qwen, tasks=tasks, layers=[0]), warehouse=tmp_path / "w").path

@@ -14,7 +14,7 @@ from numgeom.pipeline.store import corrections, files
 from numgeom.pipeline.store.analysis import changed_inputs
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.corrections import Correction
-from numgeom.pipeline.store.records import RULES, write_model
+from numgeom.pipeline.store.records import RULES, write_model, write_study
 from numgeom.pipeline.store.verification import verify
 from tests.support import slow, snapshot, words_of
 from tests.surface import DATA
@@ -42,6 +42,14 @@ def original(qwen, tmp_path_factory):
 @pytest.fixture
 def root(original, tmp_path):
     return shutil.copytree(original, tmp_path / "w")
+
+
+def as_of_release_2(root):
+    catalog = read_catalog(root)
+    write_study(root, replace(catalog.study, scopes=[]))
+    for model in catalog.models:
+        model.record.parts = [replace(part, rules=0) for part in model.record.parts]
+        write_model(root, model.record)
 
 
 def outdated(root):
@@ -83,6 +91,22 @@ def test_another_seed_or_direction_outdates_the_other_layers(seed, directions, g
     before = units(root)
     intervene(later, warehouse=root, replace=True)
     assert units(root) == before - expected and outdated(root) == set()
+
+
+def test_layers_and_edits_add_up_with_a_notice(root, qwen, capsys):
+    ask(study(qwen, interventions={"layers": [2], "edits": "whole"}), warehouse=root, replace=True)
+    said = capsys.readouterr().err
+    assert "stay and are analysed: edits context_free" in said and "edits at layers 1." in said
+    assert outdated(root) == set() and any(unit.group == "task" for unit in units(root))
+
+
+def test_a_warehouse_that_noted_no_study_loses_no_question(root, qwen, capsys, monkeypatch):
+    monkeypatch.setattr(corrections, "CORRECTIONS", [])
+    as_of_release_2(root)
+    before = units(root)
+    intervene(study(qwen, questions={"next": NEXT}, edit_tasks="a"), warehouse=root, replace=True)
+    assert {(unit.question, unit.task) for unit in before - units(root)} == {("next", "b")}
+    assert "remove --question same" in capsys.readouterr().err
 
 
 def test_rows_are_current_again_when_the_seed_returns(root, qwen):
@@ -216,9 +240,7 @@ def test_rows_that_a_release_corrects(dataset, root, qwen, numgeom, monkeypatch)
 
     monkeypatch.setattr(corrections, "CORRECTIONS", [Correction(RULES, "it erred", concerns)])
     assert outdated(root) == set()
-    for model in read_catalog(root).models:
-        model.record.parts = [replace(part, rules=0) for part in model.record.parts]
-        write_model(root, model.record)
+    as_of_release_2(root)
     wrong = {u for u in units(root) if concerns(0, 0, u) or concerns(0, 0, u.answers)}
     numgeom("export", "out", "--warehouse", root, "--format", "digit")
     numgeom("import", "out", "--warehouse", "copy")
