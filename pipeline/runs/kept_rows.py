@@ -14,6 +14,7 @@ import polars as pl
 
 from ...analyses.edits.declaration import Needs
 from ..forward.edits import choose_donors
+from ..forward.frames import on_frame_choices
 from ..forward.prompts import Encoded
 from ..messages import InputError
 from ..stimuli.choices import Choice
@@ -63,6 +64,10 @@ def of_changed_questions(
             continue
         pairs = _unchanged_pairs(set(before), encoded)
         kept[answers] = rows.join(pairs, ["item", "number"], "semi", maintain_order="left")
+        # An edit scores all the choices of its frame, so those must be unchanged too.
+        edited = set(on_frame_choices(before).values())
+        same = {prompt for prompt, asked in on_frame_choices(encoded).items() if asked in edited}
+        pairs = _unchanged_pairs(same.intersection(before), encoded)
         for unit in inputs.keys() & parts.keys():
             if needed := renewal(unit, parts[unit].inputs, inputs[unit]):
                 alone = {e.name for e in edits_of(unit.group) if e.needs in _PAIR_ALONE}
