@@ -96,9 +96,11 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
     stored = con.sql("FROM interventions WHERE model = ? ORDER BY ALL", params=[model]).pl()
     top, swapped = pl.col("top_choice"), pl.col("donor").is_not_null()
     is_own, is_donors = (pl.col(side).list.contains(top) for side in ("correct", "donors_correct"))
-    unedited = prompts.drop("donor", "top_choice", "accuracy").rename({"expected": "before"})
+    unedited = prompts.drop("top_choice", "accuracy").rename({"expected": "before"})
     unedited = unedited.drop("text", "variables", "^choice.*$")  # these are large
     edits = stored.join(unedited, _PROMPT, maintain_order="left", suffix="_asked")
+    # An edit can be set only against the runs of its own pair.
+    edits = edits.filter(~swapped | (pl.col("donor") == pl.col("donor_asked")))
     # Edits that have more choices than the answers bring their own unedited runs.
     edits = edits.with_columns(
         base_margin=pl.coalesce("base_margin", "base_margin_asked"),

@@ -20,11 +20,11 @@ from ..models.sources import fetch_weights
 from ..progress import progress
 from ..store.catalog import damage, finished_units
 from ..store.datasets import EMBEDDINGS, Unit
+from ..store.edit_versions import OWN, TASK, awaited
 from ..store.parts import read_part, vectors_of
 from ..store.records import ModelRecord
 from ..store.writer import Addition
 from . import kept_rows
-from .edit_versions import OWN, TASK, awaited
 from .job import Change, Cost, Job, Loaded
 from .plan import Plan, plan_units
 from .question_preparation import (

@@ -16,8 +16,8 @@ from ..models.architecture import Architecture
 from ..models.resources import expected_seconds, plan_budget
 from ..stimuli.questions import Prompt
 from ..store.datasets import ANSWERS, Unit
+from ..store.edit_versions import OWN, read_inputs
 from ..study.models import ModelSpec
-from .edit_versions import OWN, read_inputs
 from .job import Cost, Inspected
 from .plan import Plan
 from .question_rows import edit_count
@@ -26,6 +26,9 @@ from .request import Request
 
 NOT_EDITABLE = "its layers are not the inputs of separate blocks"
 _ROW_BYTES, _FILE_BYTES = 20.0, 3000.0
+# What matrix products leave out, which decides in a small model with many choices: arranging the
+# batches around a token that is scored, and writing and summing one logit on a processor.
+_SLOT_SECONDS, _LOGIT_SECONDS = 4e-5, 5e-9
 _USUAL_EDITS = 26  # of one prompt at one layer: the question's own, and a few tasks'
 
 
@@ -141,13 +144,32 @@ def _missing_share(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float
     return 1 - kept.height / _row_count(prepared, unit)
 
 
+def _passes(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float:
+    """For each prompt."""
+    return edit_count(unit, prepared.edits(unit)) * _missing_share(prepared, plan, unit)
+
+
+def _logits(prepared: PreparedQuestions, unit: Unit) -> int:
+    """Of one pass of each prompt. An edit that is read at one place needs only its choices'."""
+    prompts = prepared.prompts(unit).values()
+    if unit.dataset != ANSWERS and all(len(prompt.slots) == 1 for prompt in prompts):
+        return sum(prompt.n_choices for prompt in prompts)
+    return prepared.architecture.vocabulary * sum(len(prompt.slots) for prompt in prompts)
+
+
+def _other_seconds(prepared: PreparedQuestions, plan: Plan, unit: Unit, device: str) -> float:
+    slots = sum(len(prompt.slots) for prompt in prepared.prompts(unit).values())
+    logits = _logits(prepared, unit) if device == "cpu" else 0
+    return _passes(prepared, plan, unit) * (_SLOT_SECONDS * slots + _LOGIT_SECONDS * logits)
+
+
 def unit_work(prepared: PreparedQuestions, plan: Plan, unit: Unit) -> float:
     """What a unit's missing rows cost, in tokens that pass through all blocks."""
     architecture, prompts = prepared.architecture, prepared.prompts(unit).values()
     blocks = 1 - max(0, unit.layer) / architecture.n_layers
-    head = architecture.vocabulary * architecture.width / architecture.block_parameters
-    passes = edit_count(unit, prepared.edits(unit)) * _missing_share(prepared, plan, unit)
-    return passes * sum(blocks * p.computed_tokens() + head * len(p.slots) for p in prompts)
+    head = _logits(prepared, unit) * architecture.width / architecture.block_parameters
+    tokens = sum(prompt.computed_tokens() for prompt in prompts)
+    return _passes(prepared, plan, unit) * (blocks * tokens + head)
 
 
 def cost_of(request: Request, prepared: PreparedQuestions, plan: Plan, dtype: str | None) -> Cost:
@@ -166,6 +188,7 @@ def cost_of(request: Request, prepared: PreparedQuestions, plan: Plan, dtype: st
     )
     tokens = round(sum(unit_work(prepared, plan, unit) for unit in units))
     seconds = expected_seconds(architecture, budget, tokens, architecture.n_layers)
+    seconds += sum(_other_seconds(prepared, plan, unit, budget.device) for unit in units)
     stored = sum(_ROW_BYTES * _row_count(prepared, unit) + _FILE_BYTES for unit in units)
     asked = sum(len(groups[u.answers]) * _missing_share(prepared, plan, u) for u in units)
     work = counted(sum(map(len, groups.values())) if layers else round(asked), "prompt")

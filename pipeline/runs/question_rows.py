@@ -20,7 +20,7 @@ from ..messages import InputError
 from ..stimuli.questions import Prompt
 from ..stimuli.schema import SCHEMA
 from ..store.datasets import ANSWERS, Unit
-from .question_units import edits_of
+from ..store.edit_versions import edits_of
 
 Report = Callable[[float], None]  # hears which share of the work is done
 _Scores = dict[tuple[int, float], np.ndarray]  # of each choice, by item and number
