@@ -17,7 +17,7 @@ questions := $(if $(QUESTIONS),--questions "$$QUESTIONS")
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install run extract ask intervene analyze test test-slow test-all lint bench calibrate
+.PHONY: help install run extract ask intervene trace analyze test test-slow test-all lint bench calibrate
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "  make %-9s %s\n", $$1, $$2}'
@@ -37,8 +37,11 @@ ask: $(VENV)/.base ## Store what the models answer to a study's questions
 intervene: $(VENV)/.base ## Store the answers, and how edits of the hidden states change them
 	@$(BIN)/numgeom intervene $(inputs) $(questions)
 
+trace: $(VENV)/.base ## Store the answers, and how swaps of tokens, heads and MLPs change them
+	@$(BIN)/numgeom trace $(inputs) $(questions)
+
 analyze: $(VENV)/.base ## Write the metric tables, the figures and the report
-	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(QUESTIONS)$(WAREHOUSE)$(filter run extract ask intervene,$(MAKECMDGOALS)),$(warehouse))
+	@$(BIN)/numgeom analyze $(study) $(if $(STUDY)$(STIMULI)$(QUESTIONS)$(WAREHOUSE)$(filter run extract ask intervene trace,$(MAKECMDGOALS)),$(warehouse))
 
 test: $(VENV)/.dev ## Run the tests
 	$(PYTEST) -m "not slow"

@@ -9,10 +9,21 @@ if TYPE_CHECKING:
     from .runs.ask import ask, intervene
     from .runs.extract import extract
     from .runs.run import run
+    from .runs.trace import trace
     from .store.warehouse import Warehouse
     from .study.study import Study
 
-__all__ = ["InputError", "Study", "Warehouse", "analyze", "ask", "extract", "intervene", "run"]
+__all__ = [
+    "InputError",
+    "Study",
+    "Warehouse",
+    "analyze",
+    "ask",
+    "extract",
+    "intervene",
+    "run",
+    "trace",
+]
 
 # Imported on first use, so that each command loads only the libraries that it needs.
 _MODULES = {
@@ -24,6 +35,7 @@ _MODULES = {
     "extract": ".runs.extract",
     "intervene": ".runs.ask",
     "run": ".runs.run",
+    "trace": ".runs.trace",
 }
 
 

@@ -12,7 +12,15 @@ __all__: list[str] = []
 
 # In order of dependency.
 _FOLDERS = {
-    "sources": ("models", "stimuli", "embeddings", "embedding_values", "answers", "interventions"),
+    "sources": (
+        "models",
+        "stimuli",
+        "embeddings",
+        "embedding_values",
+        "answers",
+        "interventions",
+        "traces",
+    ),
     "geometry": (
         "unit_embeddings",
         "centroids",

@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (studies.run, studies.extract, studies.ask, studies.intervene):
+for command in (studies.run, studies.extract, studies.ask, studies.intervene, studies.trace):
     app.command()(command)
 for command in (studies.analyze, studies.stimuli, studies.init):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""The commands that work from a study: run, extract, ask, intervene, analyze, stimuli and init."""
+"""The commands that work from a study: run, extract, ask, intervene, trace and the rest."""
 
 from functools import partial
 from pathlib import Path
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 def run(study: "Study", **options: Any) -> None:
     """Store all that a study describes, and analyse it. Only what is missing is computed.
 
-    That is `extract` if it has sentences, `intervene` if it has questions, and then `analyze`,
-    with each model loaded once.
+    That is `extract` if it has sentences, `intervene` if it has questions, `trace` if it has
+    a [trace], and then `analyze`, with each model loaded once.
     """
     from ..runs.run import run_sweep
     from ..runs.sweep import start_sweep
@@ -67,6 +67,18 @@ def intervene(study: "Study", **options: Any) -> None:
     from .accuracy import print_accuracy
 
     print_accuracy(intervene(study, **options), study)
+
+
+@storing_command("The blocks to trace.", traces=True)
+def trace(study: "Study", **options: Any) -> None:
+    """Store the answers, and how they move when a token's state, a head or an MLP is swapped.
+
+    Only what is missing is computed. `analyze` then says where the number goes.
+    """
+    from ..runs.trace import trace
+    from .accuracy import print_accuracy
+
+    print_accuracy(trace(study, **options), study)
 
 
 def analyze(

@@ -62,7 +62,9 @@ Command = Callable[..., None]
 _INTERRUPTED = "Interrupted. What was stored is kept, and the same command carries on from there."
 
 
-def storing_command(layers_help: str, *, asks: bool = True) -> Callable[[Command], Command]:
+def storing_command(
+    layers_help: str, *, asks: bool = True, traces: bool = False
+) -> Callable[[Command], Command]:
     """Give a command the options that all commands which run models share.
 
     The function is called with the `Study`, and with the keywords of `extract` in Python.
@@ -92,6 +94,7 @@ def storing_command(layers_help: str, *, asks: bool = True) -> Callable[[Command
                 layers=layers,
                 encoding=encoding,
                 questions=questions,
+                traces=traces,
             )
             try:
                 function(

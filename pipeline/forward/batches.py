@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,13 @@ class Batch:
     rows: list[int] = field(default_factory=list)
     places: list[int] = field(default_factory=list)
     positions: np.ndarray | None = None  # for trees: [sequences, length]
-    visible: np.ndarray | None = None  # for trees: [sequences, length, length]
+    visible: np.ndarray | None = None  # for trees: [sequences, length, earlier tokens + length]
+    cache: Any = None  # recalls the keys and values of earlier tokens, or records the batch's own
+
+
+def longest_pack(depth: int) -> int:
+    """For sequences of up to `depth` tokens."""
+    return max(PACK_TOKENS, 2 * depth)
 
 
 def sequence_of(target: "Target", layout: Layout) -> tuple[int, ...]:
@@ -141,7 +147,7 @@ def _tree_batches(targets: Sequence["Target"], max_tokens: int) -> Iterator[Batc
 
 def _equal_packs(tree: Tree, depth: int) -> list[list[int]]:
     """Cut the tree into packs of one length, the shortest that needs no further pack."""
-    longest = max(PACK_TOKENS, 2 * depth)
+    longest = longest_pack(depth)
     packs = _packs(tree, longest)
     for length in range(max(depth, len(tree.tokens) // len(packs)), longest):
         if len(shorter := _packs(tree, length)) <= len(packs):

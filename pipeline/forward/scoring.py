@@ -1,14 +1,14 @@
 """Scoring the choices of prompts, with or without an edit of their marked tokens."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .batches import Batch, make_batches
+from .batches import Batch
 from .hooks import (
     Extras,
     changing_output,
@@ -19,7 +19,7 @@ from .hooks import (
     picking,
     skipping_blocks,
 )
-from .passes import Runner, retrying_smaller, run_pass
+from .passes import Runner, batches_of, retrying_smaller, run_pass
 from .prompts import Encoded, Slot
 from .sites import Site, Visit
 from .states import States
@@ -77,7 +77,7 @@ def score(
     ]
 
     def run() -> dict[int, np.ndarray]:
-        batches = list(make_batches(targets, scorer.runner.layout, scorer.runner.batch_tokens))
+        batches = list(batches_of(scorer.runner, targets, len(scorer.runner.blocks or ())))
         found: dict[int, np.ndarray] = {}
         for done, batch in enumerate(batches, start=1):
             wanted = [slots[row] for row in batch.rows]
@@ -109,8 +109,13 @@ def _with_rows(
     if scorer.resumes:
         pieces.append(edits.unedited.layers[edits.layer])
         for prompt in unedited:
+            # The opening is not run, and needs no states.
+            skip = scorer.runner.skipped(prompt.sequences[0], prompt.marks[0].start)
             unedited[prompt] = [
-                tuple(token | (rows[i] + 1) << _TOKEN_BITS for i, token in enumerate(ids))
+                (
+                    *ids[:skip],
+                    *(ids[i] | (rows[i] + 1) << _TOKEN_BITS for i in range(skip, len(ids))),
+                )
                 for ids, rows in zip(prompt.sequences, edits.unedited.rows[prompt], strict=True)
             ]
     sequences, size = [], sum(map(len, pieces))
@@ -126,7 +131,6 @@ def _with_rows(
     return sequences, torch.cat(pieces)
 
 
-@torch.inference_mode()
 def _read_batch(
     scorer: Scorer,
     batch: Batch,
@@ -135,29 +139,39 @@ def _read_batch(
     table: torch.Tensor,
     narrow: bool,
 ) -> list[np.ndarray]:
-    """For the tokens of each of the batch's slots, log-probabilities, or if `narrow` logits."""
-    runner = scorer.runner
     rows = torch.from_numpy(batch.ids >> _TOKEN_BITS)
     plain = replace(batch, ids=batch.ids & (1 << _TOKEN_BITS) - 1)
+    if layer is None:
+        return read_slots(scorer, plain, slots, [], narrow)
+    with _starting_at(scorer, layer, rows) if scorer.resumes else nullcontext():
+        return read_slots(scorer, plain, slots, [_edit(layer, table, rows)], narrow)
+
+
+@torch.inference_mode()
+def read_slots(
+    scorer: Scorer,
+    batch: Batch,
+    slots: Sequence[Slot],
+    visits: Sequence[tuple[Site, Visit]],
+    narrow: bool,
+) -> list[np.ndarray]:
+    """For the tokens of each place's slot: log-probabilities, or if `narrow` logits."""
+    runner = scorer.runner
     places, place_of_slot = np.unique(batch.places, return_inverse=True)
     read = torch.from_numpy(places).to(runner.device)
     columns = np.concatenate([slot.tokens for slot in slots])
-    visits = [] if layer is None else [_edit(layer, table, rows)]
-
     with ExitStack() as hooks:
-        if scorer.resumes and layer is not None:
-            hooks.enter_context(_starting_at(scorer, layer, rows))
         if scorer.ends_at_blank:
-            hooks.enter_context(_ending_at(scorer, read, rows.shape))
+            hooks.enter_context(_ending_at(scorer, read, batch.ids.shape))
         if scorer.head_at_blank:
-            hooks.enter_context(changing_output(runner.trunk, picking(read, rows.numel())))
+            hooks.enter_context(changing_output(runner.trunk, picking(read, batch.ids.size)))
         if narrow:
             tokens, columns = np.unique(columns, return_inverse=True)
             hooks.enter_context(
                 narrowing_head(scorer.model.get_output_embeddings(), tokens.tolist())
             )
-        logits = run_pass(runner, plain, visits, scorer.model).flatten(0, 1)
-    check_tokens(logits, len(read) if scorer.head_at_blank else rows.numel())
+        logits = run_pass(runner, batch, visits, scorer.model).flatten(0, 1)
+    check_tokens(logits, len(read) if scorer.head_at_blank else batch.ids.size)
     logits = logits if scorer.head_at_blank else logits[read]
     counts = [len(slot.tokens) for slot in slots]
     where = torch.from_numpy(np.repeat(place_of_slot, counts))
@@ -174,7 +188,7 @@ def _edit(layer: int, table: torch.Tensor, rows: torch.Tensor) -> tuple[Site, Vi
     return Site("state", layer, position=places), lambda _: table[rows.flatten()[places]]
 
 
-def _ending_at(scorer: Scorer, read: torch.Tensor, shape: torch.Size) -> Any:
+def _ending_at(scorer: Scorer, read: torch.Tensor, shape: tuple[int, ...]) -> Any:
     """Only the blanks' rows are computed; the other rows are filler that nothing reads."""
     assert scorer.runner.blocks is not None
     sources = read.new_zeros(shape)

@@ -4,10 +4,11 @@ A trial runs few blocks: those that a shortcut alters, and one of each kind befo
 So it reads little of a streamed model. It computes in float32, as rounding would hide a fault.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -32,16 +33,21 @@ from .tokens import Target
 _TOLERANCES = {torch.float32: 5e-3, torch.float16: 5e-2, torch.bfloat16: 0.25}
 _PROBED_SEQUENCES = 3  # of each prompt
 
+T = TypeVar("T")
 
-class _Setting(NamedTuple):
+
+class Setting(NamedTuple):
     """How the model runs in a trial."""
 
     kept: Collection[int] | None  # the blocks that run, if not all
     widened: bool
 
+    def tolerance(self, runner: Runner) -> float:
+        return _TOLERANCES[torch.float32 if self.widened else runner.dtype]
+
     @contextmanager
     def applied(self, scorer: Scorer) -> Iterator[Scorer]:
-        runner = replace(scorer.runner)  # whose batch shrinks, if the trial runs out of memory
+        runner = scorer.runner.afresh()  # whose batch shrinks, if the trial runs out of memory
         with ExitStack() as stack:
             if runner.blocks and self.kept:
                 stack.enter_context(running_only(runner.blocks, self.kept, scorer.block_extras))
@@ -54,10 +60,10 @@ class _Trial:
     """Some prompts and their scores with no shortcut. It stands for edits at all of `layers`."""
 
     def __init__(
-        self, scorer: Scorer, sample: list[Encoded], layers: list[int], setting: _Setting
+        self, scorer: Scorer, sample: list[Encoded], layers: list[int], setting: Setting
     ) -> None:
         self.sample, self.layers, self.setting = sample, layers, setting
-        self.tolerance = _TOLERANCES[torch.float32 if setting.widened else scorer.runner.dtype]
+        self.tolerance = setting.tolerance(scorer.runner)
         with setting.applied(scorer) as plain:
             self.edits = _probe_edits(plain, sample, layers[0]) if layers else None
             self.plain = np.concatenate(score(plain, sample, self.edits))
@@ -152,14 +158,15 @@ def _sample(prompts: Sequence[Encoded]) -> list[Encoded]:
     """Each comes twice, to get different edits, which shows that they do not mix."""
     longest = max(prompts, key=lambda prompt: len(prompt.sequences[0]))
     furthest = max(prompts, key=lambda p: abs(p.slots[0].position - p.marks[0].stop + 1))
-    return [_shortened(prompt) for prompt in dict.fromkeys((prompts[0], longest, furthest))] * 2
+    return [shortened(prompt) for prompt in dict.fromkeys((prompts[0], longest, furthest))] * 2
 
 
-def _shortened(prompt: Encoded) -> Encoded:
+def shortened(prompt: Encoded) -> Encoded:
     return replace(
         prompt,
         sequences=prompt.sequences[:_PROBED_SEQUENCES],
         marks=prompt.marks[:_PROBED_SEQUENCES],
+        fills=prompt.fills and prompt.fills[:_PROBED_SEQUENCES],
         slots=[slot for slot in prompt.slots if slot.sequence < _PROBED_SEQUENCES],
     )
 
@@ -183,13 +190,20 @@ def _trials(scorer: Scorer, sample: list[Encoded], layers: Sequence[int]) -> Ite
 def _best_trial(
     scorer: Scorer, sample: list[Encoded], layers: list[int], kept: Collection[int] | None
 ) -> _Trial:
-    """A model may insist on all its blocks, or on its own dtype."""
-    for setting in (_Setting(kept, widened=True), _Setting(None, widened=True)):
+    return first_usable(kept, partial(_Trial, scorer, sample, layers), lambda trial: trial.plain)
+
+
+def first_usable(
+    kept: Collection[int] | None,
+    run_plainly: Callable[[Setting], T],
+    scores_of: Callable[[T], np.ndarray],
+) -> T:
+    """In the best setting that gives scores: a model may insist on all its blocks, or its dtype."""
+    for setting in (Setting(kept, widened=True), Setting(None, widened=True)):
         with suppress(Exception):  # the model's own code
-            trial = _Trial(scorer, sample, layers, setting)
-            if np.isfinite(trial.plain).all():
-                return trial
-    return _Trial(scorer, sample, layers, _Setting(None, widened=False))
+            if np.isfinite(scores_of(result := run_plainly(setting))).all():
+                return result
+    return run_plainly(Setting(None, widened=False))
 
 
 def _probe_edits(scorer: Scorer, sample: Sequence[Encoded], layer: int) -> EditedMarks:

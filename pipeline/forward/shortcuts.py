@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from ..models.architecture import Architecture, text_config
 from ..models.layers import block_kinds, find_layers, observe, takes
 from ..models.precision import in_float32
 from ..study.models import UNREADABLE
-from .batches import PACK_TOKENS, Batch, split_chunks
+from .batches import PACK_TOKENS, Batch, longest_pack, split_chunks
 from .hooks import Extras, skipping_blocks
-from .passes import Runner, read_vectors, run_pass
+from .passes import Opening, Runner, read_vectors, run_pass
 from .sites import Site
 from .tokens import Target
 
@@ -27,6 +28,7 @@ _TREE_TOLERANCES = {
     torch.bfloat16: (3e-2, 0.15),
 }
 _SAME_PASS_TOLERANCE = 1e-6
+_SHORTEST_OPENING = 16  # tokens; to recall fewer saves too little
 
 
 def choose_shortcuts(
@@ -48,13 +50,21 @@ def choose_shortcuts(
         return runner
     tree = replace(runner, layout="tree")
     # A model that is not told the positions would look them up by the mask, or by the pack.
-    possible = takes(runner.body, "position_ids") and _attends_to_whole_prefix(
-        architecture, targets
-    )
-    if possible and _tree_matches(tree, targets, layers):
-        return tree
+    if takes(runner.body, "position_ids"):
+        opening = _common_opening(targets)
+        for ids in [opening, ()] if len(opening) >= _SHORTEST_OPENING else [()]:
+            tried = replace(tree, opening=Opening(ids) if ids else None)
+            possible = _attends_to_whole_prefix(architecture, targets, len(ids))
+            if possible and _tree_matches(tried, targets, layers):
+                return tried.afresh()
     notice(f"{name}: shared prefixes would change its vectors, so each sentence runs on its own.")
     return replace(runner, layout="prefix")
+
+
+def _common_opening(targets: Sequence[Target]) -> tuple[int, ...]:
+    beginnings = [target.ids[: target.read.start] for target in targets]
+    pairs = zip(min(beginnings), max(beginnings), strict=False)
+    return tuple(token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _with_layers(name: str, runner: Runner, architecture: Architecture) -> Runner:
@@ -94,13 +104,15 @@ def _looks_ahead(
     return not _errors(states[:, 0], states[:, 1]).max() <= tolerance
 
 
-def _attends_to_whole_prefix(architecture: Architecture, targets: Sequence[Target]) -> bool:
+def _attends_to_whole_prefix(
+    architecture: Architecture, targets: Sequence[Target], opening: int
+) -> bool:
     """Rules out what a probe of a few blocks and sentences could miss."""
     config = text_config(architecture.config)
     kinds = set(getattr(config, "layer_types", None) or [])
     depth = max(target.read.stop for target in targets)
     # A window counts tokens of the sentence in some models, and places of the pack in others.
-    pack = max(PACK_TOKENS, 2 * depth)
+    pack = opening + longest_pack(depth)
     windows = [getattr(config, key, None) for key in ("sliding_window", "window_size")]
     return kinds <= {"full_attention", "sliding_attention"} and all(
         window >= pack for window in windows if isinstance(window, int) and window > 0
@@ -139,7 +151,7 @@ def _tree_matches(tree: Runner, targets: Sequence[Target], layers: list[int]) ->
             skipping_blocks(tree.blocks, block, extras),
             in_float32(tree.dtype),
         ):
-            errors = _tree_errors(replace(tree), sample, [block + 1])
+            errors = _tree_errors(tree.afresh(), sample, [block + 1])
             if errors.max() > _TREE_TOLERANCES[torch.float32][0]:
                 return False
     return True

@@ -44,6 +44,7 @@ class Architecture:
     head: Head | None = None  # the top, if the model is to answer
     vocabulary: int = 0  # of its head
     notices: tuple[str, ...] = ()
+    without_site: tuple[int, ...] = ()  # the layers that lack the study's `site` for this model
 
     @property
     def unreadable(self) -> tuple[int, ...]:
@@ -52,7 +53,7 @@ class Architecture:
     @property
     def depth(self) -> tuple[int, tuple[int, ...]]:
         """What decides which layers a study can ask for."""
-        return self.n_layers, self.unreadable
+        return self.n_layers, self.without_site or self.unreadable
 
     @property
     def editable(self) -> bool:

@@ -76,7 +76,7 @@ def read_architecture(
     if adapter and not head and spec.twin_seed is None:
         top = adapters.trained_top(spec, config, adapter)
     try:
-        model = build_empty(spec, _for_rehearsal(config), top)
+        model = build_empty(spec, for_rehearsal(config), top)
         body, text = body_of(model, top), text_config(config)
         embedding = body.get_input_embeddings()
         n_layers = int(getattr(config, "encoder_layers", None) or text.num_hidden_layers)
@@ -124,7 +124,7 @@ def read_architecture(
     )
 
 
-def _for_rehearsal(config: Any) -> Any:
+def for_rehearsal(config: Any) -> Any:
     """Recurrent blocks pad to whole chunks, which would take gigabytes and change nothing."""
     config = copy.deepcopy(config)
     for name in ("chunk_size", "mamba_chunk_size"):

@@ -11,7 +11,7 @@ from torch import nn
 from transformers import PreTrainedConfig
 
 # Two sequences, and the length of the beginning that they share.
-_TOKENS, _SHARED = ((5, 6, 7, 8, 9, 10, 11), (5, 6, 7, 12, 4, 6, 8)), 3
+TOKENS, _SHARED = ((5, 6, 7, 8, 9, 10, 11), (5, 6, 7, 12, 4, 6, 8)), 3
 
 
 class Observed(NamedTuple):
@@ -45,7 +45,7 @@ def observe(model: Any, blocks: Sequence[nn.Module], device: torch.device) -> Ob
     with ExitStack() as hooks:
         for block in dict.fromkeys(blocks):
             hooks.enter_context(block.register_forward_pre_hook(enter, with_kwargs=True))
-        ids = torch.tensor(_TOKENS, device=device)
+        ids = torch.tensor(TOKENS, device=device)
         options = {"output_hidden_states": True, "return_dict": True, **without_cache(model)}
         output = model(input_ids=ids, **options)
     return Observed([*entering, output[0]], list(getattr(output, "hidden_states", None) or []))
@@ -53,7 +53,7 @@ def observe(model: Any, blocks: Sequence[nn.Module], device: torch.device) -> Ob
 
 def find_layers(observed: Observed, n_layers: int, width: int) -> Layers:
     """Hooks serve, unless `hidden_states` shows that the modules hooked are not whole blocks."""
-    shape = (len(_TOKENS), len(_TOKENS[0]), width)
+    shape = (len(TOKENS), len(TOKENS[0]), width)
     hooked, listed = (
         [s if getattr(s, "shape", None) == shape else None for s in states]
         if len(states) == n_layers + 1

@@ -114,7 +114,7 @@ def _differences(spec: ModelSpec, record: ModelRecord) -> list[str]:
     settings = spec.settings
     dtype = None if settings.dtype == "auto" else settings.dtype
     asked = Identity(None, settings.pooling, dtype, settings.start_token, spec.twin_seed)
-    asked = replace(asked, chat=settings.chat, system=settings.system)
+    asked = replace(asked, chat=settings.chat, system=settings.system, site=settings.site)
     settings_alone = replace(record.identity, weights=None, adapter=None, correction=None)
     differences = settings_alone.differences(asked)
     if spec.folder and not record.model_type and (kind := correction_for(spec.folder)):

@@ -8,6 +8,7 @@ from ..messages import CannotAnswerError, InputError, bullets, notice, series, s
 from ..models.inspection import check_weights
 from ..models.resources import check_disk
 from ..study.assembly import assemble_questions
+from ..study.settings import TraceSettings
 from ..study.study import Study
 from .ask import editing_of
 from .job import Job
@@ -16,6 +17,8 @@ from .question_job import QuestionJob
 from .question_preparation import NOT_EDITABLE, encode_questions
 from .question_units import Questionnaire
 from .request import Request
+from .trace_job import prepare_traces
+from .trace_units import Tracing
 from .vector_job import VectorJob
 
 
@@ -55,6 +58,7 @@ def dry_run(study: Study, request: Request, vectors: VectorJob) -> None:
     commands["run"] = commands.get("extract", []) + commands.get(
         "intervene", commands.get("ask", [])
     )
+    commands["run"] += commands.get("trace", [])[1:] if study._settings.trace else []
     for command, jobs in commands.items():
         _forecast(command, request, jobs)
 
@@ -111,6 +115,11 @@ def _questions(study: Study, request: Request) -> dict[str, list[Job]]:
         commands["ask"] = [QuestionJob(architecture, [], prepared.without_edits())]
         if architecture.editable:
             commands["intervene"] = [QuestionJob(architecture, [], prepared)]
+            tracing = Tracing(Questionnaire(prompts, None), settings.trace or TraceSettings())
+            if traces := prepare_traces(request, model, tracing):
+                commands["trace"] = [*commands["ask"], traces]
+                for text in traces.notices:
+                    notice(text)
     edits = ", and edited" if architecture.editable else f", but not edited, as {NOT_EDITABLE}"
     notice(f"{request.spec.name} can be asked as a {architecture.head} model{edits}.")
     return commands

@@ -13,6 +13,7 @@ from ..models.resources import Budget
 from ..store.datasets import Unit
 from ..store.records import ModelRecord, Part
 from ..store.writer import Addition
+from ..tracing.swapping import Tracer
 from .plan import Plan
 from .request import Request
 
@@ -36,6 +37,7 @@ class Loaded(NamedTuple):
     runner: Runner
     budget: Budget
     scorer: Scorer | None = None  # for a job that uses the model's head
+    tracer: Tracer | None = None
 
 
 class Change(NamedTuple):

@@ -35,7 +35,7 @@ def updated_record(
         plan.layers,
         wanted=plan.wanted,
         model_type=architecture.config.model_type,
-        unreadable=list(architecture.unreadable),
+        unreadable=list(architecture.depth[1]),
         step=spec.step,
         series=spec.series,
         **request.origin(),

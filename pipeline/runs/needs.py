@@ -14,6 +14,7 @@ from ..store.records import ModelRecord
 from .plan import checked_plan, plan_units, plan_vectors
 from .question_units import Depth, Editing, Questionnaire
 from .request import Request
+from .trace_units import Tracing, plan_traces
 
 if TYPE_CHECKING:
     from .job import Inspected, Job
@@ -89,3 +90,21 @@ class Questions:
 
         prepared, notices = encode_questions(request.spec, model, self.asked)
         return QuestionJob(model.architecture, notices, prepared)
+
+
+@dataclass(frozen=True)
+class Traces:
+    """They are measured against the answers, so `Questions` comes before."""
+
+    tracing: Tracing
+    uses_head: ClassVar[bool] = True
+
+    def is_met(self, request: Request, stored: ModelRecord, depth: Depth) -> bool:
+        planner = partial(plan_traces, wanted=self.tracing.units(request.spec.name, depth[0]))
+        is_whole = checked_plan(request, planner, stored).changes_nothing(stored)
+        return is_whole and Questions(self.tracing.asked).is_met(request, stored, depth)
+
+    def prepare(self, request: Request, model: "Inspected") -> "Job | None":
+        from .trace_job import prepare_traces
+
+        return prepare_traces(request, model, self.tracing)

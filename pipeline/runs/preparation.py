@@ -9,6 +9,7 @@ from huggingface_hub import constants
 
 from ..forward.tokens import load_splitter
 from ..messages import CannotAnswerError, duration_text, size_text
+from ..models.components import with_site
 from ..models.inspection import check_weights, inspect_model
 from ..models.resources import Budget
 from ..models.sources import pending_download
@@ -22,7 +23,10 @@ from .request import Request
 def inspect(request: Request, *, with_head: bool) -> Inspected:
     """Raises CannotAnswerError if the head is wanted, and the model can be asked nothing."""
     spec, weights = request.spec, request.weights
+    if with_head and spec.settings.site:
+        raise CannotAnswerError("with a `site` it is one part of a model")
     architecture = check_weights(spec, weights, inspect_model(spec, weights, answering=with_head))
+    architecture = with_site(spec, architecture)
     splitter = load_splitter(spec, architecture)
     if architecture.head == "masked" and splitter.mask is None:
         raise CannotAnswerError("it is a masked model, and its tokenizer has no mask token")

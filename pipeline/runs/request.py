@@ -51,6 +51,7 @@ class Request:
             weights.correction,
             settings.chat,
             settings.system,
+            settings.site,
         )
         if stored and stored.parts and not stored.identity.differences(identity):
             return stored.identity

@@ -12,9 +12,10 @@ from ..study.study import Study, as_study
 from .analyze import Analysis, raise_failures, run_analysis
 from .ask import editing_of, uses_tasks
 from .extract import fill, study_contents
-from .needs import Questions, Vectors
+from .needs import Need, Questions, Traces, Vectors
 from .question_units import Questionnaire
 from .sweep import Sweep, start_sweep
+from .trace_units import Tracing
 
 
 def run(
@@ -27,9 +28,9 @@ def run(
 ) -> Warehouse:
     """Store the vectors of a study's sentences and its questions' answers and edits, then analyse.
 
-    Only what is missing is computed, and each model is loaded once. A model that cannot answer
-    gives its vectors alone. The arguments and the errors are those of `extract`; if some models
-    fail, the others are analysed before the error is raised.
+    A study that has `trace` is traced too. Only what is missing is computed, and each model is
+    loaded once. A model that cannot answer gives its vectors alone. The arguments and the errors
+    are those of `extract`; if some models fail, the others are analysed before the error is raised.
     """
     return run_sweep(start_sweep(as_study(study), warehouse, replace, max_memory, scheduler))
 
@@ -68,9 +69,11 @@ def store_study(sweep: Sweep) -> None:
         study, sweep.root, sweep.replace, sentences=sentences, prompts=prompts, directions={}
     )
     editing = editing_of(settings, contents, {}, prompts, sweep.root)
-    questions = Questions(Questionnaire(prompts, editing))
+    needs: list[Need] = [Questions(Questionnaire(prompts, editing))]
+    if settings.trace:
+        needs.append(Traces(Tracing(Questionnaire(prompts, None), settings.trace)))
     if sentences:
         vectors = Vectors(editing if editing and editing.tasks else None)
-        fill(sweep, contents, [vectors, questions], otherwise=[Vectors()])
+        fill(sweep, contents, [vectors, *needs], otherwise=[Vectors()])
     else:
-        fill(sweep, contents, [questions])
+        fill(sweep, contents, needs)

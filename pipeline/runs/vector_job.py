@@ -1,7 +1,7 @@
 """The dataset `embeddings`: the vectors that one model lacks, and how they are computed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..forward.passes import read_vectors
 from ..forward.shortcuts import choose_shortcuts
 from ..forward.tokens import Target, find_targets
 from ..messages import InputError, counted, series
+from ..models.components import loaded_components
 from ..models.loading import load_weights
 from ..models.resources import Budget, expected_seconds, plan_budget, stored_bytes
 from ..models.sources import fetch_weights
@@ -71,6 +72,14 @@ class VectorJob(Job):
         name, architecture = request.spec.name, self.architecture
         depth = plain.budget.probe_depth(architecture, max(plan.layers))
         runner = choose_shortcuts(name, plain.runner, architecture, self.targets, depth)
+        if site := request.spec.settings.site:
+            found = loaded_components(runner.body, runner.blocks or [], runner.width, runner.device)
+            if absent := [k for k in plan.layers if not (found and found[k].has(site))]:
+                raise InputError(
+                    f"At layer {series(absent)}, {name} {request.spec.why_unread}. Choose other "
+                    "`layers`, or another `site`."
+                )
+            runner = replace(runner, components=found, site=site)
         return plain._replace(runner=runner)
 
     def compute(
@@ -107,10 +116,11 @@ def prepare_vectors(request: Request, model: Inspected, layers: list[int]) -> Ve
     if not layers:
         raise InputError(f"{spec.name} {UNREADABLE} at each of its layers.")
     targets, notices = find_targets(spec, model.splitter, stimuli, causal=architecture.looks_causal)
-    if architecture.unreadable and spec.layers == "all":
+    if (
+        unread := architecture.without_site[:-1] or architecture.unreadable
+    ) and spec.layers == "all":
         notices.append(
-            f"{spec.name} {UNREADABLE} at these layers, which are left out: "
-            f"{series(architecture.unreadable)}."
+            f"{spec.name} {spec.why_unread} at these layers, which are left out: {series(unread)}."
         )
     cautions = _cautions(stimuli, targets, architecture.looks_causal) if targets else []
     return VectorJob(architecture, notices + for_models([(spec.name, cautions)]), layers, targets)

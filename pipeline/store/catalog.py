@@ -13,7 +13,7 @@ from ...analyses.settings import paper_layer
 from ..messages import InputError, counted, series
 from ..stimuli.sampling import REAL, predates_rules
 from .currency import DROPPED, DROPPED_TASK, LEFT_BEHIND, Currency, Reason
-from .datasets import ANSWERS, DATASETS, EMBEDDINGS, INTERVENTIONS, NO_LAYER, Unit
+from .datasets import ANSWERS, DATASETS, EMBEDDINGS, INTERVENTIONS, NO_LAYER, TRACES, Unit
 from .files import checksum, is_lfs_pointer
 from .layout import HOME, PARTITION_KEYS, STIMULI_FILE, STUDY_FILE, record_path
 from .records import FOLDER_PREFIX, ModelRecord, Part, StudyRecord, read_models, read_study
@@ -23,7 +23,7 @@ Partition = tuple[int, str]  # of vectors: layer, task
 
 POINTER = "a Git LFS pointer"
 PULL = "run `git lfs pull` in the repository"
-_COMMANDS = {EMBEDDINGS: "extract", ANSWERS: "ask", INTERVENTIONS: "intervene"}
+_COMMANDS = {EMBEDDINGS: "extract", ANSWERS: "ask", INTERVENTIONS: "intervene", TRACES: "trace"}
 
 
 def damage(root: Path, part: Part, *, thorough: bool) -> str | None:
@@ -224,6 +224,7 @@ class Catalog:
                 "series": _series(record, runs),
                 "base": record.base,
                 "adapter": record.identity.adapter,
+                "site": record.identity.site,
                 "chat": record.identity.chat,
                 "system": record.identity.system,
                 "chat_template": record.chat_template,

@@ -12,7 +12,7 @@ checks it. `runs/driver.py` shows the order in which a writer plans and commits.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-EMBEDDINGS, ANSWERS, INTERVENTIONS = "embeddings", "answers", "interventions"
+EMBEDDINGS, ANSWERS, INTERVENTIONS, TRACES = "embeddings", "answers", "interventions", "traces"
 NO_LAYER = -1
 
 
@@ -119,6 +119,29 @@ _DECLARED = (
         },
         sort_by=("edit", "item", "number"),
         added=("base_margin", "donor_margin", "base_expected", "donor_top_choice"),
+    ),
+    Dataset(
+        TRACES,
+        row="one prompt with some of its activations swapped for its donor's, or under the lens",
+        partition_by=("model", "question"),
+        columns={
+            **_QUESTION,
+            "component": "VARCHAR",
+            "layer": "INTEGER",
+            "unit": "INTEGER",
+            "position": "VARCHAR",
+            "item": "BIGINT",
+            "number": "DOUBLE",
+            "donor": "DOUBLE",
+            "margin": "DOUBLE",
+            "top_choice": "VARCHAR",
+            "base_margin": "DOUBLE",
+            "donor_margin": "DOUBLE",
+            "gain": "DOUBLE",
+            "size": "INTEGER",
+            "heads": "VARCHAR[]",
+        },
+        sort_by=("component", "position", "unit", "size", "item", "number"),
     ),
 )
 DATASETS = {dataset.name: dataset for dataset in _DECLARED}

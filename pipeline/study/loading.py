@@ -25,7 +25,13 @@ from ..stimuli.variables import NUMBER_OR_RANGE
 from ..tabular.encoding import read_text
 from ..tabular.reading import SUFFIXES
 from .builtin_studies import BUILTIN_STUDIES, builtin_file
-from .settings import InterventionSettings, ModelSettings, PredictorSettings, StudySettings
+from .settings import (
+    InterventionSettings,
+    ModelSettings,
+    PredictorSettings,
+    StudySettings,
+    TraceSettings,
+)
 
 Raw = dict[str, Any]
 
@@ -36,6 +42,7 @@ _SECTIONS = {
     "corpus": CorpusSettings,
     "questions": QuestionSettings,
     "interventions": InterventionSettings,
+    "trace": TraceSettings,
     "predictors": PredictorSettings,
 }
 _FILE_SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".gz", ".md")
@@ -149,7 +156,7 @@ def overlay(base: Raw, own: Raw, faults: list[str]) -> Raw:
         merged["corpus"] = {**inherited, **corpus}
     elif corpus is False:
         merged["corpus"] = None
-    for key in ("predictors", "interventions", "spellings"):
+    for key in ("predictors", "interventions", "trace", "spellings"):
         if isinstance(own.get(key), dict) and isinstance(base.get(key), dict):
             merged[key] = {**base[key], **own[key]}
     return merged

@@ -46,6 +46,12 @@ class ModelSpec:
         """As stored: a warehouse holds no absolute path."""
         return Path(self.settings.source).name if self.folder else self.settings.source
 
+    @property
+    def why_unread(self) -> str:
+        """At a layer that gives no vectors."""
+        site = self.settings.site
+        return f"has no block with a site '{site}'" if site else UNREADABLE
+
     def layer_numbers(self, n_layers: int, unreadable: Collection[int] = ()) -> list[int]:
         if self.layers == "all":
             return [layer for layer in range(n_layers + 1) if layer not in unreadable]
@@ -58,7 +64,7 @@ class ModelSpec:
         if odd := [layer for layer in layers if layer in unreadable]:
             others = [layer for layer in range(n_layers + 1) if layer not in unreadable]
             raise InputError(
-                f"layers: at layer {series(odd)}, {self.name} {UNREADABLE}. "
+                f"layers: at layer {series(odd)}, {self.name} {self.why_unread}. "
                 f"Choose from: {series(others, 100)}."
             )
         return layers
@@ -83,7 +89,8 @@ def model_specs(study: StudySettings, origin: str) -> list[ModelSpec]:
 
 
 def _entry_specs(entry: ModelSettings, layers: str | list[int]) -> list[ModelSpec]:
-    base, revisions = entry.name or Path(entry.source).name, _revisions(entry)
+    usual = "-".join([Path(entry.source).name, *(entry.site or "").split()])  # gpt2-head-1
+    base, revisions = entry.name or usual, _revisions(entry)
     if entry.step and len(entry.step) != len(revisions):
         raise ValueError(f"step: give one for each of the {len(revisions)} checkpoints, or none.")
     # Checkpoints that a pattern finds get NAME@REVISION even if there is only one so far.

@@ -17,6 +17,7 @@ from pydantic import (
 from ...analyses.edits.declaration import Needs
 from ...analyses.edits.registry import EDITS, with_companions
 from ...analyses.settings import Choices
+from ...analyses.tracing.names import COMPONENTS, POSITIONS
 from ..limits import MAX_SENTENCE_LENGTH
 from ..messages import suggest
 from ..stimuli.languages import check_language
@@ -79,6 +80,15 @@ def _existing(path: str) -> str:
     return path
 
 
+def _site(site: str) -> str:
+    if not (found := re.fullmatch(r"\s*(mlp|attention)\s*|\s*head\s+([0-9]{1,6})\s*", site)):
+        raise ValueError(
+            f'there is no site \'{site}\'. Use "mlp", "attention" or one head, as in "head 1", '
+            "and choose its blocks with `layers`."
+        )
+    return found[1] or f"head {int(found[2])}"
+
+
 def _model_source(source: str) -> str:
     if Path(source).is_absolute() and not Path(source).is_dir():
         raise ValueError(f"{source} is not a folder. Paths are relative to the study file.")
@@ -109,6 +119,7 @@ class ModelSettings(Section):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     device: Annotated[str, AfterValidator(_device)] = "auto"
     start_token: bool = False
+    site: Annotated[str, AfterValidator(_site)] | None = None
     twin_seed: Annotated[list[Seed], BeforeValidator(as_list)] = []
     trust_remote_code: bool = False
     base: Annotated[Text, AfterValidator(_model_source)] | None = None  # of an adapter
@@ -155,6 +166,31 @@ class InterventionSettings(Section):
 Names = Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]
 
 
+def _among(kind: str, known: tuple[str, ...]) -> AfterValidator:
+    def check(names: list[str]) -> list[str]:
+        if unknown := [name for name in names if name not in known]:
+            raise ValueError(f"there is no {kind} '{unknown[0]}'. {suggest(unknown[0], known)}")
+        return [name for name in known if name in names]
+
+    return AfterValidator(check)
+
+
+class TraceSettings(Section):
+    layers: Layers = "all"
+    components: Annotated[Names, _among("component", COMPONENTS)] = list(COMPONENTS)
+    positions: Annotated[Names, _among("position", POSITIONS)] | None = None
+    pairs: Annotated[int, Field(ge=1)] | None = None  # the most, for a question in a format
+
+    @property
+    def sites(self) -> list[tuple[str, str]]:
+        """Each a component and a position. Heads are many, so by default they keep to the blank."""
+        return [
+            (component, position)
+            for component in self.components
+            for position in self.positions or (["blank"] if component == "head" else POSITIONS)
+        ]
+
+
 class PredictorSettings(Section):
     file: ExistingPath
     tasks: Names | None = None
@@ -169,6 +205,10 @@ def _questions(value: Any, _: Any) -> Any:
     """Checked as the one form that it has, since a union would report the faults of both."""
     kind = list[ExistingPath] if isinstance(value, list) else dict[str, QuestionSettings]
     return TypeAdapter(kind).validate_python(value)
+
+
+def _switched(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
 
 
 class StudySettings(Section, Choices):
@@ -188,6 +228,7 @@ class StudySettings(Section, Choices):
     # Templates by name, or the paths of tables.
     questions: Annotated[dict[str, QuestionSettings] | list[str], WrapValidator(_questions)] = {}
     interventions: InterventionSettings = InterventionSettings()
+    trace: Annotated[TraceSettings | None, BeforeValidator(_switched)] = None
     models: Annotated[
         list[Annotated[ModelSettings, BeforeValidator(_model)]], BeforeValidator(as_list)
     ] = []

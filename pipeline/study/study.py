@@ -77,7 +77,9 @@ def provenance(study: Study) -> dict[str, Any]:
 
     Questions are left out: no vector depends on them, and `answers` holds their texts.
     """
-    content = study._settings.model_dump(mode="json", exclude={"questions", "interventions"})
+    content = study._settings.model_dump(
+        mode="json", exclude={"questions", "interventions", "trace"}
+    )
     for key in ("stimuli", "metrics"):
         content[key] = [Path(path).name for path in content[key]]
     content["predictors"] = {
@@ -98,14 +100,17 @@ def with_options(
     layers: str | None,
     encoding: str | None = None,
     questions: Sequence[Path] | None = None,
+    traces: bool = False,
 ) -> Study:
     """A study as the command line changes it. A model that it has too keeps its settings."""
     options: dict[str, Any] = {"stimuli": list(stimuli)} if stimuli else {}
     options |= {"encoding": encoding} if encoding else {}
     options |= {"questions": list(questions)} if questions else {}
+    if layers:
+        _check_layers(layers)
+        if traces:
+            options["trace"], layers = {"layers": layers}, None
     if models or layers:
-        if layers:
-            _check_layers(layers)
         with collecting_notices():  # the changed study gives them
             study = Study(source)
         entries: list[Any] = list(study._settings.models)

@@ -1,0 +1,1 @@
+"""Swapped sites, circuits and the lens: their tables, figures and words."""

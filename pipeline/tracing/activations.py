@@ -1,0 +1,76 @@
+"""The unedited activations of some prompts: what swaps put in, and where their passes begin."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from ..forward.batches import make_batches
+from ..forward.passes import Runner, retrying_smaller, run_pass
+from ..forward.past import Past, Recording
+from ..forward.prompts import Encoded
+from ..forward.sites import Site, in_order
+from ..forward.tokens import Target
+
+Place = tuple[str, int]  # a component and a block
+
+
+class Tokens:
+    """Gives each token a row. Tokens that must have equal activations share one."""
+
+    def __init__(self) -> None:
+        self.rows: dict[Encoded, list[np.ndarray]] = {}  # for each sequence of a prompt
+        self.targets: list[Target] = []
+        self._known: dict[tuple[tuple[int, ...], int], int] = {}
+
+    def add(self, prompt: Encoded) -> None:
+        if prompt not in self.rows:
+            causal = prompt.fills is None
+            self.rows[prompt] = [
+                np.array([self._row(ids, place, causal) for place in range(len(ids))])
+                for ids in prompt.sequences
+            ]
+
+    def _row(self, ids: tuple[int, ...], place: int, causal: bool) -> int:
+        row = self._known.setdefault((ids[: place + 1] if causal else ids, place), len(self._known))
+        if row == len(self.targets):
+            self.targets.append(Target(ids, range(place, place + 1), []))
+        return row
+
+
+class Activations:
+    """A table for each place, on the model's device, with a row for each token."""
+
+    def __init__(
+        self, runner: Runner, prompts: Iterable[Encoded], places: Collection[Place], *, past: bool
+    ) -> None:
+        """With `past` it also keeps the keys and values, from the first of the places on."""
+        self.tokens = Tokens()
+        for prompt in prompts:
+            self.tokens.add(prompt)
+        self.own: dict[Place, torch.Tensor] = {}
+        self.given = self.own  # what a donor gives; a trial puts louder values here
+        self.past: Past = {}
+        sites = sorted((Site(*place) for place in places), key=in_order)
+        retrying_smaller(runner, partial(self._record, runner, sites, past))
+
+    def _record(self, runner: Runner, sites: list[Site], past: bool) -> None:
+        targets = self.tokens.targets
+        assert runner.blocks is not None
+        layout = "tree" if runner.layout == "tree" else "whole"
+        for batch in make_batches(targets, layout, runner.batch_tokens):
+            rows, places = np.array(batch.rows), np.array(batch.places)
+            keep, position = partial(self._keep, torch.from_numpy(rows)), torch.from_numpy(places)
+            visits = [(site._replace(position=position), partial(keep, site)) for site in sites]
+            if past:
+                cache = Recording(self.past, len(targets), rows, places, sites[0].block)
+                batch = replace(batch, cache=cache)
+                visits.append((Site("exit", len(runner.blocks) - 1), lambda _: None))
+            run_pass(runner, batch, visits)
+
+    def _keep(self, rows: torch.Tensor, site: Site, values: torch.Tensor) -> None:
+        if (place := (site.component, site.block)) not in self.own:
+            self.own[place] = values.new_zeros(len(self.tokens.targets), values.shape[1])
+        self.own[place][rows.to(values.device)] = values
