@@ -45,7 +45,7 @@ def yes_if(holds):
 
 
 def second(frame):
-    return 2 + frame % 5
+    return 1 + 2 * (frame % 5)
 
 
 CODES = CLAIMS[3:]

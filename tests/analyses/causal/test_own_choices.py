@@ -14,6 +14,7 @@ from numgeom.analyses.settings import Settings
 from numgeom.pipeline import Study, Warehouse, intervene
 from numgeom.pipeline.forward import pairing
 from tests.analyses.metrics.running import only, with_tables
+from tests.pipeline.runs.test_ask import assert_same
 from tests.plain_answers import PlainModel
 
 OPERANDS = {"choices": ["{{ n }}", "{{ b }}"], "answer": "max(n, b)", "where": "n != b"}
@@ -66,6 +67,7 @@ def judged(numgeom, folder, code, compares=True):
     return con, tables, dict(tables["causal_claims"]["claim", "verdict"].rows())
 
 
+@pytest.mark.slow
 def test_a_comparer_that_reads_a_line(numgeom, tmp_path):
     con, tables, verdicts = judged(numgeom, tmp_path, NINE[:, None] - 5)
     row, effects = only(tables["behaviour"]), tables["causal_effects"]
@@ -128,6 +130,14 @@ def test_edits_score_the_frames_choices_as_plain_hooks_do(kind, request, tmp_pat
             assert row[column] == pytest.approx(expected, abs=1e-3)
         assert row["top_choice"] == max(after, key=after.get)
         assert row["donor_top_choice"] == max(aim, key=aim.get)
+
+
+@pytest.mark.slow
+def test_a_further_number_renews_the_edits_of_its_frame(qwen, tmp_path):
+    intervene(comparison(qwen, numbers=[1, 2, 4, 5]), warehouse=tmp_path / "w")
+    grown = comparison(qwen, numbers=[1, 2, 4, 5, 6])
+    ours = intervene(grown, warehouse=tmp_path / "w", replace=True)
+    assert_same(ours.path, intervene(grown, warehouse=tmp_path / "fresh").path)
 
 
 def test_a_frame_whose_choices_cannot_be_scored_together_is_only_asked(qwen, tmp_path, capsys):

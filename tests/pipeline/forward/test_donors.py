@@ -8,14 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from numgeom.analyses import chart_data
 from numgeom.analyses.causal.asked import load_unedited
-from numgeom.pipeline import Study
+from numgeom.analyses.causal.words import accounts
+from numgeom.analyses.edits.declaration import UNLIKE_DONORS
+from numgeom.analyses.settings import Settings
+from numgeom.pipeline import Study, intervene
 from numgeom.pipeline.forward.edits import choose_donors, choose_thirds, unlike_pairs
 from numgeom.pipeline.forward.prompts import Encoded
 from numgeom.pipeline.stimuli.choices import Choice
 from numgeom.pipeline.stimuli.marks import unmark
 from numgeom.pipeline.stimuli.questions import Prompt
 from numgeom.pipeline.study.assembly import assemble_questions
+from tests.analyses.metrics.running import with_tables
 
 CHOICES = tuple(Choice(str(n), n) for n in range(12))
 
@@ -109,3 +114,22 @@ def test_prompts_that_share_neither_text_nor_choices_are_no_pair():
     added = {3: 2, 4: 2, 5: 3, 6: 1}
     own = [prompt(f"[{n}] and {b} ___", 0, CHOICES[n : n + 2]) for n, b in added.items()]
     assert {a.number: b.number for a, b in choose_donors(tokens(own)).items()} == {3: 4, 4: 3}
+
+
+@pytest.mark.slow
+def test_the_caution_goes_with_the_verdicts(qwen, tmp_path, capsys):
+    templates = [s + " {{ 'an' if n == 8 else 'a' }} [{{ n }}] or ___." for s in ("Is", "Not")]
+    study = Study(
+        models=[qwen],
+        numbers="6..9",
+        formats="digit",
+        questions={"q": {"templates": templates, "answer": "n"}},
+        interventions={"layers": [1], "edits": ["whole"]},
+    )
+    warehouse = intervene(study, warehouse=tmp_path / "w")
+    assert f"in 2 pairs (q), {UNLIKE_DONORS}" in " ".join(capsys.readouterr().err.split())
+    con, tables = with_tables(warehouse, Settings(draws=19, draws_elsewhere=19))
+    for name in ("behaviour", "causal_effects", "causal_claims"):
+        assert tables[name]["note"].str.contains(f"in 2 of 8 pairs {UNLIKE_DONORS}").all()
+    assert UNLIKE_DONORS in accounts(con)[0].text
+    assert chart_data(con, "edits", layer=1)["note"].str.contains(UNLIKE_DONORS).all()
