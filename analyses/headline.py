@@ -7,7 +7,8 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..sql.summaries import ALL_BUT_CORPUS, MAGNITUDE
-from .causal.words import Account, accounts, rows_by, unread_paper_layers
+from .behaviour.words import faint_choices_by_model, full_accounts
+from .causal.words import Account, rows_by, unread_paper_layers
 from .claims.geometry import CLAIMS
 from .claims.reasons import RESTS_ON_ONE
 from .claims.training import training_effects
@@ -51,8 +52,8 @@ def headline(con: DuckDBPyConnection) -> Headline:
         inapplicable,
         _remarks(con),
         training_effects(con),
-        accounts(con),
-        cautions_in_words(con),
+        full_accounts(con),
+        faint_choices_by_model(con) + cautions_in_words(con),
         parts,
     )
 

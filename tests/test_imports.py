@@ -19,6 +19,7 @@ ORDER = [
     "analyses.metrics",
     "analyses.claims",
     "analyses.causal",
+    "analyses.behaviour",
     "analyses.comparison",
     "analyses.tracing",
     "analyses.*",

@@ -59,12 +59,18 @@ class Figure:
     # Sentences on what only some drawings have, each after the condition that some row must meet.
     hints: Sequence[tuple[pl.Expr, str]] = field(default=(), compare=False)
     together: Together = Together()
-    # For a kind of study that most are not: the report has it only if its first table has rows.
-    optional: bool = False
+    # For a kind of study that most are not: the report has it only if its first table has rows,
+    # or such rows as meet a condition.
+    optional: bool | pl.Expr = field(default=False, compare=False)
 
     @property
     def of_answers(self) -> bool:
         return self.section == "causal"
+
+    def is_reported(self, tables: Mapping[str, pl.DataFrame]) -> bool:
+        if self.optional is False:
+            return True
+        return self.reads[0] in tables and len(tables[self.reads[0]].filter(self.optional)) > 0
 
     def placed(self, model: Model, tables: Mapping[str, pl.DataFrame]) -> Model:
         """The model, with the layer that this figure shows unless it is asked for another."""

@@ -35,7 +35,7 @@ def _compute(common: Row, resampling: Resampling, task: Task) -> list[Row]:
     tables = {
         name: table
         for name, table in sorted(settings.predictors.items())
-        if _is_for(task, settings.predictor_limits.get(name, {}))
+        if is_for(task.name, task.format, settings.predictor_limits.get(name, {}))
     }
     # A study's own predictor may have this name, which release 0.1.0 left free.
     circular = [CIRCULAR] if task.cycle and CIRCULAR not in settings.predictors else []
@@ -59,7 +59,7 @@ def _compute(common: Row, resampling: Resampling, task: Task) -> list[Row]:
             usable[name] = values
         if name in usable and name in settings.noise_ceilings:
             with row.attempt("ceiling"):
-                _put_ceiling(row, task, tables[name], settings.noise_ceilings[name])
+                put_ceiling(row, task.numbers, tables[name], settings.noise_ceilings[name])
     for name in usable:
         row = rows[name]
         with row.attempt():
@@ -72,18 +72,18 @@ def _compute(common: Row, resampling: Resampling, task: Task) -> list[Row]:
     return list(rows.values())
 
 
-def _is_for(task: Task, limits: Mapping[str, Sequence[str]]) -> bool:
-    asked = ("tasks", task.name), ("formats", task.format)
+def is_for(task: str, format: str, limits: Mapping[str, Sequence[str]]) -> bool:
+    asked = ("tasks", task), ("formats", format)
     return all(name in limits.get(key, [name]) for key, name in asked)
 
 
-def _put_ceiling(
+def put_ceiling(
     row: Row,
-    task: Task,
+    numbers: np.ndarray,
     table: Sequence[Sequence[float]],
     ceilings: Mapping[str, Sequence[float] | None],
 ) -> None:
-    key = numbers_key({n for a, b, _ in table for n in (a, b)}.intersection(task.numbers))
+    key = numbers_key({n for a, b, _ in table for n in (a, b)}.intersection(numbers))
     if key not in ceilings:
         raise Undefined("it was stored for other numbers, so run analyze with the study file")
     if (ceiling := ceilings[key]) is None:

@@ -7,7 +7,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ..causal.words import Account, accounts, rows_by, unread_paper_layer
+from ..behaviour.words import faint_choices, full_accounts
+from ..causal.words import Account, rows_by, unread_paper_layer
 from ..claims.training import training_effects
 from ..inference.cautions import Caution, in_words
 from ..inference.outline import Model
@@ -53,14 +54,15 @@ def sheets(
     for row in training_effects(con).fill_nan(None).to_dicts():
         training[row["model"], row["format"]].append(row)
     asked: dict[tuple, list[Account]] = defaultdict(list)
-    for account in accounts(con):
+    for account in full_accounts(con):
         asked[account.model, account.format].append(account)
+    faint = faint_choices(con)
 
     def sheet(model: Model, format: str, geometry: Replication | None) -> Sheet:
         key, shown = (model.name, format), (model.name, format, model.layer)
         twins = [rows for twin in model.twins if (rows := claims[twin, format, model.layer])]
         design = [Caution(format, r["task"], r["caution"], r["detail"]) for r in cautions[shown]]
-        warnings = [unread_paper_layer(model, causal[key]), *in_words(design)]
+        warnings = [unread_paper_layer(model, causal[key]), faint.get(key), *in_words(design)]
         of_twins = [row for rows in twins for row in rows]
         judged = [
             row | more for row in claims[shown] for more in reasons[*shown, row["claim"]] or [{}]

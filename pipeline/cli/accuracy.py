@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...analyses.behaviour.words import faint_choices_by_model
 from ...analyses.causal.asked import load_unedited
 from ...analyses.causal.behaviour import BEHAVIOUR, behaviour_of
 from ...analyses.causal.guesses import IN_WORDS
@@ -31,9 +32,12 @@ def print_accuracy(warehouse: Warehouse, study: Study) -> None:
             if spec.name in asked
             for question in load_unedited(views, spec.name)
         ]
+        cautions = faint_choices_by_model(views)
     print_rows(_COLUMNS, list(map(_cells, rows)), "table")
     for guess in dict.fromkeys(row["error_guess" if row["graded"] else "guess"] for row in rows):
         notice(f"({guess}) is {IN_WORDS[guess]}.")
+    for caution in cautions:
+        notice(caution)
 
 
 def _cells(row: dict[str, Any]) -> list[Any]:

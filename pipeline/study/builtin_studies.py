@@ -14,6 +14,8 @@ BUILTIN_STUDIES = (
     "hanna2023",
     "arithmetic",
     "calendar",
+    "comparison",
+    "decimals",
     "atlas",
 )
 

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ import polars as pl
 from ...analyses.measures.checks import Undefined
 from ...analyses.measures.predictors import noise_ceiling
 from ...analyses.settings import BUILT_IN_PREDICTORS, numbers_key
+from ..limits import MAX_NUMBERS_ANALYSED
 from ..messages import InputError, counted, notice, refuse_if_any, series, suggest
+from ..stimuli.variables import count_values, expand_values
 from .assembly import study_formats
 from .pair_tables import Trial, read_trials
 from .settings import PredictorSettings, StudySettings
@@ -41,11 +44,14 @@ def predictor_settings(study: StudySettings, stimuli: pl.DataFrame | None) -> di
             limits[name] = limit
         covered = np.unique(list(means))
         sets = [covered]
+        operands = list(_operands(study, limit))
         if stimuli is not None and stimuli.height:
             _check_names(name, predictor, study, stimuli)
             tasks = list(_task_numbers(stimuli, limit))
-            _note_mismatch(name, covered, tasks)
+            _note_mismatch(name, covered, tasks + operands)
             sets = [np.intersect1d(covered, numbers) for numbers in tasks]
+        if operands:  # `where` may leave out some of a question's numbers, such as the people lack
+            sets += [covered, *(np.intersect1d(covered, numbers) for numbers in operands)]
         if any(trial.participant for trial in trials):
             distinct = {numbers_key(numbers): numbers for numbers in sets}
             ceilings[name] = {key: _ceiling(means, distinct[key]) for key in sorted(distinct)}
@@ -90,9 +96,9 @@ def _mean(values: Sequence[float]) -> float:
 def _check_names(
     name: str, predictor: PredictorSettings, study: StudySettings, stimuli: pl.DataFrame
 ) -> None:
-    faults = []
+    faults, questions = [], study.questions if isinstance(study.questions, dict) else {}
     for column, asked, own in (
-        ("task", predictor.tasks, study.tasks),
+        ("task", predictor.tasks, [*study.tasks, *questions]),
         ("format", predictor.formats, study.formats),
     ):
         known = dict.fromkeys([*stimuli[column].unique(maintain_order=True), *own])
@@ -112,6 +118,21 @@ def _task_numbers(stimuli: pl.DataFrame, limit: dict[str, list[str]]) -> Iterato
         .agg(pl.col("number").unique())
     )
     return (numbers.to_numpy() for numbers in tasks["number"])
+
+
+def _operands(study: StudySettings, limit: dict[str, list[str]]) -> Iterator[np.ndarray]:
+    """The numbers of each two variables that a question may compare."""
+    for name, question in study.questions.items() if isinstance(study.questions, dict) else ():
+        if name in limit.get("tasks", [name]):
+            lists = ({"n": study.numbers} | question.variables).values()
+            values = [
+                expand_values(own).values()
+                for own in lists
+                if count_values(own) <= MAX_NUMBERS_ANALYSED
+            ]
+            numerical = [own for own in values if not any(isinstance(v, str) for v in own)]
+            for first, second in combinations(numerical, 2):
+                yield np.unique(np.array([*first, *second], float))
 
 
 def _note_mismatch(name: str, covered: np.ndarray, tasks: Sequence[np.ndarray]) -> None:

@@ -13,9 +13,9 @@ import polars as pl
 from threadpoolctl import ThreadpoolController
 
 from ...progress import progress
+from ...store.layout import CACHE
 from ..executor import Arguments, workers
 
-CACHE = ".numgeom-cache"
 _MOST_PROCESSES = 8  # each holds a layer in memory
 _LEAST_WEIGHT_FOR_PROCESSES = 4  # less is done before they have started
 

@@ -204,7 +204,7 @@ def _save(
     has_vectors = any(model.layers for model in models)
     shown = [f for f in figures.values() if has_vectors or f.section in ("causal", "models")]
     tables = results.tables | results.records | {"summaries": con.table("summaries").pl()}
-    shown = [f for f in shown if not f.optional or len(tables.get(f.reads[0], ()))]
+    shown = [figure for figure in shown if figure.is_reported(tables)]
     gallery = Gallery(worker, scene.outline, models, shown, tables, kinds)
     packed, packed_comparison, not_drawn = gallery.save(con, publication.save)
     results.failures |= gallery.failures

@@ -17,7 +17,7 @@ OF_PAIRS = {"subspaces", "transfer", "transfer_pairs", "alignment"}
 # Design -> the figures that it cannot have.
 IMPOSSIBLE = {
     "ragged": {"axes", "periodicity", "contrasts", "helix", "variable_effects"}
-    | {"residues", "residue_recalls", "code_parts"},
+    | {"residues", "residue_recalls", "code_parts", "readouts"},
     "hundred": {"axes", "alignment", "contrasts", "variable_effects"},
     "one_task": {"axes", "periodicity", "contrasts", "helix", "variable_effects", "code_parts"}
     | OF_PAIRS,

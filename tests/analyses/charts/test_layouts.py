@@ -17,6 +17,7 @@ from numgeom.analyses.charts.vega import alt, wrapped
 from numgeom.analyses.inference.outline import read_models, read_outline
 from numgeom.analyses.registry import FIGURES, RECORDS
 from numgeom.pipeline import Warehouse, analyze
+from tests.analyses.behaviour.responders import reported
 from tests.analyses.charts.printed import MM, is_clipped, pdf_sizes, texts_in
 from tests.analyses.charts.studies import analysed, marks_in
 from tests.analyses.comparison.studies import checkpoints, made_up
@@ -45,7 +46,9 @@ def edited(intervened_original, tmp_path_factory):
 
 @pytest.fixture
 def spec(name, request, tmp_path_factory):
-    if FIGURES[name].of_answers:
+    if name.startswith("behaviour_"):
+        drawn = chart(reported(request.getfixturevalue("qwen")).connect(), name)
+    elif FIGURES[name].of_answers:
         drawn = chart(request.getfixturevalue("edited"), name, "qwen")
     else:
         con = analysed(ELSEWHERE.get(name, "regular"), tmp_path_factory)

@@ -1,0 +1,1 @@
+"""Answers as a psychologist measures them: by condition, and the effects in comparisons."""

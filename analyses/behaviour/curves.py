@@ -1,0 +1,152 @@
+"""The figure `behaviour_effects`: accuracy and margin against distance and against ratio."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ..charts.colours import MUTED
+from ..charts.figure import Figure, Subject
+from ..charts.parts import Panels, alt, key, marks, narrowable, side_by_side, tooltip
+from ..charts.vega import ROWS
+from ..declaration import Record
+from ..inference.columns import count, real, text, with_interval
+from ..inference.outline import Outline
+from ..inference.resampling import Resampling
+from ..inference.rows import SHARE, UNBOUNDED, Row, to_frame
+from ..measures.pairs import rounded
+from .looks import MARGIN, question_colour
+from .responses import RESPONSES, ModelResponses, Responses
+
+_ORDERS = {True: "larger first", False: "smaller first", None: "both orders"}
+_MOST_POINTS, _BINS, _WIDTH = 10, 7, 300
+_SCHEMA = pl.Schema(
+    text("question", "format", "against", "order")
+    | real("x")
+    | count("n_prompts")
+    | with_interval("accuracy")
+    | with_interval("margin")
+    | text("note")
+)
+
+
+def _points(responses: Responses) -> Iterator[Row]:
+    comparison, common = responses.comparison, responses.row()
+    prompts = comparison.prompts["low", "high", "larger_first", "group", "accuracy", "margin"]
+    if not comparison.knows_order:
+        common.note("the text does not show which operand is first")
+        prompts = prompts.with_columns(larger_first=pl.lit(None, pl.Boolean))
+    low, high = pl.col("low"), pl.col("high")
+    positive = prompts.filter(low > 0)
+    if comparison.prompts["number_name"].count():
+        common.note("names have an order, but no ratio")
+        positive = positive.clear()
+    elif len(positive) < len(prompts):
+        common.note("the ratio leaves out the pairs with a number of 0 or less")
+    for against, rows, value in (
+        ("distance", prompts, high - low),
+        ("ratio", positive, high / low),
+    ):
+        if rows.is_empty():
+            continue
+        rows = rows.with_columns(x=_binned(rounded(rows.select(value).to_series().to_numpy())))
+        rows = rows.sort("larger_first", "x", descending=[True, False], maintain_order=True)
+        for (first, x), own in rows.partition_by("larger_first", "x", as_dict=True).items():
+            row = common.but(against=against, order=_ORDERS[first], x=x, n_prompts=len(own))
+            row.put_estimate("accuracy", responses.question.mean(own, "accuracy"), SHARE)
+            row.put_estimate("margin", responses.question.mean(own, "margin"), UNBOUNDED)
+            yield row
+
+
+def _binned(values: np.ndarray) -> np.ndarray:
+    """Many values go into bins with about as many prompts, each at its geometric mean."""
+    if len(np.unique(values)) <= _MOST_POINTS:
+        return values
+    edges = np.unique(np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower"))
+    bins = np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+    return rounded(np.exp(np.bincount(bins, np.log(values)) / np.bincount(bins)))[bins]
+
+
+def _compute(model: ModelResponses, resampling: Resampling) -> pl.DataFrame:
+    return to_frame(_SCHEMA, (row for own in model.comparisons for row in _points(own)))
+
+
+def _rows(subject: Subject) -> pl.DataFrame:
+    rows = subject.tables["comparison_points"].filter(model=subject.model.name)
+    x = pl.col("x")
+    is_uneven = (x.max() > 30 * x.min()).over("format", "against")
+    return rows.with_columns(log_axis=is_uneven & (pl.col("against") == "distance"))
+
+
+def _draw(outline: Outline) -> Panels:
+    legend = key("Order", orient="top", columnPadding=16, symbolSize=400, symbolStrokeColor=MUTED)
+    dashes = alt.Scale(range=[[1, 0], [5, 3], [1, 2]])
+    is_log = f"indexof(pluck(data('{ROWS}'), 'log_axis'), true) >= 0"
+    labels = f"{is_log} ? format(pow(10, datum.value), ',.2~r') : datum.label"
+    scale = alt.Scale(zero=False, nice=False, padding=10)
+    across = {
+        "distance": alt.X(
+            "x_drawn:Q", scale=scale, axis=alt.Axis(title="Distance", labelExpr=labels, grid=False)
+        ),
+        "ratio": alt.X(
+            "x:Q",
+            scale=alt.Scale(type="log", nice=False, padding=10),
+            axis=alt.Axis(title="Ratio, larger to smaller (log scale)", grid=False),
+        ),
+    }
+    percent = alt.Axis(title="Accuracy", format=".0%", labelExpr="datum.label")
+    up = {
+        "accuracy": alt.Y(
+            "accuracy:Q", scale=alt.Scale(domain=[0, 1.04], nice=False), axis=percent
+        ),
+        "margin": alt.Y("margin:Q", axis=alt.Axis(title=MARGIN)),
+    }
+
+    def panel(measure: str, against: str) -> alt.LayerChart:
+        points = (
+            marks()
+            .transform_filter(alt.datum.against == against)
+            .transform_calculate(x_drawn="datum.log_axis ? log(datum.x) / LN10 : datum.x")
+            .encode(
+                x=across[against],
+                y=up[measure],
+                color=question_colour(),
+                tooltip=tooltip("question", "order", "x:Q", "accuracy:Q", "margin:Q", "n_prompts"),
+            )
+        )
+        ends = points.mark_rule(opacity=0.35, strokeWidth=1.4)
+        lines = points.mark_line(strokeWidth=2)
+        zero = marks().transform_aggregate(rows="count()").mark_rule(color=MUTED)
+        return alt.layer(
+            lines.encode(strokeDash=alt.StrokeDash("order:N", scale=dashes, legend=legend)),
+            ends.encode(y=f"{measure}_low:Q", y2=f"{measure}_high:Q"),
+            points.mark_circle(size=36, opacity=1),
+            zero.encode(y=alt.YDatum(0)),
+        ).properties(width=_WIDTH, height=170)
+
+    panels = [panel(measure, against) for measure in up for against in across]
+    return narrowable(side_by_side(panels, _WIDTH, 2), 270, 130, 0.65)
+
+
+POINTS = Record("comparison_points", _compute, of_answers=True, sample=RESPONSES)
+CURVES = Figure(
+    "behaviour_effects",
+    title="Comparisons by distance and ratio",
+    reading="People compare two numbers more surely the further apart they are, and the "
+    "larger their ratio. A gap between the two orders is a bias for one place or answer.",
+    reads=("comparison_points",),
+    rows=_rows,
+    draw=_draw,
+    section="causal",
+    place=1,
+    needs="It needs a question that compares two numerical variables. The table "
+    "behaviour_effects says why a question does not count as one.",
+    by=("format",),
+    measure="accuracy",
+    key="Vertical lines are 95% intervals over sentence frames. Many distances or ratios "
+    "are pooled into bins.",
+    hints=[(pl.col("log_axis"), "Distance is on a log scale.")],
+    optional=True,
+)

@@ -1,0 +1,103 @@
+"""What the comparisons show, in plain words, for the headline and the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ..causal.words import Account, accounts, rows_by
+from ..inference.cautions import few
+from .effects import AT_DISTANCE, NONE
+from .responses import LITTLE_MASS
+
+_KEYS = "model", "question", "format"
+
+
+def full_accounts(con: DuckDBPyConnection) -> list[Account]:
+    """Each question's account, with its effects if it is a comparison."""
+    effects, states, people = (
+        rows_by(con, f"behaviour_{name}", *_KEYS) for name in ("effects", "states", "predictors")
+    )
+    found = []
+    for account in accounts(con):
+        key = account.model, account.question, account.format
+        said = [text for row in effects[key] for text in _effects(row)]
+        said += [*_states(states[key]), *(text for row in people[key] for text in _people(row))]
+        found.append(replace(account, ability=" ".join([account.ability, *said])))
+    return found
+
+
+def _value(row: dict[str, Any], column: str) -> str:
+    text = f"{row[column]:z.2f} [{row[f'{column}_low']:z.2f}, {row[f'{column}_high']:z.2f}]"
+    return text.replace("-", "−")
+
+
+def _effects(row: dict[str, Any]) -> Iterator[str]:
+    if row["found"] is None:
+        return
+    found = row["found"].split(", ")
+    if found == [NONE]:
+        yield "Its margins show no clear effect of distance or size, and no clear bias."
+    elif "distance" in found:
+        way = "grows" if row["distance_rho"] > 0 else "falls"
+        yield f"Its margin {way} with the numbers' distance (ρ = {_value(row, 'distance_rho')})."
+    else:
+        yield "Its margins show no clear effect of distance."
+    if "size" in found:
+        way = "less" if row[f"{AT_DISTANCE}_rho"] < 0 else "more"
+        yield (
+            f"At equal distance it is {way} sure of larger numbers "
+            f"(ρ = {_value(row, f'{AT_DISTANCE}_rho')})"
+            f"{', as in a ratio effect' * ('ratio' in found)}."
+        )
+    elif "distance" in found and row[f"{AT_DISTANCE}_slope"] is None:
+        yield "This design cannot tell that from a ratio effect."
+    elif "distance" in found:
+        yield "At equal distance size has no clear effect, so no ratio effect is shown."
+    if "bias" in found:
+        way = "for" if row["first_bias"] > 0 else "against"
+        yield f"It has a bias {way} {row['bias_for']} ({_value(row, 'first_bias')} in log odds)."
+
+
+def _states(rows: list[dict[str, Any]]) -> Iterator[str]:
+    beyond = "its margins beyond numerical distance and ratio"
+    if layers := sorted({row["layer"] for row in rows if row["found"]}):
+        where = f"layer{'s' * (len(layers) > 1)} {few(list(map(str, layers)), 8)}"
+        yield f"At {where}, the distance between two numbers' states predicts {beyond}."
+    elif any(row["found"] is not None for row in rows):
+        yield f"In no layer is the distance between two numbers' states shown to predict {beyond}."
+    elif rows:
+        yield f"These data cannot tell whether the states predict {beyond}."
+
+
+def _people(row: dict[str, Any]) -> Iterator[str]:
+    if row["rho"] is not None:
+        text = f"Its margins correlate with {row['predictor']} at ρ = {_value(row, 'rho')}"
+        if row["ceiling_low"] is not None:
+            text += f", where the noise ceiling is {row['ceiling_low']:z.2f} to "
+            text += f"{row['ceiling_high']:z.2f} in size"
+        yield f"{text}."
+
+
+def faint_choices(con: DuckDBPyConnection) -> dict[tuple[str, str], str]:
+    """By model and format, a caution if it would mostly say something that is no choice."""
+    query = """SELECT model, format, question, median(mass) AS usual FROM responses
+               GROUP BY ALL HAVING usual < ? ORDER BY ALL"""
+    faint = defaultdict(list)
+    for model, format, question, mass in con.execute(query, [LITTLE_MASS]).fetchall():
+        share = "under 0.1%" if mass < 0.001 else f"{mass:.1%}"
+        faint[model, format].append(f"{question} ({share})")
+    return {
+        key: f"the choices together hold little of the model's probability in {few(questions)}. It "
+        "would rather say something else there, so accuracy and margin only rank what it was "
+        "offered. Let the words before the blank call for a choice."
+        for key, questions in faint.items()
+    }
+
+
+def faint_choices_by_model(con: DuckDBPyConnection) -> list[str]:
+    return [
+        f"Caution for {m} ({format}): {text}" for (m, format), text in faint_choices(con).items()
+    ]
