@@ -8,16 +8,15 @@ import polars as pl
 
 from ..causal.asked import put_mean
 from ..charts.centroids import evenly
-from ..charts.colours import MUTED
+from ..charts.colours import INK
 from ..charts.figure import Figure, Subject
 from ..charts.parts import (
     Panels,
     alt,
-    heading,
     marks,
     names_axis,
     narrowable,
-    side_by_side,
+    panel_for_each,
     tooltip,
 )
 from ..declaration import ANSWERS, Metric
@@ -26,12 +25,12 @@ from ..inference.outline import Outline
 from ..inference.resampling import Resampling
 from ..inference.rows import NOTE_SEPARATOR, SHARE, UNBOUNDED, Row
 from ..inference.variables import variables_of
-from .looks import MARGIN, question_colour
 from .operands import NUMBER, value_of
 from .responses import RESPONSES, ModelResponses
 
 LABEL = "label"
 _MOST_VALUES, _WIDTH = 12, 260
+_RIGHT, _WRONG = "#8db8f2", "#f5a623"
 
 
 def _conditions(prompts: pl.DataFrame) -> dict[str, pl.Series]:
@@ -87,34 +86,59 @@ def _rows(subject: Subject) -> pl.DataFrame:
         parts.append(part)
     value = pl.col("value").fill_null("(no label)")
     named = pl.when(variable == LABEL).then(value).otherwise(pl.format("{} = {}", variable, value))
-    return pl.concat(parts).with_columns(condition=named)
+    rows = pl.concat(parts).with_columns(condition=named)
+    panels = [
+        rows.select(
+            "model",
+            *own,
+            "condition",
+            "n_prompts",
+            kind=pl.lit(kind),
+            measure=pl.format("{}: {}", "question", pl.lit(title)),
+            value=unit * pl.col(kind),
+            low=unit * pl.col(f"{kind}_low"),
+            high=unit * pl.col(f"{kind}_high"),
+            note="note",
+        )
+        for kind, title, unit in (("accuracy", "% right", 100), ("margin", "margin in log odds", 1))
+    ]
+    return pl.concat(panels).sort(*own, "kind", maintain_order=True)
 
 
 def _draw(outline: Outline) -> Panels:
+    is_accuracy = "datum.kind === 'accuracy'"
     rows = marks().encode(
-        y=alt.Y(
-            "condition:N", sort=None, axis=names_axis(title=None, grid=True, tickBand="extent")
-        ),
-        yOffset=alt.YOffset("question:N", scale=alt.Scale(paddingOuter=0.4)),
-        color=question_colour(),
-        tooltip=tooltip("question", "condition", "n_prompts", "accuracy:Q", "margin:Q", "mass:Q"),
+        x=alt.X("value:Q", scale=alt.Scale(nice=False, padding=4), axis=alt.Axis(title=None)),
+        y=alt.Y("condition:N", sort=None, axis=names_axis(title=None)),
+        tooltip=tooltip("question", "condition", "n_prompts", "value:Q", "low:Q", "high:Q"),
     )
-
-    def panel(field: str, title: str, x: alt.X, *more: alt.Chart) -> alt.LayerChart:
-        ends = rows.mark_rule(strokeWidth=1.8).encode(x=f"{field}_low:Q", x2=f"{field}_high:Q")
-        dots = rows.mark_circle(size=90, opacity=1).encode(x=x)
-        layers = alt.layer(*more, dots, ends)
-        return layers.properties(width=_WIDTH, height=alt.Step(15), title=heading(title))
-
-    zero = marks().transform_aggregate(rows="count()").mark_rule(color=MUTED)
-    percent = alt.Axis(title="Prompts answered rightly", format=".0%", labelExpr="datum.label")
-    accuracy = alt.X("accuracy:Q", scale=alt.Scale(domain=[-0.03, 1.03], nice=False), axis=percent)
-    margin = alt.X("margin:Q", scale=alt.Scale(padding=8), axis=alt.Axis(title=MARGIN))
-    panels = [
-        panel("accuracy", "Accuracy", accuracy),
-        panel("margin", "Confidence", margin, zero.encode(x=alt.XDatum(0))),
-    ]
-    return narrowable(side_by_side(panels, _WIDTH, 2), 150, 95, 0.8)
+    # Invisible marks give each measure one scale in all questions and models.
+    ends = (
+        marks()
+        .transform_sample(1)
+        .transform_calculate(
+            first=f"{is_accuracy} ? 0 : min(datum.least, datum.least_end)",
+            last=f"{is_accuracy} ? 100 : max(datum.most, datum.most_end)",
+        )
+        .transform_fold(["first", "last"], as_=["end", "value"])
+        .mark_point(opacity=0, size=0)
+        .encode(x="value:Q", y=alt.YValue(0))
+    )
+    colour = alt.expr(f"datum.value < 0 ? '{_WRONG}' : '{_RIGHT}'")
+    panel = alt.layer(
+        rows.mark_bar(color=colour, height=alt.RelativeBandSize(0.8)),
+        rows.mark_rule(color=INK, strokeWidth=1.4).encode(x="low:Q", x2="high:Q"),
+        ends,
+    ).properties(width=_WIDTH, height=alt.Step(22))
+    extremes = marks().transform_joinaggregate(
+        least="min(value)",
+        least_end="min(low)",
+        most="max(value)",
+        most_end="max(high)",
+        groupby=["kind"],
+    )
+    chart = panel_for_each("measure", panel, _WIDTH, 2, rows=extremes)
+    return narrowable(chart.resolve_scale(x="independent", y="independent"), 150, 95, 0.7)
 
 
 BY = Metric(
@@ -135,8 +159,8 @@ BY = Metric(
             place=1,
             needs="It needs a question with a label or with variables.",
             by=("format",),
-            measure="accuracy",
-            key="Lines are 95% intervals over sentence frames.",
+            key="Lines are 95% intervals over sentence frames. The margin sets the right "
+            "answers against the wrong ones.",
             optional=pl.col("variable") != NUMBER,
         )
     ],

@@ -7,9 +7,19 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ..charts.colours import MUTED
+from ..charts.colours import MUTED, SHAPES
+from ..charts.curves import COLOURS
 from ..charts.figure import Figure, Subject
-from ..charts.parts import Panels, alt, key, marks, narrowable, side_by_side, tooltip
+from ..charts.parts import (
+    Panels,
+    alt,
+    key,
+    legend_in_columns,
+    marks,
+    narrowable,
+    side_by_side,
+    tooltip,
+)
 from ..charts.vega import ROWS
 from ..declaration import Record
 from ..inference.columns import count, real, text, with_interval
@@ -17,9 +27,9 @@ from ..inference.outline import Outline
 from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row, to_frame
 from ..measures.pairs import rounded
-from .looks import MARGIN, question_colour
 from .responses import RESPONSES, ModelResponses, Responses
 
+MARGIN = "Margin (log odds)"
 _ORDERS = {True: "larger first", False: "smaller first", None: "both orders"}
 _MOST_POINTS, _BINS, _WIDTH = 10, 7, 300
 _SCHEMA = pl.Schema(
@@ -82,6 +92,10 @@ def _rows(subject: Subject) -> pl.DataFrame:
 
 def _draw(outline: Outline) -> Panels:
     legend = key("Order", orient="top", columnPadding=16, symbolSize=400, symbolStrokeColor=MUTED)
+    legend.symbolType, legend.clipHeight = "stroke", 12
+    questions = key("Question", orient="top", columnPadding=16, symbolSize=90)
+    # Seven shapes beside eight colours keep many questions apart.
+    shape = alt.Shape("question:N", scale=alt.Scale(range=SHAPES[:7]), legend=questions)
     dashes = alt.Scale(range=[[1, 0], [5, 3], [1, 2]])
     is_log = f"indexof(pluck(data('{ROWS}'), 'log_axis'), true) >= 0"
     labels = f"{is_log} ? format(pow(10, datum.value), ',.2~r') : datum.label"
@@ -99,7 +113,7 @@ def _draw(outline: Outline) -> Panels:
     percent = alt.Axis(title="Accuracy", format=".0%", labelExpr="datum.label")
     up = {
         "accuracy": alt.Y(
-            "accuracy:Q", scale=alt.Scale(domain=[0, 1.04], nice=False), axis=percent
+            "accuracy:Q", scale=alt.Scale(domain=[-0.04, 1.04], nice=False), axis=percent
         ),
         "margin": alt.Y("margin:Q", axis=alt.Axis(title=MARGIN)),
     }
@@ -112,7 +126,7 @@ def _draw(outline: Outline) -> Panels:
             .encode(
                 x=across[against],
                 y=up[measure],
-                color=question_colour(),
+                color=alt.Color("question:N", scale=alt.Scale(range=COLOURS), legend=questions),
                 tooltip=tooltip("question", "order", "x:Q", "accuracy:Q", "margin:Q", "n_prompts"),
             )
         )
@@ -122,12 +136,12 @@ def _draw(outline: Outline) -> Panels:
         return alt.layer(
             lines.encode(strokeDash=alt.StrokeDash("order:N", scale=dashes, legend=legend)),
             ends.encode(y=f"{measure}_low:Q", y2=f"{measure}_high:Q"),
-            points.mark_circle(size=36, opacity=1),
+            points.mark_point(size=42, opacity=1, filled=True).encode(shape=shape),
             zero.encode(y=alt.YDatum(0)),
         ).properties(width=_WIDTH, height=170)
 
     panels = [panel(measure, against) for measure in up for against in across]
-    return narrowable(side_by_side(panels, _WIDTH, 2), 270, 130, 0.65)
+    return legend_in_columns(narrowable(side_by_side(panels, _WIDTH, 2), 270, 130, 0.65), 4)
 
 
 POINTS = Record("comparison_points", _compute, of_answers=True, sample=RESPONSES)

@@ -19,7 +19,7 @@ from ..inference.rows import Row
 from ..measures.checks import Undefined
 from ..measures.shapes import unit_ranks
 from ..metrics.rdm_fits import is_for, put_ceiling
-from .looks import MARGIN
+from .curves import MARGIN
 from .margins import PairMargins, put_correlation
 from .responses import RESPONSES, ModelResponses
 
