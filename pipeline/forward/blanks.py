@@ -12,6 +12,7 @@ Ids = tuple[int, ...]
 # Tokens before the blank that are split again for each choice; more only if these do not suffice.
 _WINDOWS = (3, 24)
 _WINDOW_AFTER = 4
+_REMEMBERED_CHOICES = 100_000
 
 
 class Gap(NamedTuple):
@@ -59,6 +60,8 @@ class Filler:
             left, anchor = full.offsets[blank - width - 1][1], blank - width * 2 // 3
             window = Gap(head[left:], tail, gap.choices, max(0, gap.mark_stop - left), None)
             if window not in self._known:
+                if len(self._known) * len(gap.choices) > _REMEMBERED_CHOICES:
+                    self._known.clear()
                 self._known[window] = _fill(self.splitter, window)
             filled, own = self._known[window]
             context, wanted = filled.context.shifted(left), full.ids[anchor : after - 1]
@@ -82,18 +85,12 @@ def _fill(splitter: Splitter, gap: Gap) -> tuple[Filled, Pieces]:
     takes_mark = any(start < gap.mark_stop for p in own for start, _ in p.offsets[shared:][:1])
     cut_before = continues or takes_mark
     cut_after = gap.mark_start is not None and reach > gap.mark_start
-    used, corrected = list(own), cut_after
+    used, corrected = list(own), False
     for index, (choice, stop) in enumerate(zip(gap.choices, stops, strict=True)):
         if cut_after or (cut_before and not keeps[index]):
             text = head + choice + tail
-            [front] = splitter.split([text[:stop]])
-            if cut_before and front.ids[: len(before.ids)] != before.ids:
-                front = before.then(splitter.continuation(text, len(bare), stop))
-            later = _first_from(own[index], stop)
-            rest = splitter.continuation(text, stop, max(stop, own[index].offsets[later - 1][1]))
-            used[index] = front.then(rest).then(own[index].cut(later))
-            alone = splitter.split([text[len(bare) : stop], tail])
-            corrected |= used[index].ids != [*before.ids, *alone[0].ids, *alone[1].ids]
+            used[index] = _apart(splitter, text, own[index], before, len(bare), stop, cut_before)
+            corrected |= used[index].ids != _as_in_0_2(splitter, text, before, len(bare), stop)
     if cut_before or cut_after:
         shared, reach = len(before.ids) if cut_before else _shared(used, head), _reach(used, stops)
     ends = [_first_from(pieces, stop + reach) for pieces, stop in zip(used, stops, strict=True)]
@@ -106,6 +103,27 @@ def _fill(splitter: Splitter, gap: Gap) -> tuple[Filled, Pieces]:
         corrected or reach > 0 or context.ids != before.ids,
     )
     return filled, own[0]
+
+
+def _apart(
+    splitter: Splitter, text: str, own: Pieces, before: Pieces, start: int, stop: int, cut: bool
+) -> Pieces:
+    """The text's tokens, with one ending after the choice. If `cut`, they begin with `before`."""
+    [front] = splitter.split([text[:stop]])
+    if cut and front.ids[: len(before.ids)] != before.ids:
+        front = before.then(splitter.continuation(text, start, stop))
+    later = _first_from(own, stop)
+    rest = splitter.continuation(text, stop, max(stop, own.offsets[later - 1][1]))
+    return front.then(rest).then(own.cut(later))
+
+
+def _as_in_0_2(splitter: Splitter, text: str, before: Pieces, start: int, stop: int) -> list[int]:
+    """There, a choice or a tail that changed the earlier tokens was split as a text of its own."""
+    ids = before.ids
+    for begin, end in ((start, stop), (stop, len(text))):
+        together, alone = (pieces.ids for pieces in splitter.split([text[:end], text[begin:end]]))
+        ids = together if together[: len(ids)] == ids else ids + alone
+    return ids
 
 
 def _tokens_before(pieces: Pieces, head: str) -> int:
