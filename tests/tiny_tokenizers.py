@@ -1,4 +1,4 @@
-"""Small tokenizers of each kind, whose tokens join digits, signs and line breaks, and their models."""
+"""Small tokenizers of each kind, whose tokens join digits, signs and line breaks."""
 
 import functools
 import random

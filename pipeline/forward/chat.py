@@ -39,7 +39,7 @@ def template_of(name: str, tokenizer: Any) -> str:
             f"{name} has no chat template. Remove `chat = true`, or use its instruction-tuned "
             "version. A folder's template is its file chat_template.jinja."
         )
-    return templates
+    return str(templates)
 
 
 def any_of(tokens: Iterable[str]) -> re.Pattern[str]:
@@ -64,7 +64,6 @@ class Chat:
         self._spelled = any_of(self.control)
         try:
             self._compiled = _compile_jinja_template(self.template)
-            self._render([_HOLE], None)
         except Exception as error:  # the template's own code
             raise self._fault(f"fails ({first_line(error)})") from None
         if self.system is not None:
@@ -95,6 +94,11 @@ class Chat:
     def opening(self) -> str:
         """What stands before the user's turn."""
         return self._asking[1][0]
+
+    def check_aliases(self, text: str, found: int) -> None:
+        """An alias that the tokenizer missed would give other tokens in each run."""
+        if text.count(_SECRET) != found:
+            raise self._fault("writes a special token where its tokenizer reads it as plain text")
 
     def readable(self, text: str) -> str:
         """A wrapped text as the template writes it."""

@@ -61,7 +61,7 @@ class Splitter:
     embedded: int  # how many tokens the model has a row for
     spelled: re.Pattern[str]  # finds a special token in a user's text
     chat: Chat | None
-    real: dict[int, int]  # for the id of an alias, that of its special token
+    real: dict[int | None, int]  # for the id of an alias, that of its special token
 
     def wrap(self, *turns: str) -> Wrapped:
         """Without a chat template, one turn follows the other after a space."""
@@ -71,11 +71,15 @@ class Splitter:
 
     def split(self, texts: Sequence[str]) -> list[Pieces]:
         """Of texts that are wrapped already."""
-        return [
-            Pieces([*map(self.real.get, ids, ids)], encoding.offsets, encoding.tokens)
-            for encoding in self.text.encode_batch(texts, add_special_tokens=False)
-            for ids in [encoding.ids]
-        ]
+        found = []
+        encodings = self.text.encode_batch(texts, add_special_tokens=False)
+        for text, encoding in zip(texts, encodings, strict=True):
+            ids = encoding.ids
+            if self.chat:
+                self.chat.check_aliases(text, sum(token in self.real for token in ids))
+                ids = [self.real.get(token, token) for token in ids]
+            found.append(Pieces(ids, encoding.offsets, encoding.tokens))
+        return found
 
     def continuation(self, text: str, start: int, stop: int) -> Pieces:
         """A part of a text that goes on within a token: it gets no space, and begins no word."""
@@ -263,8 +267,8 @@ def find_targets(
             continue
         covered = text[pieces.offsets[start][0] : pieces.offsets[stop - 1][1]]
         found = (
-            covered.strip() != text[span[0] : span[1]] and _WIDER,
-            differs and _DIFFERS.format("transformers" if splitter.chat else "tokenizer.json"),
+            _WIDER * (covered.strip() != text[span[0] : span[1]]),
+            _DIFFERS.format("transformers" if splitter.chat else "tokenizer.json") * differs,
             splitter.caution(row["text"]),
         )
         for oddity in filter(None, found):

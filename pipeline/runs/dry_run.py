@@ -67,7 +67,7 @@ def _show_chat(heading: str, splitter: Splitter, wrapped: str) -> None:
     assert splitter.chat is not None
     [pieces] = splitter.split([wrapped])
     tokens = [
-        *(splitter.text.id_to_token(start).removeprefix(NO_TEXT) for start in splitter.before),
+        *(str(splitter.text.id_to_token(i)).removeprefix(NO_TEXT) for i in splitter.before),
         *map(splitter.chat.readable, pieces.tokens),
     ]
     notice(f"{heading}:\n  {splitter.chat.readable(wrapped)!r}\n  Tokens: {tokens}")

@@ -1,6 +1,7 @@
 """Chat models, against transformers' own `apply_chat_template`."""
 
 import shutil
+from dataclasses import replace
 from os.path import commonprefix
 
 import pytest
@@ -56,7 +57,7 @@ TIGHT = r"""
 {%- for m in messages if m.role != 'system' %}
 {{- '<q>' + m.content + '<a>' if m.role == 'user' else ' ' + m.content + '</s>' }}
 {%- endfor %}"""
-_TIGHT = ["<q>", AddedToken("<a>", rstrip=True, normalized=False), AddedToken("</s>")]
+_TIGHT = ["<q>", AddedToken("<a>", rstrip=True, normalized=False), "</s>"]
 STYLES = {
     "qwen": ("bytes", "gpt2", QWEN, ["<|im_start|>", "<|im_end|>"]),
     "llama": ("bytes", "opt", LLAMA, ["<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"]),
@@ -318,6 +319,26 @@ def test_a_question_without_a_reply_is_left_out(saved):
     )
     assert {prompt.question for prompt in encoded} == {"new"}
     assert "question old is left out" in text and "`reply`" in text
+
+
+def test_a_masked_model_gets_the_whole_conversation(saved):
+    splitter = replace(splitter_of(chat(saved("gemma")))[1], mask=0)
+    question = {"templates": "[{{ n }}]?", "reply": "It is ___.", "correct": "true"}
+    study = chat_study(questions={"q": question | {"choices": ["we", "saw"]}}, numbers=[3])
+    prompts = assemble_questions(study._settings)
+    [tokens] = encode_prompts("m", splitter, prompts, causal=False)[0].values()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(saved("gemma"))
+    turns = [{"role": "user", "content": "3?"}, {"role": "assistant", "content": "It is we."}]
+    ids = tokenizer.apply_chat_template(turns)["input_ids"]
+    assert tokens.sequences == [tuple(0 if i == tokenizer.vocab["▁we"] else i for i in ids)]
+
+
+def test_a_template_whose_tokens_the_tokenizer_misses_is_refused(tmp_path):
+    tokenizer = tiny_tokenizer("legacy")
+    tokenizer.add_tokens(["<q>"])  # normalised to "▁<q>", so it needs a space before it
+    tokenizer.chat_template = "Ask<q>{{ messages[0].content }}"
+    with pytest.raises(InputError, match="reads it as plain text"):
+        splitter_of(chat(save_with(tmp_path / "m", tokenizer)))
 
 
 def with_template(source, folder, template):
