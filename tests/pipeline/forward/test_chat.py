@@ -265,14 +265,19 @@ def test_the_tokens_are_those_of_the_template(style, saved):
         assert ids[: len(frame.before)] == frame.before and ids[-len(frame.after) :] == frame.after
         kept = plain.spelled([*frame.before, *frame.after])
         assert text[:2] in kept and text.split()[-1] not in kept
-    questions = {"q": {"templates": "[{{ n }}]? ", "reply": "___", "answer": "n + 9"}}
+    questions = {"q": {"templates": "[{{ n }}]?", "reply": "___", "answer": "n + 9"}}
     prompts = assemble_questions(chat_study(questions=questions, numbers=[1, 3])._settings)
-    for prompt, tokens in encode_prompts("m", splitter, prompts, causal=True)[0].items():
+    # A table's turns may have spaces round them, which some templates trim.
+    spaced = prompts[0]._replace(text=" 1? " + "  ___", span=(1, 2), blank=(6, 9), reply=" ___")
+    encoded, _ = encode_prompts("m", splitter, [*prompts, spaced], causal=True)
+    assert len(encoded) == 3
+    for prompt, tokens in encoded.items():
+        user = prompt.text[: -len(prompt.reply) - 1]
         for place, choice in enumerate(prompt.choices):
             slots = [slot for slot in tokens.slots if place in slot.choices]
             scored = [slot.tokens[slot.choices == place].item() for slot in slots]
             ours = [*tokens.sequences[slots[-1].sequence][: slots[-1].position + 1], scored[-1]]
-            theirs = plain.ids(f"{prompt.number:g}? ", choice.text)
+            theirs = plain.ids(user, prompt.reply.replace("___", choice.text))
             assert ours[: len(theirs)] == theirs and len(ours) <= len(theirs) + 1
 
 
@@ -325,12 +330,12 @@ def test_a_question_without_a_reply_is_left_out(saved):
 
 def test_a_masked_model_gets_the_whole_conversation(saved):
     splitter = replace(splitter_of(chat(saved("gemma")))[1], mask=0)
-    question = {"templates": "[{{ n }}]?", "reply": "It is ___.", "correct": "true"}
+    question = {"templates": "[{{ n }}]?", "reply": "It is ___ then", "correct": "true"}
     study = chat_study(questions={"q": question | {"choices": ["we", "saw"]}}, numbers=[3])
     prompts = assemble_questions(study._settings)
     [tokens] = encode_prompts("m", splitter, prompts, causal=False)[0].values()
     tokenizer = transformers.AutoTokenizer.from_pretrained(saved("gemma"))
-    turns = [{"role": "user", "content": "3?"}, {"role": "assistant", "content": "It is we."}]
+    turns = [{"role": "user", "content": "3?"}, {"role": "assistant", "content": "It is we then"}]
     ids = tokenizer.apply_chat_template(turns)["input_ids"]
     assert tokens.sequences[0] == tuple(0 if i == tokenizer.vocab["▁we"] else i for i in ids)
 
