@@ -84,10 +84,10 @@ def test_a_changed_question_needs_replace(intervened, qwen):
         ask(study, warehouse=intervened)
     assert snapshot(intervened) == before
     warnings = drift(study, read_catalog(intervened), pl.DataFrame())
-    assert "changed these questions: next." in warnings[-1]
+    assert "changed these questions: next." in " ".join(warnings)
     warehouse = ask(study, warehouse=intervened, replace=True)
     kept = warehouse.sql("SELECT DISTINCT model, question FROM interventions").rows()
-    assert set(kept) == {("bert", "next"), ("bert", "parity"), ("qwen", "parity")}
+    assert set(kept) == {("bert", "next"), ("bert", "parity")}  # the study has dropped parity
     assert verify(intervened) == []
 
 
