@@ -186,13 +186,20 @@ def put_correlation(
 
 
 def put_test(row: Row, test: Statistic, estimate: Estimate, null: str, p: str) -> None:
-    """The larger of the p-values of the draws and of the interval.
+    """The larger of the p-values of the draws and of the jackknife.
 
     Shuffles alone pass a model that happens to like the larger numbers, as a liking raises some
-    of a number's margins and lowers others. The interval alone is too sure of very few numbers.
+    of a number's margins and lowers others. The jackknife alone is too sure of very few numbers.
+    Frames add nothing to the doubt if each shows the effect: with three, no effect would pass
+    that is merely much stronger in one.
     """
     row.put_test(test, null, p)
-    parts = [(np.var(r) * (len(r) - 1), len(r) - 1) for r in (estimate.replicates or {}).values()]
+    replicates = dict(estimate.replicates or {})
+    if (rest := replicates.get("frames")) is not None:
+        of_each = len(rest) * estimate.value - (len(rest) - 1) * rest
+        if (of_each * estimate.value > 0).all():
+            del replicates["frames"]
+    parts = [(np.var(r) * (len(r) - 1), len(r) - 1) for r in replicates.values()]
     if variance := sum(part for part, _ in parts):
         freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
         tail = scipy.special.stdtr(freedom, -abs(estimate.value) / math.sqrt(variance))

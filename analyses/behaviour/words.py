@@ -34,6 +34,12 @@ def _value(row: dict[str, Any], column: str) -> str:
     return text.replace("-", "−")
 
 
+def _effect(row: dict[str, Any], column: str) -> str:
+    """Of one that is found, although its interval may reach 0."""
+    varies = row[f"{column}_low"] <= 0 <= row[f"{column}_high"]
+    return _value(row, column) + ", in every wording but to unlike degrees" * varies
+
+
 def _effects(row: dict[str, Any]) -> Iterator[str]:
     if row["found"] is None:
         return
@@ -42,14 +48,14 @@ def _effects(row: dict[str, Any]) -> Iterator[str]:
         yield "Its margins show no clear effect of distance or size, and no clear bias."
     elif "distance" in found:
         way = "grows" if row["distance_rho"] > 0 else "falls"
-        yield f"Its margin {way} with the numbers' distance (ρ = {_value(row, 'distance_rho')})."
+        yield f"Its margin {way} with the numbers' distance (ρ = {_effect(row, 'distance_rho')})."
     else:
         yield "Its margins show no clear effect of distance."
     if "size" in found:
         way = "less" if row[f"{AT_DISTANCE}_rho"] < 0 else "more"
         yield (
             f"At equal distance it is {way} sure of larger numbers "
-            f"(ρ = {_value(row, f'{AT_DISTANCE}_rho')})"
+            f"(ρ = {_effect(row, f'{AT_DISTANCE}_rho')})"
             f"{', as in a ratio effect' * ('ratio' in found)}."
         )
     elif "distance" in found and row[f"{AT_DISTANCE}_slope"] is None:
@@ -58,7 +64,7 @@ def _effects(row: dict[str, Any]) -> Iterator[str]:
         yield "At equal distance size has no clear effect, so no ratio effect is shown."
     if "bias" in found:
         way = "for" if row["first_bias"] > 0 else "against"
-        yield f"It has a bias {way} {row['bias_for']} ({_value(row, 'first_bias')} in log odds)."
+        yield f"It has a bias {way} {row['bias_for']} (log odds {_effect(row, 'first_bias')})."
 
 
 def _states(rows: list[dict[str, Any]]) -> Iterator[str]:

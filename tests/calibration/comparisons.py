@@ -73,6 +73,12 @@ def of_numbers(rng, a, b):
     return drawn_for(rng, np.append(np.minimum(a, b), np.maximum(a, b))).reshape(2, -1)
 
 
+def _likings(rng, a, b):
+    """None for a standard: to like it in first place is a true bias, as every pair holds it."""
+    standards = [n for n in (a[0], b[0]) if ((a == n) | (b == n)).all()]
+    return drawn_for(rng, a) * ~np.isin(a, standards)
+
+
 def log_ratio(a, b):
     shift = max(0, 1 - min(a.min(), b.min()))
     return np.abs(np.log((a + shift) / (b + shift)))
@@ -102,7 +108,7 @@ RESPONDERS = {
         set(),
     ),
     "likes some numbers in first place": (
-        lambda rng, a, b: np.sign(a - b) * drawn_for(rng, a) + noise(rng, a, 0.2),
+        lambda rng, a, b: np.sign(a - b) * _likings(rng, a, b) + noise(rng, a, 0.2),
         set(),
     ),
     "copies either at random": (lambda rng, a, b: rng.choice([-4.0, 4], len(a)), set()),

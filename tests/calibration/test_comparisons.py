@@ -33,6 +33,14 @@ def test_a_pure_bias_leaves_nothing_to_correlate():
     assert "distance: the margins do not vary" in row.notes
 
 
+@pytest.mark.parametrize(("biases", "found"), [([1, 1, 1, 9], "bias"), ([-1, -1, 0, 9], "none")])
+def test_a_bias_must_not_rest_on_one_frame(biases, found):
+    _, a, b = comparisons.asked("1 to 9")
+    responses = comparisons.answered("1 to 9", np.sign(a - b) * np.repeat(biases, 72))
+    row = effects_of(responses, comparisons.resampling(0)).values
+    assert row["found"] == found and row["first_bias_low"] < 0 < row["first_bias"]
+
+
 @pytest.mark.slow
 def test_noise_seldom_gives_effects():
     hits = sum(comparisons.effect_counts("1 to 9", name, range(12))["false"] for name in NOISES)

@@ -141,7 +141,7 @@ def test_the_report_and_the_figures_say_so(qwen):
     for text in (
         "as in a ratio effect",
         "no ratio effect is shown",
-        "It has a bias for the first operand (4.0",
+        "It has a bias for the first operand (log odds 4.0",
         "This design cannot tell that from a ratio effect",
         "the distance between two numbers&#39; states predicts its margins",
         "where the noise ceiling is",
