@@ -1,9 +1,9 @@
 """A read-out that is trained in one place, and applied unchanged in any other."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from .declaration import Layer
-from .inference.jackknife import Estimate, frozen_r2_of
+from .inference.jackknife import Estimate, r2_of
 from .inference.layer import LayerRows, load_layer
 from .inference.outline import named_layer, read_outline
 from .inference.resampling import leave_out
@@ -20,7 +20,7 @@ from .inference.spaces import Space
 from .inference.tasks import Task, item_centred, require_line, require_other_tokens
 from .measures.checks import Undefined, as_array
 from .measures.probes import Fits, Folds, Readings, fitted, require_varied
-from .metrics.probes import TARGETS, Target
+from .metrics.probes import TARGETS, Target, names_read
 
 _KEYS = ("model", "layer", "format", "task", "numbers")
 _TARGETS = TARGETS | {"magnitude": Target("Magnitude", np.isfinite, np.positive)}
@@ -88,21 +88,24 @@ def readout(
     def read(task: Task, other: Task) -> Readings:
         return fits(task).applied(other.points, task.space.across(other.space))
 
-    def estimate(score: Callable[[Readings], np.ndarray]) -> Estimate:
-        value, replicates = float(score(read(task, other))), None
+    def estimate(name: str) -> Estimate:
+        def score(*sides: Task) -> np.ndarray:
+            return getattr(read(*sides).scores(truth), name)
+
+        value, replicates = float(score(task, other)), None
         with row.attempt("no interval"):
-            replicates = leave_out(lambda *sides: score(read(*sides)), (task, other))
+            replicates = leave_out(score, (task, other))
         return Estimate(value, replicates)
 
     found, r2, frozen = read(task, other), math.nan, (math.nan,) * 3
     with row.attempt("no R²"):
-        r2, parts = float(found.r2(truth)), (Readings.scatter, Readings.offset)
-        frozen = frozen_r2_of(*(estimate(partial(part, truth=truth)) for part in parts))
+        r2 = 1 - float(found.scores(truth).misses)
+        frozen = r2_of(estimate("scatter"), estimate("offset"))
     predicted = pl.Series(found.frozen)
     predictions = pl.DataFrame(
         {
             "number": other.numbers,
-            "number_name": pl.Series(other.names, dtype=pl.String),
+            "number_name": pl.Series(names_read(other), dtype=pl.String),
             "predicted": predicted.exp() if target == "log_magnitude" else predicted,
         }
     )

@@ -42,16 +42,16 @@ def _rows(subject: Subject) -> pl.DataFrame:
     is_own = pl.col("task") == pl.col("other")
     where = (
         pl.when(~is_own)
-        .then(pl.format("other tasks to {}", "other"))
-        .otherwise(pl.format("{} to {}", "format", "other_format"))
+        .then(pl.format("Trained on other tasks, tested on {}", "other"))
+        .when(pl.col("format") == pl.col("other_format"))
+        .then(pl.format("Trained and tested on {}", "format"))
+        .otherwise(pl.format("Trained on {}, tested on {}", "format", "other_format"))
     )
     reach = most / least  # a wild prediction must not flatten the others
     rows = (
         subject.own("readouts")
         .join(scores, _KEYS, "left", maintain_order="left")
-        .with_columns(
-            panel="From " + where, drawn=pl.col("predicted").clip(least / reach, most * reach)
-        )
+        .with_columns(panel=where, drawn=pl.col("predicted").clip(least / reach, most * reach))
         .sort(
             "layer",
             "format",
@@ -83,16 +83,23 @@ def _panel(rows: pl.DataFrame, everything: np.ndarray) -> pl.DataFrame:
             note=pl.concat_str("note", thinned, separator=NOTE_SEPARATOR, ignore_nulls=True)
         )
     sides = dict.fromkeys(LABELS, [None] * len(rows))
-    names, valid = rows["number_name"].fill_null(""), rows["drawn"].is_not_null().to_numpy()
-    if tasks == 1 and (places := np.flatnonzero(valid & (names != "").to_numpy())).size:
-        logs = np.log(everything)
-        pixels = np.log(rows[places].select("number", "drawn").to_numpy())
-        pixels *= (_SIDE - 2 * _PADDING) / np.array([np.ptp(logs[:, 0]), np.ptp(logs)])
-        order = np.array(evenly(len(places), _MOST_LABELS))
-        found = both_sides(pixels, names[places].to_list(), order, _FONT)
-        sides = {name: dict(zip(places, found[name], strict=True)) for name in LABELS}
-        sides = {name: [own.get(i) for i in range(len(rows))] for name, own in sides.items()}
+    is_named = rows["number_name"].is_not_null() & rows["drawn"].is_not_null()
+    if tasks == 1 and is_named.any():
+        sides = _labels(rows, is_named.arg_true().to_numpy(), np.log(everything))
     return rows.with_columns(*pl.DataFrame(sides, LABELS))
+
+
+def _labels(rows: pl.DataFrame, places: np.ndarray, logs: np.ndarray) -> dict[str, list]:
+    """For the names in these places of the rows."""
+    starts, spans = [logs[:, 0].min(), logs.min()], [np.ptp(logs[:, 0]), np.ptp(logs)]
+    pixels = (np.log(rows.select("number", "drawn").to_numpy()) - starts) / spans
+    # A fence of points keeps the names within the panel, or they would push its axes away.
+    posts = [(edge, along) for edge in (0, _SIDE) for along in range(-20, _SIDE + 20, 5)]
+    points = np.vstack([_PADDING + pixels * (_SIDE - 2 * _PADDING), posts, np.flip(posts, axis=1)])
+    names = rows["number_name"].fill_null("").to_list() + [""] * (2 * len(posts))
+    order = places[evenly(len(places), _MOST_LABELS)]
+    found = both_sides(np.nan_to_num(points), names, order, _FONT)
+    return {name: column[: len(rows)] for name, column in found.items()}
 
 
 def _ticks(least: float, most: float) -> list[float]:
@@ -106,7 +113,8 @@ def _ticks(least: float, most: float) -> list[float]:
     else:
         powers = np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
         powers = powers[powers % np.ceil(decades / 6) == 0]
-        ticks = np.outer(10**powers, [1, 2, 5] if decades < 2.2 else [1]).ravel()
+        within = [1, 2, 3, 4, 5, 7, 9] if decades < 1 else [1, 2, 5] if decades < 2.2 else [1]
+        ticks = np.outer(10**powers, within).ravel()
     return [float(f"{tick:.12g}") for tick in ticks]
 
 
@@ -143,6 +151,7 @@ def _draw(outline: Outline) -> Panels:
     ticks = {
         "values": _ticks(*_ends(outline)),
         "labelExpr": "format(datum.value, datum.value < 1e4 ? '.12~g' : '.12~s')",
+        "tickCount": 50,  # or Vega thins them out
         "labelOverlap": "greedy",
         "labelSeparation": 4,
         "labelFlush": False,

@@ -63,21 +63,22 @@ def difference_of(first: Estimate, second: Estimate) -> Estimate:
     return _propagated(first.value - second.value, [(1, first), (-1, second)])
 
 
-def frozen_r2_of(scatter: Estimate, offset: Estimate) -> tuple[float, float, float]:
-    """1 - scatter - offset², and the ends of its interval, which are NaN without replicates.
+def r2_of(misses: Estimate, offset: Estimate | None = None) -> tuple[float, float, float]:
+    """1 - misses - offset², and the ends of its interval, which are NaN without replicates.
 
-    A square is flat near 0, so the jackknife of the whole is too narrow whenever the wording
-    happens to give a small offset. The offset's own interval is squared instead, and the margins
-    of the two parts are added in quadrature.
+    Squares vary the less the smaller they happen to come out, so their own jackknife is too narrow
+    just where they look best. Each part's interval is therefore that of its root, squared, and the
+    two parts' margins are added in quadrature.
     """
-    square, (low, high) = offset.value**2, offset.interval()
-    value = 1 - scatter.value - square
-    if scatter.replicates is None or offset.replicates is None:
+    size = math.sqrt(max(misses.value, 0))
+    roots = [_propagated(size, [(0.5 / size if size else 0, misses)]), offset or constant(0)]
+    value = 1 - misses.value - roots[1].value ** 2
+    if any(root.replicates is None for root in roots):
         return value, math.nan, math.nan
-    least, most = max(low, -high, 0) ** 2, max(-low, high) ** 2
-    margin = scatter.interval()[1] - scatter.value
-    gain = math.hypot(min(margin, scatter.value), square - least)
-    return value, value - math.hypot(margin, most - square), min(1, value + gain)
+    ends = [(root.value**2, *root.interval()) for root in roots]
+    loss = math.hypot(*(max(-low, high) ** 2 - square for square, low, high in ends))
+    gain = math.hypot(*(square - max(low, -high, 0) ** 2 for square, low, high in ends))
+    return value, value - loss, min(1, value + gain)
 
 
 def constant(value: float) -> Estimate:

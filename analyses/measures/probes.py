@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,14 @@ Null = Callable[[NumberCode, Across], np.ndarray]
 class Probe:
     r2: Statistic
     predictions: np.ndarray  # each from a read-out that never saw its number
+
+
+class Scores(NamedTuple):
+    """Errors as shares of the target's variance. The frozen R² is 1 - scatter - offset²."""
+
+    misses: np.ndarray  # of the re-centred predictions, whose R² is 1 - misses
+    scatter: np.ndarray  # of the frozen predictions' errors about their mean
+    offset: np.ndarray  # that mean
 
 
 class Folds:
@@ -75,27 +84,22 @@ class Readings:
         errors = np.vecdot(self.values - truth, self.folds.others)
         return self.frozen - errors[..., self.folds.of_tested]
 
-    def r2(self, truth: np.ndarray) -> np.ndarray:
-        misses = truth - self.recentred(truth)
-        return 1 - np.vecdot(misses, misses) / self._total(truth)
+    def scores(self, truth: np.ndarray) -> Scores:
+        """Against guessing the mean of the other tested numbers.
 
-    def offset(self, truth: np.ndarray) -> np.ndarray:
-        """The frozen predictions' mean error, in units whose square is its cost in R²."""
-        return (self.frozen - truth).sum(axis=-1) / np.sqrt(len(truth) * self._total(truth))
-
-    def scatter(self, truth: np.ndarray) -> np.ndarray:
-        """The rest of their cost: the frozen R² is 1 - scatter - offset²."""
-        return len(truth) * np.var(self.frozen - truth, axis=-1) / self._total(truth)
-
-    def _total(self, truth: np.ndarray) -> float:
-        """What guessing the mean of the other tested numbers misses.
-
-        Against the training numbers' mean, any guess would look good on another range.
+        Against that of the training numbers, any guess would look good on another range.
         """
-        guesses = (self.folds.others @ truth)[self.folds.of_tested]
-        if truth.min() == truth.max():
+        wanted = truth - (self.folds.others @ truth)[self.folds.of_tested]
+        if (truth == truth[0]).all():
             raise Undefined("the tested numbers all have one value of the target")
-        return energy(truth - guesses)
+        total, misses, errors = energy(wanted), self.recentred(truth) - truth, self.frozen - truth
+        mean = errors.sum(axis=-1) / len(truth)
+        errors -= mean[..., None]
+        return Scores(
+            np.vecdot(misses, misses) / total,
+            np.vecdot(errors, errors) / total,
+            mean * (len(truth) / total) ** 0.5,
+        )
 
 
 def fitted(centroids: np.ndarray, targets: Sequence[np.ndarray], folds: Folds) -> list[Fits]:
@@ -145,5 +149,5 @@ def probe(
     require_varied(values)
     readings = fitted(first.points, [values], Folds(places, places))[0].applied(second.points)
     null = shuffled_r2(first, values, shuffles(len(values), draws, rng))(second, same_axes)
-    r2 = Statistic(float(readings.r2(values)), null, "greater")
+    r2 = Statistic(1 - float(readings.scores(values).misses), null, "greater")
     return Probe(r2, readings.recentred(values))

@@ -13,12 +13,21 @@ from ..charts.dots import DOT_HINTS, dot_panels
 from ..charts.figure import Figure, Subject
 from ..declaration import LAYER, Layer, Metric, not_corpus
 from ..inference.columns import NUMBERS, TEST, real, text, with_interval
-from ..inference.jackknife import frozen_r2_of
+from ..inference.jackknife import r2_of
 from ..inference.resampling import FITS, LIGHT, Resampling
-from ..inference.rows import R2, Row
+from ..inference.rows import Row
 from ..inference.tasks import Task, item_centred, require_line, require_other_tokens
 from ..measures.permutation import Statistic, shuffles
-from ..measures.probes import Fits, Folds, Null, Readings, fitted, require_varied, shuffled_r2
+from ..measures.probes import (
+    Fits,
+    Folds,
+    Null,
+    Readings,
+    Scores,
+    fitted,
+    require_varied,
+    shuffled_r2,
+)
 from .transfer import number_code
 
 
@@ -33,7 +42,6 @@ TARGETS = {
     "parity": Target("Parity", lambda n: n % 1 == 0, lambda n: n % 2),
 }
 PLACES = text("format", "task", "other", "other_format")
-_FROZEN = with_interval("frozen_r2")
 _TIE = 1e-9  # a prediction of just a half says even, whatever its rounding
 
 
@@ -68,17 +76,16 @@ def _put_probe(row: Row, resampling: Resampling, task: Task, other: Task, target
     row.put(n_numbers=(count := len(task.numbers)))
     has_null = resampling.allows(LIGHT, count, row, "null")
     code = other.derived(number_code)  # its vectors must vary too
-    estimate = resampling.estimate(FITS, row, partial(probe_r2, target), task, other)
-    row.put_estimate("r2", estimate, R2)
-    parts = (
-        resampling.estimate(FITS, row, partial(_scored, part, target), task, other)
-        for part in (Readings.scatter, Readings.offset)
+    misses, scatter, offset = (
+        resampling.estimate(FITS, row, partial(_score, name, target), task, other)
+        for name in Scores._fields
     )
-    row.put(**dict(zip(_FROZEN, frozen_r2_of(*parts), strict=True)))
+    for column, found in (("r2", r2_of(misses)), ("frozen_r2", r2_of(scatter, offset))):
+        row.put(**dict(zip(with_interval(column), found, strict=True)))
     if has_null:
         null = task.derived(_seeded_null, target, resampling.settings.draws, resampling.seed)
         shuffled = null(code, task.space.across(other.space))
-        row.put_test(Statistic(estimate.value, shuffled, "greater"), "null_r2")
+        row.put_test(Statistic(1 - misses.value, shuffled, "greater"), "null_r2")
     if target == "parity":
         odd = task.numbers % 2
         right = (readings(target, task, other).recentred(odd) > 0.5 + _TIE) == odd
@@ -89,16 +96,24 @@ def with_target(task: Task, target: str) -> Task:
     """The task on the numbers that have a logarithm, or a parity."""
     if target == "parity":
         require_line(task, "parity")
-    return task.on(task.numbers[TARGETS[target].has(task.numbers)])
+    return task.on(task.derived(_numbers_with, target))
+
+
+def _numbers_with(task: Task, target: str) -> np.ndarray:
+    return task.numbers[TARGETS[target].has(task.numbers)]
 
 
 def readings(target: str, task: Task, other: Task) -> Readings:
     """What the read-outs of one task give in another that has the same numbers."""
-    return task.derived(_readings, target, other)
-
-
-def _readings(task: Task, target: str, other: Task) -> Readings:
     return task.derived(_fits)[target].applied(other.points, task.space.across(other.space))
+
+
+def names_read(task: Task) -> list[str | None]:
+    """The names behind each centroid: two people may have one year."""
+    if not any(task.names):
+        return task.names
+    names = np.split(task.columns("number_name").to_series().to_numpy(), task.starts[1:])
+    return [" / ".join(filter(None, dict.fromkeys(own))) or None for own in names]
 
 
 def _fits(task: Task) -> dict[str, Fits]:
@@ -116,12 +131,17 @@ def _truth(task: Task, target: str) -> np.ndarray:
     return values
 
 
-def _scored(score: Callable[..., np.ndarray], target: str, task: Task, other: Task) -> np.ndarray:
+def _scores(task: Task, target: str, other: Task) -> Scores:
     truth = task.derived(_truth, target)
-    return score(readings(target, task, other), truth)
+    return readings(target, task, other).scores(truth)
 
 
-probe_r2 = partial(_scored, Readings.r2)
+def _score(name: str, target: str, task: Task, other: Task) -> np.ndarray:
+    return getattr(task.derived(_scores, target, other), name)
+
+
+def probe_r2(target: str, task: Task, other: Task) -> np.ndarray:
+    return 1 - _score("misses", target, task, other)
 
 
 def _seeded_null(task: Task, target: str, draws: int, seed: int) -> Null:
@@ -138,17 +158,16 @@ def _rows(subject: Subject) -> pl.DataFrame:
         "other tasks": ~SAME_TASK & pl.col("other").is_in(subject.outline.magnitude_tasks),
         "other formats": ~same_format,
     }
-    panels = []
-    for name, target in TARGETS.items():
-        own, title = rows.filter(target=name), f"{target.title} R²"
-        panels.append(
-            dot_rows(own.filter(SAME_TASK, same_format), f"{title}, same task", "r2", q="q")
-        )
-        for where, scope in elsewhere.items():
-            panels += [
-                dot_rows(own.filter(scope), f"{title}, {where}, frozen", "frozen_r2"),
-                dot_rows(own.filter(scope), f"{title}, {where}, re-centred", "r2", q="q"),
-            ]
+    own = {f"{target.title} R²": rows.filter(target=name) for name, target in TARGETS.items()}
+    panels = [
+        dot_rows(part.filter(SAME_TASK, same_format), f"{title}, same task", "r2", q="q")
+        for title, part in own.items()
+    ]
+    for (title, part), (where, scope) in product(own.items(), elsewhere.items()):
+        panels += [
+            dot_rows(part.filter(scope), f"{title}, {where}, frozen", "frozen_r2"),
+            dot_rows(part.filter(scope), f"{title}, {where}, re-centred", "r2", q="q"),
+        ]
     return stacked(*panels)
 
 
@@ -170,13 +189,15 @@ PROBES = Metric(
             hints=DOT_HINTS,
             reads=("probes",),
             rows=_rows,
-            draw=lambda _: dot_panels(3, floor=-1),
+            draw=lambda _: dot_panels(
+                4, floor=-1
+            ),  # which keeps each frozen panel beside its fellow
             place=60,
             needs="It needs a task that is not a corpus task.",
             follows_task=True,
         )
     ],
     keys=PLACES | text("target"),
-    added=real("r2_low", "r2_high") | _FROZEN,
+    added=real("r2_low", "r2_high") | with_interval("frozen_r2"),
     version=2,
 )

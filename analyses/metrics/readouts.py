@@ -10,7 +10,7 @@ from ..inference.columns import real, text
 from ..inference.resampling import Resampling
 from ..inference.rows import Row
 from ..inference.tasks import Task
-from .probes import PLACES, compared, places, readings
+from .probes import PLACES, compared, names_read, places, readings
 
 _MOST_TASKS = 4  # their pairs grow with the square, and each has a row for every number
 _LARGEST_LOG = 700  # whose exponential is a float
@@ -26,14 +26,15 @@ def _compute(_: Row, resampling: Resampling, layer: Layer) -> Iterator[Row]:
 
 def _rows(common: Row, task: Task, other: Task) -> Iterator[Row]:
     logs: dict[float, float] = {}
+    names = dict(zip(other.numbers, other.names, strict=True))
     with common.attempt():
         sides = compared(common, task, other, "log_magnitude")
         logs = dict(zip(sides[1].numbers, readings("log_magnitude", *sides).frozen, strict=True))
-    if not (is_shared := np.isin(other.numbers, task.numbers)).any():
+        names |= zip(sides[1].numbers, names_read(sides[1]), strict=True)
+    if not len(shared := np.intersect1d(task.numbers, other.numbers)):
         yield common
-    for place in np.flatnonzero(is_shared):
-        number = other.numbers[place]
-        row = common.but(number=number, number_name=other.names[place])
+    for number in shared:
+        row = common.but(number=number, number_name=names[number])
         if number <= 0:
             row.note("only numbers above 0 have a logarithm")
         elif logs and abs(logs[number]) > _LARGEST_LOG:

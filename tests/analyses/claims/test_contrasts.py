@@ -133,7 +133,8 @@ def test_alignment_and_probes_have_intervals(con):
     keys = {"task": "task0", "other": "task0", "target": "log_magnitude"}
     row = only(con.table("probes").pl(), model="a", layer=1, **keys)
     values = pseudo_values(lambda a: probe(*[a.mean(axis=1)] * 2, np.log(NUMBERS)).r2.value, x)
-    assert row["r2"] - row["r2_low"] == pytest.approx(half_width(values))
+    root = np.sqrt(1 - row["r2"])  # the interval is even on that scale
+    assert np.sqrt(1 - row["r2_low"]) - root == pytest.approx(half_width(values) / (2 * root))
 
 
 @pytest.mark.slow

@@ -17,10 +17,11 @@ from numgeom.analyses.metrics.probes import _put_probe
 from numgeom.analyses.registry import METRICS
 from numgeom.analyses.settings import Settings
 from numgeom.analyses.whole_tables import placed
+from numgeom.pipeline import extract, intervene
 from tests.analyses.claims.test_designs import layer_of
 from tests.analyses.metrics.running import only
 from tests.analyses.planted import as_frame, line_code, noise, sentences
-from tests.support import vectors_warehouse
+from tests.support import asking_study, vectors_warehouse
 
 NUMBERS = np.arange(1.0, 36)
 DIGITS = {"model": "a", "layer": 1, "format": "digit", "task": "first"}
@@ -118,8 +119,8 @@ def test_the_tables_and_the_figure_hold_what_readout_gives(con):
     con.register("readouts", placed(METRICS["readouts"], readouts, "a", 1))
     drawn = chart_data(con, "readouts", "a", layer=1, format="digit")
     for panel, test in [
-        ("digit to word", {"format": "word"}),
-        ("other tasks to second", {"task": "second"}),
+        ("digit, tested on word", {"format": "word"}),
+        ("other tasks, tested on second", {"task": "second"}),
     ]:
         found, there = readout(con, DIGITS, test), DIGITS | test
         keys = {
@@ -130,7 +131,7 @@ def test_the_tables_and_the_figure_hold_what_readout_gives(con):
         }
         row, points = (
             only(probes, target="log_magnitude", **keys),
-            drawn.filter(task="first", panel=f"From {panel}"),
+            drawn.filter(task="first", panel=f"Trained on {panel}"),
         )
         for name in ("r2", "frozen_r2", "frozen_r2_low", "frozen_r2_high"):
             assert row[name] == pytest.approx(getattr(found, name)) == points[name][0]
@@ -202,6 +203,19 @@ def test_odd_numbers_are_read_or_have_a_reason(numbers):
     assert row["frozen_r2"] == pytest.approx(r2)
 
 
+@pytest.mark.parametrize(("frames", "name"), [(1, "N3 / Twin"), (2, "N3")])
+def test_a_prediction_is_named_after_those_whose_states_it_read(frames, name):
+    """A second name for one number has a frame of its own, which only a lone frame keeps."""
+    rng = np.random.default_rng(3)
+    rows = as_frame({"a": sentences(rng, line_code(rng), frames + 1)}).with_columns(
+        number_name=pl.when(item=frames)
+        .then(pl.lit("Twin"))
+        .otherwise(pl.format("N{}", pl.col("number").cast(int)))
+    )
+    layer = layer_of(rows.filter((pl.col("item") < frames) | (pl.col("number") == 3)))
+    assert tables(layer)[1]["number_name"][1:4].to_list() == ["N2", name, "N4"]
+
+
 def test_one_tested_number_has_a_prediction_and_no_r2(con):
     found = readout(con, DIGITS | {"numbers": range(10**12)}, {"numbers": [17]})
     assert found.predictions["predicted"].item() == pytest.approx(17, rel=0.5)
@@ -223,6 +237,17 @@ def test_one_tested_number_has_a_prediction_and_no_r2(con):
 def test_a_wrong_place_says_what_is_wrong(con, train, test, message):
     with pytest.raises(ValueError, match=message):
         readout(con, train, test)
+
+
+@pytest.mark.slow
+def test_intervene_takes_the_weights(qwen, tmp_path):
+    study = asking_study(qwen, formats="digit", interventions={"layers": [2], "edits": ["whole"]})
+    con = extract(study, warehouse=tmp_path).connect()
+    weights = readout(con, {"layer": 2, "task": "owning"}, {"task": "adding"}).weights
+    edited = intervene(study, directions={"probe": {2: weights}}, warehouse=tmp_path)
+    rows = edited.sql("FROM interventions ORDER BY question, item, number")
+    ours, control = (rows.filter(edit=name)["margin"] for name in ("probe", "probe_random"))
+    assert len(ours) == len(control) > 0 and not ours.equals(control)
 
 
 class NoNulls(Resampling):
@@ -271,8 +296,8 @@ def coverage(count, shift, wording, gain, seeds, width=48):
 
 
 def test_intervals_hold_where_the_wording_shifts_the_read_out():
-    """There, a plain jackknife of `frozen_r2` covers about 80%."""
-    assert min(coverage(9, 0.5, 3, 0.2, seeds=200)) >= 0.88
+    """There, a plain jackknife of `frozen_r2` covers about 80%, and that of `r2` 91%."""
+    assert min(coverage(9, 0.5, 3, 0.2, seeds=400)) >= 0.92
 
 
 @pytest.mark.slow
