@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -37,6 +39,8 @@ def _ends(outline: Outline) -> tuple[float, float]:
 
 
 def _rows(subject: Subject) -> pl.DataFrame:
+    if len(subject.layers) > 1:  # the report shows one, and need not carry the others
+        subject = replace(subject, layers=[subject.model.layer])
     outline, (least, most) = subject.outline, _ends(subject.outline)
     scores = subject.own("probes").filter(target="log_magnitude").select(*_KEYS, *_SCORES)
     is_own = pl.col("task") == pl.col("other")
