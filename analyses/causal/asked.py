@@ -75,7 +75,6 @@ def put_mean(row: Row, column: str, estimate: Estimate, bounds: tuple[float, flo
 @dataclass(frozen=True)
 class ModelAnswers:
     questions: list[Question]
-    answers: pl.DataFrame
     magnitude_tasks: list[str]
 
 
@@ -122,13 +121,7 @@ def load_asked(con: DuckDBPyConnection, model: str, magnitude_tasks: list[str]) 
         Question(name, format, rows, edits.filter(question=name, format=format), frames[format])
         for (name, format), rows in prompts.partition_by(_PROMPT[:2], as_dict=True).items()
     ]
-    answers = con.sql(
-        """SELECT question, format, item, number, choice, choice_number, log_probability,
-                  is_correct, number_name
-           FROM answers WHERE model = ? ORDER BY ALL""",
-        params=[model],
-    ).pl()
-    return ModelAnswers(questions, answers, magnitude_tasks)
+    return ModelAnswers(questions, magnitude_tasks)
 
 
 def _grouped(prompts: pl.DataFrame) -> pl.DataFrame:

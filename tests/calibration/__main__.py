@@ -10,7 +10,7 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from numgeom.analyses.claims.claim import NOT_SUPPORTED, SUPPORTED
-from tests.calibration import causal, contest, gate, rates, residues
+from tests.calibration import causal, comparisons, contest, gate, rates, residues
 from tests.calibration.designs import DESIGNS
 from tests.calibration.impostors import IMPOSTORS
 from tests.calibration.worlds import CLAIMS, WORLDS, truth
@@ -124,6 +124,7 @@ PARTS = {
     "contest": lambda: contest.tables(40),
     "residues": lambda: residues.print_table(20),
     "gate": lambda: gate.print_table(40),
+    "comparisons": lambda: comparisons.print_tables(100),
     "edits": lambda: causal.print_table(4),
 }
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from numgeom.analyses import chart_data
+from numgeom.analyses import chart
 from numgeom.analyses.causal.asked import load_unedited
 from numgeom.analyses.causal.words import accounts
 from numgeom.analyses.edits.declaration import UNLIKE_DONORS
@@ -132,4 +132,5 @@ def test_the_caution_goes_with_the_verdicts(qwen, tmp_path, capsys):
     for name in ("behaviour", "causal_effects", "causal_claims"):
         assert tables[name]["note"].str.contains(f"in 2 of 8 pairs {UNLIKE_DONORS}").all()
     assert UNLIKE_DONORS in accounts(con)[0].text
-    assert chart_data(con, "edits", layer=1)["note"].str.contains(UNLIKE_DONORS).all()
+    for figure in (chart(con, "edits", layer=1), chart(con, "atlas")):
+        assert UNLIKE_DONORS in " ".join(figure.to_dict()["title"]["subtitle"])
