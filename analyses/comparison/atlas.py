@@ -139,7 +139,7 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
     read = lineup.with_depths(rows.filter(claim=NUMBER_IS_READ.name))
     if far := read.filter((pl.col("depth") - 0.5).abs() > _FAR_FROM_HALF)["model"].to_list():
         remarks.append(f"No layer near half depth is edited in {few([*dict.fromkeys(far)], 6)}.")
-    unlike = read.filter(pl.col("remark").str.contains(UNLIKE_DONORS, literal=True))
+    unlike = rows.filter(pl.col("remark").str.contains(UNLIKE_DONORS, literal=True))
     if questions := unlike["question"].unique().sort().to_list():
         remarks.append(f"Caution for {few(questions, 6)}: in some pairs {UNLIKE_DONORS}.")
     return remarks
