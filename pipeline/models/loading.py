@@ -8,7 +8,7 @@ import torch
 from transformers.modeling_utils import load_state_dict
 
 from ..messages import notice, series
-from ..store.model_files import ADAPTER_CONFIG, weight_files
+from ..study.model_folders import ADAPTER_CONFIG, weight_files
 from ..study.models import ModelSpec
 from .adapters import attach_adapter
 from .architecture import (
@@ -37,8 +37,8 @@ def load_weights(spec: ModelSpec, architecture: Architecture, budget: Budget) ->
     with quietly():
         if spec.twin_seed is not None:
             model = _random_twin(spec, architecture, spec.twin_seed, dtype)
-        elif budget.streamed:
-            model = stream_model(spec, architecture, dtype, device)
+        elif budget.streamed or budget.direct:
+            model = stream_model(spec, architecture, dtype, device, hold_all=not budget.streamed)
         else:
             model = _pretrained(spec, architecture, dtype)
         if architecture.files.adapter and spec.twin_seed is None:

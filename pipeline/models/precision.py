@@ -11,13 +11,13 @@ from typing import Any
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map_only
 
 PIECE_VALUES = 1 << 24  # of a matrix, in float32 at once
 _SHORT = (torch.bfloat16, torch.float16)
 # Sums and the like take float32 from either operand, but these refuse to mix dtypes.
 _UNMIXED = {"layer_norm", "rms_norm", "group_norm", "conv1d", "scaled_dot_product_attention"}
-_UNMIXED |= {"matmul", "__matmul__", "mm", "bmm", "addmm", "baddbmm", "einsum", "_grouped_mm"}
+_UNMIXED |= {"matmul", "__matmul__", "mm", "bmm", "addmm", "baddbmm", "einsum"}
+_UNMIXED |= {"_grouped_mm", "grouped_mm_fallback"}  # of experts
 
 
 def float32_linear(
@@ -47,8 +47,12 @@ def _widened(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return forward(*_wide(args), **_wide(kwargs))
 
 
-def _wide(values: Any) -> Any:
-    return tree_map_only(torch.Tensor, lambda t: t.float() if t.dtype in _SHORT else t, values)
+def _wide(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _wide(item) for name, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_wide, value))
+    return value.float() if isinstance(value, torch.Tensor) and value.dtype in _SHORT else value
 
 
 class _Widening(TorchFunctionMode):

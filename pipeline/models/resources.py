@@ -1,6 +1,7 @@
 """Choosing the device, the dtype and the batch, and saying what a run will cost."""
 
 import gc
+import math
 import shutil
 import time
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from ..messages import InputError, size_text
 from ..study.models import ModelSpec
 from .architecture import Architecture
 from .memory import available_memory
+from .precision import PIECE_VALUES
 
 _LIBRARY_BYTES = 550e6  # Python, torch, transformers and Arrow
 _BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
@@ -22,6 +24,7 @@ _CHUNK_FLOPS = {"cpu": 20e12, "mps": 100e12, "cuda": 1000e12}
 _CHUNK_BYTES = 160e6
 _STREAMED_CHUNK_BYTES = 480e6  # each chunk reads all weights again, so fewer are better
 _STORED_SHARE = 0.9  # of a float32's bytes, after compression
+_CARD_SHARE = 0.85  # of a card's free memory, for weights
 _WAYS = (False, True)  # held, then streamed
 
 
@@ -33,7 +36,8 @@ class Budget:
     batch_tokens: int
     chunk_tokens: int
     chunk_rows: int
-    memory: float  # the expected peak, in bytes
+    memory: float  # the expected peak on the host, in bytes
+    direct: bool = False  # held weights go from disk to the card, as the host lacks room for them
 
     def probe_depth(self, architecture: Architecture, deepest: int) -> int:
         """How many blocks the shortcuts are tried on. Streamed, each try reads them from disk."""
@@ -58,8 +62,24 @@ def pick_device(spec: ModelSpec) -> str:
 def _free_on_card(device: str) -> float:
     """An earlier model's memory counts as taken until it is collected and handed back."""
     gc.collect()
+    if device.startswith("mps"):
+        torch.mps.empty_cache()
+        return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info(device)[0]
+
+
+def emulates_bfloat16(device: str) -> bool:
+    """Cards before Ampere, such as the T4 and the V100, have fast products in float16 alone."""
+    return device.startswith("cuda") and torch.cuda.get_device_capability(device) < (8, 0)
+
+
+def choose_dtype(spec: ModelSpec, parameters: int) -> str:
+    """For a study that leaves it open: float32, unless a CUDA card is too small for that."""
+    device = pick_device(spec)
+    if not device.startswith("cuda") or 4.2 * parameters <= _CARD_SHARE * _free_on_card(device):
+        return "float32"
+    return "float16" if emulates_bfloat16(device) else "bfloat16"
 
 
 def plan_budget(
@@ -78,10 +98,10 @@ def plan_budget(
     """
     device = pick_device(spec)
     kind = device.partition(":")[0]
-    host = max_memory or available_memory()
-    card = 0.85 * _free_on_card(device) if kind == "cuda" else None
-    if dtype is None:
-        dtype = "bfloat16" if card and 4.2 * architecture.parameters > card else "float32"
+    card = math.inf if kind == "cpu" else _CARD_SHARE * _free_on_card(device)
+    host = max_memory or available_memory()  # which on MPS has just got the cache back
+    own_memory = kind == "cuda"  # MPS shares the host's
+    dtype = dtype or choose_dtype(spec, architecture.parameters)
     size = getattr(torch, dtype).itemsize
     row_bytes = 4 * layers * architecture.width
     token_bytes = size * (3 * architecture.mlp_width + 10 * architecture.width)
@@ -91,25 +111,30 @@ def plan_budget(
     for streamed in _WAYS:
         if streamed and architecture.unstreamable:
             break
-        # While it is converted, a checkpoint of 16-bit weights is mapped in as well.
-        weights = (
-            size * architecture.streamed_parameters
-            if streamed
-            else (size + 2) * architecture.parameters
-        )
-        if card and not streamed and size * architecture.parameters > card:
+        if not streamed and size * architecture.parameters > card:
             continue
+        # While it is converted, a checkpoint of 16-bit weights is mapped in as well.
+        weights = (size + 2) * architecture.parameters
+        crowded = _LIBRARY_BYTES + weights + _CHUNK_BYTES > host
+        direct = own_memory and crowded and not (streamed or architecture.unstreamable)
+        if streamed or direct:
+            weights = size * architecture.streamed_parameters
+        if size < 4 and not own_memory:  # a matrix is widened piece by piece
+            weights += 4 * min(PIECE_VALUES, architecture.parameters)
         tokens = _BATCH_TOKENS[kind]
         chunk_bytes = _STREAMED_CHUNK_BYTES if streamed else _CHUNK_BYTES
         while tokens >= _LEAST_BATCH_TOKENS:
             chunk_rows = max(1, int(chunk_bytes // row_bytes))
-            working = min(rows, chunk_rows) * row_bytes + (0 if card else tokens * token_bytes)
+            working = min(rows, chunk_rows) * row_bytes
+            working += 0 if own_memory else tokens * token_bytes
             least = _LIBRARY_BYTES + weights + working
             if least <= host:
                 chunk_tokens = int(_CHUNK_FLOPS[kind] / (2 * architecture.block_parameters))
                 if streamed:  # whole batches, with room for the ancestors that packs repeat
                     chunk_tokens = max(1, chunk_tokens // tokens) * int(tokens * 0.88)
-                return Budget(device, dtype, streamed, tokens, chunk_tokens, chunk_rows, least)
+                return Budget(
+                    device, dtype, streamed, tokens, chunk_tokens, chunk_rows, least, direct
+                )
             tokens, chunk_bytes = tokens // 2, chunk_bytes / 2
     if spec.twin_seed is not None:
         raise InputError(

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from ..messages import InputError
-from ..store.model_files import weight_files
+from ..study.model_folders import weight_files
 from ..study.models import ModelSpec
 from .architecture import Architecture, body_of, build, find_blocks
 from .matching import Matching, Recipe, cannot_load, check_matching, match_weights
@@ -21,9 +21,17 @@ _HEAD_PIECE_VALUES = 1 << 24
 
 
 def stream_model(
-    spec: ModelSpec, architecture: Architecture, dtype: torch.dtype, device: torch.device
+    spec: ModelSpec,
+    architecture: Architecture,
+    dtype: torch.dtype,
+    device: torch.device,
+    *,
+    hold_all: bool = False,
 ) -> Any:
-    """The model, with hooks that read each block just before it runs."""
+    """The model, with hooks that read each block just before it runs.
+
+    With `hold_all`, every weight is read now, in pieces, so that the host never has them all.
+    """
     # Unlike the meta device alone, this leaves computed buffers such as rotary frequencies real.
     with register_module_parameter_registration_hook(_without_storage):
         model = build(spec, architecture.config, dtype, architecture.top)
@@ -33,6 +41,8 @@ def stream_model(
     check_matching(spec.name, model, architecture, matching)
     reader = _Reader(spec.name, model, matching, on_disk)
     paths = {module: path for path, module in model.named_modules()}
+    waiting = model.state_dict(keep_vars=True)
+    held = waiting.keys() if hold_all else architecture.held
     # The library keeps some weights in float32, whatever the model's dtype.
     exact = [glob.replace("*", ".*") for glob in model._get_dtype_plan(dtype)]
 
@@ -44,9 +54,8 @@ def stream_model(
 
     def table(module: nn.Module) -> Stored | None:
         name = f"{paths[module]}.weight"
-        return None if name in architecture.held else reader.as_stored(name)
+        return None if name in held else reader.as_stored(name)
 
-    waiting = model.state_dict(keep_vars=True)
     head = model.get_output_embeddings() if architecture.top else None
     if type(head) is nn.Linear and (where := table(head)):
         model.set_submodule(paths[head], StreamedHead(head, where))
@@ -56,7 +65,7 @@ def stream_model(
     for block in find_blocks(body, architecture.n_layers) or []:
         reads = {}
         for own, parameter in list(block.named_parameters(remove_duplicate=False)):
-            if (name := f"{paths[block]}.{own}") not in architecture.held:
+            if (name := f"{paths[block]}.{own}") not in held:
                 if (key := (own, parameter.shape)) not in shared:
                     shared[key] = empty(name, parameter)
                 _assign(block, own, shared[key])

@@ -11,7 +11,7 @@ from ..forward.tokens import load_splitter
 from ..messages import CannotAnswerError, duration_text, size_text
 from ..models.components import with_site
 from ..models.inspection import check_weights, inspect_model
-from ..models.resources import Budget
+from ..models.resources import Budget, emulates_bfloat16
 from ..models.sources import pending_download
 from ..store.records import ModelRecord
 from .job import Inspected, Job
@@ -46,7 +46,6 @@ def plan_jobs(request: Request, jobs: Sequence[Job], stored: ModelRecord | None)
 
 class Forecast(NamedTuple):
     budgets: dict[Job, Budget]
-    dtype: str
     disk: list[tuple[Path, float, str]]  # folder, bytes, what
     text: str
 
@@ -61,7 +60,8 @@ def forecast(request: Request, plans: Mapping[Job, Plan], stored: ModelRecord | 
     dtype, device = costs[0].budget.dtype, costs[0].budget.device
     costs += [job.cost(request, plans[job], dtype) for job in others]
     streamed = any(cost.budget.streamed for cost in costs)
-    budgets = [replace(cost.budget, streamed=streamed) for cost in costs]
+    direct = not streamed and any(cost.budget.direct for cost in costs)
+    budgets = [replace(cost.budget, streamed=streamed, direct=direct) for cost in costs]
     download = pending_download(request.spec, request.weights, first.architecture.files)
     disk = [(Path(constants.HF_HUB_CACHE), download, "downloads")]
     disk += [(request.root, cost.size, cost.rows) for cost in costs]
@@ -73,4 +73,6 @@ def forecast(request: Request, plans: Mapping[Job, Plan], stored: ModelRecord | 
         f"{size_text(max(budget.memory for budget in budgets))} of memory and about "
         f"{duration_text(sum(cost.seconds for cost in costs))}."
     )
-    return Forecast(dict(zip(plans, budgets, strict=True)), dtype, disk, text)
+    if dtype == "bfloat16" and emulates_bfloat16(device):
+        text += ' This card emulates bfloat16, which is slow; dtype = "float16" would be faster.'
+    return Forecast(dict(zip(plans, budgets, strict=True)), disk, text)

@@ -30,7 +30,7 @@ from ..store.warehouse import Warehouse
 from ..store.writer import set_aside, stray_files
 from ..study.study import Study
 from .drift import unnamed_models
-from .executor import workers
+from .executor import Run, workers
 from .needs import Need, unmet
 from .request import REPLACE_REMEDY, Request
 
@@ -127,6 +127,7 @@ class Sweep:
 
         with workers(self.scheduler, self.root) as run:
             notice(f"Sending {counted(len(pending), 'model')} to {self.scheduler}.")
+            pending = _with_dtypes(pending, run)
             for index, outcome in run(fill_model, [(own.request, own.needs) for own in pending]):
                 yield pending[index].request, outcome
 
@@ -171,22 +172,28 @@ def memory_size(text: str) -> float:
     raise InputError(f"--max-memory: '{text}' is not a size such as 6GB or 900MB.")
 
 
+def _with_dtypes(pending: list[_Pending], run: Run) -> list[_Pending]:
+    from .dtypes import settle_dtypes
+
+    requests = settle_dtypes([(own.request, own.jobs) for own in pending], run)
+    return [own._replace(request=request) for own, request in zip(pending, requests, strict=True)]
+
+
 def _here(pending: list[_Pending]) -> Iterator[tuple[Request, str | Exception]]:
     """First say what all models will cost, and refuse if the disks lack the room."""
     from ..models.resources import check_disk
     from .driver import fill_model
     from .preparation import forecast, plan_jobs
 
-    disk, dtypes = [], {}
+    with workers(None, pending[0].request.root) as run:
+        pending, disk = _with_dtypes(pending, run), []
     for request, _, jobs in pending:
         if plans := plan_jobs(request, jobs, stored := request.stored()):
             expected = forecast(request, plans, stored)
             notice(expected.text)
             disk += expected.disk
-            dtypes[request.spec.name] = expected.dtype
     check_disk(disk)
     for request, needs, jobs in pending:
-        request = dataclasses.replace(request, dtype=dtypes.get(request.spec.name))
         try:
             yield request, fill_model(request, needs, jobs)
         except OSError:  # a full disk would fail every other model too

@@ -4,8 +4,6 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
-from ..study.model_folders import ADAPTER_CONFIG as ADAPTER_CONFIG
-from ..study.model_folders import weight_files as weight_files
 from .files import checksum, fingerprint
 from .records import FOLDER_PREFIX
 

@@ -5,12 +5,14 @@ Which of the two must happen is read from the manual's table.
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
 from numgeom.pipeline import InputError, extract, intervene
 from numgeom.pipeline.models import resources
-from numgeom.pipeline.runs import question_job, vector_job
+from numgeom.pipeline.runs import preparation, question_job, vector_job
 from tests.pipeline.models.families import FAMILIES, HYBRIDS, Hooked, save_family
 from tests.pipeline.models.oracle import (
     LAYER,
@@ -19,8 +21,11 @@ from tests.pipeline.models.oracle import (
     check_vectors,
     tiny_study,
 )
+from tests.simulated_device import KINDS, simulated_device
+from tests.support import slow
 
 QUICK = ("mamba",)
+BOTH_WAYS = ("bert", "llama", "mixtral", "albert")  # on each device
 LAYERS = {
     "All": slice(None),
     "All but the last": slice(-1),
@@ -68,28 +73,63 @@ def attempt(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[] if n in QUICK else [pytest.mark.slow]) for n in FAMILIES]
-)
-def test_a_family_does_what_the_manual_says(name, attempt, tmp_path, monkeypatch):
+@pytest.fixture(scope="module", params=[name if name in QUICK else slow(name) for name in FAMILIES])
+def family(request, tmp_path_factory):
+    """Its name, its folder, and the oracle, which remembers its results."""
+    name = request.param
+    source = save_family(tmp_path_factory.mktemp("family") / name, name)
+    inspect, inspected = preparation.inspect_model, {}
+
+    def inspect_once(spec, weights, *, answering):  # it is alike for every way and device
+        if answering not in inspected:
+            inspected[answering] = inspect(spec, weights, answering=answering)
+        return inspected[answering]
+
+    with patch.object(preparation, "inspect_model", inspect_once):
+        yield name, source, manual_table()[name][0] and Hooked(source, FAMILIES[name])
+
+
+def check_family(family, streamed, attempt, folder, edited_layers):
+    name, source, plain = family
     layers, asked, edited, streams = manual_table()[name]
-    source = save_family(tmp_path / name, name)
-    plain, every = layers and Hooked(source, FAMILIES[name]), every_layer(name)
-    study, edited_layers = tiny_study(source), [LAYER]
-    if name in HYBRIDS:
-        edited_layers = every[:-1]
-        study = tiny_study(source, interventions={"layers": edited_layers, "edits": ["whole"]})
+    edits = {"layers": edited_layers, "tasks": []}
+    # With many layers, the one edit that is compared is enough.
+    edits |= {"edits": ["whole"]} if name in HYBRIDS else {}
+    study, runs = tiny_study(source, interventions=edits), streams or not streamed
+    with patch.object(resources, "_WAYS", (streamed,)):
+        vectors = attempt(extract, study, folder / "vectors")
+        warehouse = attempt(intervene, study, folder / "answers")
+    found = vectors and check_vectors(vectors.sql("FROM embeddings"), plain)
+    assert found == (every_layer(name)[layers] if layers and runs else None)
+    assert bool(warehouse) == (asked and runs)
+    if warehouse:
+        answers, edits = warehouse.sql("FROM answers"), warehouse.sql("FROM interventions")
+        check_answers(answers, plain)
+        assert bool(edits.height) == edited
+        if edited:
+            assert check_edits(edits, answers, plain) == edited_layers
+
+
+def test_a_family_does_what_the_manual_says(family, attempt, tmp_path):
+    name = family[0]
+    layers = every_layer(name)[:-1] if name in HYBRIDS else [LAYER]
     for streamed in (False, True):
-        monkeypatch.setattr(resources, "_WAYS", (streamed,))
-        runs = streams or not streamed
-        vectors = attempt(extract, study, tmp_path / f"vectors-{streamed}")
-        found = vectors and check_vectors(vectors.sql("FROM embeddings"), plain)
-        assert found == (every[layers] if layers and runs else None)
-        warehouse = attempt(intervene, study, tmp_path / f"answers-{streamed}")
-        assert bool(warehouse) == (asked and runs)
-        if warehouse:
-            answers, edits = warehouse.sql("FROM answers"), warehouse.sql("FROM interventions")
-            check_answers(answers, plain)
-            assert bool(edits.height) == edited
-            if edited:
-                assert check_edits(edits, answers, plain) == edited_layers
+        check_family(family, streamed, attempt, tmp_path / str(streamed), layers)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_does_the_same_on_a_simulated_device(family, kind, attempt, tmp_path, monkeypatch):
+    """The devices share most rules, so most families are held on one and streamed on the other."""
+    monkeypatch.setattr(resources, "gc", SimpleNamespace(collect=lambda: None))  # it is slow
+
+    def on_device(*arguments):
+        with simulated_device(kind) as device:
+            warehouse = attempt(*arguments)
+        assert bool(device.products) == bool(warehouse)
+        return warehouse
+
+    name = family[0]
+    turn = (list(FAMILIES).index(name) + KINDS.index(kind)) % 2 == 1
+    for streamed in (False, True) if name in BOTH_WAYS else (turn,):
+        check_family(family, streamed, on_device, tmp_path / str(streamed), [LAYER])

@@ -14,9 +14,9 @@ import torch
 from numgeom.pipeline import extract, intervene
 from numgeom.pipeline.models import memory, resources
 from numgeom.pipeline.models.kernels import exact_arithmetic
-from numgeom.pipeline.runs import vector_job
 from tests.pipeline.models.families import FAMILIES, Hooked
 from tests.pipeline.models.oracle import check_answers, check_vectors, tiny_study
+from tests.simulated_device import simulated_device
 
 BACKENDS = torch.backends
 OPERATIONS = (BACKENDS.cuda.matmul, BACKENDS.mkldnn.matmul, BACKENDS.cudnn.conv, BACKENDS.cudnn.rnn)
@@ -71,14 +71,11 @@ def test_an_earlier_models_cache_is_not_counted_as_taken(monkeypatch):
 
 @pytest.mark.parametrize("command", [extract, intervene])
 def test_a_model_is_computed_in_the_dtype_of_its_forecast(command, qwen, tmp_path, monkeypatch):
-    left_open = ["float32", "bfloat16"]  # as if a card had filled up since
-
-    def plan(*arguments, dtype, **options):
-        return resources.plan_budget(*arguments, dtype=dtype or left_open.pop(0), **options)
-
-    monkeypatch.setattr(vector_job, "plan_budget", plan)
-    monkeypatch.setattr("numgeom.pipeline.runs.question_preparation.plan_budget", plan)
-    assert command(tiny_study(qwen), warehouse=tmp_path).sql("FROM models")["dtype"][0] == "float32"
+    with simulated_device("cuda") as card:
+        # The card fills up after the forecast, so that float32 no longer fits.
+        monkeypatch.setattr(resources, "check_disk", lambda _: setattr(card, "free", 2e5))
+        warehouse = command(tiny_study(qwen), warehouse=tmp_path)
+    assert card.free == 2e5 and warehouse.sql("FROM models")["dtype"][0] == "float32"
 
 
 @pytest.fixture

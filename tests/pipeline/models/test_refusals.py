@@ -9,22 +9,10 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from numgeom.pipeline import InputError, Study, extract
-from numgeom.pipeline.models import resources
-from numgeom.pipeline.models.inspection import read_architecture
-from numgeom.pipeline.models.sources import Files
+from numgeom.pipeline import InputError, extract
 from numgeom.pipeline.runs import vector_job as job
 from tests.support import small_study, snapshot
 from tests.tiny_models import save_tiny
-
-QWEN_7B = {
-    "hidden_size": 3584,
-    "intermediate_size": 18944,
-    "num_hidden_layers": 28,
-    "num_attention_heads": 28,
-    "num_key_value_heads": 4,
-    "vocab_size": 152064,
-}
 
 
 @pytest.fixture
@@ -134,28 +122,3 @@ def test_too_little_memory_or_disk_is_refused_early(model, monkeypatch):
     refused(model, "not a size", max_memory="lots")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     refused(model, "free, and needs")
-
-
-@pytest.mark.parametrize(
-    ("card", "host", "dtype", "streamed"),
-    [
-        (None, 64e9, "float32", False),
-        (None, 4e9, "float32", True),
-        (80e9, 64e9, "float32", False),
-        (24e9, 64e9, "bfloat16", False),
-        (8e9, 64e9, "bfloat16", True),
-    ],
-)
-def test_how_a_7b_model_is_run(card, host, dtype, streamed, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    monkeypatch.setattr(resources, "pick_device", lambda _: "cuda" if card else "cpu")
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (card, card))
-    spec = Study(models=[tmp_path])._models[0]
-    architecture = read_architecture(
-        spec, Files(tmp_path, tmp_path), transformers.Qwen2Config(**QWEN_7B)
-    )
-    budget = resources.plan_budget(
-        spec, architecture, dtype=None, rows=990, layers=29, max_memory=host
-    )
-    assert (budget.dtype, budget.streamed) == (dtype, streamed)
-    assert budget.memory <= host
