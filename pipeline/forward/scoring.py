@@ -76,25 +76,24 @@ def score(
         for slot in prompt.slots
     ]
 
-    def run() -> dict[int, np.ndarray]:
+    starts = np.cumsum([0, *(prompt.n_choices for prompt in prompts)])
+    offsets = np.repeat(starts[:-1], [len(prompt.slots) for prompt in prompts])
+
+    def run() -> np.ndarray:
         batches = list(batches_of(scorer.runner, targets, len(scorer.runner.blocks or ())))
-        found: dict[int, np.ndarray] = {}
+        scores = np.zeros(starts[-1])
         for done, batch in enumerate(batches, start=1):
             wanted = [slots[row] for row in batch.rows]
             values = _read_batch(
                 scorer, batch, wanted, edits.layer if edits else None, table, narrow
             )
-            found.update(zip(batch.rows, values, strict=True))
+            choices = [slot.choices for slot in wanted]
+            firsts = offsets[batch.rows].repeat(list(map(len, choices)))
+            np.add.at(scores, firsts + np.concatenate(choices), np.concatenate(values))
             report(done / len(batches))
-        return found
+        return scores
 
-    found, scores, row = retrying_smaller(scorer.runner, run), [], 0
-    for prompt in prompts:
-        scores.append(np.zeros(prompt.n_choices))
-        for slot in prompt.slots:
-            scores[-1][slot.choices] += found[row]
-            row += 1
-    return scores
+    return np.split(retrying_smaller(scorer.runner, run), starts[1:-1])
 
 
 def _with_rows(
@@ -121,11 +120,14 @@ def _with_rows(
     sequences, size = [], sum(map(len, pieces))
     for prompt, states in zip(prompts, edits.marks, strict=True):
         sequences.append([])
+        count, head = len(states), ()  # a causal model's sequences agree up to the mark's end
         for index, (ids, mark) in enumerate(zip(unedited[prompt], prompt.marks, strict=True)):
-            first = size + index % len(states) * len(mark)
-            tokens = prompt.sequences[index][mark.start : mark.stop]
-            edited = (token | (first + i) << _TOKEN_BITS for i, token in enumerate(tokens))
-            sequences[-1].append((*ids[: mark.start], *edited, *ids[mark.stop :]))
+            if index < count:
+                first = size + index * len(mark)
+                tokens = prompt.sequences[index][mark.start : mark.stop]
+                edited = (token | (first + i) << _TOKEN_BITS for i, token in enumerate(tokens))
+                head = (*ids[: mark.start], *edited)
+            sequences[-1].append(head + ids[mark.stop :])
         pieces.append(states.flatten(0, 1))
         size += len(pieces[-1])
     return sequences, torch.cat(pieces)
