@@ -10,7 +10,7 @@ from ..forward.tokens import load_tokenizer
 from ..messages import InputError
 from ..models.architecture import Architecture
 from ..models.loading import weight_signature
-from ..store.records import MISREADINGS, ModelRecord
+from ..store.records import MISREADINGS, RULES, ModelRecord
 from .plan import Plan
 from .request import Request
 
@@ -25,7 +25,7 @@ def updated_record(
     runner: Runner | None,
 ) -> ModelRecord:
     """`runner` is None if nothing will be computed."""
-    spec = request.spec
+    spec, parts = request.spec, stored.parts if stored else []
     record = ModelRecord(
         spec.name,
         spec.source,
@@ -39,7 +39,7 @@ def updated_record(
         step=spec.step,
         series=spec.series,
         **request.origin(),
-        parts=stored.parts if stored else [],
+        parts=[replace(p, rules=RULES) if p in plan.cleared else p for p in parts],
         next_part=stored.next_part if stored else 0,
     )
     if spec.settings.chat:

@@ -32,6 +32,9 @@ class Plan:
     # Of `units`, the stored rows that go into the new files as they are: see `kept_rows`.
     kept: dict[Unit, pl.DataFrame] = field(default_factory=dict)
     thin: list[Part] = field(default_factory=list)  # to be rewritten without their outdated rows
+    # Files of an earlier release that may be wrong, and those that a `Check` found to be right.
+    doubtful: list[Part] = field(default_factory=list)
+    cleared: list[Part] = field(default_factory=list)
     removed_rows: int = 0
     of_vectors: bool = False
     foreign: list[str] = field(default_factory=list)
@@ -44,7 +47,7 @@ class Plan:
 
     def changes_nothing(self, stored: ModelRecord) -> bool:
         same_record = (self.layers, self.wanted) == (stored.layers, stored.wanted)
-        return same_record and not (self.has_work or self.conflicts)
+        return same_record and not (self.has_work or self.conflicts or self.doubtful)
 
     @property
     def missing_layers(self) -> list[int]:
@@ -61,6 +64,7 @@ class Plan:
 
 
 Planner = Callable[[Request, ModelRecord | None], Plan]
+Check = Callable[[Part], str | None]  # why a doubtful file is wrong, if it is
 
 
 def checked_plan(
@@ -108,13 +112,17 @@ def _survey(request: Request, stored: ModelRecord | None, datasets: Collection[s
 
 
 def _discard_wrong(
-    request: Request, stored: ModelRecord, parts: Iterable[Part], plan: Plan
+    request: Request, stored: ModelRecord, parts: Iterable[Part], plan: Plan, check: Check | None
 ) -> None:
     """The files that are wrong though their fingerprint fits. None of their rows is kept."""
     gone, wrong = set(plan.discard), defaultdict(list)
     superseded = {path for scope in request.contents.study.scopes for path in scope.superseded}
     for part in (part for part in parts if part not in gone):
-        why = correction_of(request.root, stored, part)
+        correction = correction_of(request.root, stored, part)
+        why = correction and correction.why
+        if correction and correction.is_doubt:
+            why = check and check(part)
+            (plan.cleared if check else plan.doubtful).extend([] if why else [part])
         if why := why or (part.path in superseded and SUPERSEDED.why):
             wrong[why].append(part)
     for why, own in wrong.items():
@@ -124,7 +132,12 @@ def _discard_wrong(
         plan.removed_rows += sum(part.rows for part in own)
 
 
-def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Unit, str]) -> Plan:
+def plan_units(
+    request: Request,
+    stored: ModelRecord | None,
+    wanted: Mapping[Unit, str],
+    check: Check | None = None,
+) -> Plan:
     """Compare the stored answers and interventions with the fingerprints of the `wanted` ones.
 
     Stored units that are not named stay, unless their question has changed.
@@ -142,7 +155,7 @@ def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Uni
     }
     if stored:  # a wrong file that was made from other prompts must not lend its rows either
         own = (p for p in parts if p in renewals or (p.unit in wanted and p.rules < RULES))
-        _discard_wrong(request, stored, own, plan)
+        _discard_wrong(request, stored, own, plan, check)
     gone = set(plan.discard)
     wrong = {part.unit for part in gone - damaged}
     confirmed = {part.unit for part in renewals}
@@ -175,12 +188,14 @@ def plan_units(request: Request, stored: ModelRecord | None, wanted: Mapping[Uni
     return plan
 
 
-def plan_vectors(request: Request, stored: ModelRecord | None, layers: Sequence[int]) -> Plan:
+def plan_vectors(
+    request: Request, stored: ModelRecord | None, layers: Sequence[int], check: Check | None = None
+) -> Plan:
     """Compare the stored vectors with the request's stimuli at these layers."""
     plan, contents = _survey(request, stored, [EMBEDDINGS]), request.contents
     plan.of_vectors, parts = True, stored.parts_of(EMBEDDINGS) if stored else []
     if stored:
-        _discard_wrong(request, stored, parts, plan)
+        _discard_wrong(request, stored, parts, plan, check)
     # Layers that hold rows are kept whole, so that a change of the stimuli leaves none behind.
     held = parts if stored and not request.differences(stored) else []
     plan.layers = sorted({*layers, *(part.layer for part in held)})

@@ -22,10 +22,11 @@ from ..store.catalog import damage, finished_units
 from ..store.datasets import EMBEDDINGS, Unit
 from ..store.edit_versions import OWN, TASK, awaited
 from ..store.parts import read_part, vectors_of
-from ..store.records import ModelRecord
+from ..store.records import ModelRecord, Part
 from ..store.writer import Addition
 from . import kept_rows
 from .job import Change, Cost, Job, Loaded
+from .old_rows import fault_of_adapter, fault_of_answers
 from .plan import Plan, plan_units
 from .question_preparation import (
     NOT_EDITABLE,
@@ -44,7 +45,13 @@ class QuestionJob(Job):
     prepared: PreparedQuestions
 
     def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
-        plan = plan_units(request, stored, self.prepared.wanted)
+        def check(part: Part) -> str | None:
+            encoded = self.prepared.encoded[part.unit]
+            return fault_of_adapter(self.architecture) or fault_of_answers(
+                request.root, part, encoded
+            )
+
+        plan = plan_units(request, stored, self.prepared.wanted, check)
         plan.kept = kept_rows.of_changed_questions(request, self.prepared, plan)
         plan.removed_rows -= sum(rows.height for rows in plan.kept.values())
         plan.kept |= kept_rows.of_renewed_units(request.root, plan)

@@ -25,6 +25,7 @@ from ..store.records import ModelRecord
 from ..store.writer import Addition
 from ..study.models import UNREADABLE
 from .job import Change, Cost, Inspected, Job, Loaded
+from .old_rows import fault_of_adapter
 from .plan import Plan, plan_vectors
 from .request import Request
 
@@ -35,7 +36,9 @@ class VectorJob(Job):
     targets: list[Target]  # one for each stimulus
 
     def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
-        return plan_vectors(request, stored, self.layers)
+        return plan_vectors(
+            request, stored, self.layers, lambda _: fault_of_adapter(self.architecture)
+        )
 
     def _missing(self, request: Request, plan: Plan) -> tuple[pl.DataFrame, list[Target]]:
         needed = plan.is_missing(request.contents.stimuli)
@@ -73,8 +76,8 @@ class VectorJob(Job):
         depth = plain.budget.probe_depth(architecture, max(plan.layers))
         runner = choose_shortcuts(name, plain.runner, architecture, self.targets, depth)
         if site := request.spec.settings.site:
-            found = loaded_components(runner.body, runner.blocks or [], runner.width, runner.device)
-            if absent := [k for k in plan.layers if not (found and found[k].has(site))]:
+            found = loaded_components(runner.body, runner.blocks, architecture, runner.device)
+            if absent := [k for k in plan.layers if not found[k].has(site)]:
                 raise InputError(
                     f"At layer {series(absent)}, {name} {request.spec.why_unread}. Choose other "
                     "`layers`, or another `site`."

@@ -87,6 +87,11 @@ def _remedy(reason: Reason, units: Collection[Unit]) -> str:
         datasets.discard(ANSWERS)
     commands = " and ".join(f"`numgeom {_COMMANDS[d]}`" for d in DATASETS if d in datasets)
     tasks = sorted({unit.task for unit in units})
+    if reason.is_doubt:
+        return (
+            f"To check them, repeat {commands} for those models. If that finds wrong rows, add "
+            "--replace to mend them."
+        )
     if reason == DROPPED_TASK:
         return f"To delete them, run `{_removal('task', tasks)}`."
     if reason == DROPPED:
@@ -177,7 +182,8 @@ class Catalog:
                 {p.unit for name in models for p, r in self.outdated[name].items() if r == reason}
             )
             yield (
-                f"Some rows of {series(models, 6)} are outdated, as {reason.why}: "
+                f"Some rows of {series(models, 6)} {'may be' if reason.is_doubt else 'are'} "
+                f"outdated, as {reason.why}: "
                 f"{units_text(units)}{_narrowing(units)}. {_remedy(reason, units)}"
             )
 

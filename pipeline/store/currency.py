@@ -27,6 +27,7 @@ class Reason(NamedTuple):
     of_study: bool = False  # only this warehouse's record of its studies shows it
     dropped: bool = False  # the rows are to be deleted, and not computed again
     whole_file: bool = True  # or else some of the file's rows are right
+    is_doubt: bool = False  # they may be right, and a run with the model at hand can tell
 
 
 DROPPED = Reason("their study no longer asks for them", of_study=True, dropped=True)
@@ -60,17 +61,18 @@ class Currency:
         of_answers: dict[Unit, Reason] = {}  # all that is measured against them shares their fate
         for part in sorted(parts, key=lambda part: part.dataset != ANSWERS):
             reason = _dropped(scopes, part) or of_answers.get(part.unit.answers)
-            if not reason and (why := correction_of(self.root, record, part)):
-                reason = Reason(why)
+            if not reason and (found_by := correction_of(self.root, record, part)):
+                reason = Reason(found_by.why, is_doubt=found_by.is_doubt)
+            doubt, reason = (reason, None) if reason and reason.is_doubt else (None, reason)
             if part.dataset == EMBEDDINGS:
                 reason = reason or (LEFT_BEHIND if part.task in self._changed_tasks else None)
             elif part.dataset == ANSWERS:
-                if reason := reason or self._of_answers(part):
-                    of_answers[part.unit] = reason
+                reason = reason or self._of_answers(part)
             elif part.dataset == INTERVENTIONS and not reason:
                 answers = part.unit.answers
                 reason = self._of_edits(part, prompts.get(answers), seeds.get(answers))
-            if reason:
+            if reason := reason or doubt:
+                of_answers |= {part.unit: reason} if part.dataset == ANSWERS else {}
                 found[part] = reason
         return found
 

@@ -195,7 +195,7 @@ def remove_outdated(root: Path, models: Collection[str], scope: Scope) -> None:
         units = {
             part.unit
             for part, reason in catalog.outdated.get(model, {}).items()
-            if reason.whole_file and scope.answers_for(part.question)
+            if reason.whole_file and not reason.is_doubt and scope.answers_for(part.question)
         }
         if not units:
             continue

@@ -110,7 +110,7 @@ def test_vectors_join_answers(qwen, tmp_path):
     store(tmp_path, qwen)
     assert rows(tmp_path, "(SELECT model, layers FROM models)") == [("qwen", [])]
     extract(small_study(qwen), warehouse=tmp_path)
-    assert [len(rows(tmp_path, view)) for view in DATASETS] == [360, 12, 36]
+    assert [len(rows(tmp_path, view)) for view in DATASETS] == [360, 12, 36, 0]
     assert verify(tmp_path) == []
 
 

@@ -1,0 +1,30 @@
+"""Settling, with the model's files at hand, the doubts that `store/corrections.py` raises."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..forward.edits import choose_donors
+from ..forward.prompts import Encoded
+from ..models.architecture import Architecture
+from ..models.sources import read_adapter_config
+from ..stimuli.questions import Prompt
+from ..store.parts import read_part
+from ..store.records import Part
+
+
+def fault_of_adapter(architecture: Architecture) -> str | None:
+    """Other settings that 0.2.0 got wrong are refused before this is asked."""
+    folder = architecture.files.adapter
+    config = read_adapter_config(folder) if folder else {}
+    wrong = next((key for key in ("target_parameters", "kasa_config") if config.get(key)), None)
+    return wrong and f"numgeom 0.2.0 could misapply an adapter with `{wrong}`"
+
+
+def fault_of_answers(root: Path, part: Part, encoded: Mapping[Prompt, Encoded]) -> str | None:
+    if any(tokens.corrected for tokens in encoded.values()):
+        return "numgeom 0.2.0 scored other tokens than those of the finished text"
+    stored = read_part(root, part, ["item", "number", "donor"]).drop_nulls().unique().rows()
+    donors = choose_donors(encoded).items()
+    if set(stored) != {(base.item, base.number, donor.number) for base, donor in donors}:
+        return "numgeom 0.2.0 took donors whose text differs outside the mark"
+    return None
