@@ -15,6 +15,7 @@ from .claims.training import training_effects
 from .inference.cautions import Caution, for_models
 from .inference.outline import read_models
 from .part_words import parts_in_words
+from .tracing.words import Story, stories
 
 # Column -> its measure, its `among` and its column in `summaries`.
 _MEANS = {
@@ -36,6 +37,7 @@ class Headline:
     accounts: list[Account]
     cautions: list[str]
     parts: list[str]  # of the code, for each model and format
+    stories: list[Story]
 
 
 def headline(con: DuckDBPyConnection) -> Headline:
@@ -55,6 +57,7 @@ def headline(con: DuckDBPyConnection) -> Headline:
         full_accounts(con),
         faint_choices_by_model(con) + cautions_in_words(con),
         parts,
+        stories(con),
     )
 
 

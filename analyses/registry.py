@@ -8,7 +8,7 @@ from .declaration import Metric, Record
 from .discovery import by_name, declared_in
 
 _SECTIONS = ("paper", "layers", "codes", "controls", "causal", "models")
-_PACKAGES = ("charts", "metrics", "claims", "causal", "behaviour", "comparison")
+_PACKAGES = ("charts", "metrics", "claims", "causal", "behaviour", "comparison", "tracing")
 
 
 def _declared(kind: type) -> list[Any]:

@@ -6,12 +6,13 @@ from contextlib import redirect_stderr
 
 import transformers
 
-from . import analysis, commands, edits, extraction, large_model, rerun, scaling
+from . import analysis, commands, edits, extraction, large_model, rerun, scaling, tracing
 
 BENCHMARKS = {
     "tools": extraction.against_other_tools,
     "limit": extraction.against_the_limit,
     "edits": edits.against_nnsight_and_the_limit,
+    "trace": tracing.against_nnsight_and_the_limit,
     "commands": commands.default_study,
     "rerun": rerun.changed_template,
     "stimuli": scaling.more_stimuli,

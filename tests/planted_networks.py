@@ -16,7 +16,6 @@ def save(folder, code, unread=0.0):
     """
     import torch
     import transformers
-    from tokenizers import Tokenizer, models, pre_tokenizers
 
     code = code - code.mean(0)
     code = torch.tensor(code / np.sqrt((code**2).sum(1).mean()), dtype=torch.float32)
@@ -38,6 +37,14 @@ def save(folder, code, unread=0.0):
         attention.v_proj.weight[read, read] = attention.o_proj.weight[out, read] = copying
         nearness = torch.cat([code, -(code**2).sum(1, keepdim=True) / 2], 1)
         model.lm_head.weight[3:, out] = 1000 * nearness
+    return _saved(folder, model, words)
+
+
+def _saved(folder, model, words):
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    count = len(words) - 3
     model.save_pretrained(folder)
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, "<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
@@ -50,6 +57,38 @@ def save(folder, code, unread=0.0):
         "[interventions]\nlayers = [1]\n"
     )
     return study
+
+
+def save_with_heads(folder, answers=range(9)):
+    """Three blocks of four heads. Head 1.2 copies the number to where the answer is read.
+
+    Head 1.0, the decoy, copies it twice as loudly to where nothing reads. Beside the study of the
+    question lies heads.toml, which stores what those two heads write.
+    """
+    import torch
+    import transformers
+
+    words = ["<unk>", "a", "b", *map(str, range(1, 10))]
+    config = transformers.LlamaConfig(
+        vocab_size=12, hidden_size=40, intermediate_size=4, num_hidden_layers=3,
+        num_attention_heads=4, tie_word_embeddings=False, bos_token_id=None, eos_token_id=None,
+    )  # fmt: skip
+    model, eye = transformers.LlamaForCausalLM(config), torch.eye(9)
+    with torch.no_grad():
+        for key, weight in model.named_parameters():
+            weight.fill_("norm" in key)
+        embedding, attention = model.model.embed_tokens.weight, model.model.layers[1].self_attn
+        embedding[:, -1], embedding[3:, :9] = 100, eye * torch.linspace(1, 2, 9)
+        for head, target, loudness in ((2, 10, 4), (0, 20, 8)):
+            attention.v_proj.weight[10 * head : 10 * head + 9, :9] = eye
+            attention.o_proj.weight[target : target + 9, 10 * head : 10 * head + 9] = loudness * eye
+        model.lm_head.weight[3:, 10:19] = 1000 * eye[list(answers)]
+    sites = ", ".join(f'{{ source = "./{folder.name}", site = "head {h}" }}' for h in (0, 2))
+    (folder.parent / "heads.toml").write_text(
+        f'models = [{sites}]\nformats = ["digit"]\nlayers = [1]\n\n'
+        '[tasks.after]\ntemplates = ["a {{ n }} [b]"]\n'
+    )
+    return _saved(folder, model, words)
 
 
 def curve(x, width):

@@ -40,6 +40,7 @@ def test_the_column_lists_are_those_of_the_views(small_original):
         ("Questions", QuestionSettings),
         ("Spellings", settings.SpellingSettings),
         ("Interventions", settings.InterventionSettings),
+        ("Trace", settings.TraceSettings),
         ("Models", settings.ModelSettings),
         ("Corpora", CorpusSettings),
     ],

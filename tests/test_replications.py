@@ -3,7 +3,7 @@
 import pytest
 
 from numgeom.analyses.report import published
-from numgeom.pipeline import Study, analyze, ask, extract
+from numgeom.pipeline import Study, analyze, extract, trace
 from tests.support import words_of
 
 pytestmark = pytest.mark.slow
@@ -27,13 +27,20 @@ def test_shah2023_is_within_five_thousandths(tmp_path):
     assert checked == 15
 
 
-def test_hanna2023_is_within_five_hundredths(tmp_path):
-    warehouse = ask("hanna2023", warehouse=tmp_path / "hanna")
-    (row,) = analyze(warehouse=warehouse)["behaviour"].to_dicts()
+def test_hanna2023_is_within_five_hundredths_and_has_their_circuit(tmp_path):
+    study = Study("hanna2023", trace={"components": ["head", "mlp"], "positions": "blank"})
+    warehouse = trace(study, warehouse=tmp_path / "hanna")
+    tables = analyze(warehouse=warehouse)
+    (row,) = tables["behaviour"].to_dicts()
     ours = row["probability_difference"]
     assert ours == pytest.approx(published.HANNA_2023["openai-community/gpt2"], abs=0.05)
     words = words_of(warehouse.path)
     assert "Hanna, Liu and Variengien (2023)" in words and f"others {ours:.3f} [" in words
+    best = tables["site_effects"].sort("recovery", descending=True)
+    heads = [f"{k}.{h}" for k, h in best.filter(component="head")["layer", "unit"].rows()[:7]]
+    assert len({*heads} & {"5.1", "5.5", "6.9", "7.10", "8.8", "8.11", "9.1"}) >= 6
+    assert sorted(best.filter(component="mlp")["layer"][:4]) == [8, 9, 10, 11]
+    assert set(best["n_pairs"]) == {48} and "5.1, 5.5, 6.9, 7.10, 8.8, 8.11, 9.1" in words
 
 
 def test_hanna2023_has_the_years_that_gpt2_splits_in_two():

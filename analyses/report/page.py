@@ -16,6 +16,7 @@ from ..comparison.lineup import compared
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA
 from ..settings import Settings
+from ..tracing.site_effects import LEAST_RECOVERY
 from . import provenance
 from .findings import OVERVIEW_FIGURE, tally
 from .packing import columns, pack
@@ -23,9 +24,10 @@ from .sentences import MOST_LISTED, example_prompts, listed_stimuli
 from .sheets import Sheet, sheets
 
 _ASSETS = Path(__file__).with_name("assets")
-_SLOTS = ("overview", "evidence", "contests", "residues", "answers")  # each has its template
+_SLOTS = ("overview", "evidence", "contests", "residues", "answers", "paths")  # each a template
 # Figures that the page shows apart from their section's, beside the question that they answer.
 _MOVED = {"claims": "verdicts", "contrasts": "verdicts", "periodicity": "codes"}
+_MOVED |= dict.fromkeys(("sites", "heads", "circuits", "lens"), "paths")
 _OF_ALL_MODELS = "models"
 
 
@@ -63,6 +65,7 @@ def page_text(
         models=models,
         compared=compared(models),
         alpha=ALPHA,
+        least_recovery=LEAST_RECOVERY,
         claims=CLAIMS.values(),
         edited=set(con.sql("SELECT DISTINCT edit FROM interventions").pl()["edit"]),
         prompts=example_prompts(con),

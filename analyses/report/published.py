@@ -46,6 +46,11 @@ SHAH_2023 = {
     },
 }
 HANNA_2023 = {"openai-community/gpt2": 0.817}  # the probability difference
+# What they found to write the answer at the blank, in that model.
+_HANNA_CIRCUIT = {
+    "head": ("attention heads", ["5.1", "5.5", "6.9", "7.10", "8.8", "8.11", "9.1"]),
+    "mlp": ("MLPs", ["8", "9", "10", "11"]),
+}
 
 # Measure -> how ours is written, and its format, `measure` and `among` in `summaries`.
 _OURS = {
@@ -87,6 +92,13 @@ FROM behaviour WHERE model = $model AND question = 'later_year' AND format = 'di
     WHERE model = $model AND question = 'later_year'
 )
 """
+_BEST_SITES = """
+SELECT concat_ws('.', layer, unit), sites FROM (
+    SELECT *, count(*) OVER () AS sites FROM site_effects
+    WHERE (model, question, format, component, position) = (?, 'later_year', 'digit', ?, 'blank')
+    ORDER BY recovery DESC LIMIT ?
+) ORDER BY layer, unit
+"""
 
 
 @dataclass(frozen=True)
@@ -99,7 +111,7 @@ class Replication:
 def sources(con: DuckDBPyConnection) -> dict[str, str]:
     """A twin or a checkpoint has a published model's source, but is not that model."""
     query = """SELECT model, source FROM models
-               WHERE twin_seed IS NULL AND twin_of IS NULL AND step IS NULL"""
+               WHERE twin_seed IS NULL AND twin_of IS NULL AND step IS NULL AND site IS NULL"""
     return dict(con.execute(query).fetchall())
 
 
@@ -121,6 +133,24 @@ def of_answers(con: DuckDBPyConnection, model: Model, source: str | None) -> Rep
         "The published figure is for the same 768 years, with 120 nouns. The nouns differ here, "
         "which can move it by a few hundredths.",
     )
+
+
+def of_traces(con: DuckDBPyConnection, model: Model, source: str | None) -> Replication | None:
+    """For a model that was traced."""
+    if not (answers := of_answers(con, model, source)):
+        return None
+    rows = []
+    for component, (words, theirs) in _HANNA_CIRCUIT.items():
+        if found := con.execute(_BEST_SITES, [model.name, component, len(theirs)]).fetchall():
+            ours = ", ".join(name for name, _ in found)
+            rows.append(
+                (f"The best {len(found)} of {found[0][1]} {words}", ours, ", ".join(theirs))
+            )
+    note = (
+        "Ours are those with the highest recovery at the blank. Theirs come from patching paths "
+        "between components, with the year 01 as every donor."
+    )
+    return Replication(answers.heading, rows, note) if rows else None
 
 
 def _shah(con: DuckDBPyConnection, model: Model, source: str) -> Replication | None:

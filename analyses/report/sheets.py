@@ -13,6 +13,7 @@ from ..claims.training import training_effects
 from ..inference.cautions import Caution, in_words
 from ..inference.outline import Model
 from ..part_words import parts_in_words
+from ..tracing.words import Story, stories
 from . import published
 from .contests import LayerContest, contests
 from .findings import ClaimInWords, findings, sentence
@@ -37,6 +38,8 @@ class Sheet:
     accounts: list[Account]
     published: Replication | None
     published_answers: Replication | None
+    stories: list[Story]
+    published_circuit: Replication | None
 
 
 def sheets(
@@ -56,7 +59,7 @@ def sheets(
     asked: dict[tuple, list[Account]] = defaultdict(list)
     for account in full_accounts(con):
         asked[account.model, account.format].append(account)
-    faint = faint_choices(con)
+    faint, traced = faint_choices(con), stories(con)
 
     def sheet(model: Model, format: str, geometry: Replication | None) -> Sheet:
         key, shown = (model.name, format), (model.name, format, model.layer)
@@ -67,6 +70,7 @@ def sheets(
         judged = [
             row | more for row in claims[shown] for more in reasons[*shown, row["claim"]] or [{}]
         ]
+        told = [story for story in traced if (story.model, story.format) == key]
         return Sheet(
             model,
             format,
@@ -83,6 +87,8 @@ def sheets(
             asked[key],
             geometry,
             published.of_answers(con, model, sources.get(model.name)) if asked[key] else None,
+            told,
+            published.of_traces(con, model, sources.get(model.name)) if told else None,
         )
 
     for model in models:

@@ -9,6 +9,7 @@ from ...analyses.causal.words import Account
 from ...analyses.claims.claim import in_plain_words
 from ...analyses.claims.geometry import CLAIMS
 from ...analyses.headline import Headline
+from ...analyses.tracing.words import Story
 from ..messages import notice
 from ..runs.analyze import Analysis
 from ..tabular.writing import print_rows
@@ -73,9 +74,9 @@ def _print_wrapped(line: str) -> None:
     print(textwrap.fill(printable, 100, subsequent_indent="    "), flush=True)
 
 
-def _print_accounts(accounts: list[Account]) -> None:
+def _print_accounts(heading: str, accounts: list[Account] | list[Story]) -> None:
     if accounts:
-        print("Does the model use the number?\n")
+        print(heading)
     for account in accounts:
         _print_wrapped(f"{account.model}, {account.question} ({account.format}). {account.text}")
 
@@ -97,7 +98,8 @@ def print_headline(analysis: Analysis, output_format: str) -> None:
         if len(headline.rows):
             _print_tables(headline)
         _print_parts(headline.parts)
-        _print_accounts(headline.accounts)
+        _print_accounts("Does the model use the number?\n", headline.accounts)
+        _print_accounts("\nWhere does the number go?\n", headline.stories)
         for warning in analysis.outdated:
             _print_wrapped(f"Warning: {warning}")
     elif headline.rows.is_empty():  # a study of questions alone

@@ -44,10 +44,17 @@ class Tree:
         self._children: dict[tuple[int, int], int] = {}
         self.tokens: list[int] = []
         self.parents: list[int] = []
+        self._last: tuple[Sequence[int], list[int]] = (), []  # a sequence, and its path
 
     def add(self, sequence: Sequence[int]) -> list[int]:
-        path, parent = [], -1
-        for token in sequence:
+        # A prompt's choices follow each other, and only their ends need to be looked up.
+        last, path = self._last
+        shared, step = min(len(sequence), len(last)), 1
+        while shared and sequence[:shared] != last[:shared]:
+            shared, step = max(0, shared - step), 2 * step
+        path = path[:shared]
+        parent, self._last = path[-1] if path else -1, (sequence, path)
+        for token in sequence[shared:]:
             node = self._children.setdefault((parent, token), len(self.tokens))
             if node == len(self.tokens):
                 self.tokens.append(token)

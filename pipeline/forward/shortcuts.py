@@ -69,7 +69,9 @@ def _common_opening(targets: Sequence[Target]) -> tuple[int, ...]:
 
 def _with_layers(name: str, runner: Runner, architecture: Architecture) -> Runner:
     """For a model that could not be rehearsed without its weights."""
-    observed = observe(runner.body, list(runner.blocks or []), runner.device)
+    observed = observe(
+        runner.body, [*(runner.blocks or ())], runner.device, architecture.embedded_tokens
+    )
     layers = find_layers(observed, architecture.n_layers, runner.width)
     if layers.unreadable:
         raise InputError(f"{name} {UNREADABLE} at every layer.")

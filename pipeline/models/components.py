@@ -85,9 +85,12 @@ def with_site(spec: ModelSpec, architecture: Architecture) -> Architecture:
 
 
 def loaded_components(
-    body: Any, blocks: Sequence[nn.Module], width: int, device: torch.device
+    body: Any, blocks: nn.ModuleList | None, architecture: Architecture, device: torch.device
 ) -> list[Components]:
-    return _found([*blocks], width, lambda: observe(body, blocks, device)) if blocks else []
+    if blocks is None:
+        return [Components()] * architecture.n_layers
+    run = partial(observe, body, [*blocks], device, architecture.embedded_tokens)
+    return _found([*blocks], architecture.width, run)
 
 
 class _SeenEnoughError(BaseException):
@@ -204,7 +207,5 @@ def _attends(function: str, result: Any) -> bool:
 
 
 def _has_slices(rows: torch.Tensor, heads: int) -> bool:
-    if rows.shape[1] % heads:
-        return False
-    speaks = rows.view(len(rows), heads, -1).ne(0).any(2).any(0).tolist()
-    return speaks == [head % 2 == 0 for head in range(heads)]
+    """Whether the silence lies just where the silenced heads' slices would."""
+    return not (rows.shape[1] % heads or rows.view(len(rows), heads, -1)[:, 1::2].any())

@@ -35,7 +35,9 @@ def without_cache(model: Any) -> dict[str, bool]:
 
 
 @torch.no_grad()
-def observe(model: Any, blocks: Sequence[nn.Module], device: torch.device) -> Observed:
+def observe(
+    model: Any, blocks: Sequence[nn.Module], device: torch.device, vocabulary: int = 100
+) -> Observed:
     entering = []
 
     def enter(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -45,7 +47,7 @@ def observe(model: Any, blocks: Sequence[nn.Module], device: torch.device) -> Ob
     with ExitStack() as hooks:
         for block in dict.fromkeys(blocks):
             hooks.enter_context(block.register_forward_pre_hook(enter, with_kwargs=True))
-        ids = torch.tensor(TOKENS, device=device)
+        ids = torch.tensor(TOKENS, device=device) % vocabulary
         options = {"output_hidden_states": True, "return_dict": True, **without_cache(model)}
         output = model(input_ids=ids, **options)
     return Observed([*entering, output[0]], list(getattr(output, "hidden_states", None) or []))

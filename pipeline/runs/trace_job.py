@@ -135,7 +135,7 @@ class TraceJob(Job):
                 f"{name} cannot be traced, as {NOT_EDITABLE}. Leave it out of the trace."
             )
         runner.components = loaded_components(
-            runner.body, runner.blocks, runner.width, runner.device
+            runner.body, runner.blocks, architecture, runner.device
         )
         if runner.components != self.components:
             self.components = runner.components
