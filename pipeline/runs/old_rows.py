@@ -5,11 +5,12 @@ from pathlib import Path
 
 from ..forward.edits import choose_donors
 from ..forward.prompts import Encoded
-from ..models.architecture import Architecture
+from ..models.architecture import Architecture, body_of, build_empty, find_blocks
 from ..models.sources import read_adapter_config
 from ..stimuli.questions import Prompt
 from ..store.parts import read_part
 from ..store.records import Part
+from ..study.models import ModelSpec
 
 
 def fault_of_adapter(architecture: Architecture) -> str | None:
@@ -18,6 +19,14 @@ def fault_of_adapter(architecture: Architecture) -> str | None:
     config = read_adapter_config(folder) if folder else {}
     wrong = next((key for key in ("target_parameters", "kasa_config") if config.get(key)), None)
     return wrong and f"numgeom 0.2.0 could misapply an adapter with `{wrong}`"
+
+
+def fault_of_blocks(spec: ModelSpec, architecture: Architecture) -> str | None:
+    body = body_of(build_empty(spec, architecture.config, architecture.top), architecture.top)
+    blocks = find_blocks(body, architecture.n_layers) or []
+    if len({tuple(weight.shape for weight in block.parameters()) for block in blocks}) > 1:
+        return "numgeom 0.2.0 took shortcuts that may suit only some of its blocks"
+    return None
 
 
 def fault_of_answers(root: Path, part: Part, encoded: Mapping[Prompt, Encoded]) -> str | None:

@@ -26,7 +26,7 @@ from ..store.records import ModelRecord, Part
 from ..store.writer import Addition
 from . import kept_rows
 from .job import Change, Cost, Job, Loaded
-from .old_rows import fault_of_adapter, fault_of_answers
+from .old_rows import fault_of_adapter, fault_of_answers, fault_of_blocks
 from .plan import Plan, plan_units
 from .question_preparation import (
     NOT_EDITABLE,
@@ -47,8 +47,10 @@ class QuestionJob(Job):
     def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
         def check(part: Part) -> str | None:
             encoded = self.prepared.encoded[part.unit]
-            return fault_of_adapter(self.architecture) or fault_of_answers(
-                request.root, part, encoded
+            return (
+                fault_of_adapter(self.architecture)
+                or fault_of_blocks(request.spec, self.architecture)
+                or fault_of_answers(request.root, part, encoded)
             )
 
         plan = plan_units(request, stored, self.prepared.wanted, check)

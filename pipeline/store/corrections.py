@@ -28,6 +28,7 @@ class Correction(NamedTuple):
 _HYBRIDS = re.compile(
     r"jamba|zamba|bamba|qwen3_(5|next)|lfm\d|recurrent_gemma|nemotron_h|falcon_h1|minimax$|\w+(hybrid|_linear)"
 )
+_EXPERTS = re.compile(r"moe|deepseek|llama4|dots|kimi")  # some have dense blocks too
 # Those whose tokenizers never join a letter or a digit to the punctuation after it.
 _APART = re.compile(
     r"(distil|modern)?bert|electra|roberta|gpt(2|j|_neox?)|opt|llama|mistral|qwen[23]|olmo2|phi3"
@@ -66,6 +67,10 @@ def _of_hybrid(_: Path, record: ModelRecord, part: Part) -> bool:
     return part.dataset == ANSWERS and bool(_HYBRIDS.match(record.model_type or ""))
 
 
+def _of_experts(_: Path, record: ModelRecord, part: Part) -> bool:
+    return part.dataset == ANSWERS and bool(_EXPERTS.search(record.model_type or ""))
+
+
 def _of_adapter(_: Path, record: ModelRecord, part: Part) -> bool:
     adapted = record.identity.adapter is not None and record.identity.twin_seed is None
     return adapted and part.dataset in (EMBEDDINGS, ANSWERS)
@@ -86,6 +91,7 @@ def _may_mix_texts(root: Path, _: ModelRecord, part: Part) -> bool:
 CORRECTIONS = [
     Correction(1, "numgeom 0.2.0 rounded the logits of a model in 16 bits", _in_16_bits),
     Correction(1, "numgeom 0.2.0 took shortcuts that are wrong for some hybrid models", _of_hybrid),
+    Correction(1, "numgeom 0.2.0 erred where only some blocks have experts", _of_experts, True),
     Correction(1, "numgeom 0.2.0 misapplied some kinds of adapter", _of_adapter, True),
     Correction(1, "numgeom 0.2.0 split choices from the text that they touch", _may_merge, True),
     Correction(1, "numgeom 0.2.0 took donors with another text", _may_mix_texts, True),

@@ -16,11 +16,12 @@ from numgeom.analyses.charts.printing import TooNarrow, printed, svg_of
 from numgeom.analyses.charts.vega import alt, wrapped
 from numgeom.analyses.inference.outline import read_models, read_outline
 from numgeom.analyses.registry import FIGURES, RECORDS
-from numgeom.pipeline import Warehouse, analyze
+from numgeom.pipeline import Warehouse, analyze, trace
 from tests.analyses.behaviour.responders import reported
 from tests.analyses.charts.printed import MM, is_clipped, pdf_sizes, texts_in
 from tests.analyses.charts.studies import analysed, marks_in
 from tests.analyses.comparison.studies import checkpoints, made_up
+from tests.planted_networks import save_with_heads
 from tests.support import draw_few_figures
 
 ELSEWHERE = {
@@ -44,10 +45,22 @@ def edited(intervened_original, tmp_path_factory):
     return con
 
 
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("traced")
+    warehouse = trace(save_with_heads(folder / "net"), warehouse=folder / "warehouse")
+    with pytest.MonkeyPatch.context() as patch:
+        draw_few_figures(patch)
+        analyze(warehouse=warehouse)
+    return warehouse.connect()
+
+
 @pytest.fixture
 def spec(name, request, tmp_path_factory):
     if name.startswith("behaviour_"):
         drawn = chart(reported(request.getfixturevalue("qwen")).connect(), name)
+    elif name in ("sites", "heads", "circuits", "lens"):
+        drawn = chart(request.getfixturevalue("traced"), name)
     elif FIGURES[name].of_answers:
         drawn = chart(request.getfixturevalue("edited"), name, "qwen")
     else:

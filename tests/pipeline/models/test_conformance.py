@@ -4,15 +4,17 @@ Which of the two must happen is read from the manual's table.
 """
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+import polars as pl
 import pytest
 
-from numgeom.pipeline import InputError, extract, intervene
+from numgeom.pipeline import InputError, extract, intervene, trace
 from numgeom.pipeline.models import resources
-from numgeom.pipeline.runs import preparation, question_job, vector_job
+from numgeom.pipeline.runs import preparation, question_job, trace_job, vector_job
 from tests.pipeline.models.families import FAMILIES, HYBRIDS, Hooked, save_family
 from tests.pipeline.models.oracle import (
     LAYER,
@@ -21,6 +23,7 @@ from tests.pipeline.models.oracle import (
     check_vectors,
     tiny_study,
 )
+from tests.plain_swaps import check_traces, module_of
 from tests.simulated_device import KINDS, simulated_device
 from tests.support import slow
 
@@ -32,16 +35,22 @@ LAYERS = {
     "The last": slice(-1, None),
     "None": None,
 }
+SITES = {
+    "All sites": {"state", "attention", "head", "mlp"},
+    "States and MLPs": {"state", "mlp"},
+    "States": {"state"},
+    "No": set(),
+}
 
 
 def manual_table():
-    """For each family: its layers, and whether it is asked, edited and streamed."""
+    """For each family: its layers, and whether it is asked, edited and streamed, and its sites."""
     page = (Path(__file__).parents[3] / "docs/models.md").read_text("utf-8")
     section = page.split("## What works")[1].split("\n## ")[0]
     rows = [line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("| ")]
     return {
-        name: (LAYERS[layers], *({"Yes": True, "No": False}[cell] for cell in cells))
-        for _, names, layers, *cells in rows[1:]
+        name: (LAYERS[layers], *({"Yes": True, "No": False}[cell] for cell in cells), SITES[sites])
+        for _, names, layers, *cells, sites in rows[1:]
         for name in re.findall(r"`([\w-]+)`", names)
     }
 
@@ -59,7 +68,7 @@ def test_the_manual_lists_the_families_that_are_tested():
 def attempt(monkeypatch):
     """Run a command. None if it is refused, which must be before it asks for the weights."""
     fetched = []
-    for job in (vector_job, question_job):
+    for job in (vector_job, question_job, trace_job):
         monkeypatch.setattr(job, "fetch_weights", lambda *_: fetched.append(True))
 
     def run(command, study, folder):
@@ -91,7 +100,7 @@ def family(request, tmp_path_factory):
 
 def check_family(family, streamed, attempt, folder, edited_layers):
     name, source, plain = family
-    layers, asked, edited, streams = manual_table()[name]
+    layers, asked, edited, streams, _ = manual_table()[name]
     edits = {"layers": edited_layers, "tasks": []}
     # With many layers, the one edit that is compared is enough.
     edits |= {"edits": ["whole"]} if name in HYBRIDS else {}
@@ -133,3 +142,31 @@ def test_it_does_the_same_on_a_simulated_device(family, kind, attempt, tmp_path,
     turn = (list(FAMILIES).index(name) + KINDS.index(kind)) % 2 == 1
     for streamed in (False, True) if name in BOTH_WAYS else (turn,):
         check_family(family, streamed, on_device, tmp_path / str(streamed), [LAYER])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["held", "streamed on a device"])
+def test_its_sites_give_what_plain_hooks_give(family, way, attempt, tmp_path, monkeypatch):
+    name, source, plain = family
+    _, asked, _, streams, sites = manual_table()[name]
+    streamed, kind = way != "held", KINDS[len(name) % 2]
+    monkeypatch.setattr(resources, "_WAYS", (streamed,))
+    monkeypatch.setattr(resources, "gc", SimpleNamespace(collect=lambda: None))
+    study = tiny_study(source, numbers=[1, 2], trace={"layers": "all" if not streamed else [1, 2]})
+    with simulated_device(kind) if streamed else nullcontext():
+        warehouse = attempt(trace, study, tmp_path / "traces")
+    assert bool(warehouse) == (asked and (streams or not streamed))
+    if not warehouse:
+        return
+    rows = warehouse.sql("FROM traces ORDER BY ALL")
+    swaps = rows.drop_nulls(["donor", "layer"])
+    assert set(swaps["component"]) <= sites and (streamed or set(swaps["component"]) == sites)
+    layers = set(swaps["layer"])
+    has = {(site, k) for site in sites for k in layers if module_of(plain.blocks[k], site)}
+    assert set(swaps["component", "layer"].rows()) == has
+    drawn = (
+        pl.int_range(pl.len())
+        .shuffle(0)
+        .over("component", "layer" if name in HYBRIDS else "position")
+    )
+    check_traces(rows.filter(drawn == 0), warehouse.sql("FROM answers"), plain)

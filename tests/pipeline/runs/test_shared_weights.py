@@ -26,7 +26,7 @@ def assert_vectors_as_extracted(model, folder):
 
 @pytest.mark.parametrize("name", ASKED)
 def test_a_family(name, tmp_path, monkeypatch):
-    layers, _, _, streams = manual_table()[name]
+    layers, _, _, streams, _ = manual_table()[name]
     source = save_family(tmp_path / name, name)
     if layers is None:
         with pytest.raises(InputError, match="at each of its layers"):

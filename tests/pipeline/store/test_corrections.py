@@ -9,6 +9,7 @@ from numgeom.pipeline import InputError, Study, ask
 from numgeom.pipeline.runs import old_rows, question_job
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.records import read_models, write_model
+from tests.pipeline.models.families import save_family
 
 PLAIN = {"answer": "n + 1", "templates": "We know that [{{ n }}] comes before ___."}
 JOINED = {"answer": "'fore' if n > 2 else 'ing'", "templates": "We know [{{ n }}] comes be___ it"}
@@ -63,6 +64,17 @@ def test_wrong_rows_are_named_and_mended_alone(kind, qwen, tmp_path, monkeypatch
     ask(own, warehouse=root, replace=True)
     assert files(root, "plain") == right and files(root, "wrong") != wrong
     assert flagged(root) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("family", "wrong"), [("olmoe", False), ("deepseek_v3", True)])
+def test_experts_are_wrong_only_beside_dense_blocks(family, wrong, tmp_path):
+    own = study(save_family(tmp_path / family, family), plain=PLAIN)
+    as_of_0_2_0(root := ask(own, warehouse=tmp_path / "w").path)
+    before = files(root, "plain")
+    assert flagged(root) == {"plain": True}
+    ask(own, warehouse=root, replace=True)
+    assert flagged(root) == {} and (files(root, "plain") != before) == wrong
 
 
 def test_what_the_record_shows_is_certain_or_doubted(qwen, tmp_path):
