@@ -23,14 +23,16 @@ from ..charts.parts import (
 from ..charts.vega import ROWS
 from ..declaration import Record
 from ..inference.columns import count, real, text, with_interval
+from ..inference.jackknife import Estimate
 from ..inference.outline import Outline
 from ..inference.resampling import Resampling
-from ..inference.rows import SHARE, UNBOUNDED, Row, to_frame
+from ..inference.rows import NOTE_SEPARATOR, SHARE, UNBOUNDED, Row, to_frame
 from ..measures.pairs import rounded
 from .responses import RESPONSES, ModelResponses, Responses
 
 MARGIN = "Margin (log odds)"
 _ORDERS = {True: "larger first", False: "smaller first", None: "both orders"}
+_BOUNDS = {"accuracy": SHARE, "margin": UNBOUNDED}
 _MOST_POINTS, _BINS, _WIDTH = 10, 7, 300
 _SCHEMA = pl.Schema(
     text("question", "format", "against", "order")
@@ -44,7 +46,7 @@ _SCHEMA = pl.Schema(
 
 def _points(responses: Responses) -> Iterator[Row]:
     comparison, common = responses.comparison, responses.row()
-    prompts = comparison.prompts["low", "high", "larger_first", "group", "accuracy", "margin"]
+    prompts = comparison.prompts["low", "high", "larger_first", "group", "frame", *_BOUNDS]
     if not comparison.knows_order:
         common.note("the text does not show which operand is first")
         prompts = prompts.with_columns(larger_first=pl.lit(None, pl.Boolean))
@@ -62,12 +64,25 @@ def _points(responses: Responses) -> Iterator[Row]:
         if rows.is_empty():
             continue
         rows = rows.with_columns(x=_binned(rounded(rows.select(value).to_series().to_numpy())))
+        rows = rows.with_columns(_within_frames(name) for name in _BOUNDS)
         rows = rows.sort("larger_first", "x", descending=[True, False], maintain_order=True)
         for (first, x), own in rows.partition_by("larger_first", "x", as_dict=True).items():
             row = common.but(against=against, order=_ORDERS[first], x=x, n_prompts=len(own))
-            row.put_estimate("accuracy", responses.question.mean(own, "accuracy"), SHARE)
-            row.put_estimate("margin", responses.question.mean(own, "margin"), UNBOUNDED)
+            for name, bounds in _BOUNDS.items():
+                spread = responses.question.mean(own, f"{name}_within").replicates
+                row.put_estimate(name, Estimate(own.select(pl.mean(name)).item(), spread), bounds)
             yield row
+
+
+def _within_frames(name: str) -> pl.Expr:
+    """Less its frame's level, which would widen every interval and says nothing of the curve.
+
+    The factor is Morey's, for the points that share that level.
+    """
+    own, line = pl.col(name), ("frame", "larger_first")
+    points = pl.n_unique("x").over(line)
+    within = (own - own.mean().over(line)) * (points / (points - 1)).sqrt()
+    return pl.when(points > 1).then(within).otherwise(own).alias(f"{name}_within")
 
 
 def _binned(values: np.ndarray) -> np.ndarray:
@@ -85,7 +100,13 @@ def _compute(model: ModelResponses, resampling: Resampling) -> pl.DataFrame:
 
 def _rows(subject: Subject) -> pl.DataFrame:
     rows = subject.tables["comparison_points"].filter(model=subject.model.name)
-    x = pl.col("x")
+    keys, x = ["model", "question", "format"], pl.col("x")
+    found = pl.format("effects found: {}", "found").alias("found")
+    rows = rows.join(
+        subject.tables["behaviour_effects"].select(*keys, found), keys, maintain_order="left"
+    )
+    note = pl.concat_str("note", "found", separator=NOTE_SEPARATOR, ignore_nulls=True)
+    rows = rows.with_columns(note=note.replace("", None)).drop("found")
     is_uneven = (x.max() > 30 * x.min()).over("format", "against")
     return rows.with_columns(log_axis=is_uneven & (pl.col("against") == "distance"))
 
@@ -141,7 +162,8 @@ def _draw(outline: Outline) -> Panels:
         ).properties(width=_WIDTH, height=170)
 
     panels = [panel(measure, against) for measure in up for against in across]
-    return legend_in_columns(narrowable(side_by_side(panels, _WIDTH, 2), 270, 130, 0.65), 4)
+    chart = side_by_side(panels, _WIDTH, 2).resolve_scale(color="shared", shape="shared")
+    return legend_in_columns(narrowable(chart, 270, 130, 0.65), 4)
 
 
 POINTS = Record("comparison_points", _compute, of_answers=True, sample=RESPONSES)
@@ -150,7 +172,7 @@ CURVES = Figure(
     title="Comparisons by distance and ratio",
     reading="People compare two numbers more surely the further apart they are, and the "
     "larger their ratio. A gap between the two orders is a bias for one place or answer.",
-    reads=("comparison_points",),
+    reads=("comparison_points", "behaviour_effects"),
     rows=_rows,
     draw=_draw,
     section="causal",
@@ -159,8 +181,8 @@ CURVES = Figure(
     "behaviour_effects says why a question does not count as one.",
     by=("format",),
     measure="accuracy",
-    key="Vertical lines are 95% intervals over sentence frames. Many distances or ratios "
-    "are pooled into bins.",
+    key="Vertical lines are 95% intervals over sentence frames, less each frame's own level. Many "
+    "distances or ratios are pooled into bins.",
     hints=[(pl.col("log_axis"), "Distance is on a log scale.")],
     optional=True,
 )

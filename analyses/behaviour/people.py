@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,12 +20,13 @@ from ..inference.rows import Row
 from ..measures.checks import Undefined
 from ..measures.shapes import unit_ranks
 from ..metrics.rdm_fits import is_for, put_ceiling
+from ..settings import RANKS, numbers_key
 from .curves import MARGIN
 from .margins import PairMargins, put_correlation
 from .responses import RESPONSES, ModelResponses
 
 _PREDICTORS = ("predictors", "predictor_limits")
-_MOST_POINTS, _MOST_NAMED, _WIDTH = 500, 15, 280
+_MOST_POINTS, _MOST_NAMED, _WIDTH = 500, 15, 320
 _POINTS = text("question", "format", "predictor", "pair") | real("value", "margin")
 
 
@@ -54,12 +56,10 @@ def _compute(_: Row, resampling: Resampling, model: ModelResponses) -> Iterator[
             pairs.require(5, "shared ")
             _put_fit(row, pairs, values, resampling)
             if name in settings.noise_ceilings:
-                inside = set(pairs.numbers)
-                if sum(inside >= {a, b} for a, b, _ in settings.predictors[name]) > len(values):
-                    raise Undefined("ceiling: the question lacks some of the people's pairs")
                 with row.attempt("ceiling"):
-                    table, ceilings = settings.predictors[name], settings.noise_ceilings[name]
-                    put_ceiling(row, pairs.numbers, table, ceilings)
+                    _put_ceiling(
+                        row, pairs, settings.predictors[name], settings.noise_ceilings[name]
+                    )
         yield row
 
 
@@ -79,6 +79,21 @@ def _put_fit(row: Row, pairs: PairMargins, values: np.ndarray, resampling: Resam
     )
 
 
+def _put_ceiling(
+    row: Row,
+    pairs: PairMargins,
+    table: Sequence[Sequence[float]],
+    ceilings: Mapping[str, Sequence[float] | None],
+) -> None:
+    """The ceiling is of single people, who are noisier than their mean, and so is `person_rho`."""
+    inside = set(pairs.numbers)
+    if sum(inside >= {a, b} for a, b, _ in table) > len(pairs.low):
+        raise Undefined("the question lacks some of the people's pairs")
+    put_ceiling(row, pairs.numbers, table, ceilings)
+    if ranks := ceilings.get(numbers_key(inside) + RANKS):
+        row.put(person_rho=float(np.clip(unit_ranks(pairs.margins.round(8)) @ ranks, -1, 1)))
+
+
 def _points(model: ModelResponses, resampling: Resampling) -> pl.DataFrame:
     rows = [
         (*map(row.values.get, list(_POINTS)[:3]), f"{numeral(a)}, {numeral(b)}", value, margin)
@@ -91,10 +106,16 @@ def _points(model: ModelResponses, resampling: Resampling) -> pl.DataFrame:
     return pl.DataFrame(rows, _POINTS, orient="row")
 
 
-def _heading(row: dict) -> str:
+def of_one_person(row: dict[str, Any]) -> str:
+    bounds = dict.fromkeys(f"{row[f'ceiling_{end}']:z.2f}" for end in ("low", "high"))
+    text = f"{row['person_rho']:z.2f} with one person, noise ceiling {' to '.join(bounds)}"
+    return text.replace("-", "−")
+
+
+def _heading(row: dict[str, Any]) -> str:
     fit = "" if row["rho"] is None else f": ρ = {row['rho']:z.2f}"
-    if row["ceiling_low"] is not None:
-        fit += f", noise ceiling {row['ceiling_low']:z.2f} to {row['ceiling_high']:z.2f}"
+    if row["person_rho"] is not None:
+        fit += f" ({of_one_person(row)})"
     return f"{row['question']} and {row['predictor']}{fit}".replace(" -", " −")
 
 
@@ -134,7 +155,7 @@ FITS = Metric(
     | with_interval("rho")
     | real("null_rho", "p")
     | count("draws")
-    | real("distance_rho", "ceiling_low", "ceiling_high"),
+    | real("distance_rho", "person_rho", "ceiling_low", "ceiling_high"),
     _compute,
     [
         Figure(
@@ -150,8 +171,8 @@ FITS = Metric(
             needs="It needs a comparison, and a table under `predictors` that has its pairs.",
             by=("format",),
             measure="margin",
-            key="ρ is the rank correlation. The noise ceiling is how well one participant agrees "
-            "with the mean of the others, and of all.",
+            key="ρ is the rank correlation with the predictor's mean. The noise ceiling is how "
+            "well one person agrees with the rest, and bounds the size of the ρ with one person.",
             optional=True,
         )
     ],

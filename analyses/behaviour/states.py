@@ -22,6 +22,7 @@ from .smooth import controls_for
 from .states_figure import STATES_FIGURE
 
 _MOST_NUMBERS = 100
+_LARGE = 0.5  # an r that the data must rule out before they deny a prediction
 _TOO_SMOOTH = 0.9  # a null from which no data could rise clearly
 
 
@@ -55,7 +56,12 @@ def judge(pairs: PairMargins, places: Sequence[Place], resampling: Resampling) -
         row.put_test(Statistic(float(leads.sum()), null, "greater"), None)
         row.put_test(Statistic(float(leads.sum()), best, "greater"), None, "p_layers")
         values = row.values
-        row.put(found=values["p_layers"] <= ALPHA and values["r_low"] > values["null_r"])
+        if values["p_layers"] <= ALPHA and values["r_low"] > values["null_r"]:
+            row.put(found=True)
+        elif values["r_high"] < _LARGE:
+            row.put(found=False)
+        else:
+            row.note("the interval is too wide to tell, which more numbers would mend")
 
 
 def _measured(pairs: PairMargins, places: list[Place]) -> list[tuple[Row, np.ndarray]]:

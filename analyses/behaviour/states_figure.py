@@ -43,7 +43,7 @@ def _draw(outline: Outline) -> Panels:
     every = marks().encode(
         x=over_layers(alt.Scale(padding=8, nice=False, zero=False)),
         y=alt.Y("r:Q", scale=alt.Scale(domain=[-1, 1]), axis=axis),
-        color=task_colour(outline, task_legend(outline, orient="top")),
+        color=task_colour(outline, task_legend(outline, orient="top", titleOrient="left")),
         opacity=highlight(),
         tooltip=tooltip("task", "layer", "plain_r:Q", "r:Q", "r_low:Q", "r_high:Q", "p_layers:Q"),
     )
@@ -63,7 +63,7 @@ def _draw(outline: Outline) -> Panels:
         every.transform_joinaggregate(tasks="distinct(task)", groupby=[])
         .transform_filter("datum.tasks <= 2 || datum.task === highlight")
         .mark_area()
-        .encode(y="r_low:Q", y2="r_high:Q", opacity=highlight(0.12))
+        .encode(y="r_low:Q", y2="r_high:Q", opacity=highlight(0.08))
     )
     zero = marks().transform_aggregate(rows="count()").mark_rule(color=MUTED)
     dots = every.mark_circle().encode(size=alt.SizeValue(alt.expr("datum.found ? 110 : 14")))
@@ -88,7 +88,7 @@ STATES_FIGURE = Figure(
     by=("format",),
     measure="plain_r",
     key="Each line correlates the distance between two numbers' states with their margin. A band "
-    "is a 95% interval. Large marks lie clearly above the null, corrected for the layers and tasks.",
+    "is a 95% interval. Large marks lie clearly above the null, corrected for layers and tasks.",
     follows_task=True,
     optional=True,
 )

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from ..causal.words import Account, accounts, rows_by
 from ..inference.cautions import few
 from .effects import AT_DISTANCE, NONE
+from .people import of_one_person
 from .responses import LITTLE_MASS
 
 _KEYS = "model", "question", "format"
@@ -72,8 +73,8 @@ def _states(rows: list[dict[str, Any]]) -> Iterator[str]:
     if layers := sorted({row["layer"] for row in rows if row["found"]}):
         where = f"layer{'s' * (len(layers) > 1)} {few(list(map(str, layers)), 8)}"
         yield f"At {where}, the distance between two numbers' states predicts {beyond}."
-    elif any(row["found"] is not None for row in rows):
-        yield f"In no layer is the distance between two numbers' states shown to predict {beyond}."
+    elif rows and all(row["found"] is False for row in rows):
+        yield f"In no layer does the distance between two numbers' states predict much of {beyond}."
     elif rows:
         yield f"These data cannot tell whether the states predict {beyond}."
 
@@ -81,10 +82,7 @@ def _states(rows: list[dict[str, Any]]) -> Iterator[str]:
 def _people(row: dict[str, Any]) -> Iterator[str]:
     if row["rho"] is not None:
         text = f"Its margins correlate with {row['predictor']} at ρ = {_value(row, 'rho')}"
-        if row["ceiling_low"] is not None:
-            text += f", where the noise ceiling is {row['ceiling_low']:z.2f} to "
-            text += f"{row['ceiling_high']:z.2f} in size"
-        yield f"{text}."
+        yield f"{text}." if row["person_rho"] is None else f"{text} ({of_one_person(row)})."
 
 
 def faint_choices(con: DuckDBPyConnection) -> dict[tuple[str, str], str]:

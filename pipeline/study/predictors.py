@@ -1,6 +1,6 @@
 """What an analysis keeps of a study's own predictors, such as human ratings.
 
-That is a mean for each pair, and the noise ceilings. No participant's name or value is stored.
+That is means for each pair, and the noise ceilings. No participant's name or value is stored.
 """
 
 import math
@@ -16,7 +16,8 @@ import polars as pl
 
 from ...analyses.measures.checks import Undefined
 from ...analyses.measures.predictors import noise_ceiling
-from ...analyses.settings import BUILT_IN_PREDICTORS, numbers_key
+from ...analyses.measures.shapes import unit_ranks
+from ...analyses.settings import BUILT_IN_PREDICTORS, RANKS, numbers_key
 from ..limits import MAX_NUMBERS_ANALYSED
 from ..messages import InputError, counted, notice, refuse_if_any, series, suggest
 from ..stimuli.variables import count_values, expand_values
@@ -50,11 +51,12 @@ def predictor_settings(study: StudySettings, stimuli: pl.DataFrame | None) -> di
             tasks = list(_task_numbers(stimuli, limit))
             _note_mismatch(name, covered, tasks + operands)
             sets = [np.intersect1d(covered, numbers) for numbers in tasks]
-        if operands:  # `where` may leave out some of a question's numbers, such as the people lack
-            sets += [covered, *(np.intersect1d(covered, numbers) for numbers in operands)]
+        asked = [np.intersect1d(covered, numbers) for numbers in operands]
+        asked += [covered] * isinstance(study.questions, list)  # tables, which are not read here
         if any(trial.participant for trial in trials):
-            distinct = {numbers_key(numbers): numbers for numbers in sets}
+            distinct = {numbers_key(numbers): numbers for numbers in sets + asked}
             ceilings[name] = {key: _ceiling(means, distinct[key]) for key in sorted(distinct)}
+            ceilings[name] |= {numbers_key(own) + RANKS: _mean_ranks(means, own) for own in asked}
     return {"predictors": values, "predictor_limits": limits, "noise_ceilings": ceilings}
 
 
@@ -146,6 +148,24 @@ def _note_mismatch(name: str, covered: np.ndarray, tasks: Sequence[np.ndarray]) 
         )
     elif all(np.isin(covered, numbers).sum() < 3 for numbers in tasks):
         notice(f"{about}, and none of its tasks has three of them.")
+
+
+def _mean_ranks(means: Means, numbers: np.ndarray) -> list[float] | None:
+    """Its product with a model's `unit_ranks` is the model's mean ρ with single participants.
+
+    That is exact if all have every pair. One who has fewer is scaled up to make up for it.
+    """
+    inside = set(numbers.tolist())
+    pairs = [of for pair, of in sorted(means.items()) if inside.issuperset(pair)]
+    people: dict[str | None, dict[int, float]] = defaultdict(dict)
+    for place, of in enumerate(pairs):
+        for who, value in of.items():
+            people[who][place] = value
+    usable = [own for own in people.values() if len(own) >= 3 and len(set(own.values())) > 1]
+    total = np.zeros(len(pairs))
+    for own in usable:
+        total[list(own)] += unit_ranks(np.array([*own.values()])) * math.sqrt(len(pairs) / len(own))
+    return (total / len(usable)).round(12).tolist() if usable else None
 
 
 def _ceiling(means: Means, numbers: np.ndarray) -> list[float] | None:

@@ -110,6 +110,8 @@ def test_peoples_times_stand_beside_the_margins(warehouse):
     assert row["rho"] == pytest.approx(stats.spearmanr(pairs["margin"], times.mean(0)).statistic)
     others = [stats.spearmanr(own, times.sum(0) - own).statistic for own in times]
     assert row["ceiling_low"] == pytest.approx(np.mean(others))
+    each = [stats.spearmanr(own, pairs["margin"]).statistic for own in times]
+    assert row["person_rho"] == pytest.approx(np.mean(each))
     assert row["n_pairs"] == 8 and row["rho"] < -0.8 and row["p"] < 0.05
 
 
@@ -144,7 +146,7 @@ def test_the_report_and_the_figures_say_so(qwen):
         "It has a bias for the first operand (log odds 4.0",
         "This design cannot tell that from a ratio effect",
         "the distance between two numbers&#39; states predicts its margins",
-        "where the noise ceiling is",
+        "with one person, noise ceiling",
         "hold little of the model&#39;s probability in faint (1.8%)",
     ):
         assert text in words

@@ -99,7 +99,7 @@ def test_every_figure_fits_a_column_a_page_and_a_phone(spec, tmp_path):
 @pytest.mark.parametrize("name", [name for name in OF_ONE_MODEL if not FIGURES[name].task_rows])
 def test_a_figure_follows_the_task_if_and_only_if_it_says_so(name, spec):
     task = next(filter(None, (row.get("task") for row in spec["datasets"]["rows"])), "quantity")
-    if name in ("variable_effects", "density"):  # a second task, as there would be nothing to fade
+    if name in ("variable_effects", "density", "behaviour_states"):  # a second task, to fade
         spec["datasets"]["rows"][0]["task"] = "other"
     before = vl_convert.vegalite_to_scenegraph(spec)
     spec["params"][0] |= {"value": task}
