@@ -128,6 +128,7 @@ def _draw(outline: Outline) -> Panels:
     panel = alt.layer(
         rows.mark_bar(color=colour, height=alt.RelativeBandSize(0.8)),
         rows.mark_rule(color=INK, strokeWidth=1.4).encode(x="low:Q", x2="high:Q"),
+        rows.mark_circle(color=INK, size=22, opacity=1),  # a bar of 0 is no missing one
         ends,
     ).properties(width=_WIDTH, height=alt.Step(22))
     extremes = marks().transform_joinaggregate(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ..charts.colours import MUTED, SHAPES
+from ..charts.colours import MUTED
 from ..charts.curves import COLOURS
 from ..charts.figure import Figure, Subject
 from ..charts.parts import (
@@ -111,12 +111,22 @@ def _rows(subject: Subject) -> pl.DataFrame:
     return rows.with_columns(log_axis=is_uneven & (pl.col("against") == "distance"))
 
 
+def _margin_scale() -> alt.Scale:
+    """One for all panels and models."""
+
+    def end(column: str, side: int) -> str:
+        return f"extent(pluck(data('{ROWS}'), '{column}'))[{side}] || 0"
+
+    return alt.Scale(
+        domainMin=alt.expr(f"1.05 * min(0, {end('margin', 0)}, {end('margin_low', 0)})"),
+        domainMax=alt.expr(f"1.05 * max(0, {end('margin', 1)}, {end('margin_high', 1)})"),
+    )
+
+
 def _draw(outline: Outline) -> Panels:
     legend = key("Order", orient="top", columnPadding=16, symbolSize=400, symbolStrokeColor=MUTED)
     legend.symbolType, legend.clipHeight = "stroke", 12
     questions = key("Question", orient="top", columnPadding=16, symbolSize=90)
-    # Seven shapes beside eight colours keep many questions apart.
-    shape = alt.Shape("question:N", scale=alt.Scale(range=SHAPES[:7]), legend=questions)
     dashes = alt.Scale(range=[[1, 0], [5, 3], [1, 2]])
     is_log = f"indexof(pluck(data('{ROWS}'), 'log_axis'), true) >= 0"
     labels = f"{is_log} ? format(pow(10, datum.value), ',.2~r') : datum.label"
@@ -136,7 +146,7 @@ def _draw(outline: Outline) -> Panels:
         "accuracy": alt.Y(
             "accuracy:Q", scale=alt.Scale(domain=[-0.04, 1.04], nice=False), axis=percent
         ),
-        "margin": alt.Y("margin:Q", axis=alt.Axis(title=MARGIN)),
+        "margin": alt.Y("margin:Q", scale=_margin_scale(), axis=alt.Axis(title=MARGIN)),
     }
 
     def panel(measure: str, against: str) -> alt.LayerChart:
@@ -157,12 +167,12 @@ def _draw(outline: Outline) -> Panels:
         return alt.layer(
             lines.encode(strokeDash=alt.StrokeDash("order:N", scale=dashes, legend=legend)),
             ends.encode(y=f"{measure}_low:Q", y2=f"{measure}_high:Q"),
-            points.mark_point(size=42, opacity=1, filled=True).encode(shape=shape),
+            points.mark_circle(size=42, opacity=1),
             zero.encode(y=alt.YDatum(0)),
         ).properties(width=_WIDTH, height=170)
 
     panels = [panel(measure, against) for measure in up for against in across]
-    chart = side_by_side(panels, _WIDTH, 2).resolve_scale(color="shared", shape="shared")
+    chart = side_by_side(panels, _WIDTH, 2)
     return legend_in_columns(narrowable(chart, 270, 130, 0.65), 4)
 
 
@@ -183,6 +193,9 @@ CURVES = Figure(
     measure="accuracy",
     key="Vertical lines are 95% intervals over sentence frames, less each frame's own level. Many "
     "distances or ratios are pooled into bins.",
-    hints=[(pl.col("log_axis"), "Distance is on a log scale.")],
+    hints=[
+        (pl.col("log_axis"), "Distance is on a log scale."),
+        (pl.n_unique("question") > len(COLOURS), "Colours repeat: the tooltips name the question."),
+    ],
     optional=True,
 )

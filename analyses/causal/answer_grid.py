@@ -89,6 +89,8 @@ def _of_question(rows: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
             del deciding[name]
     if not settle(*deciding.values()):  # as a table's questions may be
         deciding = {"item": prompts["item"].cast(str).to_numpy()}
+    # The one with the most values changes fastest, so that rows fall into a few blocks.
+    deciding = dict(sorted(deciding.items(), key=lambda named: len(set(named[1]))))
     cells = _by_variables(prompts, deciding) if deciding else _by_choice(rows)
     numbers, kinds = cells["number"].unique().sort(), cells["choice"].unique(maintain_order=True)
     if deciding:
