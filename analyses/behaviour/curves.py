@@ -164,12 +164,13 @@ def _draw(outline: Outline) -> Panels:
         ends = points.mark_rule(opacity=0.35, strokeWidth=1.4)
         lines = points.mark_line(strokeWidth=2)
         zero = marks().transform_aggregate(rows="count()").mark_rule(color=MUTED)
-        return alt.layer(
+        layers = [
             lines.encode(strokeDash=alt.StrokeDash("order:N", scale=dashes, legend=legend)),
             ends.encode(y=f"{measure}_low:Q", y2=f"{measure}_high:Q"),
             points.mark_circle(size=42, opacity=1),
             zero.encode(y=alt.YDatum(0)),
-        ).properties(width=_WIDTH, height=170)
+        ]
+        return alt.LayerChart(layer=layers, width=_WIDTH, height=170)
 
     panels = [panel(measure, against) for measure in up for against in across]
     chart = side_by_side(panels, _WIDTH, 2)

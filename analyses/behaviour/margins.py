@@ -125,7 +125,8 @@ def pair_margins(prompts: pl.DataFrame) -> PairMargins:
     # A frame that holds one side alone, as where each order has its own template, stays in.
     biases = [found for keep in rests if not np.isnan(found := bias(keep)).all()]
     return PairMargins(
-        *ends.T,
+        ends[:, 0],
+        ends[:, 1],
         means(levelled, ones > 0),
         np.array([means(levelled, keep) for keep in rests]).reshape(-1, count),
         bias(ones > 0),

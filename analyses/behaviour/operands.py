@@ -20,6 +20,7 @@ from ..measures.checks import Inapplicable
 
 FIRST, SECOND = "the first operand", "the second operand"
 NUMBER = "number"  # what a prompt is filed under. No variable may have this name
+_X, _Y = "\0x", "\0y"  # the roles of the operands, which no choice's text can be taken for
 _MARK = re.compile(r"(?<!\\)\[((?:[^\\\]]|\\.)*)\]", re.DOTALL)
 
 
@@ -105,9 +106,9 @@ def _compared(
     order = pl.Series(_x_first(rows), dtype=pl.Boolean)
     knows_order = not order.null_count()
     x_first = order if knows_order else pl.Series([True] * len(rows))
-    place = pl.when((pl.col("role") == "\0x") == x_first).then(pl.lit(FIRST))
+    place = pl.when((pl.col("role") == _X) == x_first).then(pl.lit(FIRST))
     rows = rows.with_columns(
-        role=pl.when(pl.col("role").is_in(["\0x", "\0y"]))
+        role=pl.when(pl.col("role").is_in([_X, _Y]))
         .then(place.otherwise(pl.lit(SECOND)))
         .otherwise(pl.format("“{}”", "role")),
         larger_first=pl.col("x_larger") == x_first,
@@ -149,7 +150,7 @@ def _roles(rows: pl.DataFrame) -> list[str]:
         if len(values) == 1 and offered[choice] < len(rows):
             (own[choice],) = values
     return [
-        "|".join(sorted({{x: "\0x", y: "\0y"}.get(own[choice], choice) for choice in correct}))
+        "|".join(sorted({_X if own[c] == x else _Y if own[c] == y else c for c in correct}))
         for x, y, correct in rows["x", "y", "correct"].iter_rows()
     ]
 
@@ -205,7 +206,8 @@ def _located(rows: pl.DataFrame) -> list[tuple[bool | None, str]]:
         if mark is None or number not in (x, y) or not others:
             found.append((None, text))
             continue
-        other = min(others, key=lambda m: max(m.start() - mark.end(), mark.start() - m.end()))
+        gaps = [max(m.start() - mark.end(), mark.start() - m.end()) for m in others]
+        other = others[gaps.index(min(gaps))]
         (a, b), (c, d) = sorted([mark.span(), other.span()])
         marked_first = mark.start() < other.start()
         wording = f"{marked_first}{text[:a]}\0{text[b:c]}\0{text[d:]}"
