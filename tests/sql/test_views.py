@@ -92,9 +92,10 @@ def test_distances_go_round_in_a_cyclic_format(tmp_path):
     assert found.rows()[3:] == [(3, None, None), (1, None, None), (4, None, None)]
 
 
-@pytest.mark.parametrize(
-    "view", sorted(set(VIEWS) - {"models", "stimuli", "answers", "responses", "interventions"})
-)
+WITHOUT_VECTORS = {"models", "stimuli", "answers", "responses", "interventions", "traces"}
+
+
+@pytest.mark.parametrize("view", sorted(set(VIEWS) - WITHOUT_VECTORS))
 def test_filters_on_the_keys_reach_the_scan(view, warehouse, tmp_path):
     folder = shutil.copytree(warehouse.path, tmp_path / "copy")
     connection = Warehouse(folder).connect()
