@@ -89,7 +89,7 @@ def score(
             )
             choices = [slot.choices for slot in wanted]
             firsts = offsets[batch.rows].repeat(list(map(len, choices)))
-            np.add.at(scores, firsts + np.concatenate(choices), np.concatenate(values))
+            np.add.at(scores, firsts + np.concatenate(choices), values)
             report(done / len(batches))
         return scores
 
@@ -140,7 +140,7 @@ def _read_batch(
     layer: int | None,
     table: torch.Tensor,
     narrow: bool,
-) -> list[np.ndarray]:
+) -> np.ndarray:
     rows = torch.from_numpy(batch.ids >> _TOKEN_BITS)
     plain = replace(batch, ids=batch.ids & (1 << _TOKEN_BITS) - 1)
     if layer is None:
@@ -156,8 +156,8 @@ def read_slots(
     slots: Sequence[Slot],
     visits: Sequence[tuple[Site, Visit]],
     narrow: bool,
-) -> list[np.ndarray]:
-    """For the tokens of each place's slot: log-probabilities, or if `narrow` logits."""
+) -> np.ndarray:
+    """For each place's slot in turn, its tokens' log-probabilities, or if `narrow` logits."""
     runner = scorer.runner
     places, place_of_slot = np.unique(batch.places, return_inverse=True)
     read = torch.from_numpy(places).to(runner.device)
@@ -181,7 +181,7 @@ def read_slots(
     if not narrow:
         totals = torch.cat([part.float().logsumexp(-1) for part in logits.split(_LOGIT_ROWS)])
         values -= totals[where]
-    return np.split(values.cpu().numpy(), np.cumsum(counts)[:-1])
+    return values.cpu().numpy()
 
 
 def _edit(layer: int, table: torch.Tensor, rows: torch.Tensor) -> tuple[Site, Visit]:

@@ -11,7 +11,7 @@ from ..forward.batches import make_batches
 from ..forward.passes import Runner, retrying_smaller, run_pass
 from ..forward.past import Past, Recording
 from ..forward.prompts import Encoded
-from ..forward.sites import Site, in_order
+from ..forward.sites import Site, Visit, in_order
 from ..forward.tokens import Target
 
 Place = tuple[str, int]  # a component and a block
@@ -63,7 +63,9 @@ class Activations:
         for batch in make_batches(targets, layout, runner.batch_tokens):
             rows, places = np.array(batch.rows), np.array(batch.places)
             keep, position = partial(self._keep, torch.from_numpy(rows)), torch.from_numpy(places)
-            visits = [(site._replace(position=position), partial(keep, site)) for site in sites]
+            visits: list[tuple[Site, Visit]] = [
+                (site._replace(position=position), partial(keep, site)) for site in sites
+            ]
             if past:
                 cache = Recording(self.past, len(targets), rows, places, sites[0].block)
                 batch = replace(batch, cache=cache)

@@ -47,10 +47,7 @@ class Run(NamedTuple):
     branch: Branch
     swap: int
     cut: int
-
-    @property
-    def size(self) -> int:
-        return len(self.branch.ids) - self.cut
+    size: int  # the tokens that are run
 
 
 def branches_of(pair: Pair, tokens: Tokens, most: int) -> Iterator[Branch]:
@@ -87,14 +84,14 @@ def batches_of_packs(runs: Sequence[Run], most: int, max_tokens: int) -> Iterato
     """A pack has at most `most` tokens, the recalled ones included, or else one run."""
     batch: list[list[Run]] = []
     recalled = length = 0
-    for pack in sorted(_packs(runs, most), key=_size, reverse=True):
+    for size, pack in sorted(_packs(runs, most), key=lambda sized: -sized[0]):
         recalled = max(recalled, *(run.cut for run in pack))
         padding = _MOST_PADDING * length if most and recalled + length <= most else -bool(most)
-        if batch and (length - _size(pack) > padding or (len(batch) + 1) * length > max_tokens):
+        if batch and (length - size > padding or (len(batch) + 1) * length > max_tokens):
             yield batch
             batch, recalled = [], max(run.cut for run in pack)
+        length = length if batch else size
         batch.append(pack)
-        length = _size(batch[0])
     if batch:
         yield batch
 
@@ -103,7 +100,7 @@ def _size(pack: Sequence[Run]) -> int:
     return sum(run.size for run in pack)
 
 
-def _packs(runs: Sequence[Run], most: int) -> Iterator[list[Run]]:
+def _packs(runs: Sequence[Run], most: int) -> Iterator[tuple[int, list[Run]]]:
     by_branch: dict[Branch, list[Run]] = {}
     for run in runs:
         by_branch.setdefault(run.branch, []).append(run)
@@ -111,11 +108,11 @@ def _packs(runs: Sequence[Run], most: int) -> Iterator[list[Run]]:
         room, pack, size = most - branch.blank, [], 0
         for run in own:
             if pack and size + run.size > room:
-                yield pack
+                yield size, pack
                 pack, size = [], 0
             pack.append(run)
             size += run.size
-        yield pack
+        yield size, pack
 
 
 class Layout(NamedTuple):
@@ -143,7 +140,7 @@ def lay_out(packs: Sequence[Sequence[Run]]) -> Layout:
         for run in pack:
             reads += [(start + token - run.cut, run, slot) for token, slot in branch.slots]
             start += run.size
-    return Layout(*fields, reads)
+    return Layout._make([*fields, reads])
 
 
 def attention_of(packs: Sequence[Sequence[Run]]) -> tuple[np.ndarray, np.ndarray]:
@@ -168,4 +165,4 @@ def _tokens(pack: Sequence[Run]) -> np.ndarray:
 
 
 def _of_runs(pack: Sequence[Run], values: Sequence[int]) -> np.ndarray:
-    return np.repeat(values, [run.size for run in pack])
+    return np.asarray(values).repeat([run.size for run in pack])

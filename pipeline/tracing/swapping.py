@@ -79,42 +79,44 @@ class _Swapping:
         self.differing = cache(self._differing)
 
     def scores(self) -> dict[Pair, np.ndarray]:
-        tracer, n_blocks = self.tracer, self.tracer.n_blocks
-        starts = [self._start(swap) for swap in self.swaps]
+        tracer, starts = self.tracer, [self._start(swap) for swap in self.swaps]
         by_start: dict[int, list[Run]] = defaultdict(list)
-        idle: list[tuple[Branch, int]] = []
+        offsets: dict[Branch, dict[int, int]] = defaultdict(dict)  # of each run's scores
+        size = 0
         for branch in self.branches:
-            own = {self.numbers[swap] for swap in self.work[branch.pair]}
-            cuts = {number: self._cut(branch, self.swaps[number]) for number in sorted(own)}
-            if skipped := [number for number, cut in cuts.items() if cut is None]:
-                idle += [(branch, number) for number in skipped]
-                cuts[0] = self._cut(branch, UNEDITED)
-            for number, cut in cuts.items():
-                if cut is not None:
-                    by_start[starts[number]].append(Run(branch, number, cut))
+            for number, cut in self._cuts(branch).items():
+                by_start[starts[number]].append(Run(branch, number, cut, len(branch.ids) - cut))
+                offsets[branch][number] = size
+                size += branch.pair.base.n_choices
+        most = tracer.pack_tokens, tracer.scorer.runner.batch_tokens
         batches = [
-            (start, packs, (n_blocks + 1 - start) * sum(r.size for pack in packs for r in pack))
+            (start, packs, (tracer.n_blocks + 1 - start) * sum(r.size for p in packs for r in p))
             for start, runs in sorted(by_start.items())
-            for packs in batches_of_packs(
-                runs, tracer.pack_tokens, tracer.scorer.runner.batch_tokens
-            )
+            for packs in batches_of_packs(runs, *most)
         ]
-        found: dict[tuple[Branch, int], np.ndarray] = {}
-        total, done = sum(cost for _, _, cost in batches), 0
+        found, total, done = np.zeros(size), sum(cost for _, _, cost in batches), 0
         for start, packs, cost in batches:
             layout = lay_out(packs)
-            for (_, run, slot), values in zip(
-                layout.reads, self._run(start, packs, layout), strict=True
-            ):
-                if (key := (run.branch, run.swap)) not in found:
-                    found[key] = np.zeros(run.branch.pair.base.n_choices)
-                found[key][slot.choices] += values
+            choices = [slot.choices for _, _, slot in layout.reads]
+            firsts = [offsets[run.branch][run.swap] for _, run, _ in layout.reads]
+            places = np.repeat(firsts, [*map(len, choices)]) + np.concatenate(choices)
+            np.add.at(found, places, self._run(start, packs, layout))
             self.report((done := done + cost) / total)
-        found |= {(branch, number): found[branch, 0] for branch, number in idle}
         scores = {p: np.zeros((len(swaps), p.base.n_choices)) for p, swaps in self.work.items()}
-        for branch in self.branches:
-            scores[branch.pair] += [found[branch, self.numbers[s]] for s in self.work[branch.pair]]
+        for branch, own in offsets.items():
+            pair = branch.pair
+            firsts = [own.get(self.numbers[swap], own.get(0)) for swap in self.work[pair]]
+            scores[pair] += found[np.array(firsts)[:, None] + np.arange(pair.base.n_choices)]
         return scores
+
+    def _cuts(self, branch: Branch) -> dict[int, int]:
+        """For the swaps that must run. The unedited run, number 0, stands for the others."""
+        cuts = {}
+        for swap in self.work[branch.pair]:
+            if (cut := self._cut(branch, swap)) is None:
+                swap, cut = UNEDITED, self._cut(branch, UNEDITED)
+            cuts[self.numbers[swap]] = cut
+        return cuts
 
     def _start(self, swap: Swap) -> int:
         """The first block that must run."""
@@ -157,7 +159,7 @@ class _Swapping:
             for branch, own, changed in zip(self.branches, tokens, flags, strict=True)
         }
 
-    def _run(self, start: int, packs: list[list[Run]], layout: Layout) -> list[np.ndarray]:
+    def _run(self, start: int, packs: list[list[Run]], layout: Layout) -> np.ndarray:
         scorer, n_blocks = self.tracer.scorer, self.tracer.n_blocks
         batch = Batch(layout.ids, places=[place for place, _, _ in layout.reads])
         if self.tracer.pack_tokens:
@@ -200,7 +202,7 @@ class _Swapping:
                 taken[key][number, slice(None) if head is None else head] = True
         touched = (layout.bits.ravel() & wanted[swaps]) > 0
         for (is_lens, table, block), heads in taken.items():
-            tokens = np.flatnonzero(touched & heads.any(1)[swaps])
+            tokens = np.flatnonzero(touched & heads[swaps].any(1))
             source = (self.stored.own if is_lens else self.stored.given)[table, block]
             rows = (layout.rows if is_lens else layout.twins).ravel()[tokens]
             site = Site("exit", self.tracer.n_blocks - 1) if is_lens else Site(table, block)

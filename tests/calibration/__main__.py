@@ -124,7 +124,7 @@ PARTS = {
     "contest": lambda: contest.tables(40),
     "residues": lambda: residues.print_table(20),
     "gate": lambda: gate.print_table(40),
-    "comparisons": lambda: comparisons.print_tables(100),
+    "comparisons": lambda: comparisons.print_tables(40),
     "edits": lambda: causal.print_table(4),
 }
 

@@ -12,7 +12,6 @@ import pytest
 from numgeom.pipeline import Warehouse, extract
 from numgeom.pipeline.store.analysis import MANIFEST, inputs_of
 from numgeom.pipeline.store.catalog import read_catalog
-from numgeom.pipeline.store.datasets import DATASETS
 from numgeom.pipeline.store.files import write_json
 from numgeom.pipeline.store.removal import remove_model
 from numgeom.pipeline.store.verification import verify
@@ -34,10 +33,13 @@ def both(both_original, tmp_path):
     return shutil.copytree(both_original, tmp_path / "both")
 
 
+STORED = ("embeddings", "answers", "interventions")
+
+
 def rows_of_other(root):
     query = "SELECT count(*) FROM {} WHERE model = 'other'"
     with Warehouse(root).connect() as connection:
-        return [connection.sql(query.format(view)).fetchall()[0][0] for view in DATASETS]
+        return [connection.sql(query.format(view)).fetchall()[0][0] for view in STORED]
 
 
 def without_other(files):
