@@ -20,7 +20,7 @@ from ..charts.parts import (
     tooltip,
 )
 from ..declaration import ANSWERS, Metric
-from ..inference.columns import count, text, with_interval
+from ..inference.columns import count, real, text, with_interval
 from ..inference.outline import Outline
 from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row
@@ -32,6 +32,7 @@ def _compute(_: Row, __: Resampling, traced: list[Traced]) -> Iterator[Row]:
         for (layer,), rows in own.lens.partition_by("layer", as_dict=True).items():
             row = own.question.row(layer=layer, n_prompts=len(rows))
             put_mean(row, "accuracy", own.question.mean(rows, "accuracy"), SHARE)
+            row.put(null_accuracy=own.question.mean(rows, "null_accuracy").value)
             with row.attempt("margin"):
                 put_mean(row, "margin", own.question.mean(rows, "margin"), UNBOUNDED)
             yield row
@@ -39,11 +40,12 @@ def _compute(_: Row, __: Resampling, traced: list[Traced]) -> Iterator[Row]:
 
 def _rows(subject: Subject) -> pl.DataFrame:
     keys = ["model", "question", "format"]
-    guesses = subject.tables["behaviour"].select(*keys, guessing="baseline_accuracy")
+    guesses = subject.tables["behaviour"].select(*keys, "baseline_accuracy")
     rows = of_questions(subject, "lens").join(guesses, keys, maintain_order="left")
     return rows.select(
         *keys,
-        *("panel", "layer", "margin", "guessing"),
+        *("panel", "layer", "margin"),
+        guessing=pl.max_horizontal("baseline_accuracy", "null_accuracy"),
         value="accuracy",
         low="accuracy_low",
         high="accuracy_high",
@@ -58,12 +60,11 @@ def _draw(_: Outline) -> Panels:
         y=alt.Y("value:Q", scale=alt.Scale(domain=[0, 1]), axis=share),
         tooltip=tooltip("question", "layer", "value:Q", "low:Q", "high:Q", "margin:Q"),
     )
-    guess = marks().transform_aggregate(guessing="max(guessing)")
     panel = alt.layer(
         rows.mark_line(color=BLUE, strokeWidth=1.8),
         rows.mark_rule(color=BLUE, opacity=0.45).encode(y="low:Q", y2="high:Q"),
         rows.mark_circle(color=BLUE, size=30, opacity=1),
-        guess.mark_rule(color=MUTED, strokeDash=[2, 3]).encode(y="guessing:Q"),
+        rows.mark_line(color=MUTED, strokeDash=[2, 3], strokeWidth=1.2).encode(y="guessing:Q"),
     )
     chart = panel_for_each("panel", panel.properties(width=280, height=200), 280, 3)
     return narrowable(chart.resolve_axis(x="independent"), 270, 130, 0.7)
@@ -72,7 +73,10 @@ def _draw(_: Outline) -> Panels:
 LENS_TABLE = Metric(
     "lens",
     ANSWERS,
-    with_interval("accuracy") | with_interval("margin") | count("n_prompts"),
+    with_interval("accuracy")
+    | real("null_accuracy")
+    | with_interval("margin")
+    | count("n_prompts"),
     _compute,
     [
         Figure(
@@ -88,7 +92,8 @@ LENS_TABLE = Metric(
             place=33,
             needs="It needs traces, which `numgeom trace` stores.",
             by=("format",),
-            key="Vertical lines are 95% intervals. The dashed line is the best way to guess.",
+            key="Vertical lines are 95% intervals. The dashed line is the best way to guess, or "
+            "that layer's answers with the numbers shuffled if they do better.",
             optional=True,
         )
     ],

@@ -52,10 +52,11 @@ def judge(row: Row, swaps: pl.DataFrame, sites: int, can_do: bool | None) -> Non
         stands_out = False
         row.note("its effect differs too much between the frames")
     # A swap that only confuses the model moves the margin too, and favours no other answer.
+    # Where the right answers are all those above the number, about half of the pairs can show it.
     gains = swaps.drop_nulls("gain").with_columns(pair=1.0)
     if (
         stands_out
-        and 2 * len(gains) >= len(swaps)
+        and 4 * len(gains) >= len(swaps)
         and _p_over_numbers(gains, "gain", "pair") > ALPHA
     ):
         stands_out = False

@@ -68,7 +68,23 @@ def _traced(question: Question, rows: pl.DataFrame) -> Traced:
     )
     together = component.is_in([BEST, RANDOM])
     sites = rows.filter(~together, component != LENS)
-    return Traced(question, sites, rows.filter(together), rows.filter(component == LENS))
+    lens = _with_null(rows.filter(component == LENS), prompts)
+    return Traced(question, sites, rows.filter(together), lens)
+
+
+def _with_null(lens: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
+    """How often each top choice is right in its frame, whatever the number.
+
+    An early layer has one favourite, and "a year after n" is right nearly always if that is 99.
+    """
+    right = prompts.select("item", top_choice="correct", share=1 / pl.len().over("item"))
+    shares = (
+        right.explode("top_choice")
+        .group_by("item", "top_choice")
+        .agg(null_accuracy=pl.len() * pl.first("share"))
+    )
+    lens = lens.join(shares, ["item", "top_choice"], "left", maintain_order="left")
+    return lens.with_columns(pl.col("null_accuracy").fill_null(0))
 
 
 TRACED = Sample(_load, ("answers", "traces"))

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 from ..causal.words import rows_by
 from ..claims.numerals import decimals
 from .names import head_name
+from .site_effects import LEAST_RECOVERY
 
 Rows = Sequence[dict[str, Any]]
 
@@ -28,19 +29,24 @@ def stories(con: DuckDBPyConnection) -> list[Story]:
     sites, circuits, lens, behaviour = (
         rows_by(con, table, *keys) for table in ("site_effects", "circuits", "lens", "behaviour")
     )
+    blocks = dict(con.sql("SELECT model, n_layers FROM models").fetchall())
     for key in sorted(lens):
-        (asked,) = behaviour[key]
-        if asked["can_do"]:
-            said = [
-                _at_its_token(sites[key]),
-                _heads(sites[key], circuits[key]),
-                _answer(lens[key], asked),
-            ]
-            found.append(Story(*key, " ".join(filter(None, said))))
-        else:
-            why = "cannot" if asked["can_do"] is False else "may not be able to"
-            found.append(Story(*key, f"The model {why} do this question, so no path is named."))
+        for asked in behaviour[key]:
+            found.append(
+                Story(*key, story_of(sites[key], circuits[key], lens[key], asked, blocks[key[0]]))
+            )
     return found
+
+
+def story_of(sites: Rows, circuits: Rows, lens: Rows, asked: dict[str, Any], blocks: int) -> str:
+    """From one question's rows of the tables, for a model with so many `blocks`."""
+    if not asked["can_do"]:
+        why = "cannot" if asked["can_do"] is False else "may not be able to"
+        return f"The model {why} do this question, so no path is named."
+    if all(row["layer"] < blocks for row in lens):  # the last layer comes after every block
+        return "Its trace is unfinished. Repeat the `numgeom trace` that began it."
+    said = _at_its_token(sites), _heads(sites, circuits, blocks), _answer(lens, asked)
+    return " ".join(filter(None, said))
 
 
 def _of(sites: Rows, component: str, position: str) -> list[dict[str, Any]]:
@@ -48,55 +54,83 @@ def _of(sites: Rows, component: str, position: str) -> list[dict[str, Any]]:
     return sorted((row for row in own if row["recovery"] is not None), key=lambda r: r["layer"])
 
 
+def _already_at_blank(sites: Rows, layer: int) -> dict[str, Any] | None:
+    """The state at the blank, if it holds most of the number at that layer."""
+    rows = (row for row in _of(sites, "state", "blank") if row["layer"] == layer)
+    return next((row for row in rows if row["recovery"] >= _HALF), None)
+
+
 def _at_its_token(sites: Rows) -> str:
+    if start := _already_at_blank(sites, 0):
+        return (
+            f"The number is at the blank already at layer {_place(start, sites)}, as when it is "
+            "the last token before the blank."
+        )
     if not (marks := _of(sites, "state", "mark")):
         return ""
-    held = list(takewhile(lambda row: row["recovery"] >= _HALF, marks))
-    last, after = (held or [None])[-1], marks[len(held) :]
-    traced = (
-        ""
-        if [row["layer"] for row in marks] == list(range(len(marks)))
-        else "Of the layers traced, "
-    )
-    if last is None:
-        text = f"the number is not mainly at its own token at layer {_place(marks[0])}"
-    elif not after:
-        text = f"the number is still at its own token at layer {_place(last)}"
+    held = [row for row in marks if row["recovery"] >= _HALF]
+    after = marks[marks.index(held[-1]) + 1 :] if held else marks
+    if not held:
+        text = f"the number is not mainly at its own token at layer {_place(marks[0], sites)}"
     else:
-        text = f"the number is mainly at its own token until layer {_place(last)}"
-        others = [
-            (row["recovery"], where)
-            for position, where in (("blank", "the blank"), ("rest", "other words"))
-            for row in _of(sites, "state", position)
-            if row["layer"] == after[0]["layer"]
-        ]
-        if others and max(others)[0] >= after[0]["recovery"]:
-            recovery, where = max(others)
-            text += f", and at layer {after[0]['layer']} more of it is at {where}"
-            text += f" ({decimals(recovery)})"
-    text = traced + text
+        text = "mainly at its own token until" if after else "still at its own token at"
+        text = f"the number is {text} layer {_place(held[-1], sites)}"
+        if dips := [str(row["layer"]) for row in marks if row not in [*held, *after]]:
+            text += f", though not at layer{'s' * (len(dips) > 1)} {_listed(dips)}"
+    if after:
+        text += _elsewhere(sites, after[0])
+    is_partial = [row["layer"] for row in marks] != list(range(len(marks)))
+    text = "of the layers traced, " * is_partial + text
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _place(row: dict[str, Any]) -> str:
-    return f"{row['layer']} (recovery {decimals(row['recovery'])})"
+def _elsewhere(sites: Rows, mark: dict[str, Any]) -> str:
+    others = [
+        (row["recovery"], where)
+        for position, where in (("blank", "the blank"), ("rest", "other words"))
+        for row in _of(sites, "state", position)
+        if row["layer"] == mark["layer"] and row["recovery"] > max(mark["recovery"], LEAST_RECOVERY)
+    ]
+    if not others:
+        return ""
+    recovery, where = max(others)
+    return f", and at layer {mark['layer']} more of it is at {where} ({decimals(recovery)})"
 
 
-def _heads(sites: Rows, circuits: Rows) -> str:
+def _place(row: dict[str, Any], sites: Rows) -> str:
+    own, every = row["n_pairs"], max(site["n_pairs"] for site in sites)
+    some = f", in the {own:,} of {every:,} pairs whose numbers have equally many tokens"
+    return f"{row['layer']} (recovery {decimals(row['recovery'])}{some * (own < every)})"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _heads(sites: Rows, circuits: Rows, blocks: int) -> str:
     if not (heads := _of(sites, "head", "blank")):
         return ""
+    traced = len({row["layer"] for row in heads})
+    among = f"{len(heads)} heads" + f" in {traced} of the {blocks} blocks" * (traced < blocks)
     if all(row["stands_out"] is None for row in heads):
-        return f"These pairs cannot tell which of the {len(heads)} heads move it."
-    named = sorted((row for row in heads if row["stands_out"]), key=lambda row: -row["recovery"])
+        return f"These pairs cannot tell which of the {among} move it."
+    is_there = _already_at_blank(sites, heads[0]["layer"])
+    doing = "passing it on at the blank" if is_there else "moving it to the blank"
+    heads.sort(key=lambda row: -row["recovery"])
+    named = [row for row in heads if row["stands_out"]]
     names = [f"{head_name(r['layer'], r['unit'])} ({decimals(r['recovery'])})" for r in named]
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} more"]
     if not names:
-        text = f"None of the {len(heads)} heads stands out as moving it to the blank"
+        text = f"None of the {among} stands out as {doing}"
     else:
-        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-        verb = "stands" if len(names) == 1 else "stand"
-        text = f"Of {len(heads)} heads, {listed} {verb} out as moving it to the blank"
+        text = f"Of {among}, {_listed(names)} stand{'s' * (len(names) == 1)} out as {doing}"
+    # Few frames or numbers can keep out the very head that does the work.
+    if not heads[0]["stands_out"] and heads[0]["recovery"] >= LEAST_RECOVERY:
+        text += (
+            f", though {'another' if names else 'one'} recovers {decimals(heads[0]['recovery'])}, "
+            "which these prompts cannot tell from luck or damage"
+        )
     enough = [row for row in circuits if (row["recovery"] or 0) >= _HALF and row["size"] > 1]
     if enough:
         row = min(enough, key=lambda row: row["size"])
@@ -108,16 +142,25 @@ def _heads(sites: Rows, circuits: Rows) -> str:
 
 
 def _answer(lens: Rows, asked: dict[str, Any]) -> str:
-    """From where the lens stays at least halfway from guessing to the model's own accuracy."""
-    rows = sorted(lens, key=lambda row: -row["layer"])
-    final, guess = rows[0]["accuracy"], asked["baseline_accuracy"]
-    if asked["graded"] or final <= guess:
+    """From where the lens keeps at least half of the model's own lead over guessing."""
+
+    def lead(row: dict[str, Any]) -> float:
+        return row["accuracy"] - max(asked["baseline_accuracy"], row["null_accuracy"])
+
+    final, *earlier = sorted(lens, key=lambda row: -row["layer"])
+    if asked["graded"] or lead(final) <= 1e-9:
         return "Too few answers are exactly right to tell where the answer appears."
-    *_, first = takewhile(lambda row: row["accuracy"] >= (guess + final) / 2, rows)
-    traced = " of those traced" * (len(rows) <= rows[0]["layer"])
-    if first is rows[0]:
-        return f"The answer appears only at the last layer{traced}, {first['layer']}."
+    held = list(takewhile(lambda row: lead(row) >= lead(final) / 2, earlier))
+    first = (held or [final])[-1]
+    if first["layer"] and all(row["layer"] != first["layer"] - 1 for row in earlier):
+        where = f"by layer {first['layer']} (layer {first['layer'] - 1} was not traced)"
+    elif held:
+        where = f"at layer {first['layer']}"
+    else:
+        where = f"only at the last layer, {first['layer']}"
+    if not held:
+        return f"The answer appears {where}."
     return (
-        f"The answer appears at layer {first['layer']}{traced}: read there, it is right in "
-        f"{first['accuracy']:.0%} of the prompts, against {final:.0%} at the end."
+        f"The answer appears {where}: read there, it is right in {first['accuracy']:.0%} of the "
+        f"{first['n_prompts']:,} prompts, against {final['accuracy']:.0%} at the end."
     )

@@ -200,7 +200,7 @@ def prepare_traces(request: Request, model: Inspected, tracing: Tracing) -> Trac
     if (components := rehearsed_components(spec, architecture)) is None:
         heads = getattr(text_config(architecture.config), "num_attention_heads", 1)
         components = [Components("?", heads, "?")] * count  # enough for the forecast
-    notices += _lacking(spec.name, tracing, components) + _unpaired(spec.name, cases)
+    notices += _lacking(spec.name, tracing, components) + _odd_cases(spec.name, cases)
     wanted = tracing.units(spec.name, count, cases)
     return TraceJob(architecture, notices, tracing, cases, wanted, components)
 
@@ -219,7 +219,7 @@ def _lacking(name: str, tracing: Tracing, components: Sequence[Components]) -> l
     return found
 
 
-def _unpaired(name: str, cases: dict[Unit, list[Case]]) -> list[str]:
+def _odd_cases(name: str, cases: dict[Unit, list[Case]]) -> list[str]:
     every, notices = [case for own in cases.values() for case in own], []
     kinds = {
         "have no donor with another answer, and give only the lens": [
@@ -227,6 +227,9 @@ def _unpaired(name: str, cases: dict[Unit, list[Case]]) -> list[str]:
         ],
         "have a donor whose mark has more or fewer tokens, and take part at the blank alone": [
             case for case in every if case.pair and "mark" not in case.pair.positions
+        ],
+        "have their answer read at the number's own token, so `mark` and `blank` overlap": [
+            case for case in every if blanks(case.alone.base)[0].start in case.alone.base.marks[0]
         ],
     }
     for what, own in kinds.items():

@@ -10,6 +10,7 @@ import scipy
 
 from ...analyses.inference.frames import wordings
 from ...analyses.tracing.names import BEST, LENS, RANDOM, head_name
+from ..forward.frames import surroundings
 from ..forward.pairing import Pairing
 from ..forward.prompts import Encoded
 from ..forward.spans import seed_of
@@ -89,11 +90,11 @@ def circuit_swaps(cases: Sequence[Case], heads: pl.DataFrame) -> dict[Case, list
     moved = (heads["margin"] - heads["base_margin"]).to_numpy().reshape(len(paired), len(names))
     frames = wordings(np.array([case.prompt.item for case in paired]))
     # Frames that differ only after a causal model's blank are one frame to it.
-    seen = [(*case.pair.base.sequences, *case.pair.donor.sequences) for case in paired if case.pair]
+    seen = [surroundings(case.prompt, case.alone.base.fills is None) for case in paired]
     rankings = {}
     for frame in np.unique(frames):
-        own = {tokens for tokens, other in zip(seen, frames, strict=True) if other == frame}
-        if (others := np.array([tokens not in own for tokens in seen])).any():
+        own = {text for text, other in zip(seen, frames, strict=True) if other == frame}
+        if (others := np.array([text not in own for text in seen])).any():
             rankings[frame] = np.argsort(-moved[others].sum(axis=0), kind="stable")
     found = {}
     for case, frame in zip(paired, frames, strict=True):

@@ -100,3 +100,12 @@ def test_a_small_effect_damage_and_few_numbers_name_no_head():
     assert damage.values["stands_out"] is False and "damage" in damage.notes[0]
     tiny = judged(*pairs_of(3, 8), np.ones(24))
     assert "stands_out" not in tiny.values and "4 numbers" in tiny.notes[0]
+
+
+def test_damage_is_found_where_under_half_of_the_pairs_can_show_it():
+    (bases, donors), noise = pairs_of(9, 8), np.random.default_rng(0).normal(size=72)
+    gains = [
+        -1 + 0.1 * own if d < b - 1 else None
+        for b, d, own in zip(bases, donors, noise, strict=True)
+    ]
+    assert "damage" in judged(bases, donors, 0.5 + 0.01 * noise, gain=gains).notes[0]

@@ -151,6 +151,12 @@ def test_no_pair_chooses_its_own_heads(original):
         assert all(heads == best[:size] for size, heads in chosen["size", "heads"].rows())
 
 
+def test_frames_that_differ_only_after_the_blank_choose_no_heads_for_each_other(qwen, tmp_path):
+    question = {"answer": "n + 1", "templates": [FRAMES[0], f"{FRAMES[0]} too"], "choices": "2..5"}
+    study = study_of(qwen, question, numbers="1..4", trace={"layers": [3], "components": "head"})
+    assert set(trace(study, warehouse=tmp_path).sql("FROM traces")["component"]) == {"head", "lens"}
+
+
 def test_traces_are_verified_exported_imported_and_removed(traced, numgeom, tmp_path):
     assert numgeom("export", tmp_path / "shared.zip", "--warehouse", traced.path).code == 0
     assert numgeom("import", tmp_path / "shared.zip", "--warehouse", "copy").code == 0

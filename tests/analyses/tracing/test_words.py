@@ -1,0 +1,83 @@
+"""The three sentences, on designs where a plain reading of the tables would mislead."""
+
+import pytest
+
+from numgeom.analyses.tracing.words import story_of
+from numgeom.pipeline import Study, Warehouse, analyze, trace
+from tests.planted_networks import save_with_heads
+from tests.support import few_figures  # noqa: F401
+
+ASKED = {"can_do": True, "graded": False, "baseline_accuracy": 0.1}
+
+
+def site(component, position, layer, recovery, unit=None, **more):
+    keys = {"component": component, "position": position, "layer": layer, "unit": unit}
+    return keys | {"recovery": recovery, "n_pairs": 20, "stands_out": False} | more
+
+
+def states(position, *recoveries, **more):
+    return [site("state", position, *own, **more) for own in enumerate(recoveries)]
+
+
+def told(sites=(), lens=None):
+    """Of a model with four blocks. `lens` has each layer's accuracy."""
+    rows = [
+        {"layer": layer, "accuracy": accuracy, "null_accuracy": 0.1, "n_prompts": 20}
+        for layer, accuracy in (lens or dict(enumerate([0.1, 0.1, 0.1, 1, 1]))).items()
+    ]
+    return story_of(sites, [], rows, ASKED, 4)
+
+
+@pytest.mark.parametrize(
+    ("sites", "words"),
+    [
+        (states("mark", 1, 0.4, 0.9, 0), "until layer 2 (recovery 0.90), though not at layer 1."),
+        (states("mark", 1, 0) + states("blank", 0, 0.01), "until layer 0 (recovery 1.00). The"),
+        (states("mark", 0.2) + states("rest", 0.8), "more of it is at other words (0.80)"),
+        (states("mark", 1, 0, n_pairs=3) + states("blank", 0, 1), "1.00, in the 3 of 20 pairs"),
+        ([site("head", "blank", 1, 0.01, 0)], "1 of the 4 blocks stands out as moving it to the"),
+        ([site("head", "blank", 1, 0.9, 0)], "though one recovers 0.90, which these prompts"),
+        (
+            [site("state", "blank", 3, 0.9), site("head", "blank", 3, 0.2, 1, stands_out=True)],
+            "3.1 (0.20) stands out as passing it on at the blank.",
+        ),
+    ],
+)
+def test_the_sites_in_words(sites, words):
+    assert words in told(sites)
+
+
+@pytest.mark.parametrize(
+    ("lens", "words"),
+    [
+        ({0: 0.1, 1: 1, 2: 0.2, 3: 0.9, 4: 1}, "at layer 3: read there, it is right in 90% of the"),
+        ({3: 0.1, 4: 1}, "only at the last layer, 4."),
+        ({0: 0.1, 4: 1}, "by layer 4 (layer 3 was not traced)."),
+        ({0: 0.1, 1: 0.5}, "unfinished"),
+    ],
+)
+def test_the_lens_in_words(lens, words):
+    assert words in told(lens=lens)
+
+
+def test_a_favourite_answer_and_a_number_at_the_blank(tmp_path, capsys):
+    """Before block 1 the network always says 1, which is right for every number."""
+    save_with_heads(tmp_path / "net")
+    question = {
+        "templates": [f"{start} [{{{{ n }}}}] ___" for start in ("a", "b b", "a b a")],
+        "choices": "1..9",
+        "correct": "choice <= n",
+    }
+    settings = {"numbers": "1..9", "formats": "digit", "questions": {"q": question}}
+    path = trace(Study(models=[tmp_path / "net"], **settings), warehouse=tmp_path / "w").path
+    assert "27 of 27 traced prompts (q) have their answer read at" in capsys.readouterr().err
+    analyze(warehouse=path, only=["behaviour", "site_effects", "lens"])
+    sites, lens, (asked,) = (
+        Warehouse(path).sql(f"FROM {table} ORDER BY ALL").to_dicts()
+        for table in ("site_effects", "lens", "behaviour")
+    )
+    assert [row["accuracy"] for row in lens] == [1] * 4
+    assert [row["null_accuracy"] for row in lens] == pytest.approx([1, 1, 5 / 9, 5 / 9])
+    text = story_of(sites, [], lens, asked, 3)
+    assert "at the blank already at layer 0" in text and "moving" not in text
+    assert "The answer appears at layer 2:" in text
