@@ -67,7 +67,7 @@ def _draw(_: Outline) -> Panels:
         rows.mark_line(color=MUTED, strokeDash=[2, 3], strokeWidth=1.2).encode(y="guessing:Q"),
     )
     chart = panel_for_each("panel", panel.properties(width=280, height=200), 280, 3)
-    return narrowable(chart.resolve_axis(x="independent"), 270, 130, 0.7)
+    return narrowable(chart.resolve_scale(x="independent"), 270, 130, 0.7)
 
 
 LENS_TABLE = Metric(
@@ -84,7 +84,8 @@ LENS_TABLE = Metric(
             title="The answer emerging over layers",
             reading="The model's final norm and head read the blank's state at each layer, as if "
             "it were the last. The line rises where the answer takes the form that the head reads, "
-            "and the model may hold it earlier in another form.",
+            "and the model may hold it earlier in another form. The dashed line is what guessing "
+            "gets there.",
             reads=("lens", "behaviour"),
             rows=_rows,
             draw=_draw,
@@ -98,6 +99,7 @@ LENS_TABLE = Metric(
         )
     ],
     keys=text("question", "format") | count("layer"),
+    version=2,
     settings=(),
     sample=TRACED,
 )

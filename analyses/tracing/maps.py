@@ -40,7 +40,7 @@ def _site_rows(subject: Subject) -> pl.DataFrame:
         *("model", "layer", "format", "question", "panel", "flipped"),
         site=pl.format("{} at {}", swapped, at),
         **_VALUES,
-        note="note",
+        note=pl.col("note").str.replace("(^|; )stands_out: [^;]*", "").replace("", None),
     )
 
 
@@ -49,11 +49,11 @@ def _head_rows(subject: Subject) -> pl.DataFrame:
     at = pl.col("position").replace(_AT)
     return rows.sort("question", "position", "layer", "unit").select(
         *("model", "layer", "format", "question", "unit", "flipped"),
-        panel=pl.format("{}, at {}", "panel", at),
+        panel=pl.format("{} · at {}", "panel", at),
         head=pl.format("{}.{}", "layer", "unit"),
         stands_out=pl.col("stands_out").fill_null(False),
         **_VALUES,
-        note="note",
+        note=pl.col("note").str.replace("stands_out: ", "no box, as "),
     )
 
 
@@ -65,7 +65,7 @@ def _cells(rows: alt.Y, name: str, layers: alt.Axis, scale: alt.Scale) -> tuple[
         tooltip=tooltip("question", name, "layer", "value:Q", "low:Q", "high:Q", "flipped:Q"),
     )
     colour = alt.Color(
-        "value:Q", scale=scale, legend=gradient("Recovery", values=scale["domain"], format="~f")
+        "value:Q", scale=scale, legend=gradient("Recovery", values=scale["domain"], format=".2~f")
     )
     width = f"(panel_width || {_WIDTH}) / datum.layers"
     values = (
@@ -91,7 +91,7 @@ def _draw_sites(_: Outline) -> Panels:
     )
     _, *layers = _cells(sites, "site", layers_axis(), _colours(1))
     panel = alt.layer(*layers).properties(width=_WIDTH, height=alt.Step(24))
-    chart = panel_for_each("panel", panel, _WIDTH, 2).resolve_axis(x="independent")
+    chart = panel_for_each("panel", panel, _WIDTH, 2).resolve_scale(x="independent")
     return narrowable(chart, 180, 180, 0.7)
 
 
@@ -102,7 +102,7 @@ def _draw_heads(_: Outline) -> Panels:
         filled=False, stroke=INK, strokeWidth=1.6
     )
     panel = alt.layer(*layers, boxes).properties(width=_WIDTH, height=alt.Step(20))
-    chart = panel_for_each("panel", panel, _WIDTH, 2).resolve_axis(x="independent")
+    chart = panel_for_each("panel", panel, _WIDTH, 2).resolve_scale(x="independent")
     return narrowable(chart, 280, 200, 0.7)
 
 
@@ -128,7 +128,7 @@ HEADS = Figure(
     title="Which heads move the number",
     reading="A cell gives one attention head the output that it has for another number, and "
     "recovery is how far the answer follows: 1 is all the way. Head 9.1 is head 1 of the block "
-    "that reads layer 9.",
+    "that reads layer 9. A boxed head stands out: it passes the tests against luck and damage.",
     reads=("site_effects", "behaviour"),
     rows=_head_rows,
     draw=_draw_heads,

@@ -77,7 +77,7 @@ def _p_over_numbers(swaps: pl.DataFrame, top: str, bottom: str) -> float:
     for values in (swaps[name].to_numpy() for name in (top, bottom)):
         sums.append(values.sum() - np.r_[0, np.bincount(sides.ravel(), np.tile(values, 2))])
     if sums[1].min() <= 1e-6 * abs(sums[1][0]):
-        raise Undefined("the unedited answers do not follow every part of the numbers")
+        raise Undefined("the unedited answers follow too few of the numbers")
     value, *others = sums[0] / sums[1]
     if not (error := np.sqrt((n - 1) * np.var(others))):
         return float(value <= 0)
@@ -95,7 +95,7 @@ SITE_EFFECTS = Metric(
     _compute,
     [SITES, HEADS],
     keys=text("question", "format", "component") | count("layer", "unit") | text("position"),
-    version=f"1.{BEHAVIOUR.version}",
+    version=f"2.{BEHAVIOUR.version}",
     settings=BEHAVIOUR.settings,
     sample=TRACED,
 )

@@ -94,7 +94,8 @@ def _elsewhere(sites: Rows, mark: dict[str, Any]) -> str:
     if not others:
         return ""
     recovery, where = max(others)
-    return f", and at layer {mark['layer']} more of it is at {where} ({decimals(recovery)})"
+    much = "as much" if decimals(recovery) == decimals(mark["recovery"]) else "more"
+    return f", and at layer {mark['layer']} {much} of it is at {where} ({decimals(recovery)})"
 
 
 def _place(row: dict[str, Any], sites: Rows) -> str:

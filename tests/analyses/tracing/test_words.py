@@ -33,6 +33,7 @@ def told(sites=(), lens=None):
     [
         (states("mark", 1, 0.4, 0.9, 0), "until layer 2 (recovery 0.90), though not at layer 1."),
         (states("mark", 1, 0) + states("blank", 0, 0.01), "until layer 0 (recovery 1.00). The"),
+        (states("mark", 1, 0.499) + states("blank", 0, 0.501), "as much of it is at the blank"),
         (states("mark", 0.2) + states("rest", 0.8), "more of it is at other words (0.80)"),
         (states("mark", 1, 0, n_pairs=3) + states("blank", 0, 1), "1.00, in the 3 of 20 pairs"),
         ([site("head", "blank", 1, 0.01, 0)], "1 of the 4 blocks stands out as moving it to the"),
