@@ -117,7 +117,7 @@ CIRCUITS = Metric(
         )
     ],
     keys=text("question", "format") | count("size"),
-    version=f"1.{BEHAVIOUR.version}",
+    version=f"2.{BEHAVIOUR.version}",
     settings=BEHAVIOUR.settings,
     sample=TRACED,
 )

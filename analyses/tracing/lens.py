@@ -31,10 +31,10 @@ def _compute(_: Row, __: Resampling, traced: list[Traced]) -> Iterator[Row]:
     for own in traced:
         for (layer,), rows in own.lens.partition_by("layer", as_dict=True).items():
             row = own.question.row(layer=layer, n_prompts=len(rows))
-            put_mean(row, "accuracy", own.question.mean(rows, "accuracy"), SHARE)
-            row.put(null_accuracy=own.question.mean(rows, "null_accuracy").value)
+            put_mean(row, "accuracy", own.mean(rows, "accuracy"), SHARE)
+            row.put(null_accuracy=own.mean(rows, "null_accuracy").value)
             with row.attempt("margin"):
-                put_mean(row, "margin", own.question.mean(rows, "margin"), UNBOUNDED)
+                put_mean(row, "margin", own.mean(rows, "margin"), UNBOUNDED)
             yield row
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..causal.asked import Question, load_unedited, put_mean
 from ..causal.behaviour import behaviour_of
 from ..declaration import Sample
+from ..inference.jackknife import Estimate
 from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row
 from .names import BEST, LENS, RANDOM
@@ -28,13 +30,20 @@ class Traced:
             self._behaviour.append(behaviour_of(self.question, resampling))
         return self._behaviour[0].values
 
+    def mean(self, rows: pl.DataFrame, column: str, over: str | None = None) -> Estimate:
+        """A sample of the pairs may miss some frames, and those must not narrow the interval."""
+        found = self.question.mean(rows, column, over)
+        held = np.unique(rows.drop_nulls(column)["group"].to_numpy())
+        replicates = found.replicates and {key: own[held] for key, own in found.replicates.items()}
+        return Estimate(found.value, replicates)
+
     def put_effect(self, row: Row, swaps: pl.DataFrame, prefix: str = "") -> None:
         """Recovery is a ratio of means, as it is for edits."""
-        put_mean(row, f"{prefix}flipped", self.question.mean(swaps, "flipped"), SHARE)
+        put_mean(row, f"{prefix}flipped", self.mean(swaps, "flipped"), SHARE)
         with row.attempt("recovery"):
-            recovery = self.question.mean(swaps, "moved", over="separation")
+            recovery = self.mean(swaps, "moved", over="separation")
             put_mean(row, f"{prefix}recovery", recovery, UNBOUNDED)
-            separation = self.question.mean(swaps, "separation")
+            separation = self.mean(swaps, "separation")
             if min(separation.value, separation.interval()[0]) <= 0:
                 row.note("the unedited answers barely follow the number, so recovery is unsteady")
 

@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 import scipy
 
+from numgeom.analyses.causal.asked import Question
 from numgeom.analyses.inference.rows import Row
 from numgeom.analyses.tracing.site_effects import judge
+from numgeom.analyses.tracing.traced import Traced
 from numgeom.pipeline import Warehouse
 from tests.planted_networks import save_with_heads
 from tests.support import words_of
@@ -109,3 +111,11 @@ def test_damage_is_found_where_under_half_of_the_pairs_can_show_it():
         for b, d, own in zip(bases, donors, noise, strict=True)
     ]
     assert "damage" in judged(bases, donors, 0.5 + 0.01 * noise, gain=gains).notes[0]
+
+
+def test_frames_without_a_traced_pair_do_not_narrow_an_interval():
+    none, moved = pl.DataFrame(), [0.2, 0.3, 0.7]
+    question = Question("q", "digit", pl.DataFrame({"group": range(10)}), none, {})
+    swaps = pl.DataFrame({"group": [1, 4, 9], "moved": moved})
+    interval = Traced(question, none, none, none).mean(swaps, "moved").interval()
+    assert interval == pytest.approx(scipy.stats.ttest_1samp(moved, 0).confidence_interval())
