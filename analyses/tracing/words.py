@@ -30,11 +30,11 @@ def stories(con: DuckDBPyConnection) -> list[Story]:
         rows_by(con, table, *keys) for table in ("site_effects", "circuits", "lens", "behaviour")
     )
     blocks = dict(con.sql("SELECT model, n_layers FROM models").fetchall())
-    for key in sorted(lens):
+    for model, question, format in sorted(lens):
+        key = model, question, format
         for asked in behaviour[key]:
-            found.append(
-                Story(*key, story_of(sites[key], circuits[key], lens[key], asked, blocks[key[0]]))
-            )
+            text = story_of(sites[key], circuits[key], lens[key], asked, blocks[model])
+            found.append(Story(*key, text))
     return found
 
 

@@ -243,7 +243,7 @@ def _odd_cases(name: str, cases: dict[Unit, list[Case]]) -> list[str]:
 
 def _tokens_run(cases: Sequence[Case]) -> dict[str, float]:
     """By one swap of all the pairs, at each position; and under `head`, those that it reads."""
-    tokens = dict.fromkeys(("mark", "blank", "rest", "head"), 0.0)
+    tokens: dict[str, float] = dict.fromkeys(("mark", "blank", "rest", "head"), 0.0)
     for pair in (case.pair for case in cases if case.pair):
         reached, slots = pair.base.computed_tokens(), len(deciding_slots(pair.base))
         before = blanks(pair.base)[0].start - pair.base.marks[0].start
