@@ -26,11 +26,16 @@ from ..inference.resampling import Resampling
 from ..inference.rows import SHARE, UNBOUNDED, Row
 from .traced import TRACED, Traced
 
+# A layer that merely likes small numbers is right whenever it is asked for the smaller of two.
+LIKING = "prompts have their own choices, so an early layer may be right by a fixed liking"
+
 
 def _compute(_: Row, __: Resampling, traced: list[Traced]) -> Iterator[Row]:
     for own in traced:
+        choices_differ = own.question.prompts["choices"].n_unique() > 1
         for (layer,), rows in own.lens.partition_by("layer", as_dict=True).items():
             row = own.question.row(layer=layer, n_prompts=len(rows))
+            row.note(*[LIKING] * choices_differ)
             put_mean(row, "accuracy", own.mean(rows, "accuracy"), SHARE)
             row.put(null_accuracy=own.mean(rows, "null_accuracy").value)
             with row.attempt("margin"):

@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from ..causal.words import rows_by
 from ..claims.numerals import decimals
+from .lens import LIKING
 from .names import head_name
 from .site_effects import LEAST_RECOVERY
 
@@ -164,4 +165,6 @@ def _answer(lens: Rows, asked: dict[str, Any]) -> str:
     return (
         f"The answer appears {where}: read there, it is right in {first['accuracy']:.0%} of the "
         f"{first['n_prompts']:,} prompts, against {final['accuracy']:.0%} at the end."
+        + f" But {LIKING}."
+        * (LIKING in (first["note"] or ""))
     )

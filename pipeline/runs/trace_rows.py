@@ -184,6 +184,13 @@ def _keys(prompt: Prompt) -> dict[str, Any]:
     return {"format": prompt.format, "item": prompt.item, "number": prompt.number}
 
 
+def _top_choices(prompt: Prompt, scores: np.ndarray) -> list[str]:
+    """Ties go by the text, as for `answers`: the first in the list may always be the right one."""
+    texts = [choice.text for choice in prompt.choices]
+    order = sorted(range(len(texts)), key=texts.__getitem__, reverse=True)
+    return [texts[order[top]] for top in scores[:, order].argmax(1).tolist()]
+
+
 def _lens_rows(
     prompt: Prompt, lens: Sequence[Labelled], scores: np.ndarray
 ) -> list[dict[str, Any]]:
@@ -196,8 +203,8 @@ def _lens_rows(
         else total(scores[:, right], 1) - total(scores[:, ~right], 1)
     )
     return [
-        _keys(prompt) | keys | {"margin": margin, "top_choice": prompt.choices[top].text}
-        for (_, keys), margin, top in zip(lens, odds, scores.argmax(1).tolist(), strict=True)
+        _keys(prompt) | keys | {"margin": margin, "top_choice": top}
+        for (_, keys), margin, top in zip(lens, odds, _top_choices(prompt, scores), strict=True)
     ]
 
 
@@ -215,8 +222,8 @@ def _swap_rows(
         leads = scores[:, theirs & ~ours].mean(1) - scores[:, neither].mean(1)
         gains = (leads[:-1] - leads[-1]).tolist()
     same = _keys(base) | {"donor": donor.number, "base_margin": before, "donor_margin": after}
-    tops = scores[:-1].argmax(1).tolist()
+    tops = _top_choices(base, scores[:-1])
     return [
-        {**same, **keys, "margin": margin, "top_choice": base.choices[top].text, "gain": gain}
+        {**same, **keys, "margin": margin, "top_choice": top, "gain": gain}
         for (_, keys), margin, top, gain in zip(swaps, margins, tops, gains, strict=True)
     ]

@@ -8,6 +8,7 @@ from tests.planted_networks import save_with_heads
 from tests.support import few_figures  # noqa: F401
 
 ASKED = {"can_do": True, "graded": False, "baseline_accuracy": 0.1}
+FRAMES = [start + " [{{ n }}] ___" for start in ("a", "b b", "a b a")]
 
 
 def site(component, position, layer, recovery, unit=None, **more):
@@ -22,7 +23,7 @@ def states(position, *recoveries, **more):
 def told(sites=(), lens=None):
     """Of a model with four blocks. `lens` has each layer's accuracy."""
     rows = [
-        {"layer": layer, "accuracy": accuracy, "null_accuracy": 0.1, "n_prompts": 20}
+        {"layer": layer, "accuracy": accuracy, "null_accuracy": 0.1, "n_prompts": 20, "note": None}
         for layer, accuracy in (lens or dict(enumerate([0.1, 0.1, 0.1, 1, 1]))).items()
     ]
     return story_of(sites, [], rows, ASKED, 4)
@@ -61,24 +62,31 @@ def test_the_lens_in_words(lens, words):
     assert words in told(lens=lens)
 
 
-def test_a_favourite_answer_and_a_number_at_the_blank(tmp_path, capsys):
-    """Before block 1 the network always says 1, which is right for every number."""
-    save_with_heads(tmp_path / "net")
-    question = {
-        "templates": [f"{start} [{{{{ n }}}}] ___" for start in ("a", "b b", "a b a")],
-        "choices": "1..9",
-        "correct": "choice <= n",
-    }
+def traced(folder, **question):
+    """The rows of the lens, and the story. Before block 1 the network scores all choices alike."""
+    save_with_heads(folder / "net")
     settings = {"numbers": "1..9", "formats": "digit", "questions": {"q": question}}
-    path = trace(Study(models=[tmp_path / "net"], **settings), warehouse=tmp_path / "w").path
-    assert "27 of 27 traced prompts (q) have their answer read at" in capsys.readouterr().err
+    path = trace(Study(models=[folder / "net"], **settings), warehouse=folder / "w").path
     analyze(warehouse=path, only=["behaviour", "site_effects", "lens"])
     sites, lens, (asked,) = (
         Warehouse(path).sql(f"FROM {table} ORDER BY ALL").to_dicts()
         for table in ("site_effects", "lens", "behaviour")
     )
-    assert [row["accuracy"] for row in lens] == [1] * 4
+    return lens, story_of(sites, [], lens, asked, 3)
+
+
+def test_a_favourite_answer_and_a_number_at_the_blank(tmp_path, capsys):
+    lens, text = traced(tmp_path, templates=FRAMES, choices="1..9", correct="choice >= n")
+    assert "27 of 27 traced prompts (q) have their answer read at" in capsys.readouterr().err
+    assert [row["accuracy"] for row in lens] == [1] * 4  # at first by always saying 9
     assert [row["null_accuracy"] for row in lens] == pytest.approx([1, 1, 5 / 9, 5 / 9])
-    text = story_of(sites, [], lens, asked, 3)
     assert "at the blank already at layer 0" in text and "moving" not in text
-    assert "The answer appears at layer 2:" in text
+    assert "The answer appears at layer 2:" in text and "liking" not in text
+
+
+@pytest.mark.slow
+def test_a_tie_does_not_go_to_the_choice_that_is_listed_first(tmp_path):
+    own = {"variables": {"b": [2, 8]}, "where": "n != b", "choices": ["{{ n }}", "{{ b }}"]}
+    lens, text = traced(tmp_path, templates=FRAMES, answer="n", **own)
+    assert [row["accuracy"] for row in lens] == [0.5, 0.5, 1, 1]
+    assert "appears at layer 2:" in text and "a fixed liking" in text
