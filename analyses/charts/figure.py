@@ -110,7 +110,8 @@ class Subject:
         same_layer = rows.filter(pl.col("layer").is_in(self.layers)).with_columns(
             pl.col("series").replace(THIS_MODEL, THIS_LAYER), shown_at="layer"
         )
-        above_zero = pl.DataFrame({"shown_at": [layer for layer in self.layers if layer]})
+        later = [layer for layer in self.layers if layer and not self.model.site]
+        above_zero = pl.DataFrame({"shown_at": later})
         zero = rows.filter(series=THIS_MODEL, layer=0).with_columns(series=pl.lit(LAYER_ZERO))
         zero = zero.join(above_zero.cast(pl.Int32), how="cross", maintain_order="left_right")
         return pl.concat([same_layer, zero], how="vertical_relaxed")

@@ -60,7 +60,7 @@ def _baselines(models: list[Model], pairs: str) -> Iterator[tuple[str, int, str,
         for layer in model.layers:
             if twins := [twin for twin in model.twins if layer in layers.get(twin, ())]:
                 yield model.name, layer, TWIN, twins, layer
-            if layer and 0 in model.layers:
+            if layer and 0 in model.layers and not model.site:
                 yield model.name, layer, LAYER_ZERO, [model.name], 0
     for model, layer, other, other_layer in comparisons(models, pairs):
         name = f"model {other.name}" if other.name in (TWIN, LAYER_ZERO) else other.name

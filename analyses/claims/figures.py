@@ -255,7 +255,7 @@ FIGURES = [
         "and ? cannot be told. Among many layers one may pass by luck, so + needs a p that is "
         "corrected for the layers, except in the paper layer, which is fixed in advance.",
         hints=[
-            (pl.col("layer") == 0, "What already holds at layer 0 needs no context."),
+            (pl.col("layer") == 0, "What already holds in the states of layer 0 needs no context."),
             (pl.col("model").n_unique() > 1, "What holds in a random twin too needs no training."),
         ],
         reads=("claims",),

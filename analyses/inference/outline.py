@@ -103,6 +103,7 @@ class Model:
     twins: list[str]
     step: int | None = None
     series: str | None = None
+    site: str | None = None  # with one, layer 0 is another component, and no baseline
     shown_layer: int | None = None  # where one figure has another rule than the paper layer
 
     @property
@@ -148,7 +149,8 @@ def read_models(con: DuckDBPyConnection, *, also_asked: bool = False) -> list[Mo
     `also_asked` adds those that have only answers.
     """
     rows = con.execute(
-        """SELECT model, list_sort(layers), n_layers, paper_layer, twin_of, twins, step, series
+        """SELECT model, list_sort(layers), n_layers, paper_layer, twin_of, twins, step, series,
+                  site
            FROM models
            WHERE len(layers) > 0 OR ?
            ORDER BY coalesce(twin_of, model), twin_of IS NOT NULL, model""",

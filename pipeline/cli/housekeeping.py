@@ -116,8 +116,8 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
         notice(f"Some files are Git LFS pointers: {PULL}.")
     elif any(row[1] in ("unfinished", "damaged") for row in rows):
         notice(
-            "To finish a model, repeat its `numgeom extract`, `ask` or `intervene`; add --replace "
-            "if its stimuli have changed or `numgeom verify` finds damage."
+            "To finish a model, repeat its `numgeom extract`, `ask`, `intervene` or `trace`; add "
+            "--replace if its stimuli have changed or `numgeom verify` finds damage."
         )
 
 
