@@ -26,6 +26,7 @@ def updated_record(
 ) -> ModelRecord:
     """`runner` is None if nothing will be computed."""
     spec, parts = request.spec, stored.parts if stored else []
+    cleared = set(plan.cleared)
     record = ModelRecord(
         spec.name,
         spec.source,
@@ -39,7 +40,7 @@ def updated_record(
         step=spec.step,
         series=spec.series,
         **request.origin(),
-        parts=[replace(p, rules=RULES) if p in plan.cleared else p for p in parts],
+        parts=[replace(p, rules=RULES) if p in cleared else p for p in parts],
         next_part=stored.next_part if stored else 0,
     )
     if spec.settings.chat:

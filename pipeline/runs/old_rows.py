@@ -8,6 +8,8 @@ from ..forward.prompts import Encoded
 from ..models.architecture import Architecture, body_of, build_empty, find_blocks
 from ..models.sources import read_adapter_config
 from ..stimuli.questions import Prompt
+from ..store.catalog import damage
+from ..store.datasets import ANSWERS
 from ..store.parts import read_part
 from ..store.records import Part
 from ..study.models import ModelSpec
@@ -29,11 +31,14 @@ def fault_of_blocks(spec: ModelSpec, architecture: Architecture) -> str | None:
     return None
 
 
-def fault_of_answers(root: Path, part: Part, encoded: Mapping[Prompt, Encoded]) -> str | None:
+def fault_of_scores(root: Path, part: Part, encoded: Mapping[Prompt, Encoded]) -> str | None:
+    """Of a file of answers, or of edits, which need not hold every pair."""
     if any(tokens.corrected for tokens in encoded.values()):
         return "numgeom 0.2.0 scored other tokens than those of the finished text"
-    stored = read_part(root, part, ["item", "number", "donor"]).drop_nulls().unique().rows()
-    donors = choose_donors(encoded).items()
-    if set(stored) != {(base.item, base.number, donor.number) for base, donor in donors}:
+    if fault := damage(root, part, thorough=True):
+        return f"their file is {fault}"
+    stored = {*read_part(root, part, ["item", "number", "donor"]).drop_nulls().unique().rows()}
+    pairs = {(base.item, base.number, to.number) for base, to in choose_donors(encoded).items()}
+    if stored - pairs or (part.dataset == ANSWERS and pairs - stored):
         return "numgeom 0.2.0 took donors whose text differs outside the mark"
     return None

@@ -112,11 +112,15 @@ def _survey(request: Request, stored: ModelRecord | None, datasets: Collection[s
 
 
 def _discard_wrong(
-    request: Request, stored: ModelRecord, parts: Iterable[Part], plan: Plan, check: Check | None
+    request: Request,
+    stored: ModelRecord,
+    parts: Iterable[Part],
+    plan: Plan,
+    check: Check | None,
+    superseded: Collection[str] = (),
 ) -> None:
     """The files that are wrong though their fingerprint fits. None of their rows is kept."""
     gone, wrong = set(plan.discard), defaultdict(list)
-    superseded = {path for scope in request.contents.study.scopes for path in scope.superseded}
     for part in (part for part in parts if part not in gone):
         correction = correction_of(request.root, stored, part)
         why = correction and correction.why
@@ -154,8 +158,11 @@ def plan_units(
         if part.unit in wanted and (found := renewal(part.unit, part.inputs, wanted[part.unit]))
     }
     if stored:  # a wrong file that was made from other prompts must not lend its rows either
-        own = (p for p in parts if p in renewals or (p.unit in wanted and p.rules < RULES))
-        _discard_wrong(request, stored, own, plan, check)
+        old = {p for p in parts if p.rules < RULES and {p.unit, p.unit.answers} & wanted.keys()}
+        own = (part for part in parts if part in renewals or part in old)
+        noted = {path for scope in request.contents.study.scopes for path in scope.superseded}
+        superseded = noted & {part.path for part in parts if part.unit in wanted}
+        _discard_wrong(request, stored, own, plan, check, superseded)
     gone = set(plan.discard)
     wrong = {part.unit for part in gone - damaged}
     confirmed = {part.unit for part in renewals}
@@ -163,7 +170,7 @@ def plan_units(
     edited = {unit.question for unit in changed if unit.dataset == ANSWERS}
 
     def is_outdated(unit: Unit) -> bool:
-        if unit.answers in wrong:
+        if unit in wrong or unit.answers in wrong:
             return True
         if unit in wanted:
             return unit in changed

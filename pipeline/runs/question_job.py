@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -26,7 +26,7 @@ from ..store.records import ModelRecord, Part
 from ..store.writer import Addition
 from . import kept_rows
 from .job import Change, Cost, Job, Loaded
-from .old_rows import fault_of_adapter, fault_of_answers, fault_of_blocks
+from .old_rows import fault_of_adapter, fault_of_blocks, fault_of_scores
 from .plan import Plan, plan_units
 from .question_preparation import (
     NOT_EDITABLE,
@@ -45,13 +45,14 @@ class QuestionJob(Job):
     prepared: PreparedQuestions
 
     def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
+        @cache
+        def of_model() -> str | None:
+            architecture = self.architecture
+            return fault_of_adapter(architecture) or fault_of_blocks(request.spec, architecture)
+
         def check(part: Part) -> str | None:
-            encoded = self.prepared.encoded[part.unit]
-            return (
-                fault_of_adapter(self.architecture)
-                or fault_of_blocks(request.spec, self.architecture)
-                or fault_of_answers(request.root, part, encoded)
-            )
+            encoded = self.prepared.encoded[part.unit.answers]
+            return of_model() or fault_of_scores(request.root, part, encoded)
 
         plan = plan_units(request, stored, self.prepared.wanted, check)
         plan.kept = kept_rows.of_changed_questions(request, self.prepared, plan)

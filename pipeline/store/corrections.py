@@ -13,6 +13,9 @@ from typing import NamedTuple
 import polars as pl
 
 from ..stimuli.marks import unmark
+from ..stimuli.table_answers import unsaved
+from ..tabular.lists import list_in
+from ..tabular.table import is_failed
 from .datasets import ANSWERS, EMBEDDINGS
 from .records import ModelRecord, Part
 
@@ -41,6 +44,7 @@ class _Texts(NamedTuple):
     touch_blank: bool  # a choice could share a token with the text beside it, in any tokenizer
     touch_anything: bool  # also punctuation, as in "___."
     differ_in_frame: bool  # outside the mark
+    look_saved: bool  # a choice is written as a program saves a cell: 9.0, ['9'] or #N/A
 
 
 @lru_cache(maxsize=256)
@@ -49,14 +53,16 @@ def _texts(path: Path, checksum: str) -> _Texts:
         rows = pl.read_parquet(path.read_bytes(), columns=["item", "text", "choice"])
         prompts = [(item, *unmark(text)) for item, text in rows["item", "text"].unique().rows()]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError, TypeError):
-        return _Texts(False, False, False)  # it is damaged, which `verify` says
+        return _Texts(False, False, False, False)  # it is damaged, which `verify` says
     touching = [text for _, text, _ in prompts if not re.search(r"(^|\S )_{3,}+( |$)", text)]
     plain = all(re.search(r"(^|\S )_{3,}+[^\w'’]", text) for text in touching)
-    plain = plain and all(choice[-1:].isalnum() for choice in rows["choice"].unique())
+    choices = rows["choice"].unique().to_list()
+    plain = plain and all(choice[-1:].isalnum() for choice in choices)
     frames = {(item, text[: span[0]], text[span[1] :]) for item, text, span in prompts if span}
-    return _Texts(
-        bool(touching) and not plain, bool(touching), len(frames) > rows["item"].n_unique()
-    )
+    comma = not any(re.search(r"\d,\d", text) for _, text, _ in prompts)
+    saved = any(unsaved(c, comma=comma) != c or list_in(c) or is_failed(c) for c in choices)
+    mixed = len(frames) > rows["item"].n_unique()
+    return _Texts(bool(touching) and not plain, bool(touching), mixed, saved)
 
 
 def _in_16_bits(_: Path, record: ModelRecord, part: Part) -> bool:
@@ -87,18 +93,29 @@ def _may_mix_texts(root: Path, _: ModelRecord, part: Part) -> bool:
     return part.dataset == ANSWERS and _texts(root / part.path, part.sha256).differ_in_frame
 
 
-# Edits and traces share the fate of their answers. What is certain comes first.
+def _may_be_misread(root: Path, _: ModelRecord, part: Part) -> bool:
+    return part.dataset == ANSWERS and _texts(root / part.path, part.sha256).look_saved
+
+
+# What concerns answers concerns their edits too. What is certain comes first.
 CORRECTIONS = [
     Correction(1, "numgeom 0.2.0 rounded the logits of a model in 16 bits", _in_16_bits),
     Correction(1, "numgeom 0.2.0 took shortcuts that are wrong for some hybrid models", _of_hybrid),
     Correction(1, "numgeom 0.2.0 erred where only some blocks have experts", _of_experts, True),
     Correction(1, "numgeom 0.2.0 misapplied some kinds of adapter", _of_adapter, True),
+    Correction(1, "numgeom 0.2.0 scored cells such as 9.0 as texts", _may_be_misread, True),
     Correction(1, "numgeom 0.2.0 split choices from the text that they touch", _may_merge, True),
     Correction(1, "numgeom 0.2.0 took donors with another text", _may_mix_texts, True),
 ]
 
 
 def correction_of(root: Path, record: ModelRecord, part: Part) -> Correction | None:
-    """Why a file is wrong, or may be. The file must be there."""
-    earlier = (own for own in CORRECTIONS if part.rules < own.rules)
-    return next((own for own in earlier if own.concerns(root, record, part)), None)
+    """Why a file is wrong, or may be. The file must be there.
+
+    Each file goes by its own rules, as an import or a repair can put new answers under old edits.
+    """
+    if not (earlier := [own for own in CORRECTIONS if part.rules < own.rules]):
+        return None
+    answers = (p for p in record.parts_of(ANSWERS) if part.question and p.unit == part.unit.answers)
+    files = {part, *(p for p in answers if (root / p.path).is_file())}
+    return next((own for own in earlier if any(own.concerns(root, record, p) for p in files)), None)

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from numgeom.pipeline import InputError, Study, ask
+from numgeom.pipeline import InputError, Study, Warehouse, ask, intervene
+from numgeom.pipeline.forward import pairing
 from numgeom.pipeline.runs import old_rows, question_job
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.records import read_models, write_model
@@ -18,7 +19,10 @@ MIXED = {"answer": "n + 1", "templates": "We saw [{{ n }}] of {{ n // 3 }} befor
 
 
 def study(model, **questions):
-    return Study(models=[model], numbers="1..5", formats="digit", questions=questions)
+    edits = {"layers": [1, 3], "edits": ["whole"]}
+    return Study(
+        models=[model], numbers="1..5", formats="digit", questions=questions, interventions=edits
+    )
 
 
 def as_of_0_2_0(root, **changes):
@@ -33,28 +37,31 @@ def flagged(root):
 
 
 def files(root, question):
-    return sorted(root.glob(f"answers/*/question={question}/*"))
+    return sorted(root.glob(f"*/*/question={question}/*"))
+
+
+def any_donor(prompts):
+    """As in 0.2.0: another number of the frame, whatever its text."""
+    return dict(zip(prompts, [*prompts][1:] + [*prompts][:1], strict=True))
 
 
 def test_a_doubt_is_settled_without_computing_anything(qwen, tmp_path, numgeom, monkeypatch):
     own = study(qwen, plain=PLAIN, touching=TOUCHING, mixed=MIXED)
-    root = ask(own, warehouse=tmp_path / "w").path
+    root = intervene(own, warehouse=tmp_path / "w").path
     as_of_0_2_0(root)
     assert flagged(root) == {"touching": True, "mixed": True}
     said = numgeom("sql", "FROM answers LIMIT 1", "--warehouse", root).err
-    assert "may be outdated" in said and "To check them, repeat `numgeom ask`" in said
+    assert "may be outdated" in said and "To check them, repeat `numgeom intervene`" in said
     monkeypatch.setattr(question_job, "load_weights", lambda *_: pytest.fail("it loaded"))
-    ask(own, warehouse=root)
+    ask(own, warehouse=root)  # which clears the edits too
     assert flagged(root) == {}
 
 
 @pytest.mark.parametrize("kind", ["tokens", "donors"])
 def test_wrong_rows_are_named_and_mended_alone(kind, qwen, tmp_path, monkeypatch):
     own = study(qwen, plain=PLAIN, wrong=JOINED if kind == "tokens" else MIXED)
-    with monkeypatch.context() as patch:  # as then, a donor is any other number of the frame
-        patch.setattr(
-            question_job, "choose_donors", lambda p: dict(zip(p, [*p][1:] + [*p][:1], strict=True))
-        )
+    with monkeypatch.context() as patch:
+        patch.setattr(question_job, "choose_donors", any_donor)
         root = ask(own, warehouse=tmp_path).path
     as_of_0_2_0(root)
     right, wrong = files(root, "plain"), files(root, "wrong")
@@ -63,6 +70,43 @@ def test_wrong_rows_are_named_and_mended_alone(kind, qwen, tmp_path, monkeypatch
     assert files(root, "wrong") == wrong and flagged(root) == {"wrong": True}
     ask(own, warehouse=root, replace=True)
     assert files(root, "plain") == right and files(root, "wrong") != wrong
+    assert flagged(root) == {}
+
+
+@pytest.mark.parametrize("how", ["import", "repair"])
+def test_old_edits_are_not_made_right_by_new_answers(how, qwen, tmp_path, numgeom, monkeypatch):
+    own = study(qwen, wrong=MIXED)
+    with monkeypatch.context() as patch:
+        patch.setattr(pairing, "choose_donors", lambda prompts, **_: any_donor(prompts))
+        as_of_0_2_0(root := intervene(own, warehouse=tmp_path / "old").path)
+    if how == "import":
+        old, root = root, ask(own, warehouse=tmp_path / "new").path
+        assert numgeom("import", old, "--warehouse", root).code == 0
+        assert flagged(root) == {"wrong": True}
+        with pytest.raises(InputError, match="took donors.*: interventions for 1 question .wrong"):
+            intervene(own, warehouse=root)
+    else:
+        files(root, "wrong")[0].unlink()  # the answers
+        ask(own, warehouse=root, replace=True)
+        assert flagged(root) == {"wrong": True}
+    intervene(own, warehouse=root, replace=True)
+    rows = "SELECT DISTINCT item, number, donor FROM {} WHERE question = 'wrong' AND donor > 0"
+    edited, asked = (Warehouse(root).sql(rows.format(v)) for v in ("interventions", "answers"))
+    assert flagged(root) == {} and sorted(edited.rows()) == sorted(asked.rows()) != []
+
+
+def test_choices_that_look_like_saved_cells_are_doubted(qwen, tmp_path):
+    cells = {"float": "9.0", "list": "['9']", "failed": "#N/A", "comma": "0,5", "right": "9.5"}
+    rows = [
+        f'{name},{n},After [{n}] comes ___ here,x,"x|{cell}"'
+        for name, cell in cells.items()
+        for n in (1, 2)
+    ]
+    (tmp_path / "q.csv").write_text("\n".join(["question,number,text,answer,choices", *rows]))
+    own = Study(models=[qwen], questions=tmp_path / "q.csv")
+    as_of_0_2_0(root := ask(own, warehouse=tmp_path / "w").path)
+    assert flagged(root) == dict.fromkeys(cells.keys() - {"right"}, True)
+    ask(own, warehouse=root)  # they are listed, and so meant
     assert flagged(root) == {}
 
 
