@@ -11,10 +11,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
 from ..limits import MAX_CHOICES
 from ..messages import notice, refuse_if_any, series
 from ..tabular.numbers import parse_number
 from ..tabular.reading import read_table
+from ..tabular.skimming import skim
 from ..tabular.table import Cells, Table, is_failed, is_missing, shortened
 from .choices import Choice, check_choices, stated_choices, usual_choices, written_choices
 from .marks import unmark
@@ -29,7 +32,8 @@ from .tables import SENTENCE_COLUMNS, cell_text, table_format, table_sentences
 REQUIRED = ("question", "number", "text", "answer")
 OPTIONAL = ("choices", "reply", "label", *SENTENCE_COLUMNS)
 
-_MARKS_DIGITS = re.compile(r"\[[^\[\]\d]*+\d|\A[^\[\d]*+\d[^\[]*+\Z")
+_COUNTED = (*REQUIRED, "choices", "format")  # the columns that decide how many answers there are
+_MARKS_DIGITS = r"\[[^\[\]\d]*\d|\A[^\[\d]*\d[^\[]*\z"
 
 
 class _Offer(NamedTuple):
@@ -40,8 +44,11 @@ class _Offer(NamedTuple):
 
 def read_question_table(path: Path, formats: Formats, encoding: str | None = None) -> list[Prompt]:
     """Every row, or an error that lists the rows at fault."""
+    if (skimmed := skim(path, REQUIRED, _COUNTED)) is not None:
+        _check_cells(skimmed, str(path))
     table, columns = read_table(path, REQUIRED, OPTIONAL, encoding=encoding), (*REQUIRED, *OPTIONAL)
-    _check_cells(table, str(path))
+    cells = {name: [row.get(name) for _, row in table.rows] for name in _COUNTED}
+    _check_cells(pl.DataFrame(cells, dict.fromkeys(cells, pl.String)), str(path))
     replies = {row["reply"] for _, row in table.rows if not is_missing(row.get("reply", ""))}
     if replies and not any(map(BLANK.search, replies)):  # somebody's own column of that name
         table = replace(table, others=[*table.others, "reply"])
@@ -72,32 +79,33 @@ def _listed(row: Cells) -> str | None:
     return None if is_missing(cell := row.get("choices", "")) else cell
 
 
-def _check_cells(table: Table, origin: str) -> None:
+def _check_cells(table: pl.DataFrame, origin: str) -> None:
     """Refuse too many answers by the cells alone, as reading the sentences takes far longer."""
-    groups: dict[tuple[str | None, str | bool], list[Cells]] = defaultdict(list)
-    for _, row in table.rows:
-        format = row.get("format") or bool(_MARKS_DIGITS.search(row.get("text", "")))
-        groups[row.get("question"), format].append(row)
+    absent = (pl.lit("").alias(name) for name in _COUNTED if name not in table)
+    table = table.with_columns(absent).fill_null("").filter(pl.col("question") != "")
+    digits = (pl.col("format") == "") & pl.col("text").str.contains(_MARKS_DIGITS)
+    table = table.with_columns(format=pl.when(digits).then(pl.lit("digit")).otherwise("format"))
+    groups = table.group_by("question", "format", maintain_order=True)
+    cells = groups.agg("choices", pl.col("answer", "number").unique())
     size = 0
-    for (_, format), rows in groups.items():
-        cells = Counter(row.get("choices", "") for row in rows)
-        if given := next((cell for cell in cells if not is_missing(cell)), None):
-            for cell, count in cells.items():
+    for _, format, listed, answer_cells, number_cells in cells.iter_rows():
+        rows, counts = len(listed), Counter(listed)
+        if given := next((cell for cell in counts if not is_missing(cell)), None):
+            for cell, count in counts.items():
                 size += count * _count(given if is_missing(cell) else cell)
                 check_size(size, origin, "at least ")
             continue
         answers: set[str] = set()
-        for cell in {row.get("answer", "") for row in rows}:
-            check_size(size + len(rows) * _count(cell), origin, "at least ")
+        for cell in answer_cells:
+            check_size(size + rows * _count(cell), origin, "at least ")
             answers.update(map(unsaved, pieces(cell)))
-            check_size(size + len(rows) * len(answers), origin, "at least ")
+            check_size(size + rows * len(answers), origin, "at least ")
         width, values = len(answers), [v for a in answers if (v := parse_number(a)) is not None]
-        if format in (True, "digit") and len(values) == len(answers):
-            texts = {row.get("number", "") for row in rows}
-            check_size(size + len(rows) * len(texts), origin, "at least ")
-            numbers = [number for text in texts if (number := parse_number(text)) is not None]
+        if format == "digit" and len(values) == len(answers):
+            check_size(size + rows * len(number_cells), origin, "at least ")
+            numbers = [n for text in number_cells if (n := parse_number(text)) is not None]
             width = len(usual_choices(numbers, values))
-        check_size(size := size + len(rows) * width, origin, "at least ")
+        check_size(size := size + rows * width, origin, "at least ")
 
 
 def _count(cell: str) -> int:

@@ -67,6 +67,10 @@ def _elements(text: str, place: int) -> Iterator[Any]:
 
 
 def parquet_records(path: Path) -> Records:
+    return list(enumerate(parquet_frame(path).iter_rows(named=True), start=1))
+
+
+def parquet_frame(path: Path) -> pl.DataFrame:
     try:
         table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         check_rows(path, table.select(pl.len()).collect().item())
@@ -76,7 +80,7 @@ def parquet_records(path: Path) -> Records:
         raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
     texts = frame.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
     check_unpacked(path, sum(column.item() for column in texts))
-    return list(enumerate(frame.iter_rows(named=True), start=1))
+    return frame
 
 
 def as_text(value: Any) -> str:

@@ -6,11 +6,13 @@ import json
 import random
 
 import numpy as np
+import polars as pl
 import pytest
 
 from numgeom.analyses.inference.frames import wordings
 from numgeom.pipeline import InputError, Study
-from numgeom.pipeline.stimuli import question_tables
+from numgeom.pipeline.stimuli import question_tables, questions
+from numgeom.pipeline.tabular import skimming
 from numgeom.pipeline.tabular.lists import list_in
 from tests.pipeline.stimuli.test_questions import choices, correct, prompts
 
@@ -213,6 +215,43 @@ def test_too_many_answers_are_refused_before_a_sentence_is_read(cells, table, mo
     rows = [("q", n, f"After [{n}] comes ___.", *cells(n)) for n in range(3200)]
     with pytest.raises(InputError, match="past the limit of 10,000,000"):
         prompts(questions=table("question number text answer choices", rows))
+
+
+def save_as(layout, rows, folder):
+    """The first three are skimmed, and the others would mislead a plain reader."""
+    path = folder / f"q.{layout if layout in ('jsonl', 'parquet') else 'csv'}"
+    if layout in ("jsonl", "parquet"):
+        getattr(rows, "write_ndjson" if layout == "jsonl" else "write_parquet")(path)
+        return path
+    rows = rows.with_columns(pl.col(pl.List(pl.String)).list.join("|"))
+    header, *lines = rows.write_csv(quote_style="always").splitlines()
+    lines = {
+        "csv": [header, "", *lines],
+        "titled": ["My questions", header, *lines],
+        "numbered by R": [header, *(f"{n},{line}" for n, line in enumerate(lines, start=1))],
+        "padded": [line.replace('","', '", "') for line in (header, *lines)],
+    }[layout]
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize("layout", ["csv", "jsonl", "parquet", "titled", "numbered by R", "padded"])
+def test_a_large_table_is_refused_by_its_true_size(layout, listed, tmp_path, monkeypatch):
+    texts = [f"Now, [{n}] is ___." for n in (1, 2, 3, "one", "two", "three")]
+    rows = pl.DataFrame({"question": "q", "number": [1, 2, 3] * 2, "text": texts})
+    rows = rows.with_columns(answer=pl.Series(["1", "2", "3", "a", "b", "c"]))
+    rows = rows.with_columns(choices=[*"123abc"]) if listed else rows
+    read = prompts(questions=(path := save_as(layout, rows, tmp_path)))
+    size = sum(len(prompt.choices) for prompt in read)
+    monkeypatch.setattr(skimming, "_LARGE", 0)
+    monkeypatch.setattr(questions, "MAX_ANSWERS", size)
+    assert len(read) == 6 and prompts(questions=path) == read
+    monkeypatch.setattr(questions, "MAX_ANSWERS", size - 1)
+    is_plain = layout in ("csv", "jsonl", "parquet")
+    monkeypatch.delattr(question_tables, "read_table" if is_plain else "table_sentences")
+    with pytest.raises(InputError, match=f"at least {size} answers"):
+        prompts(questions=path)
 
 
 ALONE = r"""
