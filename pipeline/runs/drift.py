@@ -71,7 +71,8 @@ def unnamed_questions(study: Study, catalog: Catalog) -> str | None:
     scope = scope_named(catalog.study.scopes, scope_name(study))
     if not (scope and scope.prompts) or scope.study != study.name:
         return None
-    outdated = {part for own in catalog.outdated.values() for part in own}
+    reasons = (found for own in catalog.outdated.values() for found in own.items())
+    outdated = {part for part, why in reasons if not why.is_doubt}  # no run would settle a doubt
     parts = [p for p in catalog.parts(None, whole_layers=False) if p.question and p not in outdated]
     own = [part for part in parts if part.question in scope.prompts]
     kinds: dict[str, set[Any]] = {

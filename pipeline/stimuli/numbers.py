@@ -58,10 +58,10 @@ def count_numbers(entry: str) -> int:
 
 
 def lost_spellings(entries: Iterable[Any]) -> list[str]:
-    """Of sound entries, those that will not show as typed: 9.10, and a decimal that comes twice."""
+    """Of sound entries, those that will not show as typed: 9.10, 07, and a repeated decimal."""
     texts = [str(entry).strip() for entry in entries if not isinstance(entry, range)]
     ranges = [text for text in texts if ".." in text]
-    decimals = [text for text in texts if "." in text and ".." not in text]
+    decimals = [text for text in texts if re.search(r"\.|\A0\d", text) and ".." not in text]
     # A faulty or overlong range is refused elsewhere, and must cost nothing here.
     ranges = [text for text in ranges if decimals and count_numbers(text) <= _MOST_SEARCHED]
     seen = {text for text in texts if "." not in text}
@@ -71,7 +71,7 @@ def lost_spellings(entries: Iterable[Any]) -> list[str]:
     lost = []
     for text in decimals:
         written = _DIGITS.write(parse_number(text) or Fraction())
-        if written in seen or re.search(r"\.0*[1-9]\d*0\Z", text):
+        if written in seen or re.search(r"\.0*[1-9]\d*0\Z|\A0\d", text):
             lost.append(f"{text} is {written}" if text != written else f"{text} comes twice")
         seen.add(written)
     return lost

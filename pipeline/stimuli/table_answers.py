@@ -22,6 +22,7 @@ _ZEROS = re.compile(r"([+−-]?\d+)\.0+")
 _PADDED = re.compile(r"[+−-]?\d+[.,]\d*0")
 _EXPONENT = re.compile(r"-?\d(\.\d{1,16})?[eE][+-][01]\d")  # R saves 100000 as 1e+05
 _SEVERAL = re.compile(r"""^[\[({'"].*[\])}'"]$|\d[,\s]+[+−-]?\d|;|\w, \w""", re.S)
+_WRAPPED = re.compile(r"""[\w.=]*[(\['"]+-?\d[\d.]*[)\]'",].*|-?\d+\.""")  # tensor(9), b'9', 9.
 _NUMBER = re.compile(r"[+−]?\d+(?:[,'’\s]\d{3}(?!\d)|,\d+)*")
 _IF_MEANT = "If that is meant, list the `choices`"
 
@@ -50,7 +51,9 @@ def unsaved(text: str, *, comma: bool = True, zeros: bool = True, exponent: bool
     if exponent and _EXPONENT.fullmatch(text):
         return f"{Decimal(text).normalize():f}"
     whole = _ZEROS.fullmatch(text)
-    return whole[1] if zeros and whole and not _THOUSANDS.fullmatch(text) else text
+    if zeros and whole and not _THOUSANDS.fullmatch(text):
+        return "0" if whole[1] == "-0" else whole[1]  # floats have a negative zero
+    return text
 
 
 class Answers:
@@ -66,6 +69,7 @@ class Answers:
             for text in padded
             if not _THOUSANDS.fullmatch(text)
         )
+        self._has_stops = any(target.endswith(".") for target in targets)  # German ordinals
         self._has_commas = decimal_mark(format.language) == "," or any(
             re.search(r"\d,\d", entry.sentence.text or "") for entry in entries
         )
@@ -146,6 +150,8 @@ class Answers:
             and self._format.style != "grouped"
         ):
             return f"a whole answer is scored with its decimal zeros. {_IF_MEANT}"
+        if _WRAPPED.fullmatch(text) and not (is_number and self._has_stops):
+            return f"the answer is scored with the signs round its number. {_IF_MEANT}"
         if is_number and self._signs(text):
             return f"the answer is scored with signs that no number in the prompts has. {_IF_MEANT}"
         if numeric and not is_number:

@@ -271,7 +271,7 @@ def note_lost_spellings(raw: Raw, settings: StudySettings) -> None:
     for place, entries in lists.items():
         if lost := lost_spellings(entries):
             notice(
-                f"{place}: {series(lost)}, and each number is written once, without closing zeros. "
+                f"{place}: {series(lost)}, and each number is written once, without spare zeros. "
                 "To keep both 9.1 and 9.10, make them a format: [spellings.version] with "
                 'values = ["9.1", "9.10"] writes the numbers 1 and 2 so, in formats = ["version"].'
             )

@@ -1,5 +1,6 @@
 """Decoding text files as editors and spreadsheets save them."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -21,6 +22,10 @@ def check_encoding(name: str) -> str:
 
 def detect_encoding(content: bytes, name: object, named: str | None = None) -> str:
     """The `named` encoding, unless the content shows itself to be Unicode; else the likeliest."""
+    if not content.isascii() and b"\0" not in content:  # UTF-16 has such bytes
+        with suppress(UnicodeError):  # the library's guess can prefer garbage to valid UTF-8
+            content.decode()
+            return "utf-8-sig"
     found = from_bytes(content, cp_isolation=_USUAL, threshold=1.0).best()
     if found and found.encoding == "utf_8" and not (named and content.isascii()):
         return "utf-8-sig"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from numgeom.pipeline import Study, intervene
+from numgeom.pipeline import InputError, Study, intervene
+from numgeom.pipeline.forward import scoring
 from numgeom.pipeline.runs import question_job, question_preparation
 
 
@@ -22,3 +23,30 @@ def test_the_forecast_counts_the_places_at_which_choices_are_read(qwen, tmp_path
         with pytest.raises(KeyboardInterrupt):
             intervene(study, warehouse=tmp_path / str(most))
     assert costs[1] / costs[0] == pytest.approx(10, rel=0.05)
+
+
+def test_a_choice_adds_its_own_tokens_and_not_the_prompt(qwen, tmp_path, monkeypatch):
+    run_pass, sizes = scoring.run_pass, []
+
+    def counting(runner, batch, *rest):
+        sizes.append(batch.ids.size)
+        return run_pass(runner, batch, *rest)
+
+    monkeypatch.setattr(scoring, "run_pass", counting)
+    template, counts = "After [{{ n }}] we saw that there came ___.", []
+    for most in (9, 509):
+        question = {"templates": [template], "answer": "n", "choices": f"1..{most}"}
+        settings = {"questions": {"q": question}, "interventions": {"layers": 2, "edits": "whole"}}
+        study = Study(models=[qwen], numbers="1..2", formats="digit", **settings)
+        intervene(study, warehouse=tmp_path / str(most))
+        counts.append(sum(sizes))
+        sizes.clear()
+    # Two prompts, unedited and under `whole` and its control. Each pack repeats a few tokens.
+    assert 1 <= (counts[1] - counts[0]) / (500 * 2 * 3) < 1.5
+
+
+def test_many_numbers_without_choices_are_refused(qwen, tmp_path):
+    question = {"templates": ["After [{{ n }}] ___."], "answer": "n + 1"}
+    study = Study(models=[qwen], numbers="1..30000", formats="digit", questions={"q": question})
+    with pytest.raises(InputError, match="at least 10,0[0-9,]+ answers"):  # and not all 900 million
+        intervene(study, warehouse=tmp_path)

@@ -162,6 +162,11 @@ def test_a_number_that_will_not_show_as_typed_gets_a_notice(numbers, said, capsy
     assert [text.split(",")[0] for text in notices] == [f"{place}: {said}" for place in places]
 
 
+def test_a_leading_zero_gets_a_notice_too(capsys):
+    Study(numbers=["07", "7"])
+    assert "numbers: 07 is 7" in capsys.readouterr().err
+
+
 def test_the_notices_remedy_keeps_both():
     spellings = {"version": {"values": ["9.1", "9.10"]}}
     question = LARGER | {"variables": {"b": "1..2"}}

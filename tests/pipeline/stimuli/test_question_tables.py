@@ -43,6 +43,7 @@ def answered(table):
         (["9.0", "7.0"], ["9", "7"], ","),
         (["9.00", "-7.00"], ["9", "-7"], ","),
         (["9.0", "2.5"], ["9", "2.5"], ","),
+        (["-0.0", "-1.0"], ["0", "-1"], ","),
         (["1e+05", "1e-04"], ["100000", "0.0001"], ","),
         (["0,5", "2,0", "1,125"], ["0.5", "2", "1.125"], ";"),
         (["['9']", "[1 3]", "[2. 4.]"], ["9", "1|3", "2|4"], ","),
@@ -106,6 +107,7 @@ def test_answers_that_are_meant_stay_as_they_are(answers, options, answered):
         (["2.0", "3.0"], {"listed": "2.0|3.0"}, "as `choices` writes it"),
         (["2", "3", "1\xa0500"], {}, "signs that no number in the prompts has"),
         (["2", "3", "５"], {}, "signs that no number in the prompts has"),
+        (["tensor(9)", "np.float64(7.0)", "b'8'", '="6"', "5."], {}, "in 5 rows the answer is sc"),
         (["2", "3", "1,000"], {"text": "Take [{}] of 2,000 to ___."}, None),
         (["odd|Odd", "even|Even", "odd"], {}, None),
         (["Monday", "Sunday", "Monday", "Monday"], {}, None),
@@ -115,6 +117,10 @@ def test_a_doubtful_answer_gets_a_notice(answers, options, words, answered, caps
     answered(answers, **options)
     said = capsys.readouterr().err
     assert words in said if words else not said
+
+
+def test_valid_utf_8_is_never_taken_for_another_encoding(answered):
+    assert list(map(correct, answered(["−3", "-4", "5"]))) == [["−3"], ["-4"], ["5"]]
 
 
 @pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "<NA>", "[]"])

@@ -9,7 +9,7 @@ from numgeom.pipeline import InputError, Study, Warehouse, ask, intervene
 from numgeom.pipeline.forward import pairing
 from numgeom.pipeline.runs import old_rows, question_job
 from numgeom.pipeline.store.catalog import read_catalog
-from numgeom.pipeline.store.records import read_models, write_model
+from numgeom.pipeline.store.records import read_models, write_model, write_study
 from tests.pipeline.models.families import save_family
 
 PLAIN = {"answer": "n + 1", "templates": "We know that [{{ n }}] comes before ___."}
@@ -93,6 +93,13 @@ def test_old_edits_are_not_made_right_by_new_answers(how, qwen, tmp_path, numgeo
     rows = "SELECT DISTINCT item, number, donor FROM {} WHERE question = 'wrong' AND donor > 0"
     edited, asked = (Warehouse(root).sql(rows.format(v)) for v in ("interventions", "answers"))
     assert flagged(root) == {} and sorted(edited.rows()) == sorted(asked.rows()) != []
+
+
+def test_a_doubted_question_that_the_study_lacks_is_named_too(qwen, tmp_path, capsys):
+    as_of_0_2_0(root := ask(study(qwen, plain=PLAIN, touching=TOUCHING), warehouse=tmp_path).path)
+    write_study(root, replace(read_catalog(root).study, scopes=[]))
+    ask(study(qwen, plain=PLAIN), warehouse=root)
+    assert "numgeom remove --question touching" in capsys.readouterr().err
 
 
 def test_choices_that_look_like_saved_cells_are_doubted(qwen, tmp_path):
