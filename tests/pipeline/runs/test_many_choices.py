@@ -41,8 +41,8 @@ def test_a_choice_adds_its_own_tokens_and_not_the_prompt(qwen, tmp_path, monkeyp
         intervene(study, warehouse=tmp_path / str(most))
         counts.append(sum(sizes))
         sizes.clear()
-    # Two prompts, unedited and under `whole` and its control. Each pack repeats a few tokens.
-    assert 1 <= (counts[1] - counts[0]) / (500 * 2 * 3) < 1.5
+    # Two prompts, unedited and under `whole`. Each pack repeats a few tokens.
+    assert 1 <= (counts[1] - counts[0]) / (500 * 2 * 2) < 1.5
 
 
 def test_many_numbers_without_choices_are_refused(qwen, tmp_path):
