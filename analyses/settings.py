@@ -34,8 +34,8 @@ class Settings(Choices):
     # Name -> the "tasks" and the "formats" that it is compared with, where those are not all.
     predictor_limits: Mapping[str, Mapping[str, Sequence[str]]] = {}
     # Name -> `numbers_key` of the numbers that it shares with a task -> the ceiling's two bounds
-    # and the participants that it leaves out, or None where their pairs give none. For a question's
-    # numbers, that key + `RANKS` -> each of their pairs' mean rank within participants.
+    # and the participants that it leaves out, or None where their pairs give none. And
+    # that key + `RANKS` -> each of their pairs' mean rank within participants.
     noise_ceilings: Mapping[str, Mapping[str, Sequence[float] | None]] = {}
 
     def stored(self) -> dict[str, Any]:

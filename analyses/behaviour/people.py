@@ -19,8 +19,7 @@ from ..inference.resampling import Resampling
 from ..inference.rows import Row
 from ..measures.checks import Undefined
 from ..measures.shapes import unit_ranks
-from ..metrics.rdm_fits import is_for, put_ceiling
-from ..settings import RANKS, numbers_key
+from ..metrics.rdm_fits import is_for, put_ceiling, put_person_rho
 from .curves import MARGIN
 from .margins import PairMargins, put_correlation
 from .responses import RESPONSES, ModelResponses
@@ -85,13 +84,11 @@ def _put_ceiling(
     table: Sequence[Sequence[float]],
     ceilings: Mapping[str, Sequence[float] | None],
 ) -> None:
-    """The ceiling is of single people, who are noisier than their mean, and so is `person_rho`."""
     inside = set(pairs.numbers)
     if sum(inside >= {a, b} for a, b, _ in table) > len(pairs.low):
         raise Undefined("the question lacks some of the people's pairs")
     put_ceiling(row, pairs.numbers, table, ceilings)
-    if ranks := ceilings.get(numbers_key(inside) + RANKS):
-        row.put(person_rho=float(np.clip(unit_ranks(pairs.margins.round(8)) @ ranks, -1, 1)))
+    put_person_rho(row, pairs.numbers, table, ceilings, pairs.margins.round(8))
 
 
 def _points(model: ModelResponses, resampling: Resampling) -> pl.DataFrame:

@@ -19,7 +19,8 @@ from ..inference.rows import Row
 from ..inference.tasks import Task, note_counts, require_line
 from ..measures import predictors
 from ..measures.checks import Inapplicable, Undefined, require_at_least
-from ..settings import BUILT_IN_PREDICTORS, numbers_key
+from ..measures.shapes import unit_ranks
+from ..settings import BUILT_IN_PREDICTORS, RANKS, numbers_key
 
 CIRCULAR = "circular_distance"
 
@@ -59,7 +60,10 @@ def _compute(common: Row, resampling: Resampling, task: Task) -> list[Row]:
             usable[name] = values
         if name in usable and name in settings.noise_ceilings:
             with row.attempt("ceiling"):
-                put_ceiling(row, task.numbers, tables[name], settings.noise_ceilings[name])
+                ceilings = settings.noise_ceilings[name]
+                put_ceiling(row, task.numbers, tables[name], ceilings)
+                distances = task.shape.distances()[~np.isnan(usable[name])]
+                put_person_rho(row, task.numbers, tables[name], ceilings, distances)
     for name in usable:
         row = rows[name]
         with row.attempt():
@@ -83,7 +87,7 @@ def put_ceiling(
     table: Sequence[Sequence[float]],
     ceilings: Mapping[str, Sequence[float] | None],
 ) -> None:
-    key = numbers_key({n for a, b, _ in table for n in (a, b)}.intersection(numbers))
+    key = _shared_key(numbers, table)
     if key not in ceilings:
         raise Undefined("it was stored for other numbers, so run analyze with the study file")
     if (ceiling := ceilings[key]) is None:
@@ -92,6 +96,27 @@ def put_ceiling(
     row.put(ceiling_low=low, ceiling_high=high)
     if left_out:
         row.note(f"the ceiling leaves out {left_out:g} with too few shared pairs or no variation")
+
+
+def put_person_rho(
+    row: Row,
+    numbers: np.ndarray,
+    table: Sequence[Sequence[float]],
+    ceilings: Mapping[str, Sequence[float] | None],
+    values: np.ndarray,
+) -> None:
+    """The ceiling is of single people, who are noisier than their mean: it bounds only this ρ.
+
+    `values` has one for each of the table's pairs among these numbers, in ascending order.
+    """
+    if (key := _shared_key(numbers, table) + RANKS) not in ceilings:
+        raise Undefined("for person_rho, which it bounds, run analyze with the study file")
+    if (ranks := ceilings[key]) and np.ptp(values):
+        row.put(person_rho=float(np.clip(unit_ranks(values) @ ranks, -1, 1)))
+
+
+def _shared_key(numbers: np.ndarray, table: Sequence[Sequence[float]]) -> str:
+    return numbers_key({n for a, b, _ in table for n in (a, b)}.intersection(numbers))
 
 
 def _pair_values(numbers: np.ndarray, table: Sequence[Sequence[float]]) -> np.ndarray:
@@ -126,16 +151,17 @@ def _rows(subject: Subject) -> pl.DataFrame:
     for predictor in dict.fromkeys(names):
         fits = rows.filter(predictor=predictor)
         panels.append(dot_rows(fits, f"{predictor}: ρ", "rho", q="q"))
-        if "ceiling_low" in fits:  # a table of release 0.1.0 has none
-            panels.append(_ceilings(fits, f"{predictor}: ρ"))
+        if "person_rho" in fits and fits["person_rho"].count():  # earlier releases have none
+            measure = f"{predictor}: ρ with one person"
+            panels += [dot_rows(fits, measure, "person_rho"), _ceilings(fits, measure)]
         panels.append(dot_rows(fits, f"{predictor}: unique R²", "unique_r2"))
     return stacked(*panels)
 
 
 def _ceilings(fits: pl.DataFrame, measure: str) -> pl.DataFrame:
     """On the side of the model's ρ, as similarities and reaction times agree by a negative one."""
-    sign = pl.when(pl.col("rho") < 0).then(-1).otherwise(1)
-    own = fits.filter(OWN, pl.col("rho").is_not_null(), pl.col("ceiling_low").is_not_null())
+    sign = pl.when(pl.col("person_rho") < 0).then(-1).otherwise(1)
+    own = fits.filter(OWN).drop_nulls(["person_rho", "ceiling_low"])
     low, high = sign * pl.col("ceiling_low"), sign * pl.col("ceiling_high")
     return own.with_columns(series=pl.lit(NOISE_CEILING)).select(
         *KEYS,
@@ -165,8 +191,9 @@ RDM_FITS = Metric(
             hints=[
                 (
                     pl.col("series") == NOISE_CEILING,
-                    "The noise ceiling is how well the participants agree among themselves, drawn "
-                    "on the side of the model's ρ.",
+                    "The noise ceiling is how well one person agrees with the rest, drawn on the "
+                    "side of the model's ρ. It bounds the ρ with one person, but not that with "
+                    "their mean, which is less noisy.",
                 )
             ],
             reads=("rdm_fits",),
@@ -177,7 +204,7 @@ RDM_FITS = Metric(
         )
     ],
     keys=text("predictor"),
-    added=real("ceiling_low", "ceiling_high"),
-    version=2,
+    added=real("ceiling_low", "ceiling_high", "person_rho"),
+    version=3,
     settings=(*RESAMPLING, "predictors", "predictor_limits", "noise_ceilings"),
 )

@@ -56,7 +56,7 @@ def predictor_settings(study: StudySettings, stimuli: pl.DataFrame | None) -> di
         if any(trial.participant for trial in trials):
             distinct = {numbers_key(numbers): numbers for numbers in sets + asked}
             ceilings[name] = {key: _ceiling(means, distinct[key]) for key in sorted(distinct)}
-            ceilings[name] |= {numbers_key(own) + RANKS: _mean_ranks(means, own) for own in asked}
+            ceilings[name] |= {key + RANKS: _mean_ranks(means, n) for key, n in distinct.items()}
     return {"predictors": values, "predictor_limits": limits, "noise_ceilings": ceilings}
 
 

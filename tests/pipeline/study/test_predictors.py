@@ -194,7 +194,7 @@ def test_the_fit_and_its_ceiling_are_of_the_tasks_own_pairs(task, analysed):
 
 def test_no_participant_is_stored(analysed):
     stored = json.dumps(analysed[2])
-    assert "secret" not in stored and len(stored) < 2500
+    assert "secret" not in stored and len(stored) < 3500
 
 
 def test_a_folder_holds_a_file_for_each_participant(analysed, tmp_path):
@@ -225,11 +225,35 @@ def test_cyclic_formats_go_round(analysed):
         assert row["rho"] is None and "does not apply" in row["note"]
 
 
+def test_a_true_model_exceeds_the_ceiling_with_the_mean_but_not_with_one_person(tmp_path):
+    rng, numbers = np.random.default_rng(0), np.arange(1, 13)
+    points = rng.normal(size=(len(numbers), 5))
+    truth = pdist(points, "cosine")
+    people = truth + rng.normal(0, 1.5 * truth.std(), (30, len(truth)))
+    trials = [
+        (who, *pair, value)
+        for who, values in enumerate(people)
+        for pair, value in zip(combinations(numbers, 2), values, strict=True)
+    ]
+    pd.DataFrame(trials, columns=["participant", "a", "b", "value"]).to_csv(tmp_path / "h.csv")
+    keys = {"model": "m", "layer": 1, "task": "t", "format": "digit", "item": 0}
+    rows = pl.DataFrame({"number": numbers, "vector": points.tolist()} | keys)
+    warehouse = vectors_warehouse(tmp_path, rows)
+    stored = settings_of(tmp_path / "h.csv", warehouse.sql("FROM stimuli"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scene, "METRICS", {"rdm_fits": scene.METRICS["rdm_fits"]})
+        row = only(with_tables(warehouse, Settings(**stored))[1]["rdm_fits"], predictor="human")
+    expected = np.mean([stats.spearmanr(truth, values).statistic for values in people])
+    assert row["person_rho"] == pytest.approx(expected)
+    assert row["ceiling_low"] < row["person_rho"] < row["ceiling_high"] < row["rho"] - 0.3
+
+
 def test_the_chart_has_the_ceiling_on_the_side_of_the_fit(analysed):
     *_, con, fits = analysed
     row = only(fits, predictor="human", task="few")
     con.execute("CREATE VIEW claims AS FROM rdm_fits")  # by which a chart knows of an analysis
     marks = chart_data(con, "rdm_fits", model="m", layer=1, format="digit")
     band = only(marks, series="noise ceiling", task="few")
-    assert row["rho"] < 0
+    beside = only(marks, measure=band["measure"], series="this layer", task="few")
+    assert beside["value"] == row["person_rho"] < 0
     assert (band["low"], band["high"]) == (-row["ceiling_high"], -row["ceiling_low"])
