@@ -7,8 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ..charts.colours import MUTED
-from ..charts.curves import COLOURS
+from ..charts.colours import DISTINCT, MUTED, SHAPES
 from ..charts.figure import Figure, Subject
 from ..charts.parts import (
     Panels,
@@ -98,13 +97,23 @@ def _compute(model: ModelResponses, resampling: Resampling) -> pl.DataFrame:
     return to_frame(_SCHEMA, (row for own in model.comparisons for row in _points(own)))
 
 
+def _in_words(found: str) -> str:
+    names = found.split(", ")
+    effects = [name for name in ("distance", "size", "ratio") if name in names]
+    bias = "a bias for one place or answer" if "bias" in names else "no clear bias"
+    if not effects:
+        return f"the margins show no clear effect of distance or size, and {bias}"
+    *first, last = effects
+    listed = f"effects of {', '.join(first)} and {last}" if first else f"an effect of {last}"
+    return f"the margins show {listed}, and {bias}"
+
+
 def _rows(subject: Subject) -> pl.DataFrame:
     rows = subject.tables["comparison_points"].filter(model=subject.model.name)
     keys, x = ["model", "question", "format"], pl.col("x")
-    found = pl.format("effects found: {}", "found").alias("found")
-    rows = rows.join(
-        subject.tables["behaviour_effects"].select(*keys, found), keys, maintain_order="left"
-    )
+    effects = subject.tables["behaviour_effects"]
+    found = pl.Series("found", [own and _in_words(own) for own in effects["found"]], pl.String)
+    rows = rows.join(effects.select(*keys, found), keys, maintain_order="left")
     note = pl.concat_str("note", "found", separator=NOTE_SEPARATOR, ignore_nulls=True)
     rows = rows.with_columns(note=note.replace("", None)).drop("found")
     is_uneven = (x.max() > 30 * x.min()).over("format", "against")
@@ -127,6 +136,9 @@ def _draw(outline: Outline) -> Panels:
     legend = key("Order", orient="top", columnPadding=16, symbolSize=400, symbolStrokeColor=MUTED)
     legend.symbolType, legend.clipHeight = "stroke", 12
     questions = key("Question", orient="top", columnPadding=16, symbolSize=90)
+    # Both ranges come round again, 13 colours and 8 shapes, but together only after 104 questions.
+    shape = alt.Shape("question:N", scale=alt.Scale(range=SHAPES), legend=None)
+    questions.symbolType = alt.expr("scale('shape', datum.value)")
     dashes = alt.Scale(range=[[1, 0], [5, 3], [1, 2]])
     is_log = f"indexof(pluck(data('{ROWS}'), 'log_axis'), true) >= 0"
     labels = f"{is_log} ? format(pow(10, datum.value), ',.2~r') : datum.label"
@@ -157,7 +169,7 @@ def _draw(outline: Outline) -> Panels:
             .encode(
                 x=across[against],
                 y=up[measure],
-                color=alt.Color("question:N", scale=alt.Scale(range=COLOURS), legend=questions),
+                color=alt.Color("question:N", scale=alt.Scale(range=DISTINCT), legend=questions),
                 tooltip=tooltip("question", "order", "x:Q", "accuracy:Q", "margin:Q", "n_prompts"),
             )
         )
@@ -167,7 +179,7 @@ def _draw(outline: Outline) -> Panels:
         layers = [
             lines.encode(strokeDash=alt.StrokeDash("order:N", scale=dashes, legend=legend)),
             ends.encode(y=f"{measure}_low:Q", y2=f"{measure}_high:Q"),
-            points.mark_circle(size=42, opacity=1),
+            points.mark_point(filled=True, size=42, opacity=1).encode(shape=shape),
             zero.encode(y=alt.YDatum(0)),
         ]
         return alt.LayerChart(layer=layers, width=_WIDTH, height=170)
@@ -192,11 +204,8 @@ CURVES = Figure(
     "behaviour_effects says why a question does not count as one.",
     by=("format",),
     measure="accuracy",
-    key="Vertical lines are 95% intervals over sentence frames, less each frame's own level. Many "
+    key="Vertical lines are 95% intervals over frames, less each frame's own level. Many "
     "distances or ratios are pooled into bins.",
-    hints=[
-        (pl.col("log_axis"), "Distance is on a log scale."),
-        (pl.n_unique("question") > len(COLOURS), "Colours repeat: the tooltips name the question."),
-    ],
+    hints=[(pl.col("log_axis"), "Distance is on a log scale.")],
     optional=True,
 )

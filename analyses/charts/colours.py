@@ -22,8 +22,8 @@ _CATEGORY_HUES = {
     "corpus": ["#7e7372", "#c5ccbd"],
 }
 # The same colours, the most different first, for tasks that their category has no colour for.
-_SPARE = [BLUE, RED, INK, "#7fd08a", "#7c1d56", "#f5a623", "#5aa2f0", "#068949", "#e680b9"]
-_SPARE += ["#16297a", "#7e7372", "#abd1fe", "#c5ccbd"]
+DISTINCT = [BLUE, RED, INK, "#7fd08a", "#7c1d56", "#f5a623", "#5aa2f0", "#068949", "#e680b9"]
+DISTINCT += ["#16297a", "#7e7372", "#abd1fe", "#c5ccbd"]
 _FEW_TASKS = 4  # these need no grouping, and are better off with unrelated hues
 
 # Roomy shapes come first, since a number is written on them.
@@ -47,7 +47,7 @@ def format_shapes(count: int) -> list[str]:
 def task_colours(categories: Mapping[str, str | None]) -> dict[str, str]:
     """A colour for each task, given its category. Colours repeat only beyond 13 tasks."""
     if len(categories) <= _FEW_TASKS:
-        return dict(zip(categories, _SPARE, strict=False))
+        return dict(zip(categories, DISTINCT, strict=False))
     seen: Counter[str | None] = Counter()
     colours = {}
     for task, category in categories.items():
@@ -56,7 +56,7 @@ def task_colours(categories: Mapping[str, str | None]) -> dict[str, str]:
             colours[task] = hues[seen[category]]
         seen[category] += 1
     taken = set(colours.values())
-    spare = cycle(sorted(_SPARE, key=lambda colour: colour in taken))
+    spare = cycle(sorted(DISTINCT, key=lambda colour: colour in taken))
     return {task: colours.get(task) or next(spare) for task in categories}
 
 
