@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any, TypeVar
 
 import polars as pl
@@ -12,7 +13,7 @@ from duckdb import CatalogException, DuckDBPyConnection
 
 from . import own
 from .charts.drawing import Drawing, drawings_of, figure_rows
-from .charts.figure import Figure, Lineup, NothingToDraw, Subject
+from .charts.figure import EditedModel, Figure, Lineup, NothingToDraw, Subject
 from .charts.panels import Chart, Panels, chart_of
 from .charts.vega import alt
 from .comparison.drawing import joint_drawings
@@ -24,12 +25,15 @@ from .inference.cautions import few
 from .inference.layer import load_layer
 from .inference.outline import Model, Outline, read_models, read_outline
 from .inference.resampling import Resampling
-from .registry import FIGURES, RECORDS, figures_with
+from .registry import FIGURES, METRICS, RECORDS, figures_with
 from .settings import Settings
 from .whole_tables import placed
 
 _Choice = TypeVar("_Choice")
 _LEAST_FOR_A_CURVE = 3
+# A table and a record that a whole analysis fills for every layer, or for every model's answers.
+# `analyze --only` may fill the table alone.
+_OF_VECTORS, _OF_ANSWERS = ("claims", "figures.effect_pairs"), ("behaviour", "figures.answer_grid")
 
 
 def chart_titles() -> dict[str, str]:
@@ -51,9 +55,10 @@ def chart(
     `con` comes from `Warehouse.connect()`, and `name` from `chart_titles()`, or it names a stored
     metric of your own. `model` is a name or a list of names. It may be left out if there is only
     one, and for "atlas", "depths" and "training", which then show the whole study.
-    `layer` defaults to each model's paper layer, or the stored one nearest to it (for "code_use",
-    the edited one nearest to half the depth), and `format` to the study's first; figures of all
-    formats ignore it. `seed` is t-SNE's.
+    `layer` defaults to each model's paper layer, or the stored one nearest to it. "edits" and
+    "code_use" take an edited layer, by default that nearest to the paper layer and to half the
+    depth. `format` defaults to the study's first; figures of all formats ignore it. `seed` is
+    t-SNE's.
 
     Raises ValueError, with the reason, if the study does not allow the figure.
     """
@@ -98,7 +103,8 @@ def _drawing(
     remarks = []
     if isinstance(figure, JointFigure):
         chosen, remarks = figure.cast(chosen, model is not None)
-    _check_layer(layer, chosen)
+    if not figure.of_answers:
+        _check_layer(layer, chosen, "stored")
     format = _one_of("format", outline.formats[0] if format is None else format, outline.formats)
     if isinstance(figure, JointFigure):
         lineup = Lineup(outline, chosen, _study_tables(con, figure, chosen), layer, remarks)
@@ -112,6 +118,7 @@ def _drawing(
     each = [_tables(con, figure, outline, one, layer, seed) for one in chosen]
     tables = {table: _merged([own[table] for own in each]) for table in figure.reads}
     chosen = [figure.placed(one, tables) for one in chosen]
+    _check_layer(layer, [one for one in chosen if isinstance(one, EditedModel)], "edited")
     lineup = Lineup(outline, chosen, tables | _stored(con, ["cautions"], chosen), layer)
     singles = [_of_one(figure, lineup.subject(one), format) for one in chosen]
     if len(singles) == 1:
@@ -165,7 +172,7 @@ def _is_one_series(models: list[Model]) -> bool:
     return len(trained) > 1 and [len(run) for run in series_in(trained).values()] == [len(trained)]
 
 
-def _check_layer(layer: int | None, models: list[Model]) -> None:
+def _check_layer(layer: int | None, models: Sequence[Model], how: str) -> None:
     if layer is None:
         return
     if len(models) == 1 and models[0].layers:
@@ -175,8 +182,8 @@ def _check_layer(layer: int | None, models: list[Model]) -> None:
     if lacking := [model.name for model in stored if layer not in model.layers]:
         shared = sorted(set.intersection(*(set(model.layers) for model in stored)))
         raise ValueError(
-            f"layer must be stored in every model, and {layer!r} is not in {few(lacking)}. They "
-            f"share {', '.join(map(str, shared)) or 'none'}. Leave it out for the paper layers."
+            f"layer must be {how} in every model, and {layer!r} is not in {few(lacking)}. They "
+            f"share {', '.join(map(str, shared)) or 'none'}. Leave it out for each model's own."
         )
 
 
@@ -194,7 +201,7 @@ def _tables(
     return {
         table: _record(con, table, outline, model, layer, seed)
         if table in RECORDS and not figure.of_answers
-        else _table(con, table, model, None if figure.of_answers else layer)
+        else _table(con, figure, table, model, None if figure.of_answers else layer)
         for table in figure.reads
     }
 
@@ -227,18 +234,14 @@ def _study_tables(
     if not models:
         raise NothingToDraw(f"Cannot draw {figure.name}. {figure.needs}")
     tables = _stored(con, {*figure.reads, "cautions", "claims", "behaviour"}, models)
-    asked = {name for (name,) in con.sql("SELECT DISTINCT model FROM answers").fetchall()}
-
-    def lacks(table: str, **keys: Any) -> bool:
-        return table not in tables or tables[table].filter(**keys).is_empty()
-
-    for model in models:
-        if (
-            "claims" not in tables
-            or (model.layers and lacks("claims", model=model.name, layer=model.layer))
-            or (model.name in asked and lacks("behaviour", model=model.name))
-        ):
-            raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
+    if "claims" not in tables:
+        raise _not_analysed(models[0])
+    # An analysis of an earlier release may lack the others, which the figure then says.
+    needed = {"claims", "behaviour"} | (tables.keys() & set(figure.reads))
+    for model, table in product(models, sorted(needed)):
+        of_answers = table in METRICS and METRICS[table].of_answers
+        if _holds(con, "answers", model) if of_answers else model.layers:
+            _require_analysed(con, table, model, None if of_answers else model.layer)
     return tables
 
 
@@ -248,24 +251,43 @@ def own_figures(con: DuckDBPyConnection) -> list[Figure]:
     return [own.own_figure(name) for (name,) in con.execute(query, [list(own.COLUMNS)]).fetchall()]
 
 
-def _table(con: DuckDBPyConnection, name: str, model: Model, layer: int | None) -> pl.DataFrame:
+def _table(
+    con: DuckDBPyConnection, figure: Figure, name: str, model: Model, layer: int | None
+) -> pl.DataFrame:
     """The rows of the model and its relatives. `layer` is None for a figure of answers."""
-
-    def holds_layer(view: str) -> bool:
-        query = "FROM query_table(?) WHERE model = ? AND layer = ? LIMIT 1"
-        return bool(con.execute(query, [view, model.name, layer]).fetchall())
-
     view = f"figures.{name}" if name in RECORDS else name
-    with suppress(CatalogException):
-        # A table may rightly have no rows, but every layer that was analysed in full has claims.
-        if layer is None or holds_layer(view) or holds_layer("claims"):
-            query = "FROM query_table(?) WHERE list_contains(?, model)"
-            return con.sql(query, params=[view, [model.name, *model.relatives]]).pl()
-    if layer is None:
+    if layer is not None or _holds(con, "answers", model):
+        _require_analysed(con, view, model, layer)
+    elif _holds(con, view, model) is None:
         raise NothingToDraw(
-            f"Cannot draw this for {model.name}: run `numgeom intervene`, then `analyze`."
+            f"Cannot draw {figure.name} for {model.name}, which was asked no question. "
+            f"{figure.needs}"
         )
-    raise ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
+    return _stored(con, [view], [model])[view]
+
+
+def _holds(
+    con: DuckDBPyConnection, view: str, model: Model, layer: int | None = None
+) -> bool | None:
+    """Whether a view has rows of the model, or of that layer. None if there is no such view."""
+    query = f"FROM query_table(?) WHERE model = ? {'AND layer = ?' * (layer is not None)} LIMIT 1"
+    with suppress(CatalogException):
+        keys = [view, model.name, *[layer] * (layer is not None)]
+        return bool(con.execute(query, keys).fetchall())
+
+
+def _require_analysed(con: DuckDBPyConnection, view: str, model: Model, layer: int | None) -> None:
+    """A table may rightly have no rows of a model, but only after a whole analysis of it."""
+    if held := _holds(con, view, model, layer):
+        return
+    table, record = _OF_ANSWERS if layer is None else _OF_VECTORS
+    is_whole = _holds(con, table, model, layer) and _holds(con, record, model, layer) is not False
+    if held is None or not is_whole:
+        raise _not_analysed(model)
+
+
+def _not_analysed(model: Model) -> ValueError:
+    return ValueError(f"{model.name} lacks metric tables: run `numgeom analyze` first.")
 
 
 def _record(

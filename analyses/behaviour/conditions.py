@@ -160,7 +160,7 @@ BY = Metric(
             place=1,
             needs="It needs a question with a label or with variables.",
             by=("format",),
-            key="Lines are 95% intervals over sentence frames. The margin sets the right "
+            key="Lines are 95% intervals over frames. The margin sets the right "
             "answers against the wrong ones.",
             optional=pl.col("variable") != NUMBER,
         )

@@ -88,7 +88,7 @@ STATES_FIGURE = Figure(
     by=("format",),
     measure="plain_r",
     key="Each line correlates the distance between two numbers' states with their margin. A band "
-    "is a 95% interval. Large marks lie clearly above the null, corrected for layers and tasks.",
+    "is a 95% interval. Large points lie clearly above the null, corrected for layers and tasks.",
     follows_task=True,
     optional=True,
 )

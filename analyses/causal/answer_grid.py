@@ -237,7 +237,7 @@ GRID = Record(
             "answers",
             title="What the model answers",
             reading="A column shows how the model spreads its probability over the choices for "
-            "one number, averaged over sentence frames. Outlines mark the correct answers, so dark "
+            "one number, averaged over the frames. Outlines mark the correct answers, so dark "
             "cells elsewhere are its errors.",
             reads=("answer_grid", "behaviour"),
             rows=_rows,
@@ -246,8 +246,8 @@ GRID = Record(
             place=0,
             needs="It needs answers, which `numgeom ask` stores.",
             by=("format",),
-            key="Colour is the share of the choices' probability, on a square-root scale. Frames "
-            "hold the correct answers.",
+            key="Colour is the share of the choices' probability, on a square-root scale. "
+            "Outlines mark the correct answers.",
         )
     ],
     version=2,

@@ -88,7 +88,7 @@ CODE_USE = Figure(
     "code_use",
     title="Which code fits, and which the model uses",
     reading="A circle is how well the state that a code predicts for an unseen number drives the "
-    "answer: 1 is as well as that number's true state, and 0 no better than a random guess at it. "
+    "answer: 1 is as well as its true centroid, and 0 no better than with shuffled numbers. "
     "A code can fit the states and go unused, or fit little of them and be all that is read.",
     hints=[
         (
@@ -101,7 +101,7 @@ CODE_USE = Figure(
     draw=_draw,
     section="causal",
     place=6,
-    at_half_depth=True,  # by the paper layer, many models have stopped reading the number
+    at_half_depth=True,  # by the paper layer, the number has often moved on from its token
     needs="It needs the edits that write predicted states, which `numgeom intervene` stores.",
     key="Lines are 95% intervals over frames and numbers.",
 )

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ..charts.colours import BLUE, MUTED
-from ..charts.curves import model_looks
+from ..charts.curves import cannot_do, model_looks
 from ..charts.figure import Figure, Lineup, Subject, Together
 from ..charts.parts import (
     Panels,
@@ -72,18 +72,23 @@ def _rows_of_models(lineup: Lineup, rows: pl.DataFrame) -> pl.DataFrame:
 def _draw_models(lineup: Lineup, rows: pl.DataFrame) -> Panels:
     labels = list(lineup.labels.values())
     apart = alt.YOffset("row:N", scale=alt.Scale(domain=labels))
-    panels = _draw("question", 8 + 10 * len(labels), yOffset=apart, **model_looks("row", labels))
+    looks = model_looks("row", labels, cannot_do(lineup, lineup.labels))
+    panels = _draw("question", 8 + 10 * len(labels), yOffset=apart, **looks)
     return legend_in_columns(panels, 3)
 
 
 EDIT_DOTS = Figure(
     "edits",
     title="Recovery of each edit",
-    reading="A mark is how far the answer follows one edit at this layer: 1 is all the way, and 0 "
-    "not at all. Set each part of the state beside the whole of it, and beside random directions.",
+    reading="An edit puts a part of another number's state in the place of this one's, and a dot "
+    "shows how far the answer follows: 1 is all the way, and 0 not at all. Set each part beside "
+    "the whole state, and beside random directions.",
     hints=[
         (pl.col("edit") == TASKS, "A mean over several tasks has no interval."),
-        (pl.col("edit") == WRONG_DONOR.name, "A wrong donor shows what damage alone recovers."),
+        (
+            pl.col("edit") == WRONG_DONOR.name,
+            "wrong_donor puts in a third number, to show what damage alone recovers.",
+        ),
     ],
     reads=("causal_effects", "behaviour"),
     rows=_rows,

@@ -24,6 +24,10 @@ from .steering import STEERING
 from .task_edits import TASK_EDITS
 
 _KEYS = ["layer", "edit", "task", "dose"]
+_UNABLE = {
+    False: "the model cannot do this question, so its edits tell little",
+    None: "the data cannot tell whether the model can do this question",
+}
 
 
 def recovery(question: Question, edits: pl.DataFrame) -> Estimate:
@@ -33,10 +37,12 @@ def recovery(question: Question, edits: pl.DataFrame) -> Estimate:
 
 def _compute(_: Row, resampling: Resampling, asked: ModelAnswers) -> Iterator[Row]:
     for question in asked.questions:
-        graded = bool(behaviour_of(question, resampling).values.get("graded"))
-        paired = Pairs(question, graded, resampling)
+        ability = behaviour_of(question, resampling).values
+        paired = Pairs(question, bool(ability.get("graded")), resampling)
         for keys, edits in question.edits.partition_by(_KEYS, as_dict=True).items():
             row = question.row(**dict(zip(_KEYS, keys, strict=True)))
+            if not ability["can_do"]:  # first, as a figure has room for few notes
+                row.notes.insert(0, _UNABLE[ability["can_do"]])
             put_mean(row, "accuracy", question.mean(edits, "accuracy"), SHARE)
             if edits["shift"].count():
                 put_mean(row, "shift", question.mean(edits, "shift"), UNBOUNDED)
@@ -78,6 +84,6 @@ EFFECTS = Metric(
     [EDIT_DOTS, RECOVERY, TASK_EDITS, STEERING, CODE_USE],
     keys=text("question", "format") | count("layer") | text("edit", "task") | real("dose"),
     added=real("wrong_donor") | with_interval("drive"),
-    version=f"2.{BEHAVIOUR.version}",
+    version=f"3.{BEHAVIOUR.version}",
     settings=BEHAVIOUR.settings,
 )

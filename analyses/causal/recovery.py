@@ -116,6 +116,7 @@ def _recovery_by_task(subject: Subject) -> pl.DataFrame:
         value="recovery",
         low="recovery_low",
         high="recovery_high",
+        note="note",
     )
 
 
@@ -179,8 +180,8 @@ RECOVERY = Figure(
     hints=[
         (
             pl.col("edit") == "whole",
-            "Where the line of the whole state has fallen, the model no longer reads the "
-            "number there.",
+            "Where the line of the whole state falls, the number has moved on from its token: the "
+            "model may still use it elsewhere.",
         ),
         (
             pl.col("edit") == "wrong_donor",
@@ -188,7 +189,7 @@ RECOVERY = Figure(
         ),
         (
             pl.col("part") == "geometry",
-            "The geometry, in the last panel, can stay clear where the model no longer reads it.",
+            "The geometry, in the last panel, can stay clear after the number has moved on.",
         ),
     ],
     reads=("causal_effects", "behaviour", "claims"),

@@ -20,7 +20,7 @@ def recovery_by_depth(column: str) -> Together:
         partial(_lines, column),
         partial(lines_by_depth, bounds=BOUNDS, shared=True),
         by_depth=True,
-        key="Recovery, with 95% intervals. Any large marks are at the paper layer. The figure "
+        key="Recovery, with 95% intervals. Any large points are at the paper layer. The figure "
         "“depths” has the geometry's effect sizes.",
         needs=NEEDS_ABILITY,
         remarks=without_recovery,

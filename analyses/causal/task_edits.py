@@ -90,7 +90,8 @@ TASK_EDITS = Figure(
     hints=[
         (
             pl.col("subspace") == _NEUTRAL,
-            "Where frames that ask nothing do as well as the tasks, the code belongs to the token.",
+            "Frames that ask nothing are nonsense text. Where they do as well as the tasks, the "
+            "code belongs to the token.",
         )
     ],
     reads=("causal_effects", "behaviour"),

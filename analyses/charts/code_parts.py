@@ -71,7 +71,7 @@ PARTS_FIGURE = Figure(
     draw=_draw,
     section="codes",
     place=35,
-    key="A line is the 95% interval over numbers. Round marks multiples of 5, 10 or 100, and "
-    "length is the count of digits.",
+    key="A line is the 95% interval over numbers. The part “round” is for multiples of 5, 10 or "
+    "100, and “length” for the count of digits.",
     follows_task=True,
 )

@@ -206,14 +206,14 @@ CODES_FIGURE = Figure(
     "codes",
     title="Which code predicts held-out numbers",
     reading="Each code's features predict the centroids of numbers that were left out of the fit; "
-    "an R² of 0 is no better than the mean. A frame marks a clear winner; local knows only that "
+    "an R² of 0 is no better than the mean. A box marks a clear winner; local knows only that "
     "near numbers are alike, and digits or helix can win only if their own parts are found.",
     reads=("codes",),
     rows=_scores,
     draw=_draw_scores,
     section="codes",
     place=20,
-    key="A frame marks a clear winner. Square brackets hold the 95% interval of its lead.",
+    key="A box marks a clear winner. Square brackets hold the 95% interval of its lead.",
     follows_task=True,
 )
 WINNERS_FIGURE = Figure(

@@ -71,6 +71,8 @@ class Drawing:
     @property
     def caption(self) -> str:
         keys = {"layer": self.layer, "format": self.format}
+        if self.figure.of_edited_layer and len(self.rows):  # an edited layer may stand in
+            keys["layer"] = self.rows["layer"][0]
         return " · ".join([self.model.name, *(f"{key} {keys[key]}" for key in self.figure.by)])
 
     @cached_property
@@ -134,13 +136,14 @@ class Drawing:
     @property
     def title(self) -> dict[str, Any]:
         """What makes a saved chart understood on its own."""
-        lines = self._legend
-        for count, note in enumerate(self.notes):
-            if len(lines) > MOST_NOTES and count >= len(self.warnings):
-                lines.append(f"Further notes ({len(self.notes) - count}) are in the report.")
-                break
-            lines.append(note)
-        lines = [part for line in lines for part in textwrap.wrap(line, 110)]
+        shown = self.notes[: max(len(self.warnings), MOST_NOTES)]
+        if rest := len(self.notes) - len(shown):
+            shown.append(f"Further notes ({rest}) are in the report.")
+        return self._titled(shown)
+
+    def _titled(self, notes: list[str]) -> dict[str, Any]:
+        texts = [*self._legend, " ".join(self.hints), *notes]
+        lines = [line for text in texts for line in textwrap.wrap(text, 110)]
         return {"text": self.figure.title, "subtitle": lines}
 
     @property

@@ -23,6 +23,7 @@ from .vega import ROWS
 
 EFFECTS = ("distance", "size", "ratio")
 _WIDTH, _HEIGHT = 400, 260
+_STEPS = 32  # of a fitted line
 _AXES = {
     "distance": ("Distance between the numbers", "Mean cosine"),
     "size": ("Smaller number", "Mean cosine, scaled to 0–1"),
@@ -70,7 +71,7 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
         )
     )
     lines = (
-        marks("line")
+        _lines(outline, effect)
         .mark_line(strokeWidth=2)
         .encode(
             strokeDash=task_dash(outline),
@@ -95,6 +96,23 @@ def _panel(outline: Outline, effect: str) -> alt.LayerChart:
         alt.LayerChart(layer=[data, if_empty])
         .transform_filter(alt.datum.effect == effect)
         .properties(width=_WIDTH, height=_HEIGHT, title=heading(f"{effect.capitalize()} effect"))
+    )
+
+
+def _lines(outline: Outline, effect: str) -> alt.Chart:
+    """The report's pointer finds a line by its corners, so a straight one gets some on its way."""
+    if outline.log_unit and effect != "ratio":  # it is bent, and has many
+        return marks("line")
+    ratio = "datum.x * pow((datum.next_x || datum.x) / datum.x, datum.way)"
+    return (
+        marks("line")
+        .transform_window(next_x="lead(x)", next_y="lead(y)", groupby=["task"])
+        .transform_calculate(way=f"isValid(datum.next_x) ? sequence(0, 1, {1 / _STEPS}) : [0]")
+        .transform_flatten(["way"])
+        .transform_calculate(
+            x=ratio if effect == "ratio" else "datum.x + datum.way * (datum.next_x - datum.x)",
+            y="datum.y + datum.way * (datum.next_y - datum.y)",
+        )
     )
 
 
@@ -141,6 +159,7 @@ def _results(outline: Outline) -> alt.LayerChart:
     """The legend, as a table of each task's correlations."""
     results = marks("result").encode(opacity=highlight())
     swatches = results.transform_filter(alt.datum.effect == EFFECTS[0])
+    swatches = swatches.encode(tooltip=tooltip("task"))
     axis = alt.Axis(
         orient="top",
         title=None,
@@ -172,13 +191,21 @@ def _results(outline: Outline) -> alt.LayerChart:
         )
     )
     names = swatches.transform_calculate(name="truncate(datum.task, 27, 'center')").mark_text(
-        align="left", x=alt.expr(f"{left} + 24"), fontSize=11.5, limit=alt.expr(name_room)
+        align="left",
+        x=alt.expr(f"{left} + 24"),
+        fontSize=11.5,
+        limit=alt.expr(name_room),
+        cursor="pointer",  # by which the report knows the entries of a legend
     )
-    keys = swatches.mark_rule(x=alt.expr(left), x2=alt.expr(f"{left} + 18"), strokeWidth=3).encode(
-        color=task_colour(outline), strokeDash=task_dash(outline)
-    )
+    keys = swatches.mark_rule(
+        x=alt.expr(left), x2=alt.expr(f"{left} + 18"), strokeWidth=3, cursor="pointer"
+    ).encode(color=task_colour(outline), strokeDash=task_dash(outline))
     significance = alt.Title(
-        ["Permutation test, corrected (q):", "* ≤ 0.05, ** ≤ 0.01, *** ≤ 0.001, ns above"],
+        [
+            "Permutation test, corrected (q):",
+            "* ≤ 0.05, ** ≤ 0.01, *** ≤ 0.001, ns above.",
+            "An evenly spaced line has a size effect too.",
+        ],
         orient="bottom",
         color=MUTED,
         fontSize=11,

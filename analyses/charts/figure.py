@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -15,12 +15,23 @@ THIS_MODEL, TWIN, TRAINED = "this model", "random twin", "trained model"
 PSEUDO_SERIES, NULL_SERIES = "pseudo sentences", "null"
 CEILING, THRESHOLD = "within the task", "threshold"
 NOISE_CEILING, EVEN_LINE, CHOSEN_TASK = "noise ceiling", "even line", "chosen task"
+CANNOT_TELL = "cannot tell"
 
+_ASKED = ["model", "question", "format"]
 NEEDS_TWO_TASKS = "It needs two or more tasks that are not corpus tasks."
 
 
 class NothingToDraw(ValueError):
     """The study lacks what a figure needs. The message says what."""
+
+
+class EditedModel(Model):
+    """Its `layers` are those that were edited."""
+
+    @property
+    def stand_in(self) -> str | None:
+        why = super().stand_in
+        return why and why.replace("not stored", "not edited")
 
 
 @dataclass(frozen=True)
@@ -67,17 +78,25 @@ class Figure:
     def of_answers(self) -> bool:
         return self.section == "causal"
 
+    @property
+    def of_edited_layer(self) -> bool:
+        """It shows one of the layers that were edited, which need not have vectors."""
+        return self.of_answers and "layer" in self.by
+
     def is_reported(self, tables: Mapping[str, pl.DataFrame]) -> bool:
         if self.optional is False:
             return True
         return self.reads[0] in tables and len(tables[self.reads[0]].filter(self.optional)) > 0
 
     def placed(self, model: Model, tables: Mapping[str, pl.DataFrame]) -> Model:
-        """The model, with the layer that this figure shows unless it is asked for another."""
-        if not self.at_half_depth:
+        """The model, with the layers that this figure can show and the one that it shows."""
+        if not self.of_edited_layer:
             return model
-        edited = tables["causal_effects"].filter(model=model.name)["layer"].unique().to_list()
-        return replace(model, shown_layer=halfway(model, edited)) if edited else model
+        edited = sorted(set(tables["causal_effects"].filter(model=model.name)["layer"]))
+        if not edited:
+            return model
+        shown = halfway(model, edited) if self.at_half_depth else None
+        return EditedModel(**vars(model) | {"layers": edited, "shown_layer": shown})
 
     @property
     def number(self) -> int | None:
@@ -150,6 +169,17 @@ class Lineup:
         family = pl.col("model").is_in([model.name, *model.relatives])
         tables = {name: table.filter(family) for name, table in self.tables.items()}
         return Subject(self.outline, model, [self.layer_of(model)], tables)
+
+    @property
+    def unable(self) -> dict[str, dict[str, list[str]]]:
+        """By format and model, the questions that it cannot do, if its edits are in the tables."""
+        behaviour, edits = self.own("behaviour"), self.own("causal_effects")
+        found: dict[str, dict[str, list[str]]] = {}
+        if behaviour is not None and edits is not None:
+            failed = behaviour.filter(can_do=False).join(edits, _ASKED, "semi").sort("question")
+            for model, question, format in failed[_ASKED].rows():
+                found.setdefault(format, {}).setdefault(model, []).append(question)
+        return found
 
     def with_labels(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds `row`, for a chart that gives each model one: its name with its layer."""

@@ -144,13 +144,14 @@ NUMBER_LINE_FIGURE = Figure(
     title="The number line",
     reading="Each panel joins one task's centroids in numerical order, on the two directions in "
     "which they vary most, drawn to one scale. Any code in which only near numbers are alike "
-    "bends into a horseshoe here, so take the shape from the contest of codes, not from the arc.",
+    "bends into a horseshoe here, so take the shape from the figure of codes, not from the arc.",
     reads=("number_line",),
     rows=_rows,
     draw=_draw,
     section="codes",
     place=10,
     measure="axis_1",
-    key="Centroids on their first two classical MDS axes, joined in numerical order.",
+    key="Centroids on the two directions in which they vary most (classical MDS), joined in "
+    "numerical order.",
     follows_task=True,
 )

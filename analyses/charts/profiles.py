@@ -188,7 +188,7 @@ PROFILES = Figure(
         lambda _, rows: rows.filter(pl.col("series") != PSEUDO_SERIES),
         lines_by_depth,
         by_depth=True,
-        key="Lines are means over tasks or pairs of tasks, and large marks are at the paper layer. "
-        "Pseudo sentences are in each model's own figure.",
+        key="Lines are means over tasks or pairs of tasks, and large points are at the paper "
+        "layer. Pseudo sentences are in each model's own figure.",
     ),
 )

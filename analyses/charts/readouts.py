@@ -1,4 +1,4 @@
-"""What a frozen read-out predicts for each number, against the number itself."""
+"""What a frozen probe predicts for each number, against the number itself."""
 
 from __future__ import annotations
 
@@ -195,8 +195,8 @@ def _draw(outline: Outline) -> Panels:
 READOUTS_FIGURE = Figure(
     "readouts",
     title="Predicted against true number",
-    reading="Each point is a number that a read-out of log magnitude never saw, and the dashed "
-    "line is the truth. The read-out is frozen: applied just as it was trained, whereas the "
+    reading="Each point is a number that a probe of log magnitude never saw, and the dashed "
+    "line is the truth. The probe is frozen: applied just as it was trained, whereas the "
     "re-centred R² forgives a shift of all the points up or down.",
     reads=("readouts", "probes"),
     rows=_rows,
@@ -204,14 +204,14 @@ READOUTS_FIGURE = Figure(
     place=61,
     needs="It needs a task that is not a corpus task.",
     measure="predicted",
-    key="A frozen read-out of log magnitude, on held-out numbers and log axes. The dashed line is "
+    key="A frozen probe of log magnitude, on held-out numbers and log axes. The dashed line is "
     "the truth. The re-centred R² forgives a shift of all the points up or down.",
     one_layer=True,
     follows_task=True,
     hints=[
         (
             pl.col("frozen_r2_low").is_not_null(),
-            "Brackets hold a 95% interval over sentence frames.",
+            "Brackets hold a 95% interval over frames.",
         ),
         (pl.col("predicted") != pl.col("drawn"), "A triangle is a prediction beyond the axis."),
     ],

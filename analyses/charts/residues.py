@@ -107,7 +107,7 @@ def _accuracy_rows(subject: Subject) -> pl.DataFrame:
 RECALLS_FIGURE = Figure(
     "residue_recalls",
     title="Which residues are read",
-    reading="A linear read-out learns each number's remainder, and a cell shows how often it "
+    reading="A linear probe learns each number's remainder, and a cell shows how often it "
     "recalls one residue in numbers that it never saw. An outline marks a residue that is told "
     "from every other; the last row is the recall with the remainders shuffled.",
     reads=("residue_recalls",),
@@ -121,7 +121,7 @@ RECALLS_FIGURE = Figure(
 ACCURACY_FIGURE = Figure(
     "residues",
     title="Residues of held-out numbers",
-    reading="A dot is the read-out's accuracy over all residues, and the bar is that with the "
+    reading="A dot is the probe's accuracy over all residues, and the bar is that with the "
     "remainders shuffled. One residue alone can lift a dot above its bar, so the recalls say "
     "which are read.",
     hints=DOT_HINTS,

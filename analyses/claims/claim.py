@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
+from ..charts.figure import CANNOT_TELL
 from ..discovery import by_name, declared_in
 from ..inference.columns import TEST, Columns, real, text, with_interval
 from ..inference.jackknife import Estimate
@@ -18,7 +19,7 @@ from ..measures.checks import Inapplicable, Undefined
 from ..measures.permutation import ALPHA, Statistic
 from .reasons import COMMON_REASONS, INAPPLICABLE, UNMEASURED, Reason
 
-CANNOT_TELL, DOES_NOT_APPLY = "cannot tell", "does not apply"
+DOES_NOT_APPLY = "does not apply"
 SHUFFLED = "with the numbers shuffled"
 
 COLUMNS = (

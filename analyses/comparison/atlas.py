@@ -12,7 +12,7 @@ from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
 from ..causal.claims.swaps import NUMBER_IS_READ
 from ..causal.guesses import accuracy_to_beat
 from ..charts.figure import Lineup, halfway
-from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
+from ..claims.claim import CANNOT_TELL, plain_verdict
 from ..claims.contrasts import TWIN
 from ..claims.geometry import CLAIMS
 from ..claims.training import OUTCOME
@@ -29,6 +29,7 @@ from .atlas_grid import (
     NOT_EDITED,
     draw_grid,
 )
+from .effect_rows import ABILITY
 from .lineup import JointFigure, one_for_each_series
 
 _SCHEMA = (
@@ -38,7 +39,9 @@ _SCHEMA = (
     | real("value", "low", "high", "threshold")
     | text("training")
     | real("difference", "difference_low", "difference_high")
-    | text("remark", "note")
+    | text("remark", "note", "divisor")
+    | real("divisor_value")
+    | {"set_apart": pl.Boolean()}
 )
 _FAR_FROM_HALF = 0.2
 _Cell = dict[str, Any]
@@ -52,7 +55,7 @@ def _judged(claims: pl.DataFrame | None) -> pl.DataFrame | None:
     if claims is None:
         return None
     return claims.select(
-        pl.col("^(model|layer|format|question|claim|threshold)$"),
+        pl.col("^(model|layer|format|question|claim|threshold|ceiling)$"),
         verdict=plain_verdict(claims),
         value="effect_size",
         low="effect_size_low",
@@ -93,7 +96,7 @@ def _question_cells(model: Model, asked: _Cell | None, edits: pl.DataFrame | Non
         return [{"verdict": NOT_ASKED}]
     ability = {
         "claim": CAN_DO,
-        "verdict": {True: SUPPORTED, False: NOT_SUPPORTED, None: CANNOT_TELL}[asked["can_do"]],
+        "verdict": ABILITY[asked["can_do"]],
         "value": asked["accuracy"],
         "low": asked["accuracy_low"],
         "high": asked["accuracy_high"],
@@ -105,7 +108,17 @@ def _question_cells(model: Model, asked: _Cell | None, edits: pl.DataFrame | Non
     layer, cells = halfway(model, edits["layer"].to_list()), _by_keys(edits, "layer", "claim")
     late = cells.get((model.paper_layer, NUMBER_IS_READ.name), {"verdict": NOT_EDITED})
     found = [cells[layer, claim] for claim in CAUSAL_CLAIMS if (layer, claim) in cells]
-    return [ability, *found, late | {"claim": AT_PAPER_LAYER}]
+    whole = cells.get((layer, NUMBER_IS_READ.name), {}).get("value")
+    return [ability, *(_as_share(cell, whole) for cell in found), late | {"claim": AT_PAPER_LAYER}]
+
+
+def _as_share(cell: _Cell, whole: float | None) -> _Cell:
+    """A large share of an edit that does little must not pass for a large effect."""
+    if not (divisor := CAUSAL_CLAIMS[cell["claim"]].ceiling):
+        return cell
+    least = min((size for size in (whole, cell["ceiling"]) if size is not None), default=1)
+    set_apart = cell["value"] is not None and least < NUMBER_IS_READ.threshold
+    return cell | {"divisor": divisor, "divisor_value": cell["ceiling"], "set_apart": set_apart}
 
 
 def _rows(lineup: Lineup) -> pl.DataFrame:
@@ -139,6 +152,16 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
     read = lineup.with_depths(rows.filter(claim=NUMBER_IS_READ.name))
     if far := read.filter((pl.col("depth") - 0.5).abs() > _FAR_FROM_HALF)["model"].to_list():
         remarks.append(f"No layer near half depth is edited in {few([*dict.fromkeys(far)], 6)}.")
+    if rows["divisor"].count():
+        remarks.append(
+            "A column with ÷ is a share: what its edit does to the answer, divided by what the "
+            "edit named there does."
+        )
+    if models := rows.filter("set_apart")["model"].unique(maintain_order=True).to_list():
+        remarks.append(
+            f"{few(models, 6)} – A share in brackets says little: there its divisor, or the whole "
+            "state, moves the answer less than halfway, as when the number has left its token."
+        )
     unlike = rows.filter(pl.col("remark").str.contains(UNLIKE_DONORS, literal=True))
     if questions := unlike["question"].unique().sort().to_list():
         remarks.append(f"Caution for {few(questions, 6)}: in some pairs {UNLIKE_DONORS}.")

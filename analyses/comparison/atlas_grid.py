@@ -36,17 +36,26 @@ class _Column(NamedTuple):
     heading: str
     wide_heading: str | None
     least: str  # what support needs
+    divisor: str = ""  # of an effect size that is a share
+
+    def lines(self, wide: bool) -> list[str]:
+        heading = self.wide_heading if wide and self.wide_heading else self.heading
+        return [line for line in f"{heading}|{self.divisor}|{self.least}".split("|") if line]
 
 
-def _column(claim: BaseClaim) -> _Column:
-    return _Column(claim.heading, claim.wide_heading, f"≥ {claim.threshold}")
+_DIVISORS = {"whole": "whole|state", "own": "own|subspace", "centroid": "true|centroid"}
+
+
+def _column(claim: BaseClaim, edit: str | None = None) -> _Column:
+    divisor = f"÷ {_DIVISORS.get(edit, f'the edit|{edit}')}" if edit else ""
+    return _Column(claim.heading, claim.wide_heading, f"≥ {claim.threshold}", divisor)
 
 
 _GEOMETRY = {name: _column(claim) for name, claim in CLAIMS.items()}
 _CAUSAL = {
     CAN_DO: _Column("Can do it|(share|right)", None, "> guess"),
-    **{name: _column(claim) for name, claim in CAUSAL_CLAIMS.items()},
-    AT_PAPER_LAYER: _column(NUMBER_IS_READ)._replace(heading="Reads it|at paper|layer"),
+    **{name: _column(claim, claim.ceiling) for name, claim in CAUSAL_CLAIMS.items()},
+    AT_PAPER_LAYER: _column(NUMBER_IS_READ)._replace(heading="Its token,|at paper|layer"),
 }
 _MOST_COLUMNS = max(len(_GEOMETRY), len(_CAUSAL))
 
@@ -61,6 +70,7 @@ _VERDICTS = {
     CANNOT_TELL: ("#dfe2e6", INK, _QUERY),
     DOES_NOT_APPLY: ("#f6f7f8", MUTED, "M-0.5,0H0.5"),
 }
+_OF_WEAK_EDIT, _APART = "(share of a weak edit)", ("white", MUTED, "")
 _TRAINING = {
     ABOVE: "M0,-0.75L0.8,0.65H-0.8Z",
     BELOW: "M0,0.75L0.8,-0.65H-0.8Z",
@@ -73,7 +83,8 @@ _NAME = "(narrow ? 12 : 0)"  # the height that a row gives to its model's name, 
 
 def _of_verdict(part: int, otherwise: str) -> Any:
     looks = {verdict: look[part] for verdict, look in _VERDICTS.items()}
-    return alt.expr(f"{json.dumps(looks)}[datum.verdict] || '{otherwise}'")
+    usual = f"{json.dumps(looks)}[datum.verdict] || '{otherwise}'"
+    return alt.expr(f"datum.set_apart ? '{_APART[part]}' : {usual}" if part < 2 else usual)
 
 
 def draw_grid(lineup: Lineup, rows: pl.DataFrame) -> Panels:
@@ -88,7 +99,7 @@ def draw_grid(lineup: Lineup, rows: pl.DataFrame) -> Panels:
                 _block(alt.FieldEqualPredicate(field="question", equal=question), title, _CAUSAL)
             )
     if blocks:
-        blocks[0].layer = [*blocks[0].layer, _legend(rows["training"].count() > 0)]
+        blocks[0].layer = [*blocks[0].layer, _legend(rows)]
     chart = side_by_side(blocks, _MOST_COLUMNS * _COLUMN, 1).resolve_scale(x="independent")
     return legend_in_columns(narrowable(chart, 330, 325 * _MOST_COLUMNS // 7), 4)
 
@@ -132,8 +143,8 @@ def _block(which: Any, title: str, headings: dict[str, _Column]) -> alt.LayerCha
 
 def _across(headings: dict[str, _Column]) -> alt.X:
     columns = headings.values()
-    tight = json.dumps([[*c.heading.split("|"), c.least] for c in columns])
-    wide = json.dumps([[*(c.wide_heading or c.heading).split("|"), c.least] for c in columns])
+    shares = any(column.divisor for column in columns)
+    tight, wide = (json.dumps([c.lines(room) for c in columns]) for room in (False, True))
     axis = alt.Axis(
         orient="top",
         title=None,
@@ -141,7 +152,7 @@ def _across(headings: dict[str, _Column]) -> alt.X:
         labelExpr=f"({_TIGHT} ? {tight} : {wide})[floor(datum.value)]",
         tickCount=len(headings),
         labelLineHeight=12,
-        labelPadding=39,
+        labelPadding=39 + 24 * shares,
         labelFontSize=11,
         labelOverlap=False,
         labelFlush=False,
@@ -155,12 +166,14 @@ def _across(headings: dict[str, _Column]) -> alt.X:
 def _cells(x: alt.X) -> list[alt.Chart]:
     """A fill; on it the verdict's sign, the effect size, and the sign of what training adds."""
     tips = "model", "layer", "claim", "verdict", "value:Q", "low:Q", "high:Q", "threshold:Q"
+    tips += "divisor", "divisor_value:Q"
     cells = marks().encode(tooltip=tooltip(*tips, "training", "difference:Q", "remark"))
     on_cells, ink = cells.encode(x="middle:Q"), _of_verdict(1, MUTED)
     judged = f"indexof({json.dumps(list(_VERDICTS))}, datum.verdict) >= 0"
     size = "format(datum.value, abs(datum.value) < 9.9 ? '.2f' : '.1s')"
     size = f"{_TIGHT} ? replace({size}, regexp('^−0'), '−') : {size}"
     number = f"datum.claim === '{CAN_DO}' ? format(datum.value, '.0%') : {size}"
+    number = f"datum.set_apart ? '(' + ({size}) + ')' : {number}"
     aside, lower = f"({_TIGHT} ? 16.5 : 25)", alt.expr(f"{_NAME} / 2")
     training = f"{json.dumps(_TRAINING)}[datum.training]"
     return [
@@ -171,6 +184,17 @@ def _cells(x: alt.X) -> list[alt.Chart]:
             height=alt.expr(f"{_ROW} - {_NAME}"),
             yOffset=lower,
         ).encode(x=x, x2="stop:Q"),
+        cells.transform_filter("datum.set_apart")
+        .mark_rect(
+            filled=False,
+            stroke=MUTED,
+            strokeWidth=0.6,
+            height=alt.expr(f"{_ROW} - {_NAME} - 3"),
+            xOffset=1.5,
+            x2Offset=-1.5,
+            yOffset=lower,
+        )
+        .encode(x=x, x2="stop:Q"),
         on_cells.transform_filter(judged).mark_point(
             shape=_of_verdict(2, ""),
             stroke=ink,
@@ -183,7 +207,9 @@ def _cells(x: alt.X) -> list[alt.Chart]:
         on_cells.transform_calculate(
             said=f"isValid(datum.value) ? ({number}) : {judged} ? '' : datum.verdict"
         )
-        .mark_text(color=ink, fontSize=12, yOffset=lower)
+        .mark_text(
+            color=ink, fontSize=12, xOffset=alt.expr("datum.set_apart ? 4 : 0"), yOffset=lower
+        )
         .encode(text="said:N"),
         on_cells.transform_filter(training).mark_point(
             shape=alt.expr(training),
@@ -202,13 +228,16 @@ def _cells(x: alt.X) -> list[alt.Chart]:
     ]
 
 
-def _legend(with_twins: bool) -> alt.Chart:
+def _legend(rows: pl.DataFrame) -> alt.Chart:
     """Marks that are never drawn, for one legend of the verdicts and of what training adds."""
     looks = {name: (fill, ink, _BOX + sign) for name, (fill, ink, sign) in _VERDICTS.items()}
-    looks |= {name: (INK, INK, sign) for name, sign in _TRAINING.items()}
+    if rows["training"].count():
+        looks |= {name: (INK, INK, sign) for name, sign in _TRAINING.items()}
+    if rows["set_apart"].any():
+        looks[_OF_WEAK_EDIT] = (*_APART[:2], _BOX)
     legend = key(
         None, orient="top", direction="horizontal", columnPadding=14, symbolSize=150,
-        symbolStrokeWidth=1.2, rowPadding=5, values=list(looks if with_twins else _VERDICTS),
+        symbolStrokeWidth=1.2, rowPadding=5, values=list(looks),
     )  # fmt: skip
     fill, stroke, shape = (
         lookup({name: look[i] for name, look in looks.items()}) for i in range(3)

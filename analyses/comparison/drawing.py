@@ -1,6 +1,5 @@
 """One drawing of several models: its rows in one format, and each model's words."""
 
-import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -98,8 +97,7 @@ class JointDrawing(Drawing):
         shown = self.notes[: max(len(self._essentials), MOST_NOTES)]
         if rest := len(self.notes) - len(shown):
             shown.append(f"Further notes ({rest}) are in the report, with each model's figures.")
-        lines = [line for text in self._legend + shown for line in textwrap.wrap(text, 110)]
-        return {"text": self.figure.title, "subtitle": lines}
+        return self._titled(shown)
 
 
 def _cautions_by_layer(part: Drawing) -> list[str]:

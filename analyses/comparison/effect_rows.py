@@ -3,12 +3,17 @@
 import polars as pl
 
 from ..charts.figure import THIS_MODEL, Lineup
-from ..claims.claim import plain_verdict
+from ..claims.claim import CANNOT_TELL, NOT_SUPPORTED, SUPPORTED, plain_verdict
 from ..claims.geometry import CLAIMS
 from ..inference.cautions import few
 from ..inference.outline import place_in
 
 EFFECT_BOUNDS = (-1, 1.5)
+ABILITY = {True: SUPPORTED, False: NOT_SUPPORTED, None: CANNOT_TELL}  # `can_do` as a verdict
+VERDICT_KEY = (
+    "A filled point is supported, a hollow one cannot be told, and a cross is not supported, "
+    "wherever it lies: support also needs every control passed."
+)
 
 
 def effect_sizes(claims: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,15 @@ from ..charts.figure import THIS_MODEL, THRESHOLD, TWIN, Lineup, NothingToDraw
 from ..charts.parts import Panels, alt
 from ..inference.cautions import few
 from ..inference.outline import Model, figure_layer, numeral, place_in
-from .effect_rows import EFFECT_BOUNDS, effect_sizes, gaps, in_use, without_vectors
+from .effect_rows import (
+    ABILITY,
+    EFFECT_BOUNDS,
+    VERDICT_KEY,
+    effect_sizes,
+    gaps,
+    in_use,
+    without_vectors,
+)
 from .lineup import JointFigure, series_in
 
 _NEEDS = "It needs two or more checkpoints of one `series`, which the view `models` lists."
@@ -61,6 +69,7 @@ def _rows(lineup: Lineup) -> pl.DataFrame:
             value="accuracy",
             low="accuracy_low",
             high="accuracy_high",
+            verdict=pl.col("can_do").replace_strict(ABILITY, return_dtype=pl.String),
             remark="note",
         )
         parts.append(accuracy.join(at.drop("layer"), "model").sort("question", "run", "step"))
@@ -169,7 +178,8 @@ TRAINING = JointFigure(
     draw=_draw,
     place=3,
     needs=f"{_NEEDS} They need effect sizes or answers.",
-    key="Effect sizes. Vertical lines are 95% intervals over sentence frames, not over runs.",
+    key="Effect sizes. Vertical lines are 95% intervals over frames, not over runs. "
+    f"{VERDICT_KEY} For an accuracy, the claim is that the model can do the question.",
     noun="checkpoints",
     cast=_checkpoints,
     remarks=_remarks,

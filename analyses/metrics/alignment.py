@@ -170,7 +170,7 @@ ALIGNMENT = Metric(
             title="Alignment with other formats and models",
             reading="A circle is the mean over magnitude tasks of how well the numbers' "
             "arrangement matches that in the row's format or model, at the same relative depth; a "
-            "chosen task gets a mark of its own. High RSA and CKA and low disparity mean a match, "
+            "chosen task gets a point of its own. High RSA and CKA and low disparity mean a match, "
             "as far as they differ from the null.",
             hints=DOT_HINTS,
             reads=("alignment",),

@@ -93,9 +93,9 @@ AXES_PLANE = Record(
             title="Category axes against magnitude",
             reading="The horizontal axis is the direction in which numbers grow, and the dashed "
             "line leads from one label to the other; at 90° they are unrelated, though random "
-            "codes come near that too. Marks are centroids, dots are sentences, and an ellipse "
+            "codes come near that too. Symbols are centroids, dots are sentences, and an ellipse "
             "holds 95% of a Gaussian fitted to a label's sentences.",
-            key="Marks are centroids and dots sentences. The dashed line joins the two "
+            key="Symbols are centroids and dots sentences. The dashed line joins the two "
             "labels, and an ellipse holds 95% of a Gaussian fitted to one.",
             reads=("axes_plane",),
             rows=lambda subject: subject.own("axes_plane"),

@@ -172,10 +172,10 @@ HELIX = Record(
         Figure(
             "helix",
             title="The helix and its circles",
-            reading="Each number is placed by linear read-outs of the line and of a period's sine "
+            reading="Each number is placed by linear probes of the line and of a period's sine "
             "and cosine, which were fitted without it. Noise leaves the numbers in a heap, but "
-            "any code of the last digit puts them on the dashed circle, so let the contest "
-            "decide.",
+            "any code of the last digit puts them on the dashed circle, so the figure of "
+            "codes decides.",
             reads=("helix",),
             rows=_rows,
             draw=_draw,
@@ -183,7 +183,7 @@ HELIX = Record(
             place=15,
             needs=f"It needs {_LEAST_NUMBERS} numbers whose vectors vary, or a cyclic format.",
             measure="x",
-            key="Each number is placed by linear read-outs that were fitted without it.",
+            key="Each number is placed by linear probes that were fitted without it.",
             one_layer=True,
             follows_task=True,
         )

@@ -1,4 +1,4 @@
-"""Read-outs that are trained in one task and format, and scored on held-out numbers in another."""
+"""Probes that are trained in one task and format, and scored on held-out numbers in another."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -54,7 +54,7 @@ def places(layer: Layer) -> Iterator[tuple[Row, Task, Task]]:
 
 
 def compared(row: Row, task: Task, other: Task, target: str) -> tuple[Task, Task]:
-    """Both tasks on the numbers and frames that a read-out of this target uses."""
+    """Both tasks on the numbers and frames that a probe of this target uses."""
     require_other_tokens(task, other)
     return item_centred(row, with_target(task, target), with_target(other, target))
 
@@ -104,7 +104,7 @@ def _numbers_with(task: Task, target: str) -> np.ndarray:
 
 
 def readings(target: str, task: Task, other: Task) -> Readings:
-    """What the read-outs of one task give in another that has the same numbers."""
+    """What the probes of one task give in another that has the same numbers."""
     return task.derived(_fits)[target].applied(other.points, task.space.across(other.space))
 
 
@@ -179,12 +179,12 @@ PROBES = Metric(
     [
         Figure(
             "probes",
-            title="Read-outs on held-out numbers",
-            reading="A linear read-out is trained in the row's task and scored on numbers that it "
+            title="Probes on held-out numbers",
+            reading="A linear probe is trained in the row's task and scored on numbers that it "
             "never saw, where an R² of 1 is perfect and 0 no better than guessing the mean. In "
             "another task or format it is either frozen, just as it was trained, or re-centred on "
             "that place's own mean, which forgives any shift.",
-            key="A frozen read-out is applied as it was trained (frozen_r2). A re-centred one is "
+            key="A frozen probe is applied as it was trained (frozen_r2). A re-centred one is "
             "first moved to the mean of the place where it is scored (r2).",
             hints=DOT_HINTS,
             reads=("probes",),

@@ -1,4 +1,4 @@
-"""The value that a frozen read-out of log magnitude gives each held-out number."""
+"""The value that a frozen probe of log magnitude gives each held-out number."""
 
 from collections.abc import Iterator
 

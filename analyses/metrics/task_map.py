@@ -48,7 +48,7 @@ TASK_MAP = Record(
         Figure(
             "tsne",
             title="Map of tasks and formats",
-            reading="Each mark is one number's centroid in one task and format, placed by t-SNE "
+            reading="Each point is one number's centroid in one task and format, placed by t-SNE "
             "so that similar vectors lie close. Look at what forms the clusters, colour or "
             "number, but read nothing into their sizes or the gaps between them.",
             reads=("task_map",),

@@ -121,7 +121,7 @@ TRANSFER = Metric(
             "transfer_pairs",
             title="Transfer for each pair of tasks",
             reading="These are the held-out counterparts of Figure 4, with the wording of each "
-            "sentence frame removed. Read a cell against the diagonal of its column, which shows "
+            "frame removed. Read a cell against the diagonal of its column, which shows "
             "what noise allows.",
             reads=("transfer",),
             rows=partial(

@@ -70,6 +70,14 @@ def test_behaviour(con, model, question):
     assert row["log_probability_low"] == pytest.approx(low)
 
 
+def test_the_edits_of_a_model_that_cannot_do_the_question_say_so(con):
+    rows = con.sql(
+        """SELECT can_do, coalesce(e.note, '') LIKE 'the model cannot do this question%'
+           FROM causal_effects e JOIN behaviour USING (model, question, format)"""
+    ).fetchall()
+    assert (False, True) in rows and all((can_do is False) == said for can_do, said in rows)
+
+
 @pytest.mark.parametrize("edit, task", [("whole", None), ("magnitude", None), ("task", "owning")])
 def test_recovery_is_a_ratio_of_means(con, edit, task):
     prompts, keys = prompts_of(con, **KEYS), KEYS | {"layer": 2, "edit": edit}

@@ -106,6 +106,12 @@ def test_verdicts_come_with_the_p_that_they_use(con, name):
     assert '"field": "p"' in spec and '"field": "q"' not in spec
 
 
+@pytest.mark.parametrize("name", ["effects", "profiles"])
+def test_a_saved_figure_has_the_caution_on_the_size_effect(con, name):
+    subtitle = chart(con, name, "trained").to_dict(validate=False)["title"]["subtitle"]
+    assert "An evenly spaced line has a size effect too" in " ".join(subtitle)
+
+
 @pytest.mark.parametrize("name", ["profiles", "verdicts"])
 def test_a_twin_is_spoken_of_only_where_there_is_one(con, name, tmp_path_factory):
     assert "twin" in chart(con, name, "trained")["description"]

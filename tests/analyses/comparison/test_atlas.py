@@ -75,17 +75,49 @@ def test_every_question_is_shown_at_the_edited_layer_nearest_half_depth(con):
 
 
 def test_the_image_has_every_value_heading_and_rule(con):
-    texts, rows = texts_of(chart(con, "atlas")), chart_data(con, "atlas").drop_nulls("value")
+    rows = chart_data(con, "atlas").drop_nulls("value")
+    texts = [text.strip("()") for text in texts_of(chart(con, "atlas"))]
     written = [
         f"{value:.0%}" if claim == "can_do" else f"{value:.2f}".replace("-", "−")
         for claim, value in rows["claim", "value"].rows()
     ]
     assert [text for text in texts if text[-1:] == "%" or text[-3:-2] == "."] == written
     assert {"deep · layer 23 of 30", "deep · layer 16 of 30", "unknown · layer 8"} <= set(texts)
-    assert {f"{HOSTILE} · layer 9 of 12", "Shared beyond the token ≥ 0.5"} <= set(texts)
+    assert f"{HOSTILE} · layer 9 of 12" in texts
     assert "The line is compressed ≥ 0.1" in texts
     assert "Question “sum”, at the edited layer nearest half depth" in texts
     assert (texts.count("not asked"), texts.count("cannot do the question")) == (5, 1)
+
+
+def test_a_share_names_its_divisor_and_is_set_apart_where_that_does_little():
+    sizes = {"strong": (0.9, 0.8), "moved on": (0.1, 0.8), "weak divisor": (0.9, 0.2)}
+    con = made_up([model(name, 4, layers=[], asked={"next": True}, edited=[2]) for name in sizes])
+    whole, ceiling = (
+        pl.col("model").replace_strict({name: own[i] for name, own in sizes.items()})
+        for i in (0, 1)
+    )
+    is_read = pl.col("claim") == "number_is_read"
+    planted = (
+        con.table("causal_claims")
+        .pl()
+        .with_columns(
+            effect_size=pl.when(is_read).then(whole).otherwise(0.77),
+            ceiling=pl.when(is_read).then(1.0).otherwise(ceiling),
+        )
+    )
+    con.register("causal_claims", planted)
+    shares = chart_data(con, "atlas").drop_nulls("divisor")
+    assert shares["divisor"].to_list() == ["whole", "own", "centroid", "centroid"] * 3
+    assert set(shares["model", "divisor_value", "set_apart"].rows()) == {
+        ("strong", 0.8, False), ("moved on", 0.8, True), ("weak divisor", 0.2, True)
+    }  # fmt: skip
+    texts = texts_of(drawn := chart(con, "atlas"))
+    assert (texts.count("0.77"), texts.count("(0.77)")) == (4, 8)
+    assert [text.partition("÷ ")[2] for text in texts if "÷" in text and "≥" in text] == [
+        f"{name} ≥ 0.5" for name in ("whole state", "own subspace", *["true centroid"] * 2)
+    ]
+    assert "(share of a weak edit)" in texts
+    assert "moved on, weak divisor – A share in brackets" in words_of(drawn)
 
 
 def test_it_says_what_stands_in_and_what_is_missing(con):

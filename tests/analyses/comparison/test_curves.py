@@ -1,12 +1,15 @@
 """Curves over depth and over training, against the tables."""
 
+from collections import Counter
 from itertools import product
+from xml.etree import ElementTree
 
 import polars as pl
 import pytest
 from scipy.spatial.distance import pdist
 
 from numgeom.analyses import chart, chart_data
+from numgeom.analyses.charts.colours import INK
 from numgeom.analyses.charts.curves import COLOURS, model_looks
 from numgeom.analyses.comparison.training import is_log_spaced
 from tests.analyses.charts.test_colours import VISION, cielab
@@ -16,6 +19,7 @@ from tests.analyses.comparison.studies import (
     checkpoints,
     made_up,
     model,
+    svg_of,
     texts_of,
     words_of,
 )
@@ -47,6 +51,32 @@ def test_depths_has_each_effect_size_and_the_recovery_of_whole():
     assert "no effect sizes, for only asked." in words
     assert "goes with magnitude, and can pass for it (layer 23)." in words
     assert "The depth of unknown is unknown, so its layer 8 counts as the last." in words
+
+
+@pytest.mark.parametrize("name", ["depths", "training"])
+def test_a_point_shows_its_verdict_wherever_it_lies(name):
+    con = made_up(checkpoints("run", [1, 2], twin=False, asked={}))
+    verdicts = {"ordered": "supported", "compressed": "not supported"}
+    verdict = pl.col("claim").replace_strict(verdicts, default="undetermined")
+    con.register("claims", con.table("claims").pl().with_columns(effect_size=0.9, verdict=verdict))
+    groups = ElementTree.fromstring(svg_of(chart(con, name))).findall(".//{*}g")
+
+    def fills(kind):
+        return [mark.get("fill") for g in groups if kind in g.get("class", "") for mark in g]
+
+    assert Counter(fills("mark-symbol role-mark")) == {COLOURS[0]: 2, None: 2, "white": 10}
+    assert fills("role-legend-symbol")[-3:] == [INK, "white", "white"]
+
+
+def test_a_recovery_by_depth_has_the_verdict_of_its_claim():
+    con = made_up(RAGGED)
+    stored = con.sql(
+        """SELECT model, question, layer, replace(verdict, 'undetermined', 'cannot tell')
+           FROM causal_claims WHERE claim = 'number_is_read'
+           AND (model, question) != ('deep', 'sum')"""
+    )
+    rows = chart_data(con, "depths").drop_nulls(["question", "model"])
+    assert sorted(rows["model", "question", "layer", "verdict"].rows()) == sorted(stored.fetchall())
 
 
 def test_training_has_each_checkpoint_and_the_twin():

@@ -7,8 +7,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from numgeom.analyses import chart, chart_data, metric
+from numgeom.analyses.charts.figure import Subject
 from numgeom.analyses.charts.printing import POINTS_PER_MM, printed
-from numgeom.analyses.registry import FIGURES
+from numgeom.analyses.inference.outline import read_models, read_outline
+from numgeom.analyses.registry import FIGURES, METRICS
+from numgeom.analyses.report.outputs import figure_output
 from numgeom.analyses.settings import Settings
 from numgeom.pipeline import Warehouse
 from tests.analyses.charts.studies import DESIGNS, marks_in
@@ -122,20 +125,81 @@ def test_the_edits_of_one_layer_are_those_of_the_table():
     assert sorted(alone) == sorted(row for row in stored if row[0] == "b")
     assert [row[2] for row in alone] == ["whole", "own", "task (mean)"] * 2
     assert any(
-        text.startswith("sum: fails") for text in texts_of(chart(con, "edits", "b", layer=7))
+        text.startswith("sum: cannot do it, ")
+        for text in texts_of(chart(con, "edits", "b", layer=7))
     )
     both = chart_data(con, "edits", ["a", "b"], layer=7).select(columns).rows()
     assert sorted(both) == sorted(row for row in stored if row[:2] != ("b", "sum"))
     drawn = chart(con, "edits", ["a", "b"], layer=7)
-    assert {"a · layer 7", "b · layer 7"} <= set(texts_of(drawn))
+    assert {"a · layer 7", "b · layer 7 (cannot do sum)"} <= set(texts_of(drawn))
     assert "cannot do the question: b (sum)" in words_of(drawn)
 
 
-def test_edits_need_no_vectors_and_no_other_layer_stands_in():
-    con = made_up([model("m", 12), model("asked", 12, layers=[], asked={"next": True}, edited=[3])])
-    assert set(chart_data(con, "edits", "asked", layer=3)["layer"]) == {3}
-    with pytest.raises(ValueError, match=r"layer 10 .*: Edits are stored only at layer 3\."):
-        chart(con, "edits", "asked")
+@pytest.mark.parametrize("name", ["recovery", "task_edits", "depths"])
+def test_the_legend_says_which_model_cannot_do_the_question(name):
+    able = {"a": True, HOSTILE: False}
+    con = made_up([model(n, 4, layers=[4], asked={"constructor": able[n]}) for n in able])
+    assert f"{HOSTILE} (cannot do constructor)" in texts_of(chart(con, name, list(able)))
+    if name == "depths":  # nothing was asked in words
+        assert {"a", HOSTILE} <= set(texts_of(chart(con, name, format="word")))
+
+
+@pytest.mark.parametrize("vectors", [[], [4]])
+def test_edits_are_shown_at_an_edited_layer_whichever_has_vectors(vectors):
+    edited = {"a": [1, 5], "b": [1, 3]}
+    con = made_up([model(n, 5, vectors, {"next": True}, edited[n]) for n in edited])
+    for layer, shown in ((None, 5), (5, 5), (1, 1)):
+        assert set(chart_data(con, "edits", "a", layer=layer)["layer"]) == {shown}
+    assert "Paper layer 4 is not edited, so layer 5 stands in." in words_of(
+        chart(con, "edits", "a")
+    )
+    assert set(chart_data(con, "edits", ["a", "b"])["row"]) == {"a · layer 5", "b · layer 3"}
+    assert chart_data(con, "recovery", "a", layer=5).equals(chart_data(con, "recovery", "a"))
+    with pytest.raises(ValueError, match="layer must be one of 1, 5; got 4"):
+        chart(con, "edits", "a", layer=4)
+    with pytest.raises(ValueError, match="edited in every model, and 5 is not in b. They share 1"):
+        chart(con, "edits", ["a", "b"], layer=5)
+
+
+def test_edits_are_saved_and_reported_without_the_paper_layer():
+    con = made_up([model("a", 5, [0, 4], {"next": True}, [1, 5])])
+    tables = {name: con.table(name).pl() for name in FIGURES["edits"].reads}
+    subject = Subject(read_outline(con), *read_models(con), [0, 4], tables)
+    output = figure_output(FIGURES["edits"], subject)
+    assert set(output["saved"]) == {"figures/a/edits-digit"}
+    assert {
+        row["layer"] for row in output["saved"]["figures/a/edits-digit"]["datasets"]["rows"]
+    } == {5}
+    drawings = [d for d in output["record"]["drawings"] if d["selection"]["format"] == "digit"]
+    assert {d["selection"]["shown_at"]: d["caption"] for d in drawings} == {
+        at: f"a · layer {layer} · format digit" for at, layer in ((0, 1), (4, 5), (5, 5))
+    }
+    assert "so layer 5 stands in for layer 4" in drawings[1]["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "command"), [("answers", "ask"), ("lens", "trace"), ("recovery", "intervene")]
+)
+def test_the_advice_is_for_what_the_figure_needs(name, command):
+    con = made_up([model("a", 2), model("late", 2, asked={"next": True})])
+    for table in ("behaviour", "causal_effects"):
+        con.unregister(table)
+    with pytest.raises(ValueError, match=f"asked no question. It needs [^`]*`numgeom {command}`"):
+        chart(con, name, "a")
+    with pytest.raises(ValueError, match="late lacks metric tables: run `numgeom analyze`"):
+        chart(con, name, "late")
+
+
+@pytest.mark.parametrize("name", ["variance", "atlas"])
+def test_a_table_that_only_lacks_a_new_model_is_not_blamed_on_the_design(name):
+    con = made_up([model("old", 2), model("new", 2)])
+    con.register("variance", pl.DataFrame(schema=METRICS["variance"].schema))
+    con.register("contrasts", con.table("contrasts").pl().filter(model="old"))
+    con.execute("CREATE SCHEMA figures")
+    con.execute("CREATE TABLE figures.effect_pairs AS SELECT 'old' AS model, 2 AS layer")
+    with pytest.raises(ValueError, match="new lacks metric tables"):
+        chart_data(con, name, "new")
+    assert chart_data(con, name, "old").is_empty() == (name == "variance")
 
 
 @pytest.mark.parametrize(
