@@ -22,7 +22,7 @@ _ZEROS = re.compile(r"([+−-]?\d+)\.0+")
 _PADDED = re.compile(r"[+−-]?\d+[.,]\d*0")
 _EXPONENT = re.compile(r"-?\d(\.\d{1,16})?[eE][+-][01]\d")  # R saves 100000 as 1e+05
 _SEVERAL = re.compile(r"""^[\[({'"].*[\])}'"]$|\d[,\s]+[+−-]?\d|;|\w, \w""", re.S)
-_WRAPPED = re.compile(r"""[\w.=]*[(\['"]+-?\d[\d.]*[)\]'",].*|-?\d+\.""")  # tensor(9), b'9', 9.
+_WRAPPED = re.compile(r"""[\w.=]*[(\['"]+-?\d[\d.]*[)\]'",].*|-?\d+[.-]""")  # tensor(9), b'9', 9.
 _NUMBER = re.compile(r"[+−]?\d+(?:[,'’\s]\d{3}(?!\d)|,\d+)*")
 _IF_MEANT = "If that is meant, list the `choices`"
 

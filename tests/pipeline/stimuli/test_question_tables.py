@@ -108,6 +108,7 @@ def test_answers_that_are_meant_stay_as_they_are(answers, options, answered):
         (["2", "3", "1\xa0500"], {}, "signs that no number in the prompts has"),
         (["2", "3", "５"], {}, "signs that no number in the prompts has"),
         (["tensor(9)", "np.float64(7.0)", "b'8'", '="6"', "5."], {}, "in 5 rows the answer is sc"),
+        (["2-", "1-", "4"], {}, "in 2 rows the answer is scored with the signs round its number"),
         (["2", "3", "1,000"], {"text": "Take [{}] of 2,000 to ___."}, None),
         (["odd|Odd", "even|Even", "odd"], {}, None),
         (["Monday", "Sunday", "Monday", "Monday"], {}, None),
