@@ -14,7 +14,7 @@ from .claims.reasons import RESTS_ON_ONE
 from .claims.training import training_effects
 from .inference.cautions import Caution, for_models
 from .inference.outline import read_models
-from .part_words import parts_in_words
+from .part_words import parts_found
 from .tracing.words import Story, stories
 
 # Column -> its measure, its `among` and its column in `summaries`.
@@ -36,16 +36,16 @@ class Headline:
     training: pl.DataFrame
     accounts: list[Account]
     cautions: list[str]
-    parts: list[str]  # of the code, for each model and format
+    parts: list[tuple[str, str, str]]  # each model and format, with the parts of its code
     stories: list[Story]
 
 
 def headline(con: DuckDBPyConnection) -> Headline:
     query = "SELECT model, layer, format, claim FROM claims WHERE NOT applicable"
     inapplicable = set(con.execute(query).fetchall())
-    rows, said = _rows(con), parts_in_words(con)
+    rows, said = _rows(con), parts_found(con)
     parts = [
-        f"{model} ({format}). {said[model, format, layer]}"
+        (model, format, said[model, format, layer])
         for model, format, layer in rows["model", "format", "layer"].rows()
         if (model, format, layer) in said
     ]

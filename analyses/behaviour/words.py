@@ -26,7 +26,7 @@ def full_accounts(con: DuckDBPyConnection) -> list[Account]:
         key = account.model, account.question, account.format
         said = [text for row in effects[key] for text in _effects(row)]
         said += [*_states(states[key]), *(text for row in people[key] for text in _people(row))]
-        found.append(replace(account, ability=" ".join([account.ability, *said])))
+        found.append(replace(account, comparison=" ".join(said)))
     return found
 
 

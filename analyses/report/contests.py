@@ -1,14 +1,19 @@
 """The contest of codes in plain words, layer by layer."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ..causal.words import rows_by
+from ..claims.claim import SUPPORTED
 from ..inference.cautions import KINDS
+from ..inference.outline import Model
 from ..inference.rows import NOTE_SEPARATOR
+from ..measures.code_parts import OWN
 from ..measures.contest import MEAN, TIED, UNCONFIRMED, WINS
 
 
@@ -16,6 +21,45 @@ class LayerContest(NamedTuple):
     layer: int
     winners: str
     undecided: str
+
+
+class Code(NamedTuple):
+    """What holds in most tasks, at the layer that a model is shown at."""
+
+    winner: str | None
+    some_win: bool  # a code wins in any task at all
+    parts: tuple[str, ...]
+    also_in: tuple[str, ...]  # where the winner wins too, without context or without training
+
+
+def codes(con: DuckDBPyConnection, models: Sequence[Model]) -> dict[tuple[str, str], Code]:
+    """By model and format."""
+    fits, parts = (rows_by(con, t, "model", "layer", "format") for t in ("codes", "code_parts"))
+
+    def in_most(rows: list[dict[str, Any]], name: str, column: str, value: str) -> list[str]:
+        counts = Counter(row[name] for row in rows if row[column] == value)
+        tasks = len({row["task"] for row in rows})
+        return [found for found, count in counts.items() if 2 * count > tasks]
+
+    def winner(*place: Any) -> str | None:
+        return next(iter(in_most(fits.get(place, []), "code", "outcome", WINS)), None)
+
+    shown, found = {model.name: model for model in models}, {}
+    for (name, layer, format), rows in fits.items():
+        if name not in shown or layer != shown[name].layer:
+            continue
+        best, own = winner(name, layer, format), parts[name, layer, format]
+        places = [("at layer 0, before any context", name, 0)] * (layer > 0)
+        places += [("with random weights", twin, layer) for twin in shown[name].twins]
+        found[name, format] = Code(
+            best,
+            any(row["outcome"] == WINS for row in rows),
+            tuple(part for part in in_most(own, "part", "verdict", SUPPORTED) if part != OWN),
+            tuple(
+                dict.fromkeys(said for said, *at in places if best and winner(*at, format) == best)
+            ),
+        )
+    return found
 
 
 def contests(con: DuckDBPyConnection) -> dict[tuple[str, str], list[LayerContest]]:

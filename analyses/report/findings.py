@@ -37,6 +37,7 @@ class ClaimInWords:
     training: Values | None = None  # its contrast with the twins, in words
     evidence: str = ""
     statistic: str = ""  # the paper's own measure of the claim
+    doubts: Sequence[str] = ()  # those of its sentences that qualify the verdict
 
 
 def findings(
@@ -74,12 +75,11 @@ def _finding(
     size = ""
     if row["effect_size"] is not None:
         effect = with_interval(row, "effect_size", row["threshold"])
-        size = f"Effect {effect}, needs {row['threshold']:g}."
-    plain = [_meaning(claim, row)]
-    if row["tasks_disagree"]:
-        plain.append("That is a mean, and the tasks disagree.")
+        size = f"Effect size {effect}, needs {row['threshold']:g}."
+    doubts = ["That is a mean, and the tasks disagree."] * bool(row["tasks_disagree"])
     if row["verdict"] == SUPPORTED and row.get("caveat"):
-        plain.append(_worded(claim, row["caveat"]))
+        doubts.append(_worded(claim, row["caveat"]))
+    plain = [_meaning(claim, row), *doubts]
     plain += [claim.sentence(*remark) for remark in json.loads(row.get("remarks") or "[]")]
     passing = sum(twin["verdict"] == SUPPORTED for twin in twins)
     if passing and row["verdict"] == SUPPORTED:
@@ -95,6 +95,7 @@ def _finding(
         contrast and _training(contrast),
         _evidence(claim, row),
         _statistic(claim.paper, row["statistic"]),
+        doubts,
     )
 
 
@@ -108,7 +109,7 @@ def _meaning(claim: Claim, row: Values) -> str:
     )
     by_size = verdict(row["effect_size"], (low, high), row["threshold"], None)
     if by_size == row["verdict"]:
-        unsure = "The effect may lie on either side of the threshold, depending on the wording."
+        unsure = "The effect size may lie on either side of the threshold, depending on the frames."
         return {SUPPORTED: claim.holds, NOT_SUPPORTED: claim.fails, UNDETERMINED: unsure}[by_size]
     if row.get("reason") or (by_size, row["verdict"]) != (SUPPORTED, UNDETERMINED):
         return _worded(claim, row.get("reason"))

@@ -8,11 +8,14 @@ from typing import Any
 
 import jinja2
 from duckdb import DuckDBPyConnection
+from markupsafe import Markup, escape
 
-from ..causal.words import rows_by
+from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
+from ..causal.words import measure_of, rows_by
 from ..charts.figure import Figure
 from ..claims.geometry import CLAIMS
-from ..comparison.lineup import compared
+from ..comparison.lineup import MOST_MODELS, compared
+from ..glossary import GLOSSARY, names_of
 from ..inference.outline import Model, Outline, numeral
 from ..measures.permutation import ALPHA
 from ..settings import Settings
@@ -22,9 +25,11 @@ from .findings import OVERVIEW_FIGURE, tally
 from .packing import columns, pack
 from .sentences import MOST_LISTED, example_prompts, listed_stimuli
 from .sheets import Sheet, sheets
+from .summary import summaries
 
 _ASSETS = Path(__file__).with_name("assets")
-_SLOTS = ("overview", "evidence", "contests", "residues", "answers", "paths")  # each a template
+# Each is a template, filled for the chosen model and format.
+_SLOTS = ("overview", "evidence", "contests", "residues", "answers", "paths", "rivals")
 # Figures that the page shows apart from their section's, beside the question that they answer.
 _MOVED = {"claims": "verdicts", "contrasts": "verdicts", "periodicity": "codes"}
 _MOVED |= dict.fromkeys(("sites", "heads", "circuits", "lens"), "paths")
@@ -50,6 +55,7 @@ def page_text(
     templates = _templates(
         titles={figure.name: figure.title for figure, _ in figures},
         overview_figure=OVERVIEW_FIGURE,
+        most_rivals=MOST_MODELS,
         questions=sorted(name for (name,) in rows_by(con, "behaviour", "question")),
         measured=any(model.layers for model in models),
     )
@@ -57,7 +63,9 @@ def page_text(
     def told(sheet: Sheet) -> dict[str, str]:
         return {s: templates.get_template(f"{s}.html.jinja").render(vars(sheet)) for s in _SLOTS}
 
-    findings = [list(map(told, own)) for own in sheets(con, models, outline.formats)]
+    by_model = list(sheets(con, models, outline.formats))
+    prompts = example_prompts(con)
+    findings = [list(map(told, own)) for own in by_model]
     return templates.get_template("report.html.jinja").render(
         about=about,
         settings=settings,
@@ -67,8 +75,13 @@ def page_text(
         alpha=ALPHA,
         least_recovery=LEAST_RECOVERY,
         claims=CLAIMS.values(),
+        causal_claims=[(claim, measure_of(claim)) for claim in CAUSAL_CLAIMS.values()],
+        summaries=summaries(by_model, {row["question"]: row["text"] for row in prompts[::-1]}),
+        glossary=GLOSSARY,
+        edit_names=names_of("edit"),
+        asked=provenance.of_questions(con),
         edited=set(con.sql("SELECT DISTINCT edit FROM interventions").pl()["edit"]),
-        prompts=example_prompts(con),
+        prompts=prompts,
         sections=sections,
         # Only these are in the page as text, for a preview that runs no script.
         first=findings[0][0],
@@ -102,7 +115,7 @@ def _templates(**known: Any) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"tally": tally, "numeral": numeral, "counted": _counted}
+    templates.filters |= {"tally": tally, "numeral": numeral, "counted": _counted, "names": _names}
     templates.globals |= known
     return templates
 
@@ -138,8 +151,14 @@ def _study(
             }
             for figure, spec in figures
         ],
+        "names": {kind: names_of(kind) for kind in ("claim", "code", "edit")},
         "stimuli": columns(listed_stimuli(con)),
     }
+
+
+def _names(text: str) -> Markup:
+    """The text, escaped, with what stands between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _counted(count: int, noun: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from ..causal.words import runs_of
 from ..inference.outline import Model
 
 _FOLDER = "sha256:"  # begins the fingerprint of a local folder
@@ -26,21 +27,43 @@ _CORPUS = {
 
 def of_models(con: DuckDBPyConnection, models: Sequence[Model]) -> list[dict[str, Any]]:
     records = {row["model"]: row for row in con.table("models").pl().to_dicts()}
-    query = """SELECT (model, layer), list(DISTINCT k ORDER BY k) FROM overlap
+    query = """SELECT (model, layer), list(DISTINCT k ORDER BY k) FROM {}
                WHERE k IS NOT NULL GROUP BY model, layer"""
-    ranks = dict(con.sql(query).fetchall())
+    ranks, judged = (dict(con.sql(query.format(t)).fetchall()) for t in ("overlap", "transfer"))
+    query = "SELECT model, list(DISTINCT layer ORDER BY layer) FROM {} GROUP BY model"
+    sources = "interventions", "traces WHERE component <> 'lens' AND layer IS NOT NULL"
+    edited, traced = (dict(con.sql(query.format(source)).fetchall()) for source in sources)
     return [
         (record := records[model.name])
         | {
-            "layers": _runs(model.layers) or "none",
+            "layers": ", ".join(runs_of(model.layers)) or "none",
+            "edited": ", ".join(runs_of(edited.get(model.name, []))),
+            "traced": ", ".join(runs_of(traced.get(model.name, []))),
             "shown": model.layer,
             "ranks": ranks.get((model.name, model.layer), []),
+            "judged_ranks": judged.get((model.name, model.layer), []),
             "libraries": json.loads(record["libraries"] or "null") or {},
             "revision": _labelled(record["revision"]),
             "adapter": _labelled(record["adapter"]),
         }
         for model in models
     ]
+
+
+def of_questions(con: DuckDBPyConnection) -> list[dict[str, Any]]:
+    """How much each question holds, in the model and format that have most of it."""
+    query = """
+        WITH asked AS (
+            SELECT question, model, format, item, number, count(*) AS choices
+            FROM answers GROUP BY ALL
+        )
+        SELECT question, count(*) AS prompts, count(DISTINCT item) AS frames,
+               count(DISTINCT number) AS numbers, min(number) AS least, max(number) AS greatest,
+               min(choices) AS fewest_choices, max(choices) AS most_choices
+        FROM asked GROUP BY question, model, format
+        QUALIFY row_number() OVER (PARTITION BY question ORDER BY prompts DESC, model, format) = 1
+        ORDER BY question"""
+    return con.sql(query).pl().to_dicts()
 
 
 def of_corpus(corpus: Mapping[str, Any] | None) -> str:
@@ -52,10 +75,3 @@ def _labelled(weights: str | None) -> str | None:
     if weights and weights.startswith(_FOLDER):
         return f"folder with the SHA-256 fingerprint {weights.removeprefix(_FOLDER)}"
     return weights and f"Hugging Face commit {weights}"
-
-
-def _runs(layers: Sequence[int]) -> str:
-    """Such as "0–3, 10"."""
-    starts = [layer for layer in layers if layer - 1 not in layers]
-    stops = [layer for layer in layers if layer + 1 not in layers]
-    return ", ".join(f"{a}–{b}" if a < b else str(a) for a, b in zip(starts, stops, strict=True))

@@ -9,16 +9,19 @@ from duckdb import DuckDBPyConnection
 
 from ..behaviour.words import faint_choices, full_accounts
 from ..causal.words import Account, rows_by, unread_paper_layer
+from ..claims.claim import SUPPORTED
 from ..claims.training import training_effects
-from ..inference.cautions import Caution, in_words
+from ..edits.declaration import UNLIKE_DONORS
+from ..inference.cautions import KINDS, Caution, in_words
 from ..inference.outline import Model
 from ..part_words import parts_in_words
 from ..tracing.words import Story, stories
 from . import published
-from .contests import LayerContest, contests
+from .contests import Code, LayerContest, codes, contests
 from .findings import ClaimInWords, findings, sentence
 from .published import Replication
 from .residues import residues_in_words
+from .rivals import Rival, rivals
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Sheet:
     published_answers: Replication | None
     stories: list[Story]
     published_circuit: Replication | None
+    passed_by_twins: set[str]  # claims
+    doubts: list[str]  # the cautions, in a few words each
+    code: Code | None
+    rivals: list[Rival]
 
 
 def sheets(
@@ -60,6 +67,7 @@ def sheets(
     for account in full_accounts(con):
         asked[account.model, account.format].append(account)
     faint, traced = faint_choices(con), stories(con)
+    usual, others = codes(con, models), rivals(con, models)
 
     def sheet(model: Model, format: str, geometry: Replication | None) -> Sheet:
         key, shown = (model.name, format), (model.name, format, model.layer)
@@ -71,6 +79,13 @@ def sheets(
             row | more for row in claims[shown] for more in reasons[*shown, row["claim"]] or [{}]
         ]
         told = [story for story in traced if (story.model, story.format) == key]
+        doubts = [KINDS[caution.kind].note for caution in design]
+        if key in faint:
+            doubts.append(
+                "in some question, the model would rather say something that is no choice"
+            )
+        if any(UNLIKE_DONORS in (account.behaviour["note"] or "") for account in asked[key]):
+            doubts.append(f"in some prompts, {UNLIKE_DONORS}")
         return Sheet(
             model,
             format,
@@ -89,6 +104,10 @@ def sheets(
             published.of_answers(con, model, sources.get(model.name)) if asked[key] else None,
             told,
             published.of_traces(con, model, sources.get(model.name)) if told else None,
+            {row["claim"] for row in of_twins if row["verdict"] == SUPPORTED},
+            list(dict.fromkeys(doubts)),
+            usual.get(key),
+            others.get(key, []),
         )
 
     for model in models:

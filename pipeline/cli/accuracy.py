@@ -1,4 +1,4 @@
-"""The short table with which `numgeom ask` and `numgeom intervene` end."""
+"""The short table of accuracies that `ask`, `intervene` and `analyze` print."""
 
 from typing import Any
 
@@ -33,11 +33,15 @@ def print_accuracy(warehouse: Warehouse, study: Study) -> None:
             for question in load_unedited(views, spec.name)
         ]
         cautions = faint_choices_by_model(views)
+    print_behaviour(rows)
+    for caution in cautions:
+        notice(caution)
+
+
+def print_behaviour(rows: list[dict[str, Any]]) -> None:
     print_rows(_COLUMNS, list(map(_cells, rows)), "table")
     for guess in dict.fromkeys(row["error_guess" if row["graded"] else "guess"] for row in rows):
         notice(f"({guess}) is {IN_WORDS[guess]}.")
-    for caution in cautions:
-        notice(caution)
 
 
 def _cells(row: dict[str, Any]) -> list[Any]:

@@ -1,43 +1,43 @@
 """The short tables with which `numgeom analyze` ends."""
 
 import textwrap
-from typing import Any
+from collections.abc import Sequence
 
 import polars as pl
 
-from ...analyses.causal.words import Account
-from ...analyses.claims.claim import in_plain_words
+from ...analyses.causal.claims import CLAIMS as CAUSAL_CLAIMS
+from ...analyses.causal.words import Account, Outcome, runs_of
+from ...analyses.claims.claim import (
+    CANNOT_TELL,
+    DOES_NOT_APPLY,
+    NOT_SUPPORTED,
+    SUPPORTED,
+    in_plain_words,
+)
 from ...analyses.claims.geometry import CLAIMS
+from ...analyses.claims.training import ABOVE, ALIKE, BELOW
+from ...analyses.edits.declaration import UNLIKE_DONORS
 from ...analyses.headline import Headline
+from ...analyses.inference.cautions import few
 from ...analyses.tracing.words import Story
 from ..messages import notice
 from ..runs.analyze import Analysis
 from ..tabular.writing import print_rows
+from .accuracy import print_behaviour
+
+_AGAINST_TWINS = {ABOVE: "above", BELOW: "below", ALIKE: "alike", CANNOT_TELL: "?"}
+_IN_BRIEF = {NOT_SUPPORTED: "no", CANNOT_TELL: "?", DOES_NOT_APPLY: "-"}
 
 
 def _print_training(training: pl.DataFrame) -> None:
-    def cells(row: dict[str, Any]) -> list[Any]:
-        values = [row[name] for name in ("effect_size", "baseline_effect_size", "difference")]
-        low, high = row["difference_low"], row["difference_high"]
-        return [
-            *(row[key] for key in ("model", "format", "claim")),
-            *(None if value is None else f"{value:z.2f}" for value in values),
-            None if low is None else f"[{low:z.2f}, {high:z.2f}]",
-            row["outcome"],
-        ]
-
-    print("\nWhat training adds: each effect size against that of twins with random weights.\n")
-    columns = [
-        "model",
-        "format",
-        "claim",
-        "trained",
-        "twins",
-        "difference",
-        "95% interval",
-        "outcome",
-    ]
-    print_rows(columns, map(cells, training.to_dicts()), "table")
+    cells: dict[tuple[str, str], dict[str, str]] = {}
+    for row in training.drop_nulls("difference").to_dicts():
+        cell = f"{row['difference']:+z.2f} {_AGAINST_TWINS[row['outcome']]}"
+        cells.setdefault((row["model"], row["format"]), {})[row["claim"]] = cell
+    print("\nWhat training adds: each effect size minus that of twins with random weights.\n")
+    rows = [[*keys, *(own.get(claim, "-") for claim in CLAIMS)] for keys, own in cells.items()]
+    print_rows(["model", "format", *CLAIMS], rows, "table")
+    print("Above and below: the 95% interval leaves out 0. Alike: it does not. ?: there is none.")
     if (training["twins"] == 1).any():
         print("With one twin, an interval leaves out how much twins differ. Give twin_seed a list.")
 
@@ -74,18 +74,43 @@ def _print_wrapped(line: str) -> None:
     print(textwrap.fill(printable, 100, subsequent_indent="    "), flush=True)
 
 
-def _print_accounts(heading: str, accounts: list[Account] | list[Story]) -> None:
-    if accounts:
-        print(heading)
-    for account in accounts:
-        _print_wrapped(f"{account.model}, {account.question} ({account.format}). {account.text}")
+def _print_sentences(texts: Sequence[tuple[Account | Story, str]]) -> None:
+    for of, text in texts:
+        _print_wrapped(f"{of.model}, {of.question} ({of.format}). {text}")
 
 
-def _print_parts(lines: list[str]) -> None:
-    if lines:
-        print("In what code?\n")
-        for line in lines:
-            _print_wrapped(line)
+def _in_brief(outcome: Outcome | None) -> str:
+    if outcome is None or outcome.verdict != SUPPORTED:
+        return _IN_BRIEF[outcome.verdict] if outcome else "-"
+    return ",".join(runs_of(outcome.layers)) + "".join(f" ({code})" for code in outcome.codes)
+
+
+def _print_use(accounts: list[Account]) -> None:
+    print("Does the model use the number?\n")
+    print_behaviour([account.behaviour for account in accounts])
+    if edited := [account for account in accounts if account.outcomes]:
+        print("\nThe layers at which each causal claim is supported, of those that were tried.\n")
+        rows = [
+            [a.model, a.question, a.format, ",".join(runs_of(a.layers))]
+            + [_in_brief(a.outcomes.get(claim)) for claim in CAUSAL_CLAIMS]
+            for a in edited
+        ]
+        print_rows(["model", "question", "format", "tried", *CAUSAL_CLAIMS], rows, "table")
+        _print_wrapped(
+            "no: not supported at any. ?: cannot tell. -: does not apply. A ratio does not count "
+            "where its divisor is under a half, or most of the number has left its token."
+        )
+    if any(outcome.lacks_edits for account in edited for outcome in account.outcomes.values()):
+        _print_wrapped("Some claims need edits that are not stored: `numgeom intervene` adds them.")
+    if unlike := [a.question for a in accounts if UNLIKE_DONORS in (a.behaviour["note"] or "")]:
+        _print_wrapped(f"Caution for {few(sorted(set(unlike)))}: in some pairs {UNLIKE_DONORS}.")
+    _print_sentences([(account, account.comparison) for account in accounts if account.comparison])
+
+
+def _print_parts(rows: list[tuple[str, str, str]]) -> None:
+    if rows:
+        print("In what code? The parts that are found, with their shares of the variance.\n")
+        print_rows(["model", "format", "parts"], rows, "table")
         print(flush=True)
 
 
@@ -98,8 +123,11 @@ def print_headline(analysis: Analysis, output_format: str) -> None:
         if len(headline.rows):
             _print_tables(headline)
         _print_parts(headline.parts)
-        _print_accounts("Does the model use the number?\n", headline.accounts)
-        _print_accounts("\nWhere does the number go?\n", headline.stories)
+        if headline.accounts:
+            _print_use(headline.accounts)
+        if headline.stories:
+            print("\nWhere does the number go?\n")
+            _print_sentences([(story, story.text) for story in headline.stories])
         for warning in analysis.outdated:
             _print_wrapped(f"Warning: {warning}")
     elif headline.rows.is_empty():  # a study of questions alone

@@ -150,7 +150,8 @@ def test_an_edit_and_a_claim_on_it(extended):
     rows = pl.read_parquet(folder / "metrics" / "causal_claims.parquet").filter(claim="most_serves")
     # The network is linear in the state that it reads.
     assert rows["effect_size"].to_list() == pytest.approx([0.8, 0.8], abs=0.01)
-    assert "Most of it serves at layer 1." in headline
+    assert "generalises most_serves" in headline
+    assert "Most of it serves at layer 1." in (folder / "report.html").read_text()
     assert "#654321" in (folder / "figures/one/recovery-digit.svg").read_text()
     assert ">serves<" in (folder / "figures/atlas-digit.svg").read_text()
     assert "Most of the state serves" in (folder / "report.html").read_text()

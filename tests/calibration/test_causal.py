@@ -93,7 +93,10 @@ def test_no_code_is_named_where_none_was_judged():
     alone = [rows.filter(item=0) for rows in (question.prompts, question.edits)]
     answers.questions[0] = replace(question, prompts=alone[0], edits=alone[1])
     said = " ".join(_by_layer(causal.judged(answers).to_dicts()))
-    assert "unseen numbers at layer 0 is undecided" in said and "None" not in said
+    assert (
+        "cannot tell whether a code holds for held-out numbers at layer 0" in said
+        and "None" not in said
+    )
 
 
 def test_damage_does_not_show_that_the_code_is_the_tokens():

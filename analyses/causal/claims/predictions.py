@@ -5,14 +5,14 @@ from ..claim import ROUGH, CausalClaim
 
 LINE_CARRIES_IT = CausalClaim(
     name="line_carries_it",
-    statement="An even or a log number line carries it",
+    statement="An even or a log number line carries the number",
     heading="On an|even or|log line",
     edit="as_linear",
     sentences={
         SUPPORTED: "One number line ({code}) carries it at {}.",
         NOT_SUPPORTED: "An even or a log number line carries less than half of it at {}; a line "
         "with other spacing might.",
-        UNDETERMINED: "Whether an even or a log number line carries it at {} is undecided.",
+        UNDETERMINED: "The data cannot tell whether an even or a log line carries it at {}.",
         (UNDETERMINED, ROUGH.code): "One number line ({code}) moves the answer roughly as the "
         "number does at {}, but these answers cannot tell a line from a table.",
     },
@@ -21,16 +21,16 @@ LINE_CARRIES_IT = CausalClaim(
 )
 GENERALISES = CausalClaim(
     name="generalises",
-    statement="A code holds for unseen numbers",
+    statement="A code holds for held-out numbers",
     heading="Holds for|unseen|numbers",
     edit="as_neighbours",
     sentences={
-        SUPPORTED: "A code ({code}) holds for unseen numbers at {}.",
-        NOT_SUPPORTED: "For unseen numbers, no code that could be tried ({codes_tried}) does half "
-        "as well as their true states at {}; another code might.",
-        UNDETERMINED: "Whether a code holds for unseen numbers at {} is undecided.",
-        (UNDETERMINED, ROUGH.code): "A code ({code}) gives unseen numbers roughly the right answer "
-        "at {}, but these answers cannot tell a code from a table.",
+        SUPPORTED: "A code ({code}) holds for held-out numbers at {}.",
+        NOT_SUPPORTED: "For held-out numbers, no code that could be tried ({codes_tried}) does "
+        "half as well as their centroids at {}; another code might.",
+        UNDETERMINED: "The data cannot tell whether a code holds for held-out numbers at {}.",
+        (UNDETERMINED, ROUGH.code): "A code ({code}) gives held-out numbers roughly the right "
+        "answer at {}, but these answers cannot tell a code from a table.",
     },
     place=5,
     version=2,

@@ -29,6 +29,10 @@ class Figure {
     return this.node.querySelector(selector);
   }
 
+  get isFolded() {
+    return !this.node.closest(".fold").open;
+  }
+
   /** From the window, in pixels. */
   get distance() {
     const box = this.node.getBoundingClientRect();
@@ -112,7 +116,22 @@ class Figure {
     this.part(".caption").textContent = caption;
     const listed = obstacle ? [] : notes.map((note) => element("li", {}, note));
     this.part(".notes").replaceChildren(...listed);
+    this.part(".names").replaceChildren(...this.namesIn(holder));
     this.node.classList.toggle("not-drawn", Boolean(obstacle));
+  }
+
+  /** The meaning of each claim, code and edit that the chart shows by its stored name. */
+  namesIn(holder) {
+    const written = new Set([...holder.querySelectorAll("text")].flatMap(wordsOf));
+    return Object.entries(this.study.names).flatMap(([kind, meanings]) => {
+      const stored = new Set(this.rows.flatMap((row) => wordsOf({ textContent: row[kind] })));
+      return Object.entries(meanings)
+        .filter(([name]) => stored.has(name) && written.has(name))
+        .map(([name, meaning]) => {
+          const term = element("dt", {}, element("code", {}, name));
+          return element("div", {}, term, element("dd", {}, meaning.replaceAll("`", "")));
+        });
+    });
   }
 
   async embed(holder, spec) {
@@ -149,6 +168,8 @@ class Figure {
     embedded.finalize();
   }
 }
+
+const wordsOf = ({ textContent }) => String(textContent).split(/\W+/);
 
 /** A reason names commands between backticks. */
 function notDrawn(reason) {

@@ -10,6 +10,7 @@ class Page {
     this.stimuli = new Stimuli(study, choose);
     this.figures = study.figures.map((description) => new Figure(description, study, choose));
     this.place = new Place(byId("bar"), () => this.bookmarkSoon());
+    this.terms = new Terms();
     this.loaded = {}; // one model at a time, so that many models need no more memory
     this.turn = 0;
     this.drawing = Promise.resolve();
@@ -19,6 +20,9 @@ class Page {
     document.addEventListener("click", (event) => this.follow(event));
     byId("controls").addEventListener("change", ({ target }) => this.readControl(target));
     byId("fallback").lastChild.addEventListener("click", () => this.warn(""));
+    for (const fold of document.querySelectorAll(".fold")) {
+      fold.addEventListener("toggle", () => fold.open && this.update());
+    }
     let width = window.innerWidth;
     let waiting;
     window.addEventListener("resize", () => {
@@ -39,6 +43,7 @@ class Page {
     // A reader who has not chosen a layer stays at each model's paper layer.
     this.wantedLayer = view.layer === view.model.layer ? null : view.layer;
     this.warn(lacking);
+    if (at) unfold(byId(at));
     this.update();
     this.place.go({ at, offset: history.state?.offset });
     this.markPart();
@@ -106,12 +111,15 @@ class Page {
     byId("layer").selectedIndex = model.layers.indexOf(layer);
     byId("format").selectedIndex = this.study.formats.indexOf(format);
     byId("task").selectedIndex = this.study.tasks.indexOf(task) + 1;
+    for (const node of document.querySelectorAll("[data-format]")) {
+      node.hidden = Number(node.dataset.format) !== byId("format").selectedIndex;
+    }
     this.completeLinks();
   }
 
   /** So that a link which is copied, or opened in another tab, holds the view too. */
   completeLinks() {
-    for (const link of document.querySelectorAll("a[href^='#']:not(.shown-in)")) {
+    for (const link of document.querySelectorAll("a[href^='#']")) {
       link.dataset.at ??= link.hash.slice(1);
       link.href = addressOf(this.view, link.dataset.at);
     }
@@ -121,7 +129,10 @@ class Page {
   showFindings(sheet) {
     const { model, layer, task } = this.view;
     if (sheet !== this.sheet) {
-      for (const slot of document.querySelectorAll("[data-slot]")) slot.innerHTML = sheet[slot.id];
+      for (const slot of document.querySelectorAll("[data-slot]")) {
+        slot.innerHTML = sheet[slot.id];
+        this.terms.mark(slot);
+      }
       this.sheet = sheet;
       this.completeLinks();
     }
@@ -153,7 +164,7 @@ class Page {
     this.showFindings(this.loaded.sheets[this.study.formats.indexOf(view.format)]);
     this.stimuli.show(view, this.loaded.tokens);
     // The nearest first, wherever the reader has got to by then.
-    for (const waiting = new Set(this.figures); waiting.size; ) {
+    for (const waiting = new Set(this.figures.filter((f) => !f.isFolded)); waiting.size; ) {
       await new Promise((resume) => setTimeout(resume));
       if (turn !== this.turn) return;
       const figure = [...waiting].reduce((a, b) => (b.distance < a.distance ? b : a));
@@ -165,6 +176,14 @@ class Page {
     if (turn !== this.turn) return;
     this.place.arrive();
     document.body.dataset.state = "ready";
+  }
+}
+
+/** Open what hides a node. A whole part of the page is opened too. */
+function unfold(node) {
+  const inner = node.matches("section") ? (node.querySelector(".fold") ?? node) : node;
+  for (let box = inner.closest("details"); box; box = box.parentElement.closest("details")) {
+    box.open = true;
   }
 }
 

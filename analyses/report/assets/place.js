@@ -5,13 +5,13 @@ const GAP = 12; // between the bar and what is scrolled to
 const READING_DEPTH = 0.25; // of the window below the bar
 
 class Place {
-  /** `onMove` is called when the reader has scrolled. */
+  /** `onMove` is called when the reader has scrolled, or moved on by keyboard. */
   constructor(bar, onMove) {
     this.bar = bar;
-    this.landmarks = [...document.querySelectorAll("[data-place]:not([hidden])")];
+    this.places = [...document.querySelectorAll("[data-place]")];
     this.hold(this.underEye());
     const observer = new ResizeObserver(() => this.steady());
-    for (const node of [bar, ...this.landmarks]) observer.observe(node);
+    for (const node of [bar, ...this.places]) observer.observe(node);
     window.addEventListener("scroll", () => {
       if (!this.steady()) return;
       this.hold(this.underEye());
@@ -20,8 +20,20 @@ class Place {
     });
     const main = document.querySelector("main");
     main.addEventListener("pointerdown", ({ target }) => this.holdAround(target));
-    main.addEventListener("focusin", ({ target }) => this.uncover(target));
+    main.addEventListener("focusin", ({ target }) => {
+      this.uncover(target);
+      if (target.tabIndex >= 0 && target.matches(":focus-visible")) onMove();
+    });
+    main.addEventListener("keydown", ({ key, target }) => {
+      // In a search field that holds text, it clears that first.
+      if (key === "Escape" && !target.value) bar.querySelector("select").focus();
+    });
     bar.addEventListener("keydown", (event) => this.leaveBar(event));
+  }
+
+  /** The places that are neither hidden nor folded away. */
+  get landmarks() {
+    return this.places.filter((node) => node.checkVisibility());
   }
 
   get barBottom() {
@@ -61,6 +73,7 @@ class Place {
   steady() {
     const root = document.documentElement;
     root.style.setProperty("--bar", `${this.bar.offsetHeight + GAP}px`);
+    if (!this.node.checkVisibility()) this.hold(this.underEye());
     const shift = this.depthOf(this.node) - this.top;
     // A page that gets shorter takes the window up with its end.
     const pushed = shift < 0 && window.scrollY >= root.scrollHeight - root.clientHeight - 1;

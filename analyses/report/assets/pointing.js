@@ -17,7 +17,9 @@ function markNear(chart, { clientX, clientY, pointerType }, task) {
       const [x, y] = nearestPoint(marktype, item, (clientX - left) / scale, (clientY - top) / scale);
       const found = { item, x: left + scale * x, y: top + scale * y };
       const distance = Math.hypot(found.x - clientX, found.y - clientY);
-      const faded = task !== null && (item.datum.task ?? task) !== task;
+      // A cell that the pointer is in wins over its neighbours, whichever task is picked out.
+      const isUnder = marktype === "rect" && distance < 0.01;
+      const faded = !isUnder && task !== null && (item.datum.task ?? task) !== task;
       found.score = distance + (HANDICAP[marktype] ?? HANDICAP.other) + faded * HANDICAP.otherTask;
       if (distance <= reach && found.score <= (best?.score ?? Infinity)) best = found;
     }
@@ -37,24 +39,32 @@ function nearestPoint(marktype, item, x, y) {
 /** The legend's entry at the pointer. Legends take no events of their own. */
 function legendEntryAt(chart, { clientX: x, clientY: y }) {
   const parts = chart.querySelectorAll(".role-legend-label text, .role-legend-symbol path");
-  const hit = [...parts].find((part) => {
+  // A legend that is made of marks, as in Figure 2.
+  const marks = [...chart.querySelectorAll(".role-mark > *")];
+  const hit = [...parts, ...marks.filter((mark) => mark.__data__.cursor === "pointer")].find((part) => {
     const { left, right, top, bottom } = part.getBoundingClientRect();
     return left - 3 <= x && x <= right + 3 && top - 1 <= y && y <= bottom + 1;
   });
-  return hit?.__data__.datum.value;
+  return hit?.__data__.datum.value ?? hit?.__data__.datum.task;
 }
 
 function showTip({ item, x, y }) {
-  const [tip, ring] = ["tip", "pointed"].map((id) => document.getElementById(id));
   const lines = typeof item.tooltip === "object" ? item.tooltip : { "": item.tooltip };
   const rows = Object.entries(lines)
     .filter(([name, text]) =>
       name in item.datum ? (item.datum[name] ?? null) !== null : !NO_VALUE.includes(text),
     )
     .map(([name, text]) => element("tr", {}, element("th", {}, name), element("td", {}, text)));
-  tip.replaceChildren(element("table", {}, ...rows));
-  tip.hidden = ring.hidden = false;
+  placeTip(element("table", {}, ...rows), x, y);
+  const ring = document.getElementById("pointed");
+  ring.hidden = false;
   ring.style.translate = `${x}px ${y}px`;
+}
+
+function placeTip(content, x, y) {
+  const tip = document.getElementById("tip");
+  tip.replaceChildren(content);
+  tip.hidden = false;
   // Above the mark if there is room, as a finger covers what is below it.
   const { clientWidth, clientHeight } = document.documentElement;
   const above = y - tip.offsetHeight - 16;

@@ -79,7 +79,7 @@ def test_copying_an_operand_is_repeating_but_no_comparing(numgeom, tmp_path):
     assert (repeat["accuracy"], repeat["can_do"], repeat["graded"]) == (1, True, False)
     assert "0.500 (offered) no" in table and table.endswith("yes")
     said = "against 50% for guessing among the answers that the prompt offers"
-    assert said in headline and said in words_of(warehouse.path)
+    assert "0.500 (offered) no" in headline and said in words_of(warehouse.path)
 
 
 def birth_years(folder):
@@ -112,8 +112,9 @@ def test_birth_years_that_are_seldom_exact_are_graded(numgeom, tmp_path):
     assert row["baseline_error"] == pytest.approx(np.abs(truth - 1970).mean())
     assert f"off by 15.2 (constant) roughly: off by {row['error']:.3g}" in table
     said = f"off by {row['error']:.2g} on average, against 15 for the best answer that ignores"
-    for text in (headline, words_of(warehouse.path)):
-        assert "It can do this roughly" in text and said in text
+    assert f"roughly: off by {row['error']:.3g}" in headline
+    words = words_of(warehouse.path)
+    assert "It can do this roughly" in words and said in words
 
 
 @pytest.mark.slow
@@ -125,7 +126,8 @@ def test_the_claims_on_birth_years_go_by_the_expected_answer(numgeom, tmp_path):
     assert only(effects, edit="steer", dose=2)["shift"] < -20
     assert claims["note"].str.contains("judged by the expected answer").all()
     assert only(claims, claim="number_is_read")["effect_size"] == pytest.approx(1, abs=0.01)
-    assert "It reads the number at layer 0." in headline
+    assert "net born digit 0 0 " in headline  # tried at layer 0, and supported there
+    assert "The answer follows the number's own token at layer 0." in words_of(warehouse.path)
 
 
 def test_a_perfect_correlation_is_no_ability():

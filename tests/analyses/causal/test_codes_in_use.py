@@ -48,7 +48,7 @@ def assert_right(name, claims, said):
     assert claims["number_is_read"]["verdict"] == YES and "table" not in said
     best = claims["generalises"]
     if code:
-        assert best["code"] == code and f"A code ({code}) holds for unseen numbers" in said
+        assert best["code"] == code and f"A code ({code}) holds for held-out numbers" in said
         assert [best["effect_size"], best["without_one_low"]] == pytest.approx([1, 1])
     else:
         assert "no code that could be tried (linear, log, neighbours)" in said
@@ -63,7 +63,10 @@ def test_each_network_gets_its_verdicts_from_the_commands(name, numgeom, tmp_pat
     said = numgeom("analyze", study)
     assert said.code == 0
     rows = Warehouse("warehouse/net").sql("FROM causal_claims").to_dicts()
-    assert_right(name, {row["claim"]: row for row in rows}, " ".join(said.out.split()))
+    claims = {row["claim"]: row for row in rows}
+    assert_right(name, claims, accounts(Warehouse("warehouse/net").connect())[0].text)
+    code = RIGHT[name][-1]
+    assert (f"({code})" if code else " no\n") in said.out.split("generalises\n")[1].split("no:")[0]
 
 
 @pytest.mark.slow
@@ -106,7 +109,9 @@ def test_missing_edits_are_named_and_then_added_alone(log_line, as_in_0_2_0, tmp
     (account,) = accounts(con)
     assert "line_carries_it, generalises needs edits" in account.text
     assert "run `numgeom intervene`" in account.text and "carries it at" not in account.text
-    assert account.claims[-1][1] == [("cannot tell", "(run numgeom intervene)")]
+    assert [cell[:2] for cell in account.claims["generalises"].cells] == [
+        ("cannot tell", "(run numgeom intervene)")
+    ]
 
     warehouse = intervene(log_line, warehouse=tmp_path)
     assert (

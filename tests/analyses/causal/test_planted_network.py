@@ -83,11 +83,8 @@ def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, serves):
     assert abs(only(tables["causal_effects"], layer=1, edit="random")["recovery"]) < 0.2
     assert only(tables["causal_effects"], layer=1, edit="erase")["accuracy"] < 0.3
     text = accounts(con)[0].text
-    assert (
-        "It reads the number at layer 1. It has largely stopped reading the number at layer 2."
-        in text
-    )
-    assert "does half as well as their true states at layer 1" in text
+    assert "own token at layer 1. By layer 2, the number has moved on to other tokens" in text
+    assert "does half as well as their centroids at layer 1" in text
     assert "An even or a log number line carries less than half of it at layer 1;" in text
     # This network has the same code in any sentence, so a task that serves has only the token's.
     assert ("The code belongs to the token at layer 1" in text) == serves

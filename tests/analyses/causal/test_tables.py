@@ -146,10 +146,8 @@ def test_a_study_of_questions_alone_prints_its_behaviour(qwen, numgeom, tmp_path
     root = ask(asking_study(qwen, tasks={}, formats="digit"), warehouse=tmp_path / "w").path
     rows = json.loads(numgeom("analyze", "--warehouse", root, "--output-format", "json").out)
     assert [row["question"] for row in rows] == ["next", "parity"]
-    assert (
-        "qwen, next (digit). It cannot reliably do this"
-        in numgeom("analyze", "--warehouse", root).out
-    )
+    printed = [line.split() for line in numgeom("analyze", "--warehouse", root).out.splitlines()]
+    assert [cells[-1] for cells in printed if cells[:3] == ["qwen", "next", "digit"]] == ["no"]
 
 
 @pytest.mark.slow
@@ -171,5 +169,5 @@ def test_every_expected_value_is_reproduced_through_the_views(causal_reference_w
     fragile = (pl.col("model") == "bert-base-uncased") & (pl.col("layer") == 10)
     assert random.filter(~fragile)["recovery"].abs().max() < 0.1
     assert random.filter(fragile)["recovery"].item() == pytest.approx(0.10, abs=0.0051)
-    assert "Caution for gpt2: by its paper layer, 10, it has largely stopped reading" in said.err
+    assert "Caution for gpt2: by its paper layer, 10, the answer depends little" in said.err
     assert "Caution for bert" not in said.err

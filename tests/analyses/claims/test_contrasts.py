@@ -144,8 +144,8 @@ def test_the_headline_and_the_report_lead_with_what_training_adds(
     said = numgeom("analyze", "--warehouse", warehouse.path, "--output", tmp_path / "out").out
     row = only(con.table("contrasts").pl(), model="a", layer=1, claim="ordered", baseline="twin")
     assert said.strip().startswith("What training adds")
-    line = next(line for line in said.splitlines() if " ordered " in line)
-    assert f"{row['difference']:.2f}" in line and line.endswith("above its twins")
+    cells = next(line.split() for line in said.splitlines() if line.split()[:1] == ["a"])
+    assert cells[2:4] == [f"{row['difference']:+.2f}", "above"]
     assert "does not apply" in said and "cannot tell" in said and "undetermined" not in said
     page = (tmp_path / "out/report.html").read_text()
     assert page.index("What training adds.") < page.index('class="verdicts"')

@@ -10,7 +10,7 @@ DEEP, SHALLOW, FORMAT, TASK = "50% #1 & größer+", "模型 <b>=?%41", "wörd:a&
 
 
 @contextmanager
-def opened(browser, folder, fragment="", **device):
+def opened(browser, folder, fragment="", folded=False, **device):
     """The page, which by the end must have logged no error and asked for nothing but itself."""
     address, faults = (folder / "report.html").as_uri(), []
     page = browser.new_page(**{"viewport": {"width": 1280, "height": 800}} | device)
@@ -19,6 +19,10 @@ def opened(browser, folder, fragment="", **device):
     page.on("request", lambda r: r.url.partition("#")[0] == address or faults.append(r.url))
     page.goto(address + fragment)
     settle(page)
+    if not folded:
+        page.evaluate("document.querySelectorAll('.fold').forEach(fold => fold.open = true)")
+        frames(page)
+        settle(page)
     yield page
     assert page.evaluate("window.injected") is None
     page.close()

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from numgeom.analyses import chart_data
+from numgeom.analyses.glossary import names_of
 from numgeom.analyses.registry import FIGURES
 from numgeom.pipeline import intervene
 from numgeom.pipeline.tabular.guard import guard
@@ -22,6 +23,13 @@ def test_every_chart_draws_marks_or_says_why_not(page):
     drawn = charts(page)
     assert {name for name, svg in drawn.items() if marks_in(svg) >= 5} == DRAWN
     assert "30 or more consecutive integers" in page.inner_text("#figure-periodicity .empty")
+
+
+def test_each_chart_has_its_key_and_explains_the_names_in_it(page):
+    for name in DRAWN:
+        keys = page.locator(f"#figure-{name} .key:visible").all_inner_texts()
+        assert keys == [FIGURES[name].key] * bool(FIGURES[name].key)
+    assert f"log{names_of('code')['log']}" in page.text_content("#figure-codes .names")
 
 
 def unchanged_by(page, **choice):
@@ -105,6 +113,7 @@ def test_large_and_tiny_studies_open(browser, report_of, tmp_path_factory, desig
         several = design == "twenty_models"
         assert ("This study has one model" in page.inner_text("#models")) != several
         assert page.is_visible("#models #figure-atlas .chart svg") == several
+        assert page.is_visible("#models #rivals [data-claim=ordered]") == several
         assert "numgeom intervene" in page.inner_text("#use")
 
 

@@ -112,7 +112,7 @@ def test_the_geometry(page, outputs, model, format):
     claims = table(folder, "claims", layer=TRAINED_LAYER, **keys)
     contrasts = table(folder, "contrasts", layer=TRAINED_LAYER, baseline="twin", **keys)
     assert len(claims) == 7 and len(contrasts) == 7 * (model == "trained")
-    assert_numbers(page.inner_text("#overview h2"), TRAINED_LAYER)
+    assert_numbers(page.inner_text("#overview .whose"), TRAINED_LAYER)
     for row in claims:
         contrast = next((c for c in contrasts if c["claim"] == row["claim"]), None)
         for part, check in (("overview", check_overview), ("evidence", check_evidence)):
@@ -147,7 +147,7 @@ def test_the_answers_and_edits(browser, report_of, tmp_path):
     (asked,) = table(folder, "behaviour", question="repeat")
     claims = table(folder, "causal_claims", question="repeat")
     ability = [*interval(asked, "accuracy"), asked["baseline_accuracy"]]
-    layers = [
+    layers = [1, 2] + [  # those that were tried come first
         row["layer"]
         for claim in ("number_is_read", "tasks_share_it", "line_carries_it", "generalises")
         for row in claims
@@ -166,7 +166,21 @@ def test_the_answers_and_edits(browser, report_of, tmp_path):
         by_claim = claims[0::5] + claims[1::5] + claims[2::5] + claims[3::5] + claims[4::5]
         for cell, row in zip(page.locator("#answers td").all(), by_claim, strict=True):
             assert cell.locator(".verdict").inner_text() == word(row)
-            assert_numbers(cell.inner_text(), *interval(row, "effect_size"))
+            is_ratio = row["claim"] != "number_is_read" and row["effect_size"] is not None
+            ratio = [row["statistic"], row["ceiling"]] * is_ratio
+            assert_numbers(cell.inner_text(), *interval(row, "effect_size"), *ratio)
+        heads = page.locator("#answers tbody th").all_inner_texts()
+        assert ["divided by" in head for head in heads] == [False, True, True, True, True]
+        methods = page.inner_text("#prose")
+        for said in (
+            "The edited layers were 1, 2 in net.",
+            f"“repeat” in {asked['n_prompts']} prompts",
+            "forced choice",
+            "had one donor",
+            "the recovery of the edit own, divided by that of whole, with a threshold of 0.5",
+            *(f"{row['edit']}: " for row in table(folder, "causal_effects")),
+        ):
+            assert said in methods
         shown = page.locator("#prompts li").all_text_contents()
         prompts = set(Warehouse(tmp_path / "w").sql("SELECT text FROM answers")["text"])
         assert shown and all(line.split(" → ")[0] in prompts for line in shown)

@@ -39,8 +39,24 @@ def test_a_reload_and_a_sent_link_give_the_view_whatever_the_names(browser, awkw
         assert (
             page.inner_text("#figure-variance .caption") == f"{SHALLOW} · layer 0 · format {FORMAT}"
         )
-        assert f"{SHALLOW} format {FORMAT}" in page.inner_text("#overview h2")
+        assert f"{SHALLOW} format {FORMAT}" in page.inner_text("#overview .whose")
         assert 0 <= below_bar(page, "#figure-alignment") < 20
+
+
+@pytest.mark.slow
+def test_the_details_are_folded_until_a_click_or_a_link_opens_them(browser, awkward):
+    with opened(browser, awkward, folded=True) as page:
+        assert page.locator(".fold[open], .chart svg").count() == 0
+        account = page.locator(".account:visible")
+        assert "both models" in account.inner_text() and "format digit" in account.inner_text()
+        account.locator("dfn[data-term=frame]").click()
+        assert page.inner_text("#tip") == page.text_content("#terms dt:text-is('frame') + dd")
+        choose(page, format=FORMAT)
+        assert f"format {FORMAT}" in account.inner_text()
+        page.click("#represents h2")
+        page.wait_for_selector("#figure-variance .caption:not(:empty)", state="attached")
+        page.click("nav >> text=Methods")
+        assert page.is_visible("#prose") and page.is_hidden("#sentences")
 
 
 @pytest.mark.slow
@@ -93,7 +109,7 @@ def test_another_model_keeps_the_same_or_the_nearest_layer(browser, awkward):
 
 
 @pytest.mark.slow
-def test_each_verdict_links_to_its_evidence_at_its_layer_and_format(page):
+def test_each_verdict_links_to_its_evidence_and_keeps_the_view(page):
     visit(page, model="twin", layer=0, format="word", task="parity")
     assert "not the chosen 0" in page.inner_text("#verdict-limits")
     links = page.locator(".verdicts li a")
@@ -101,6 +117,6 @@ def test_each_verdict_links_to_its_evidence_at_its_layer_and_format(page):
     assert len(targets) == 7 and all(page.is_visible(f"#{at} .chart svg") for at in targets)
     page.click("[data-claim=compressed] a")
     settle(page)
-    assert chosen(page) == ["twin", "2 (paper)", "word", "all tasks"]
-    assert page.inner_text("#figure-compression .caption") == "twin · layer 2 · format word"
+    assert chosen(page) == ["twin", "0", "word", "parity"]
+    assert page.inner_text("#figure-compression .caption") == "twin · layer 0 · format word"
     assert 0 <= below_bar(page, "#figure-compression") < 20

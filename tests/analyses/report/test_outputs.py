@@ -58,6 +58,8 @@ def test_the_page_closes_with_the_settings_that_were_used(outputs):
     assert "a frame, that is, a fixed wording" in words
     assert "the magnitude tasks (quantity, successor), which are" in words
     assert "The model was trained (openai-community/gpt2). The analysis" in words
+    ranks = pl.read_parquet(outputs("regular")[0] / "metrics/transfer.parquet")["k"].drop_nulls()
+    assert f"k = {ranks[0]} for the verdict on subspaces" in words
     assert "None" not in words + words_of(outputs("ragged")[0])
 
 

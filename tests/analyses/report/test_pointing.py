@@ -103,6 +103,37 @@ def test_a_tap_gives_values_in_every_chart(phone):
         assert not {"null", "undefined", "NaN"} & values, name
 
 
+def test_a_cell_gives_its_own_values_beside_one_of_the_chosen_task(page):
+    choose(page, task="successor")
+    scroll_to(page, "#figure-subspaces .chart")
+    cells = page.evaluate(
+        """[...document.querySelectorAll("#figure-subspaces .role-mark.mark-rect path")]
+        .filter(cell => cell.__data__.tooltip).slice(0, 9)
+        .map(cell => ({...cell.getBoundingClientRect().toJSON(), values: cell.__data__.tooltip}))"""
+    )
+    assert len({cell["values"]["task"] for cell in cells}) > 1
+    for cell in cells:
+        for x, y in ((cell["left"] + 3, cell["top"] + 3), (cell["right"] - 3, cell["bottom"] - 3)):
+            page.mouse.move(x, y)
+            assert gives(tip(page), cell)
+
+
+def test_a_phone_on_its_side_has_the_links_and_a_tables_head_stays(phone):
+    phone.set_viewport_size({"width": 740, "height": 360})
+    frames(phone)
+    links, bar = phone.locator("nav a:visible").count(), phone.locator("#bar").bounding_box()
+    phone.set_viewport_size(PHONE["viewport"])
+    assert links == 9 and bar["height"] < 60
+    phone.click("#figure-effects summary")
+    phone.wait_for_selector("#figure-effects .rows td")
+    gap = phone.eval_on_selector(
+        "#figure-effects .rows",
+        """box => (box.scrollTop = 300, [box.scrollTop,
+            box.querySelector("th").getBoundingClientRect().top - box.getBoundingClientRect().top])""",
+    )
+    assert gap == pytest.approx([300, 0], abs=1)
+
+
 def test_a_phone_has_the_overview_legible_charts_and_no_sideways_scrolling(phone):
     phone.evaluate("document.querySelectorAll('details').forEach(box => box.open = true)")
     phone.wait_for_selector("#figure-effects .rows td")

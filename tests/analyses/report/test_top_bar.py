@@ -41,14 +41,16 @@ def test_a_change_keeps_the_readers_place(page, place):
 
 
 def test_the_parts_of_the_page_are_in_order_and_come_up_below_the_bar(page):
-    assert [text.split(" in ")[0] for text in page.locator("h2").all_text_contents()] == [
-        "What was found",
+    assert page.locator("h2:visible").all_inner_texts() == [
+        "In short for the format digit",
+        "Findings for one model",
         "Does it represent numbers?",
         "In what code?",
         "Does it use them?",
         "How do models compare?",
-        "Stimuli",
+        "Sentences",
         "Methods",
+        "Glossary",
     ]
     for link in page.locator("nav a").all()[1:]:
         page.mouse.click(*centre(link))
@@ -64,6 +66,18 @@ def test_what_the_keyboard_reaches_is_never_under_the_bar(page):
         page.keyboard.press("Shift+Tab")
         frames(page)
         assert below_bar(page, ":focus") >= 0
+
+
+def test_the_address_follows_the_tab_key_and_escape_goes_to_the_bar(page):
+    scroll_to(page, "#figure-probes")
+    page.focus("#figure-probes summary")
+    page.keyboard.press("Tab")
+    figure = page.evaluate("document.activeElement.closest('figure').id")
+    page.wait_for_url(f"**at={figure}", timeout=20_000)
+    assert figure != "figure-probes" and page.is_visible("#way-back")
+    before = page.evaluate("scrollY")
+    page.keyboard.press("Escape")
+    assert page.evaluate("[document.activeElement.id, scrollY]") == ["model", before]
 
 
 def test_the_keyboard_changes_the_view(page):

@@ -6,7 +6,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from numgeom.analyses.causal.words import accounts, unread_paper_layer
+from numgeom.analyses.causal.words import accounts, layers_in_words, unread_paper_layer
 from numgeom.analyses.claims.claim import COLUMNS, LATER_COLUMNS
 from numgeom.analyses.claims.geometry import CLAIMS
 from numgeom.analyses.claims.numerals import beside, p_value
@@ -102,24 +102,62 @@ def reads(*sizes):
     ]
 
 
-def account(claims, accuracy=0.9, low=0.8, can_do=True):
+def account_of(claims, accuracy=0.9, low=0.8, can_do=True, **values):
     row = {"model": "m", "question": "q", "format": "digit", "can_do": can_do, "note": None}
     row |= {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": 1.0}
     con = duckdb.connect()
-    con.register("behaviour", pl.DataFrame([row | {"chance": 0.1, "null_accuracy": 0.1}]))
-    con.register("causal_claims", pl.DataFrame(claims))
-    return accounts(con)[0].text
+    con.register("behaviour", pl.DataFrame([row | {"chance": 0.1, "null_accuracy": 0.1} | values]))
+    con.register("causal_claims", pl.DataFrame(claims, infer_schema_length=None))
+    return accounts(con)[0]
 
 
-def test_a_model_has_stopped_reading_only_where_it_read_before_and_little_is_left():
+def account(*claims, **values):
+    return account_of(*claims, **values).text
+
+
+def test_a_number_has_moved_on_only_where_it_was_read_before_and_little_is_left():
     assert account(reads(0.1, 0.9, 0.45, 0.1)).endswith(
-        "It reads the number at layer 2. Replacing the number at layers 1 and 3 moves the answer "
-        "less than halfway. It has largely stopped reading the number at layer 4."
+        "Edits were tried at layers 1–4 only. The answer follows the number's own token at layer "
+        "2. Replacing the number at layers 1 and 3 moves the answer less than halfway. By layer "
+        "4, the number has moved on to other tokens: replacing the state at its own token there "
+        "changes the answer little."
     )
+    assert "moved on" not in account(reads(0.1, 0.1)) + account(reads(0.9, 0.1, 0.45))
     model = Model("m", [], 2, 2, None, [])
-    assert "largely stopped" in unread_paper_layer(model, reads(0.9, 0.1))
-    assert "at most partly reads" in unread_paper_layer(model, reads(0.9, 0.45))
+    assert "depends little" in unread_paper_layer(model, reads(0.9, 0.1))
+    assert "only in part" in unread_paper_layer(model, reads(0.9, 0.45))
     assert unread_paper_layer(model, reads(0.1, 0.9, 0.1)) is None
+
+
+def test_layers_that_were_not_tried_are_never_inside_a_range():
+    assert layers_in_words([7, 1, 4]) == "layers 1, 4 and 7"
+    assert layers_in_words([0, 1, 2, 3, 5, 6]) == "layers 0–3, 5 and 6"
+
+
+def shares(verdict, ceilings):
+    keys = {"model": "m", "question": "q", "format": "digit"}
+    return [
+        claim("tasks_share_it", verdict, 0.8, layer=k, ceiling=most, statistic=0.8 * most, **keys)
+        for k, most in enumerate(ceilings, 1)
+    ]
+
+
+@pytest.mark.parametrize(("whole", "ceiling"), [(0.1, 0.1), (0.9, 0.1), (0.3, 0.6)])
+def test_a_share_of_little_is_set_apart_and_is_no_finding(whole, ceiling):
+    rows = reads(0.9, whole) + shares(NO, [0.9]) + shares(YES, [0.9, ceiling])[1:]
+    found = account_of(rows)
+    first, second = found.claims["tasks_share_it"].cells
+    assert (first.of_little, second.of_little) == (False, True)
+    assert second.ratio == f"{0.8 * ceiling:.2f} against {ceiling:.2f}"
+    assert found.outcomes["tasks_share_it"].verdict == NO
+    assert ("share its subspace at layer 2" in found.text) == ("But that is a share" in found.text)
+
+
+def test_the_accuracy_to_beat_is_named_for_what_it_is():
+    shuffled = "against 14% for its own answers with the numbers shuffled"
+    assert shuffled in account(reads(0.9), null_accuracy=0.14)
+    assert shuffled in account(reads(0.9), baseline_accuracy=0.14, guess="shuffled")
+    assert "against 10% for guessing among the choices" in account(reads(0.9))
 
 
 def test_the_words_for_an_ability_fit_the_accuracy():

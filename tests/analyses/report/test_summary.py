@@ -1,0 +1,155 @@
+"""The opening account speaks of all models, and never says more than their verdicts."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+
+from numgeom.analyses.claims.geometry import CLAIMS
+from numgeom.analyses.claims.training import ABOVE, ALIKE
+from numgeom.analyses.inference.outline import Model
+from numgeom.analyses.report.contests import Code
+from numgeom.analyses.report.findings import findings
+from numgeom.analyses.report.lines import meaning_of
+from numgeom.analyses.report.rivals import Difference, Rival
+from numgeom.analyses.report.sheets import Sheet
+from numgeom.analyses.report.summary import summaries
+from tests.analyses.report.test_wording import NO, UNSURE, YES, account_of, claim, coded, reads
+
+SIZES = {YES: 0.9, NO: 0.0, UNSURE: None}
+
+
+def sheet(name, verdicts=None, training=None, model=None, **parts):
+    rows = [
+        claim(of, verdict, SIZES[verdict], reason=coded("unmeasured", why="x"))
+        for of, verdict in (verdicts or {}).items()
+    ]
+    contrast = {"claim": "ordered", "outcome": training, "effect_size": 0.9}
+    contrast |= dict.fromkeys(["baseline_effect_size", "difference", "difference_low"], 0.1)
+    found = findings(rows, training=[contrast | {"difference_high": 0.9}] * bool(training))
+    known = dict.fromkeys((field.name for field in fields(Sheet)), ()) | {
+        "model": Model(
+            name, [2] * bool(rows), 2, 2, **{"twin_of": None, "twins": []} | (model or {})
+        ),
+        "format": "digit",
+        "findings": found if rows else [],
+        "n_twins": int(bool(training)),
+        "code": None,
+    }
+    return Sheet(**known | parts)
+
+
+def summary(*sheets):
+    return summaries([[own] for own in sheets], {})[0]
+
+
+def text(lines):
+    return " ".join(" ".join([line.text, *map(" ".join, line.verdicts)]) for line in lines)
+
+
+def named_by(who, names):
+    """The models that a phrase such as "all models but b" stands for."""
+    words = set(who.replace(",", "").split())
+    return set(names) - words if words & {"all", "both"} else words - {"and"}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_verdict_is_said_of_just_the_models_that_have_it(seed):
+    rng = np.random.default_rng(seed)
+    kinds = {YES: YES, NO: NO, UNSURE: "cannot tell"}
+    planted = {
+        f"m{k}": {name: str(rng.choice(list(kinds), p=[0.7, 0.15, 0.15])) for name in CLAIMS}
+        for k in range(2 + seed % 5)
+    }
+    found = summary(*(sheet(name, own) for name, own in planted.items()), sheet("unmeasured"))
+    rows = {line.text: line.verdicts for line in found.represents}
+    for name, declared in list(CLAIMS.items())[1:]:
+        said = rows[meaning_of(declared)]
+        assert {model: v for v, who, _ in said for model in named_by(who, planted)} == {
+            model: kinds[own[name]] for model, own in planted.items()
+        }
+    for name, declared in CLAIMS.items():
+        is_split = {YES, NO} <= {own[name] for own in planted.values()}
+        assert (meaning_of(declared) in text(found.differences)) == is_split
+    (answer,) = (line.text for line in found.represents if line.is_answer)
+    ordered = {model for model, own in planted.items() if own["ordered"] == YES}
+    yes = answer.removeprefix("Yes, in ").split(":")[0] if answer.startswith("Yes") else ""
+    assert named_by(yes, planted) == ordered
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ({"training": ABOVE}, "It is learned: in m,"),
+        ({"training": ABOVE, "passed_by_twins": {"ordered"}}, "random weights give it too"),
+        ({"training": ALIKE}, "not shown to be stronger than with random weights"),
+        ({}, "Whether it is learned is untested"),
+        ({"model": {"twin_of": "other"}}, "this was not learned"),
+    ],
+)
+def test_order_is_called_learned_only_where_twins_lack_it(parts, expected):
+    said = text(summary(sheet("m", {"ordered": YES}, **parts)).represents)
+    assert expected in said and ("It is learned" in said) == expected.startswith("It is learned")
+
+
+def test_a_series_stands_by_its_last_checkpoint_and_twins_are_left_out():
+    run = [
+        sheet(
+            f"run@{step}",
+            {"ordered": YES if step == 99 else NO},
+            model={"series": "run", "step": step},
+        )
+        for step in range(100)
+    ]
+    found = summary(*run, sheet("twin", {"ordered": NO}, model={"twin_of": "run@0"}))
+    assert text(found.represents).startswith("Yes, in run@99:") and not found.differences
+    assert "run@99 is the last of 100 checkpoints" in text(found.trust)
+
+
+def test_many_models_give_a_short_account():
+    many = [
+        sheet(f"m{k}", {"ordered": [YES, NO][k % 2]}, code=Code(None, False, (f"period {k}",), ()))
+        for k in range(100)
+    ]
+    found = summary(*many)
+    assert "and 45 more" in text(found.represents) and len(found.code) == 7
+
+
+def test_use_is_claimed_only_of_an_edited_model_that_can_do_the_question():
+    able = account_of(reads(0.9, 0.1))
+    found = summary(
+        sheet("able", {"ordered": YES}, accounts=[able]),
+        sheet("unable", accounts=[account_of(reads(0.9), 0.1, 0.05, can_do=False)]),
+        sheet("unsure", accounts=[account_of(reads(0.9), can_do=None)]),
+        sheet("unedited", accounts=[replace(able, edited=False, layers=[], outcomes={})]),
+        sheet("unasked", {"ordered": YES}),
+    )
+    answer = found.use[0].text
+    assert answer.startswith("Yes, in able:") and "Not shown in unable and unsure" in answer
+    assert "The answers of unedited beat guessing, but no edits show how" in answer
+    assert "No question was put to unasked" in text(found.use)
+    (where,) = found.where
+    assert where.text.startswith("In able:") and "layer 1 (tried: 1 and 2)" in where.text
+    assert "moved on to other tokens, so the geometry above (layer 2) need not" in where.text
+
+
+def test_vectors_alone_show_no_use_and_answers_alone_no_geometry():
+    found = summary(sheet("m", {"ordered": YES}))
+    assert text(found.use).startswith("Not tested") and text(found.where).startswith("Not tested")
+    found = summary(sheet("m", accounts=[account_of(reads(0.9))]))
+    assert text(found.represents).startswith("Not measured") and "geometry" not in text(found.trust)
+
+
+def test_cautions_and_missing_intervals_are_in_the_account():
+    doubted = sheet("a", {"ordered": YES}, doubts=["x misleads"], without_interval=True)
+    said = text(summary(doubted, sheet("b", {"ordered": YES})).trust)
+    assert "Caution for a: x misleads." in said and "Some verdicts on a have no interval" in said
+
+
+@pytest.mark.parametrize("is_clear", [True, False])
+def test_models_differ_only_by_a_clear_contrast(is_clear):
+    sizes = dict.fromkeys(CLAIMS) | {"ordered": Difference(0.3, "0.30", is_clear)}
+    first = sheet("a", {"ordered": YES}, rivals=[Rival("b", 2, sizes)])
+    said = text(summary(first, sheet("b", {"ordered": UNSURE})).differences)
+    assert ("larger in a than in b, by 0.30" in said) == is_clear
+    assert said.startswith("No clear difference") != is_clear
