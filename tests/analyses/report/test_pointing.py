@@ -128,8 +128,11 @@ def test_a_phone_on_its_side_has_the_links_and_a_tables_head_stays(phone):
     phone.wait_for_selector("#figure-effects .rows td")
     gap = phone.eval_on_selector(
         "#figure-effects .rows",
-        """box => (box.scrollTop = 300, [box.scrollTop,
-            box.querySelector("th").getBoundingClientRect().top - box.getBoundingClientRect().top])""",
+        """box => {
+            box.scrollTop = 300;
+            const [head, edge] = [box.querySelector("th"), box].map(n => n.getBoundingClientRect());
+            return [box.scrollTop, head.top - edge.top];
+        }""",
     )
     assert gap == pytest.approx([300, 0], abs=1)
 

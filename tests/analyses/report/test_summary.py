@@ -1,6 +1,6 @@
 """The opening account speaks of all models, and never says more than their verdicts."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -121,7 +121,7 @@ def test_use_is_claimed_only_of_an_edited_model_that_can_do_the_question():
         sheet("able", {"ordered": YES}, accounts=[able]),
         sheet("unable", accounts=[account_of(reads(0.9), 0.1, 0.05, can_do=False)]),
         sheet("unsure", accounts=[account_of(reads(0.9), can_do=None)]),
-        sheet("unedited", accounts=[replace(able, edited=False, layers=[], outcomes={})]),
+        sheet("unedited", accounts=[account_of([reads(0.9)[0] | {"model": "another"}])]),
         sheet("unasked", {"ordered": YES}),
     )
     answer = found.use[0].text
