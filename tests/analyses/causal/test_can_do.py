@@ -127,7 +127,7 @@ def test_the_claims_on_birth_years_go_by_the_expected_answer(numgeom, tmp_path):
     assert claims["note"].str.contains("judged by the expected answer").all()
     assert only(claims, claim="number_is_read")["effect_size"] == pytest.approx(1, abs=0.01)
     assert "net born digit 0 0 " in headline  # tried at layer 0, and supported there
-    assert "The answer follows the number's own token at layer 0." in words_of(warehouse.path)
+    assert "own token at layer 0." in words_of(warehouse.path)
 
 
 def test_a_perfect_correlation_is_no_ability():

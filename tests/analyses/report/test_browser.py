@@ -49,7 +49,7 @@ def test_every_chart_of_one_model_follows_the_model(page):
 
 def test_a_chart_follows_the_layer_or_says_that_it_does_not(page):
     same = unchanged_by(page, layer="0") - {"code_winners"}  # of all layers
-    assert same == saying(page, "not at layer 0") == AT_THE_PAPER_LAYER
+    assert same == saying(page, "not at layer 0") == AT_THE_PAPER_LAYER | {"readouts"}
 
 
 def test_a_chart_follows_the_format_or_says_that_it_shows_all(page):
@@ -125,8 +125,8 @@ def test_answers_and_edits_are_drawn_and_told(browser, report_of, qwen, tmp_path
     with opened(browser, root) as page:
         drawn = {name for name, svg in charts(page).items() if marks_in(svg) >= 5}
         assert drawn >= {"answers", "recovery", "steering"}
-        # Without vectors the bar offers only the paper layer, which this study does not edit.
-        assert ("edits" in drawn) == (not alone)
+        # Without vectors the bar offers only the paper layer, so an edited one stands in.
+        assert "edits" in drawn
         assert ("stored only at layers 0, 2" in page.inner_text("#figure-edits")) == alone
         assert ("task_edits" in drawn) == ("effects" in drawn) == (not alone)
         assert f"{accuracy:.0%} right" in page.inner_text("#answers")

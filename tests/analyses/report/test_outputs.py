@@ -22,7 +22,7 @@ def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
     folder, notices = outputs("regular")
     for model in ("trained", "twin"):
         images = {file.stem: file for file in (folder / "figures" / model).glob("*.svg")}
-        assert len(images) == 3 + 2 * 18
+        assert len(images) == 3 + 2 * 19
         assert {"figure1-tsne", "figure2-effects-word", "claims-digit"} <= set(images)
         for name, file in images.items():
             assert marks_in(file.read_text(encoding="utf-8")) >= 5, name
