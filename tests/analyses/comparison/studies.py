@@ -30,6 +30,7 @@ _MODELS = {
     "twins": pl.List(pl.String),
     "step": pl.Int64,
     "series": pl.String,
+    "site": pl.String,
 }
 
 
