@@ -49,7 +49,9 @@ def codes(con: DuckDBPyConnection, models: Sequence[Model]) -> dict[tuple[str, s
         if name not in shown or layer != shown[name].layer:
             continue
         best, own = winner(name, layer, format), parts[name, layer, format]
-        places = [("at layer 0, before any context", name, 0)] * (layer > 0)
+        places = [("at layer 0, before any context", name, 0)] * (
+            layer > 0 and not shown[name].site
+        )
         places += [("with random weights", twin, layer) for twin in shown[name].twins]
         found[name, format] = Code(
             best,

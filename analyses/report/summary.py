@@ -205,7 +205,9 @@ def _abilities(cast: Cast, asked: list[Asked]) -> Iterator[str]:
             return "{} cannot reliably do it"
         if row.get("graded"):
             return "{} can do it only roughly"
-        return "{} can do it" + ", but with many errors" * (row["accuracy"] < MOSTLY)
+        if row["accuracy"] < MOSTLY:
+            return "{} can beat guessing, but with many errors"
+        return "{} can get most answers right"
 
     for text in dict.fromkeys(words(account) for _, account in asked):
         sheets, accounts = zip(*((s, a) for s, a in asked if words(a) == text), strict=True)
