@@ -50,7 +50,7 @@ def judge(row: Row, swaps: pl.DataFrame, sites: int, can_do: bool | None) -> Non
     stands_out = found["recovery"] >= LEAST_RECOVERY and found["corrected_p"] <= ALPHA
     if stands_out and found.get("recovery_low", 1) <= 0:
         stands_out = False
-        row.note("its effect differs too much between the frames")
+        row.note("a site does not stand out where its effect differs too much between the frames")
     # A swap that only confuses the model moves the margin too, and favours no other answer.
     # Where the right answers are all those above the number, about half of the pairs can show it.
     gains = swaps.drop_nulls("gain").with_columns(pair=1.0)
@@ -60,7 +60,7 @@ def judge(row: Row, swaps: pl.DataFrame, sites: int, can_do: bool | None) -> Non
         and _p_over_numbers(gains, "gain", "pair") > ALPHA
     ):
         stands_out = False
-        row.note("it may be damage: the donor's answer does not gain on the other wrong ones")
+        row.note("a site may only do damage where the donor's answer gains on no other wrong one")
     row.put(stands_out=stands_out)
 
 
