@@ -72,7 +72,7 @@ def with_nnsight(source: str, job: TraceJob, ours: pl.DataFrame) -> Callable[[],
     if causal:
         projections, head = [block.attn.c_proj for block in model.transformer.h], model.lm_head
     else:
-        projections = [block.attention.output.dense for block in model.bert.encoder.layer]
+        projections = [block.attention.E_output.dense for block in model.bert.encoder.layer]
         head = model.cls
     options, heads = {"use_cache": False} if causal else {}, architecture.config.num_attention_heads
     columns = torch.arange(architecture.width) * heads // architecture.width

@@ -123,7 +123,7 @@ def test_a_run_is_stored_checkpoint_by_checkpoint(qwen, other_qwen, tmp_path, ca
     entry = {"source": run, "twin_seed": 1}
     warehouse = extract(tiny_study(entry, qwen, layers=[2]), warehouse=tmp_path / "w")
     models = warehouse.sql("FROM models ORDER BY step, model")
-    assert models.columns[-2:] == ["step", "series"]
+    assert models.columns[17:19] == ["step", "series"]
     assert models.select("model", "step", "series", "twins").rows() == [
         ("run@checkpoint-900", 900, "run", ["run-random-1"]),
         ("run@checkpoint-1000", 1000, "run", ["run-random-1"]),

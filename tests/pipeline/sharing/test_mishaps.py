@@ -30,7 +30,8 @@ print(json.dumps([datasets.load_dataset(sys.argv[1], n, split="train").to_list()
 @pytest.mark.slow
 @pytest.mark.parametrize("vectors", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_datasets_library_gets_every_key(vectors, small, qwen, numgeom, tmp_path):
-    root, names = (small, list(DATASETS)) if vectors else (tmp_path / "q", list(DATASETS)[1:])
+    stored = [name for name in DATASETS if name != "traces"]
+    root, names = (small, stored) if vectors else (tmp_path / "q", stored[1:])
     store(root, qwen)
     assert numgeom("export", "out", "--warehouse", root).code == 0
     loaded = subprocess.run(
