@@ -141,7 +141,7 @@ def own_figure(name: str, description: str = "") -> Figure:
         rows=partial(_rows, name),
         draw=lambda _: dot_panels(1),
         place=1000,
-        needs="The function has no value for this design.",
+        needs="The function has no value for this study.",
         follows_task=True,
     )
 

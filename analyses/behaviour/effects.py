@@ -32,7 +32,7 @@ def effects_of(responses: Responses, resampling: Resampling) -> Row:
             row.note(f"{left_out:,} prompts with equal operands or no wrong choice are left out")
         pairs.require(_LEAST_NUMBERS)
         if not len(pairs.without_frames):
-            row.note("with one wording, the intervals are over numbers alone")
+            row.note("with one frame, the intervals are over numbers alone")
         pairs = pairs.sampled(row, resampling.seed)
         with row.attempt("distance"):
             _put_effect(row, "distance", pairs, resampling)

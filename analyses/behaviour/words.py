@@ -38,7 +38,7 @@ def _value(row: dict[str, Any], column: str) -> str:
 def _effect(row: dict[str, Any], column: str) -> str:
     """Of one that is found, although its interval may reach 0."""
     varies = row[f"{column}_low"] <= 0 <= row[f"{column}_high"]
-    return _value(row, column) + ", in every wording but to unlike degrees" * varies
+    return _value(row, column) + ", in every frame but to different degrees" * varies
 
 
 def _effects(row: dict[str, Any]) -> Iterator[str]:
@@ -60,7 +60,7 @@ def _effects(row: dict[str, Any]) -> Iterator[str]:
             f"{', as in a ratio effect' * ('ratio' in found)}."
         )
     elif "distance" in found and row[f"{AT_DISTANCE}_slope"] is None:
-        yield "This design cannot tell that from a ratio effect."
+        yield "This study cannot tell that from a ratio effect."
     elif "distance" in found:
         yield "At equal distance size has no clear effect, so no ratio effect is shown."
     if "bias" in found:

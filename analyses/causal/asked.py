@@ -69,7 +69,7 @@ class Question:
 def put_mean(row: Row, column: str, estimate: Estimate, bounds: tuple[float, float]) -> None:
     row.put_estimate(column, estimate, bounds)
     if estimate.replicates is None:
-        row.note("no interval: only one sentence frame")
+        row.note("no interval: only one frame")
 
 
 @dataclass(frozen=True)

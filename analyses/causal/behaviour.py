@@ -56,7 +56,7 @@ def behaviour_of(question: Question, resampling: Resampling) -> Row:
             "and as many tokens"
         )
     if prompts["top_choice"].n_unique() == 1:
-        row.note(f"the top choice is always {prompts['top_choice'][0]}")
+        row.note(f"the model's answer is always {prompts['top_choice'][0]}")
     offers = offers_of(prompts)
     exactly = _beats_guessing(row, prompts, offers, resampling)
     mostly_right = exactly is True and row.values["accuracy"] >= MOSTLY
@@ -107,7 +107,9 @@ def _beats_guessing(
 def _is_more_than_liking(row: Row, liking: Liking) -> bool | None:
     """The choices' scores must follow the prompt at least half as well as the top choice does."""
     if liking.share is None:
-        row.note("no choice is both right and wrong somewhere, so a fixed liking may explain it")
+        row.note(
+            "no choice is both right and wrong somewhere, so a fixed preference may explain it"
+        )
         return None
     accuracy, chance = row.values["accuracy"], row.values["chance"]
     is_enough = 2 * liking.share - 1 >= (accuracy - chance) / (1 - chance) / 2
@@ -115,7 +117,7 @@ def _is_more_than_liking(row: Row, liking: Liking) -> bool | None:
         return True
     row.note(
         f"a choice scores higher where it is right than where it is wrong in {liking.share:.0%} "
-        f"of cases (p = {liking.p:.2g}), so a fixed liking may explain it"
+        f"of cases (p = {liking.p:.2g}), so a fixed preference may explain it"
     )
     return None if is_enough or liking.p <= ALPHA else False
 

@@ -17,9 +17,9 @@ LACKS_EDITS = Reason(
     "study, without a list of `edits` or with them in it.",
 )
 DAMAGE = Reason("damage", "this may be damage, as {why}", "")
-FEW_PAIRS = Reason("few_pairs", "only {share:.0%} of the answers go over to the donor's", "")
+FEW_PAIRS = Reason("few_pairs", "only {share:.0%} of the answers flip to the donor's", "")
 OF_THE_TOKEN = Reason(
-    "token", "the code {belongs} to the token: frames that ask nothing give {share:z.2f}", ""
+    "token", "the token {has} the code even in nonsense text, which gives {share:z.2f}", ""
 )
 ROUGH = Reason(
     "rough",

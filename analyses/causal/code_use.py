@@ -87,8 +87,8 @@ def _draw(_: Outline) -> Panels:
 CODE_USE = Figure(
     "code_use",
     title="Which code fits, and which the model uses",
-    reading="A circle is how well the state that a code predicts for an unseen number drives the "
-    "answer: 1 is as well as its true centroid, and 0 no better than with shuffled numbers. "
+    reading="A circle is how well the state that a code predicts for a held-out number drives "
+    "the answer: 1 is as well as its true centroid, and 0 no better than with shuffled numbers. "
     "A code can fit the states and go unused, or fit little of them and be all that is read.",
     hints=[
         (

@@ -24,7 +24,7 @@ IN_WORDS = {
     COPYING: "copying from the prompt",
     CONSTANT: "the best answer that ignores the number",
     ONE_SIDED: "a guess from the number alone, or from the other variables alone",
-    LIKING: "a fixed liking for some choices, whatever the prompt says",
+    LIKING: "a fixed preference for some choices, whatever the prompt says",
 }
 
 _MOST_PAIRED = 5_000  # numbers, of which every pair is held

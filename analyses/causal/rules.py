@@ -113,9 +113,9 @@ class Trial:
         )
         share = token[0] / ceiling[0]
         if high < _LEAST_LEAD and self._is_beyond_damage(layer, token, ceiling):
-            row.decide(NOT_SUPPORTED, OF_THE_TOKEN, belongs="belongs", share=share)
+            row.decide(NOT_SUPPORTED, OF_THE_TOKEN, has="has", share=share)
         elif low < _LEAST_LEAD and row.values["verdict"] == SUPPORTED:
-            row.decide(UNDETERMINED, OF_THE_TOKEN, belongs="may belong", share=share)
+            row.decide(UNDETERMINED, OF_THE_TOKEN, has="may have", share=share)
 
     def _with_the_tasks_frames(self, layer: int, token: Series, ceiling: Series) -> Series:
         """The most that the token's code could recover if it were a mean over as many frames.

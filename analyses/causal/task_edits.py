@@ -91,7 +91,7 @@ TASK_EDITS = Figure(
         (
             pl.col("subspace") == _NEUTRAL,
             "Frames that ask nothing are nonsense text. Where they do as well as the tasks, the "
-            "code belongs to the token.",
+            "token has the code even there.",
         )
     ],
     reads=("causal_effects", "behaviour"),

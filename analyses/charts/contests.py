@@ -220,8 +220,8 @@ WINNERS_FIGURE = Figure(
     "code_winners",
     title="The best code in each layer",
     reading="A coloured cell gives the code that clearly predicts held-out numbers best, with its "
-    "lead in R² over the nearest rival where there is room. Pale cells have no winner; their "
-    "values give the leading code.",
+    "advantage in R² over the nearest rival where there is room. Pale cells have no winner; their "
+    "values give the best code.",
     reads=("codes",),
     rows=_leaders,
     draw=_draw_leaders,

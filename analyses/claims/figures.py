@@ -237,7 +237,7 @@ def _draw_contrasts(outline: Outline) -> Panels:
 CONTRASTS_FIGURE = Figure(
     "contrasts",
     title="What training and context add",
-    reading="Each circle is a claim's effect size less that of the baseline that its panel names, "
+    reading="Each circle is a claim's effect size minus that of the baseline its panel names, "
     "and the line is the 95% interval of that difference. A line wholly right of 0 shows "
     "something that the baseline lacks.",
     key="Lines are 95% intervals of the difference.",

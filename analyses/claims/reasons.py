@@ -15,18 +15,18 @@ class Reason(NamedTuple):
     sentence: str  # in the report
 
 
-LACKS_TASKS = Reason("lacks_tasks", "needs {what}", "This design cannot test it: it needs {what}.")
-INAPPLICABLE = Reason("inapplicable", "{why}", "This design cannot test it ({why}).")
+LACKS_TASKS = Reason("lacks_tasks", "needs {what}", "This study cannot test it: it needs {what}.")
+INAPPLICABLE = Reason("inapplicable", "{why}", "This study cannot test it ({why}).")
 UNMEASURED = Reason("unmeasured", "{why}", "It could not be measured ({why}).")
 RESTS_ON_ONE = Reason(
     "rests_on_one",
-    "it rests on the number {number}, without which the effect is {size}",
-    "It rests on the number {number}: without it, the effect is {size}.",
+    "it rests on the number {number}, without which the effect size is {size}",
+    "It rests on the number {number}: without it, the effect size is {size}.",
 )
 HIDDEN_BY_ONE = Reason(
     "hidden_by_one",
-    "without the number {number}, the effect is {size}",
-    "Without the number {number}, the effect reaches the threshold: it is {size}.",
+    "without the number {number}, the effect size is {size}",
+    "Without the number {number}, the effect size reaches the threshold: it is {size}.",
 )
 LUCK = Reason("luck", "{test}, {p}", "The effect is large enough, but {test} it may be luck ({p}).")
 # Any claim may give these. Others are declared with the claim that gives them.

@@ -172,7 +172,7 @@ ATLAS = JointFigure(
     "atlas",
     title="Which claims hold in which models",
     reading="A cell is the verdict on one claim in one model, with its effect size; a triangle "
-    "says that the effect is clearly above or below that of the model's random twins. Under the "
+    "says that the effect size is clearly above or below that of the model's twins. Under the "
     "geometry comes each question, edited at the layer nearest to half the model's depth.",
     reads=("claims", "contrasts", "behaviour", "causal_claims"),
     rows=_rows,

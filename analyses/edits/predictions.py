@@ -126,12 +126,12 @@ def _code(code: str, what: str, predict: Predict | None = None) -> Edit:
 
 CENTROID = Edit(
     "centroid",
-    "Does the donor's mean state in the other frames drive the answer?",
+    "Does the donor's centroid in the other frames drive the answer?",
     partial(_written, _itself),
     needs=_NEEDS,
     place=250,
 )
-AS_LINEAR = _code("linear", "an even line")
+AS_LINEAR = _code("linear", "an evenly spaced line")
 AS_LOG = _code("log", "a log line")
 AS_CIRCLE = _code("circle", "the cycle's circle")
 AS_NEIGHBOURS = _code("neighbours", "the two neighbours", _between_neighbours)

@@ -74,7 +74,7 @@ WHOLE = Edit(
 )
 OWN = Edit(
     "own",
-    "Do the numbers' leading directions carry it?",
+    "Is the question's own subspace enough to move the answer?",
     _own,
     needs=_FITTED,
     control="random",
@@ -95,7 +95,7 @@ TASK = Edit(
 )
 CONTEXT_FREE = Edit(
     "context_free",
-    "Does the subspace of frames that ask nothing do as well?",
+    "Does the subspace of nonsense text do as well?",
     _context_free,
     needs=Needs.DONOR | Needs.NEUTRAL,
     control="random",

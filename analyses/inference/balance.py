@@ -13,7 +13,7 @@ _KEPT = 0.8  # of the numbers, when more frames can be had only without some
 def even_part(row: Row, task: Task) -> Task:
     even = task.derived(_balanced)
     if even is not task:
-        row.note("numbers have unequal counts or frames, so only an even part of them is used")
+        row.note("numbers have unequal counts or frames, so only a balanced subset is used")
     return even
 
 

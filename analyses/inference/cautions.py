@@ -26,17 +26,17 @@ class Kind:
 
 KINDS = {
     "first_token": Kind(
-        "the target is the first token, where causal models have outlying activations",
+        "the mark is the first token, where causal models have outlying states",
         "Put a word before it, or set start_token = true",
     ),
     "identical_frames": Kind(
         "frames that give identical vectors count once",
-        "A causal model sees only the words before the target, so vary those",
+        "A causal model sees only the words before the mark, so vary those",
         concerns=lambda row: "variable" not in row,  # there, they show that it has no effect
     ),
     "identical_tasks": Kind(
         "tasks that give identical vectors count once in the claims",
-        "A causal model sees only the words before the target, so vary those",
+        "A causal model sees only the words before the mark, so vary those",
     ),
     "identical_formats": Kind(
         "formats with identical tokens are not compared",
@@ -46,7 +46,7 @@ KINDS = {
     ),
     "token_counts": Kind(
         "the count of tokens goes with magnitude, and can pass for it",
-        "Compare numbers of one length, or set the model beside a random twin",
+        "Compare numbers of one length, or compare the model with a twin",
     ),
     "confounded_parity": Kind(
         "parity goes with magnitude among these numbers",
@@ -65,11 +65,11 @@ KINDS = {
         concerns=lambda row: not {"variable", "claim"} & row.keys(),  # claims leave the task out
     ),
     "mispaired_frames": Kind(
-        "one sentence frame seems to have several items, which misleads controls and intervals",
+        "one frame seems to have several values of `item`, which misleads controls and intervals",
         "Give the table an `item` column that numbers its frames",
     ),
     "outlying_activations": Kind(
-        "outlying activations in a few dimensions dominate vectors that pool several tokens",
+        "outlying values in a few dimensions dominate vectors that pool several tokens",
         'One token, such as a decimal point, may bring them in. Try pooling = "last"',
     ),
 }

@@ -301,7 +301,7 @@ def item_centred(row: Row, task: Task, other: Task) -> tuple[Task, Task]:
         if side.crossed is not side:
             row.note("frames that lack some numbers are left out")
         elif not side.is_crossed:
-            row.note("not item-centred: too few frames span all numbers")
+            row.note("the frames' means are not subtracted: too few frames have all numbers")
     return first.crossed, second.crossed
 
 

@@ -137,7 +137,7 @@ def _written(task: Task) -> tuple[str, ...]:
             pair for pair in zip(marks, task.row_numbers, strict=True) if pair[0] is not None
         }
         if len({mark for mark, _ in written}) < len(written):
-            raise Inapplicable("the marked text is not the number")
+            raise Inapplicable("the mark is not the number")
         return cast(tuple[str, ...], firsts)
     if task.format == "digit":
         return tuple(np.format_float_positional(number, trim="-") for number in task.numbers)

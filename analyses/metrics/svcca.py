@@ -95,7 +95,7 @@ SVCCA = Metric(
             "subspaces",
             title="Subspace overlap and SVCCA",
             reading="Overlap is the share of the column task's variance that lies in the row "
-            "task's leading components, and SVCCA is how well the two correlate after the best "
+            "task's subspace, and SVCCA is how well the two correlate after the best "
             "linear maps. Wording alone lowers overlap and unrelated codes reach a high SVCCA, so "
             "compare the held-out versions, under transfer.",
             reads=("overlap", "svcca"),

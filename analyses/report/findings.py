@@ -51,7 +51,7 @@ def findings(
     return [
         _finding(claim, rows[name], [r for r in twins if r["claim"] == name], contrasts.get(name))
         if name in rows
-        else ClaimInWords(name, claim.statement, CANNOT_TELL, "It was not judged for this design.")
+        else ClaimInWords(name, claim.statement, CANNOT_TELL, "It was not judged for this study.")
         for name, claim in CLAIMS.items()
     ]
 

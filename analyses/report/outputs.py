@@ -74,7 +74,7 @@ def not_drawn(obstacles: Mapping[str, Mapping[str, str | None]]) -> list[str]:
         for name, reasons in obstacles.items()
         if any(reasons.values())
     ]
-    return [f"Figures not drawn for this design: {', '.join(names)}. The report says why."] * bool(
+    return [f"Figures not drawn for this study: {', '.join(names)}. The report says why."] * bool(
         names
     )
 

@@ -129,7 +129,7 @@ def of_answers(con: DuckDBPyConnection, model: Model, source: str | None) -> Rep
     ours = value if None in found[0] else f"{value} [{', '.join(interval)}]"
     return Replication(
         "Hanna, Liu and Variengien (2023)",
-        [("Probability of later years, less that of the others", ours, _three_places(published))],
+        [("Probability of later years, minus that of the others", ours, _three_places(published))],
         "The published figure is for the same 768 years, with 120 nouns. The nouns differ here, "
         "which can move it by a few hundredths.",
     )

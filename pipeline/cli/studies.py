@@ -39,7 +39,7 @@ def run(study: "Study", **options: Any) -> None:
 
 @storing_command("In place of the study's layers.", asks=False)
 def extract(study: "Study", **options: Any) -> None:
-    """Store the hidden states of a study's numbers. Only what is missing is computed."""
+    """Store the vectors of a study's numbers. Only what is missing is computed."""
     from ..runs.extract import extract
 
     extract(study, **options)
@@ -59,7 +59,7 @@ def ask(study: "Study", **options: Any) -> None:
 
 @storing_command("The layers to edit.")
 def intervene(study: "Study", **options: Any) -> None:
-    """Store the answers, and how edits of the number's hidden state change them.
+    """Store the answers, and how edits of the number's state change them.
 
     Only what is missing is computed, and that includes the task vectors that the edits need.
     """
@@ -108,7 +108,7 @@ def analyze(
         ),
     ] = None,
 ) -> None:
-    """Write the metric tables, the figures and report.html, and print the headline results."""
+    """Write the metric tables, the figures and report.html, and print a summary."""
     from ..runs.analyze import raise_failures, run_analysis
     from .headline import print_headline
 
@@ -138,7 +138,7 @@ def stimuli(
     encoding: Encoding = None,
     max_memory: MaxMemory = None,
 ) -> None:
-    """Print a study's sentences, with each target in square brackets. No weights are loaded.
+    """Print a study's sentences, with each mark in square brackets. No weights are loaded.
 
     With --questions, or for a study of questions alone, print the prompts and their answers.
     """

@@ -137,7 +137,7 @@ def load_tokenizer(spec: ModelSpec, architecture: Architecture) -> Any:
     if not isinstance(getattr(auto, "backend_tokenizer", None), Tokenizer):
         raise InputError(
             f"The tokenizer of {spec.name} ({type(auto).__name__}) gives no character offsets, "
-            "so a target cannot be located. Use a model that has a tokenizer.json."
+            "so a mark cannot be located. Use a model that has a tokenizer.json."
         )
     if not any(
         (folder / name).is_file() for name in ["tokenizer.json", *auto.vocab_files_names.values()]
@@ -282,7 +282,7 @@ def find_targets(
     ]
 
 
-_WIDER = "a token of the target also holds neighbouring characters. `tokens` records it."
+_WIDER = "a token of the mark also holds neighbouring characters. `tokens` records it."
 _DIFFERS = "transformers splits the text otherwise than tokenizer.json, and {} is followed."
 
 
@@ -316,9 +316,9 @@ def target_tokens(span: tuple[int, int], encoding: Pieces, splitter: Splitter) -
         if start < span[1] and stop > span[0] and pieces[index].strip(_SPACE_PIECES)
     ]
     if not inside:
-        raise ValueError("has a target that the tokenizer drops; write it another way")
+        raise ValueError("has a mark that the tokenizer drops; write it another way")
     if any(ids[index] == splitter.unknown or ids[index] in splitter.special for index in inside):
-        raise ValueError("has a target that becomes the unknown token; write it another way")
+        raise ValueError("has a mark that becomes the unknown token; write it another way")
     return inside[0], inside[-1] + 1
 
 

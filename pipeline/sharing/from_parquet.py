@@ -200,7 +200,7 @@ def _with_span(stimulus: Stimulus) -> Stimulus:
         start, stop = span or (None, None)
         return stimulus._replace(text=text, span_start=start, span_stop=stop)
     if start is None or stop is None or not 0 <= start < stop <= len(stimulus.text or ""):
-        raise ValueError("has no target between span_start and span_stop")
+        raise ValueError("has no mark between span_start and span_stop")
     return stimulus
 
 

@@ -26,9 +26,7 @@ def unmark(marked: str) -> tuple[str, tuple[int, int] | None]:
         return text, None
     if brackets != "[]":
         if brackets == "[]" * (len(brackets) // 2):
-            raise ValueError(
-                f"has {len(brackets) // 2} marked targets; keep one, and {_ESCAPE_HINT}"
-            )
+            raise ValueError(f"has {len(brackets) // 2} marks; keep one, and {_ESCAPE_HINT}")
         raise ValueError(f"has an unmatched bracket; {_ESCAPE_HINT}")
     target = text[places[0] : places[1]]
     if not target.strip():

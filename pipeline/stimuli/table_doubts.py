@@ -115,15 +115,15 @@ class RowDoubts:
         is_number = any(same_number(value, Fraction(repr(stimulus.number))) for value in values)
         doubt = None
         if is_piece(text, span, language):
-            doubt = "the target is only part of a longer number"
+            doubt = "the mark is only part of a longer number"
         elif cuts_word(text, span):
             doubt = (
-                "the target is only part of a word (spans count from 0, and stop before span_stop)"
+                "the mark is only part of a word (spans count from 0, and stop before span_stop)"
             )
         elif values and not is_number:
-            doubt = "the target is the value of a variable, and not the row's number"
+            doubt = "the mark is the value of a variable, and not the row's number"
         elif inferred and not values and stimulus.format == "word" and re.search(r"\d", text):
-            doubt = "the target is no number, and counts as format word without a `format` column"
+            doubt = "the mark is no number, and counts as format word without a `format` column"
         elif _INVISIBLE.search(text[: span[0]] + text[span[1] :]):
             doubt = "the text has a no-break space or an invisible character, which models do see"
         if doubt:

@@ -52,7 +52,7 @@ def row_target(
         text, span = _target(table, place, row, number, language, verbatim)
         return f"{text} {ending}", span
     if not all(is_missing(row.get(key, "")) for key in ("span_start", "span_stop", "word_index")):
-        raise ValueError("has its target's place in a column, and brackets in its reply; keep one")
+        raise ValueError("has its mark's place in a column, and brackets in its reply; keep one")
     return _marked(f"{row['text'].strip()} {reply}", None, number, language)
 
 
@@ -77,7 +77,7 @@ def _target(
             "characters from 0, and stop before span_stop"
         )
     if not text[start:stop].strip():
-        raise ValueError("has no target between span_start and span_stop")
+        raise ValueError("has no mark between span_start and span_stop")
     return text, (start, stop)
 
 
@@ -107,6 +107,6 @@ def _marked(marked: str, index: int | None, number: Fraction, language: str) -> 
         # An index counted from 1 lands on a neighbour, and no one would see it.
         raise ValueError(
             f"has '{text[slice(*word)]}' at word_index {index}, which counts from 0; "
-            "if that is the target, put it in square brackets"
+            "if that is the mark, put it in square brackets"
         )
     return text, span or word

@@ -93,10 +93,10 @@ def find_target(text: str, number: Fraction, language: str) -> Span:
         # Digits come first, as a numeral's character is part of many words: 一起, 四川.
         spans = [m.span() for m in joined if m[0][-1].isdigit()] or [m.span() for m in joined]
     if not spans:
-        raise ValueError(f"does not hold {float(number):g}; put the target in square brackets")
+        raise ValueError(f"does not hold {float(number):g}; put the mark in square brackets")
     if len(spans) > 1:
         raise ValueError(
-            f"holds {float(number):g} {len(spans)} times; put the target in square brackets"
+            f"holds {float(number):g} {len(spans)} times; put the mark in square brackets"
         )
     return spans[0]
 

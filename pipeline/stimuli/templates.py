@@ -252,7 +252,7 @@ class Renderer:
         try:
             text, span = unmark(marked)
             if span is None:
-                raise ValueError("has no target; put it in square brackets, as in [{{ n }}]")
+                raise ValueError("has no mark; put one in square brackets, as in [{{ n }}]")
             if task.number is None:
                 self._check_mark(place, task, text, span, format, case, number)
         except ValueError as error:
@@ -281,8 +281,8 @@ class Renderer:
             if not task.variables:
                 raise ValueError(f'{error}, or set number = "n" if that is meant') from None
             self._notices[place] = (
-                f"{place} marks '{target}' for {case}, and is filed under n. "
-                'Set `number` to what it should be filed under, or to "n".'
+                f"{place} marks '{target}' for {case}, and is counted as the number n. "
+                'Set `number` to what it should be counted as, or to "n".'
             )
 
     def finish(self) -> list[str]:

@@ -51,7 +51,7 @@ _QUESTION = {"model": "VARCHAR", "question": "VARCHAR", "format": "VARCHAR"}
 _DECLARED = (
     Dataset(
         EMBEDDINGS,
-        row="one stimulus in one layer of one model",
+        row="one sentence in one layer of one model",
         partition_by=("model", "layer", "task"),
         columns={
             "model": "VARCHAR",
@@ -122,7 +122,7 @@ _DECLARED = (
     ),
     Dataset(
         TRACES,
-        row="one prompt with some of its activations swapped for its donor's, or under the lens",
+        row="one prompt with the values at some sites swapped for its donor's, or under the lens",
         partition_by=("model", "question"),
         columns={
             **_QUESTION,

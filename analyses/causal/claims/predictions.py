@@ -22,7 +22,7 @@ LINE_CARRIES_IT = CausalClaim(
 GENERALISES = CausalClaim(
     name="generalises",
     statement="A code holds for held-out numbers",
-    heading="Holds for|unseen|numbers",
+    heading="Holds for|held-out|numbers",
     edit="as_neighbours",
     sentences={
         SUPPORTED: "A code ({code}) holds for held-out numbers at {}.",
@@ -30,7 +30,7 @@ GENERALISES = CausalClaim(
         "half as well as their centroids at {}; another code might.",
         UNDETERMINED: "The data cannot tell whether a code holds for held-out numbers at {}.",
         (UNDETERMINED, ROUGH.code): "A code ({code}) gives held-out numbers roughly the right "
-        "answer at {}, but these answers cannot tell a code from a table.",
+        "answer at {}, but these answers cannot tell a code from a look-up table.",
     },
     place=5,
     version=2,

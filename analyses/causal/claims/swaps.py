@@ -38,11 +38,11 @@ TASKS_SHARE_IT = CausalClaim(
     sentences={
         SUPPORTED: "Other tasks share its subspace at {}, beyond the token's own code.",
         NOT_SUPPORTED: "Other tasks' subspaces do less than half as well as its own at {}.",
-        (NOT_SUPPORTED, OF_THE_TOKEN.code): "The code belongs to the token at {}: its subspace in "
-        "nonsense text serves about as well as the tasks', or better.",
+        (NOT_SUPPORTED, OF_THE_TOKEN.code): "At {}, the token has the code even in nonsense text: "
+        "its subspace there works about as well as the tasks', or better.",
         UNDETERMINED: "The data cannot tell whether other tasks share its subspace at {}.",
-        (UNDETERMINED, OF_THE_TOKEN.code): "The code may belong to the token at {}: other tasks do "
-        "not clearly serve better than as much nonsense text would.",
+        (UNDETERMINED, OF_THE_TOKEN.code): "At {}, the token may have the code even in nonsense "
+        "text: other tasks do not clearly work better than as much nonsense text would.",
     },
     place=3,
     version=3,

@@ -85,7 +85,9 @@ def _require_even_from_zero(row: Judgement, groups: Sequence[Group]) -> None:
         row.decide(UNDETERMINED, _BOTH_SIDES, found=f"it cannot be measured ({error})")
         return
     if effect >= (threshold := row.values["threshold"]):
-        row.decide(UNDETERMINED, _BOTH_SIDES, found=f"the effect is {beside(effect, threshold)}")
+        row.decide(
+            UNDETERMINED, _BOTH_SIDES, found=f"the effect size is {beside(effect, threshold)}"
+        )
 
 
 COMPRESSED = Claim(

@@ -43,13 +43,13 @@ LEAST_IN_CLASS = 3
 
 _LAST_DIGIT = Reason(
     "last_digit",
-    "on last digits that the read-out never saw, R² is {size}",
-    "The read-out may only know last digits: on those that it never saw, its R² is {size}.",
+    "on last digits that the probe never saw, R² is {size}",
+    "The probe may only know last digits: on those that it never saw, its R² is {size}.",
 )
 _OTHER_KIND = Reason(
     "other_kind",
-    "the read-out follows {kind} more closely than parity",
-    "The read-out follows {kind} more closely than it follows parity.",
+    "the probe follows {kind} more closely than parity",
+    "The probe follows {kind} more closely than it follows parity.",
 )
 
 
@@ -141,13 +141,13 @@ PARITY_DIRECTION = Claim(
     statement="Parity has its own direction",
     heading="Parity|has a|direction",
     colour="#c5ccbd",
-    holds="A read-out tells odd from even in numbers that it never saw.",
-    fails="A read-out hardly tells odd from even, if at all, in numbers that it never saw.",
+    holds="A probe tells odd from even in numbers that it never saw.",
+    fails="A probe hardly tells odd from even, if at all, in numbers that it never saw.",
     figure="probes",
     paper=PaperStatistic(
         "angle between the parity and magnitude axes", "angle", "parity tasks", in_degrees=True
     ),
-    measure="R² of a parity read-out on held-out numbers, in magnitude tasks",
+    measure="R² of a parity probe on held-out numbers, in magnitude tasks",
     baseline=SHUFFLED,
     effect_size="held-out R²",
     threshold=0.1,

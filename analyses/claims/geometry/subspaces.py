@@ -46,13 +46,13 @@ _OVER_NUMBERS = "over numbers"
 
 _PRIVATE = Reason(
     "private",
-    "{share:.0%} [{low:.0%}, {high:.0%}] of the number code is private to a task",
-    "Part of the code is private: {share:.0%} of its variance [{low:.0%},\u00a0{high:.0%}] differs "
-    "between two tasks, on average.",
+    "{share:.0%} [{low:.0%}, {high:.0%}] of the number code differs between tasks",
+    "Part of the code depends on the task: {share:.0%} of its variance "
+    "[{low:.0%},\u00a0{high:.0%}] differs between two tasks, on average.",
 )
 _ONLY_NOISE = Reason(
     "only_noise",
-    "without noise, only {share:.0%} of the number code is private",
+    "without noise, only {share:.0%} of the number code differs between tasks",
     "Each task may only have noise in directions of its own: without noise, just {share:.0%} of "
     "the number code differs between two tasks.",
 )
@@ -64,8 +64,8 @@ _NOT_TYPICAL = Reason(
 )
 _RESTS_ON_TWO = Reason(
     "rests_on_two",
-    "without the two numbers that lie furthest out, the effect is {size}",
-    "It rests on the two numbers that lie furthest out: without them, the effect is {size}.",
+    "without the two numbers that lie furthest out, the effect size is {size}",
+    "It rests on the two numbers that lie furthest out: without them, the effect size is {size}.",
 )
 _SHIFT_SERVES = Reason(
     "shift_serves",
@@ -166,7 +166,7 @@ def _require_more_than_a_flag(row: Judgement, pairs: Sequence[Group]) -> None:
             mine, theirs = (side.derived(_code_of, rest) for side in (task, other))
             found.append((mine.map_r2(theirs), theirs.map_r2(theirs)))
     if not found:
-        why = f"it takes {_LEAST_WITHOUT_TWO} numbers to rule out a flag for two"
+        why = f"it takes {_LEAST_WITHOUT_TWO} numbers to rule out a direction that sets two apart"
         row.decide(UNDETERMINED, UNMEASURED, why=why)
         return
     between, within = np.mean(found, axis=0)

@@ -144,7 +144,7 @@ def test_the_report_and_the_figures_say_so(qwen):
         "as in a ratio effect",
         "no ratio effect is shown",
         "It has a bias for the first operand (log odds 4.0",
-        "This design cannot tell that from a ratio effect",
+        "This study cannot tell that from a ratio effect",
         "the distance between two numbers&#39; states predicts its margins",
         "with one person, noise ceiling",
         "hold little of the model&#39;s probability in faint (1.8%)",

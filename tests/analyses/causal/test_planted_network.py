@@ -87,7 +87,7 @@ def test_the_verdicts_name_the_subspace_that_is_read(tmp_path, task, serves):
     assert "does half as well as their centroids at layer 1" in text
     assert "An even or a log number line carries less than half of it at layer 1;" in text
     # This network has the same code in any sentence, so a task that serves has only the token's.
-    assert ("The code belongs to the token at layer 1" in text) == serves
+    assert ("At layer 1, the token has the code even" in text) == serves
     assert ("Other tasks' subspaces do less than half as well" in text) != serves
 
 

@@ -153,7 +153,7 @@ def test_wording_that_only_small_numbers_have_is_no_number_line():
     frame = as_frame(world("noise", tasks=2, frames=9)).filter(item <= 10 - number)
     found = claims(frame)
     assert found["ordered"]["effect_size"] < 0.3 and found["shared_shape"]["effect_size"] < 0.3
-    assert "only an even part" in found["ordered"]["note"]
+    assert "only a balanced subset" in found["ordered"]["note"]
 
 
 def test_tasks_that_disagree_are_flagged_with_their_range():

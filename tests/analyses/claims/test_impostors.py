@@ -74,8 +74,8 @@ def test_a_private_part_is_told_with_its_size(analysed):
     assert share == pytest.approx(0.25, abs=0.03)
     row = only(warehouse.sql("FROM claims"), model="private", claim="distinct_subspaces")
     assert row["verdict"] == "not supported"
-    assert row["note"].startswith(f"{share:.0%} [") and "private to a task" in row["note"]
-    words = f"Part of the code is private: {share:.0%} of its variance"
+    assert row["note"].startswith(f"{share:.0%} [") and "differs between tasks" in row["note"]
+    words = f"Part of the code depends on the task: {share:.0%} of its variance"
     assert f"private, distinct_subspaces (digit). {words}" in printed
     assert words in words_of(warehouse.path)
 
@@ -85,7 +85,7 @@ def test_noise_and_unequal_strength_are_no_private_part(analysed):
     shares = only(warehouse.sql("FROM variance"), model="noisy")
     assert shares["interaction_share"] > 0.2 * shares["number_share"]
     assert shares["private_share"] == pytest.approx(0, abs=0.04)
-    assert printed.count("is private") == 1
+    assert printed.count("depends on the task") == 1
 
 
 def test_noise_in_private_directions_is_no_distinct_subspace(analysed):

@@ -42,7 +42,7 @@ def test_a_number_that_hides_an_effect_is_named():
         grid[:, 4] += giant
     found = claims(as_frame(tasks))["distinct_subspaces"]
     assert found["verdict"] == "not supported" and found["without_one_high"] > 0.5
-    assert "without the number 5, the effect is" in found["note"]
+    assert "without the number 5, the effect size is" in found["note"]
 
 
 def test_layers_that_repeat_each_other_cost_nothing():

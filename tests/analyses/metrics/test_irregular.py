@@ -134,7 +134,7 @@ def test_frames_that_belong_to_one_number_each(tmp_path):
     )
     tables = analysed(tmp_path, frame)
     assert tables["effects"]["distance_r_low"].is_not_null().all()
-    assert "not item-centred" in only(tables["transfer"])["note"]
+    assert "means are not subtracted" in only(tables["transfer"])["note"]
     assert only(tables["overlap"])["task"] == "task0"
 
 

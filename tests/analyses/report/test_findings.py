@@ -60,7 +60,7 @@ def check_overview(item, row, contrast):
     if "luck" in item.inner_text():
         assert row["p"] > 0.05
         expected.append(row["p"])
-    if "Part of the code is private" in item.inner_text():
+    if "Part of the code depends on the task" in item.inner_text():
         expected += [float(percent) / 100 for percent in re.findall(r"(\d+)%", row["note"])]
     expected += [*interval(row, "effect_size"), row["threshold"]]
     if contrast and contrast["difference_low"] is not None:

@@ -28,7 +28,7 @@ def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
             assert marks_in(file.read_text(encoding="utf-8")) >= 5, name
             assert file.with_suffix(".vl.json").exists()
     assert [line for line in notices if not line.startswith(("Figures: ", "Images: "))] == [
-        "Figures not drawn for this design: helix, code_parts, variable_effects, periodicity. "
+        "Figures not drawn for this study: helix, code_parts, variable_effects, periodicity. "
         "The report says why."
     ]
 

@@ -54,13 +54,13 @@ def plain(*rows, twins=()):
                     "compressed", UNSURE, 0.4, reason=coded("rests_on_one", number="1", size="0.05")
                 )
             ],
-            "It rests on the number 1: without it, the effect is 0.05.",
+            "It rests on the number 1: without it, the effect size is 0.05.",
         ),
         ([claim("linear_map", NO, 0.9, reason=coded("unpredictable"))], "Neither a map"),
         ([claim("linear_map", YES, 0.9, caveat=coded("shift_serves"))], "so does a plain shift"),
         (
             [claim("shared_shape", UNSURE, reason=coded("lacks_tasks", what="two tasks"))],
-            "This design cannot test it: it needs two tasks.",
+            "This study cannot test it: it needs two tasks.",
         ),
         (
             [claim("linear_map", UNSURE, reason=coded("unmeasured", why="too low"), note="a; b")],

@@ -81,7 +81,7 @@ def test_a_favourite_answer_and_a_number_at_the_blank(tmp_path, capsys):
     assert [row["accuracy"] for row in lens] == [1] * 4  # at first by always saying 9
     assert [row["null_accuracy"] for row in lens] == pytest.approx([1, 1, 5 / 9, 5 / 9])
     assert "at the blank already at layer 0" in text and "moving" not in text
-    assert "The answer appears at layer 2:" in text and "liking" not in text
+    assert "The answer appears at layer 2:" in text and "preference" not in text
 
 
 @pytest.mark.slow
@@ -89,4 +89,4 @@ def test_a_tie_does_not_go_to_the_choice_that_is_listed_first(tmp_path):
     own = {"variables": {"b": [2, 8]}, "where": "n != b", "choices": ["{{ n }}", "{{ b }}"]}
     lens, text = traced(tmp_path, templates=FRAMES, answer="n", **own)
     assert [row["accuracy"] for row in lens] == [0.5, 0.5, 1, 1]
-    assert "appears at layer 2:" in text and "a fixed liking" in text
+    assert "appears at layer 2:" in text and "a fixed preference" in text

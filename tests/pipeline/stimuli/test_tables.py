@@ -143,7 +143,7 @@ def test_targets_items_and_categories(tmp_path):
 def test_every_faulty_row_is_refused_by_its_number(tmp_path):
     faults = {
         "t,3,I own cats,": "does not hold 3",
-        "t,3,[3] and [3],": "2 marked targets",
+        "t,3,[3] and [3],": "2 marks",
         "t,3,3 and three,": "holds 3 2 times",
         "t,3,I own [4] cats,": "marks '4'",
         "t,3,I own [four] cats,": "marks 'four'",

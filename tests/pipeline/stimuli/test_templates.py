@@ -106,8 +106,8 @@ def test_arithmetic_is_exact():
 @pytest.mark.parametrize(
     ("template", "message"),
     [
-        ("I own {{ n }} cats", "has no target"),
-        ("[{{ n }}] and [{{ n }}]", "2 marked targets"),
+        ("I own {{ n }} cats", "has no mark"),
+        ("[{{ n }}] and [{{ n }}]", "2 marks"),
         ("then [{{ n + 1 }}]", "marks '4', but its number is 3"),
         ("then [{{ n }}]0", "inside a longer number"),
         ("then [{n}]", r"\{\{ n \}\}"),

@@ -87,7 +87,7 @@ def test_intervals_leave_out_whole_templates():
 def test_a_mark_on_another_number_must_be_meant(capsys):
     task = {"variables": {"b": [9]}, "templates": "{{ n }} + [{{ b }}]"}
     assert stimuli(**task).height == 4
-    assert "marks '9' for n = 1, b = 9, and is filed under n" in capsys.readouterr().err
+    assert "marks '9' for n = 1, b = 9, and is counted as the number n" in capsys.readouterr().err
     assert stimuli(**task, number="n").height == 4
     assert not capsys.readouterr().err
     assert marked(stimuli("12", templates="1[{{ n % 10 }}]", number="n")) == ["1[2]"]
