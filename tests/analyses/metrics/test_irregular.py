@@ -32,8 +32,8 @@ def analysed(folder, frame, **settings):
         assert values.select(cs.all().is_finite().all()).to_numpy().all(), name
         # These are NULL by their kind of row: accuracy of magnitude, and a claim's null or ceiling.
         optional = ["accuracy", "ceiling", "null_control"] + ["p", "q"] * (name == "claims")
-        # Likewise the lead of a code that does not lead, and a ceiling without participants.
-        optional += ["lead", "lead_low", "lead_high", "ceiling_low", "ceiling_high"]
+        # Likewise the lead of a code that does not lead, and what needs participants.
+        optional += ["lead", "lead_low", "lead_high", "ceiling_low", "ceiling_high", "person_rho"]
         unexplained = (
             table.filter(pl.col("note").is_null()).select(cs.float()).drop(optional, strict=False)
         )
