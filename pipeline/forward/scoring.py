@@ -145,7 +145,7 @@ def _read_batch(
     plain = replace(batch, ids=batch.ids & (1 << _TOKEN_BITS) - 1)
     if layer is None:
         return read_slots(scorer, plain, slots, [], narrow)
-    with _starting_at(scorer, layer, rows) if scorer.resumes else nullcontext():
+    with starting_at(scorer, layer, rows) if scorer.resumes else nullcontext():
         return read_slots(scorer, plain, slots, [_edit(layer, table, rows)], narrow)
 
 
@@ -200,8 +200,11 @@ def _ending_at(scorer: Scorer, read: torch.Tensor, shape: tuple[int, ...]) -> An
 
 
 @contextmanager
-def _starting_at(scorer: Scorer, layer: int, rows: torch.Tensor) -> Iterator[None]:
-    """Skip the blocks before a layer at which every token is given its state."""
+def starting_at(scorer: Scorer, layer: int, rows: torch.Tensor) -> Iterator[None]:
+    """Skip the blocks before a layer at which every token is given its state.
+
+    Tokens with equal `rows` have equal states there.
+    """
     blocks, device = scorer.runner.blocks, scorer.runner.device
     assert blocks is not None
     with skipping_blocks(blocks, layer, scorer.block_extras), ExitStack() as hooks:

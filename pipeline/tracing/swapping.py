@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -10,10 +9,9 @@ import numpy as np
 import torch
 
 from ..forward.batches import Batch
-from ..forward.hooks import skipping_blocks
 from ..forward.passes import retrying_smaller
 from ..forward.past import Recalling
-from ..forward.scoring import Scorer, read_slots
+from ..forward.scoring import Scorer, read_slots, starting_at
 from ..forward.sites import Site, Visit, in_order
 from .activations import Activations, Place
 from .packs import Branch, Layout, Run, attention_of, batches_of_packs, branches_of, lay_out
@@ -181,10 +179,21 @@ class _Swapping:
         narrow = scorer.narrows and all(
             len(slot.choices) == run.branch.pair.base.n_choices for _, run, slot in layout.reads
         )
-        blocks = scorer.runner.blocks
-        assert blocks is not None
-        with skipping_blocks(blocks, start, scorer.block_extras) if start else nullcontext():
+        if not scorer.resumes:
             return read_slots(scorer, batch, slots, visits, narrow)
+        with starting_at(scorer, start, self._first_states(layout, start, visits)):
+            return read_slots(scorer, batch, slots, visits, narrow)
+
+    def _first_states(
+        self, layout: Layout, start: int, visits: Sequence[tuple[Site, Visit]]
+    ) -> torch.Tensor:
+        """Equal numbers for the tokens that enter the first block with equal states."""
+        kinds = torch.from_numpy(np.where(layout.swaps < 0, -1, layout.rows))
+        for site, _ in visits:
+            if site[:2] == ("state", start) and site.position is not None:
+                twins = torch.from_numpy(layout.twins).flatten()[site.position]
+                kinds.view(-1)[site.position] = -2 - twins
+        return kinds
 
     def _visits(self, layout: Layout) -> Iterator[tuple[Site, Visit]]:
         """One for each module that any swap of the batch changes."""
