@@ -27,7 +27,7 @@ from ..inference.rows import SHARE, UNBOUNDED, Row
 from .traced import TRACED, Traced
 
 # A layer that merely likes small numbers is right whenever it is asked for the smaller of two.
-LIKING = "prompts have their own choices, so an early layer may be right by a fixed liking"
+LIKING = "prompts have their own choices, so an early layer may be right by a fixed preference"
 
 
 def _compute(_: Row, __: Resampling, traced: list[Traced]) -> Iterator[Row]:
