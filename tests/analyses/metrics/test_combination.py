@@ -61,7 +61,7 @@ def tables(warehouse):
 
 def test_every_column_gets_values(tables):
     # These need named numbers, variables or participants, and have tests of their own.
-    elsewhere = ["note", "number_name", "ceiling_low", "ceiling_high"]
+    elsewhere = ["note", "number_name", "ceiling_low", "ceiling_high", "person_rho"]
     for name in tables.keys() - {"cautions", "variable_effects"}:
         table = tables[name].drop(elsewhere, strict=False)
         assert [column.name for column in table if column.is_null().all()] == [], name

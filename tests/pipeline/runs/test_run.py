@@ -132,7 +132,7 @@ def test_the_others_are_analysed_when_a_model_fails(qwen, numgeom, tmp_path):
         "run", "s.toml", "--model", broken_copy(qwen, tmp_path / "nan"), "--model", qwen
     )
     assert result.code == 1 and "1 of 2 models failed" in result.err
-    assert "qwen, next (digit)" in result.out
+    assert "qwen next digit 8" in " ".join(result.out.split())
     assert models_in("warehouse/s", "behaviour") == models_in("warehouse/s", "effects") == {"qwen"}
 
 
