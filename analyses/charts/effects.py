@@ -106,7 +106,8 @@ def _lines(outline: Outline, effect: str) -> alt.Chart:
     ratio = "datum.x * pow((datum.next_x || datum.x) / datum.x, datum.way)"
     return (
         marks("line")
-        .transform_window(next_x="lead(x)", next_y="lead(y)", groupby=["task"])
+        .transform_calculate(line="'of ' + datum.task")  # Vega cannot group by "constructor"
+        .transform_window(next_x="lead(x)", next_y="lead(y)", groupby=["line"])
         .transform_calculate(way=f"isValid(datum.next_x) ? sequence(0, 1, {1 / _STEPS}) : [0]")
         .transform_flatten(["way"])
         .transform_calculate(
