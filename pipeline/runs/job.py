@@ -1,9 +1,11 @@
 """What a dataset supplies to the driver: what one model lacks of it, and how to compute that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import polars as pl
 
 from ..forward.passes import Runner
 from ..forward.scoring import Scorer
@@ -11,6 +13,7 @@ from ..forward.tokens import Splitter
 from ..models.architecture import Architecture
 from ..models.resources import Budget
 from ..store.datasets import Unit
+from ..store.edit_versions import awaited
 from ..store.records import ModelRecord, Part
 from ..store.writer import Addition
 from ..tracing.swapping import Tracer
@@ -46,6 +49,14 @@ class Change(NamedTuple):
     add: Iterable[Addition]
     remove: Sequence[Part] = ()
     settles: Sequence[Unit] = ()  # units that the record then no longer wants
+
+
+def storing(plan: Plan, wanted: Mapping[Unit, str], rows: Mapping[Unit, pl.DataFrame]) -> Change:
+    """A renewed unit's new file takes the place of its old one, in the same commit."""
+    renewed = {unit: plan.renewed[unit] for unit in rows if unit in plan.renewed}
+    inputs = {**wanted, **{unit: own.inputs for unit, (_, own) in renewed.items()}}
+    additions = [Addition(unit, own, inputs[unit]) for unit, own in rows.items()]
+    return Change(additions, [part for part, _ in renewed.values()], [*map(awaited, renewed)])
 
 
 @dataclass(eq=False)

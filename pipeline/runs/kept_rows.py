@@ -25,6 +25,7 @@ from ..store.catalog import damage
 from ..store.datasets import ANSWERS, Unit
 from ..store.edit_versions import edits_of, renewal
 from ..store.parts import read_part
+from ..store.records import Part
 from .plan import Plan
 from .question_preparation import PreparedQuestions
 from .request import Request
@@ -33,14 +34,19 @@ _PAIR = pl.Schema({"item": pl.Int64, "number": pl.Float64, "donor": pl.Float64})
 _PAIR_ALONE = Needs.DONOR | Needs.TASK  # an edit that needs no more rests on no other prompt
 
 
+def read_intact(root: Path, part: Part) -> pl.DataFrame:
+    """For rows that go into a new file, where damage would get a sound checksum."""
+    if fault := damage(root, part, thorough=True):
+        raise InputError(f"{part.path} is {fault}. Run the same command again, with --replace.")
+    return read_part(root, part)
+
+
 def of_renewed_units(root: Path, plan: Plan) -> dict[Unit, pl.DataFrame]:
     """Where a file only lacks some edits, or holds outdated ones, all of its other rows."""
-    kept = {}
-    for unit, (part, needed) in plan.renewed.items():
-        if fault := damage(root, part, thorough=True):  # a copy would get a sound checksum
-            raise InputError(f"{part.path} is {fault}. Run the same command again, with --replace.")
-        kept[unit] = read_part(root, part).filter(~pl.col("edit").is_in(needed.outdated))
-    return kept
+    return {
+        unit: read_intact(root, part).filter(~pl.col("edit").is_in(needed.outdated))
+        for unit, (part, needed) in plan.renewed.items()
+    }
 
 
 def of_changed_questions(

@@ -20,12 +20,11 @@ from ..models.sources import fetch_weights
 from ..progress import progress
 from ..store.catalog import damage, finished_units
 from ..store.datasets import EMBEDDINGS, Unit
-from ..store.edit_versions import OWN, TASK, awaited
+from ..store.edit_versions import OWN, TASK
 from ..store.parts import read_part, vectors_of
 from ..store.records import ModelRecord, Part
-from ..store.writer import Addition
 from . import kept_rows
-from .job import Change, Cost, Job, Loaded
+from .job import Change, Cost, Job, Loaded, storing
 from .old_rows import fault_of_adapter, fault_of_blocks, fault_of_scores
 from .plan import Plan, plan_units
 from .question_preparation import (
@@ -116,15 +115,8 @@ class QuestionJob(Job):
                         bases = {unit: _basis(request, asked, record, unit) for unit in step}
                         names = {unit: prepared.edits(unit) for unit in step}
                         rows = editor.interventions(bases, report_step, names, plan.kept)
-                    yield self._change(plan, rows)
+                    yield storing(plan, prepared.wanted, rows)
                     done += share
-
-    def _change(self, plan: Plan, rows: dict[Unit, pl.DataFrame]) -> Change:
-        """A renewed unit's new file takes the place of its old one, in the same commit."""
-        renewed = {unit: plan.renewed[unit] for unit in rows if unit in plan.renewed}
-        inputs = self.prepared.wanted | {unit: own.inputs for unit, (_, own) in renewed.items()}
-        additions = [Addition(unit, own, inputs[unit]) for unit, own in rows.items()]
-        return Change(additions, [part for part, _ in renewed.values()], [*map(awaited, renewed)])
 
 
 def _basis(

@@ -17,15 +17,13 @@ from ..models.loading import load_weights
 from ..models.resources import Budget, expected_seconds, plan_budget
 from ..models.sources import fetch_weights
 from ..progress import progress
-from ..store.catalog import damage
 from ..store.datasets import TRACES, Unit
-from ..store.edit_versions import awaited, read_inputs
-from ..store.parts import read_part
-from ..store.records import ModelRecord, Part
-from ..store.writer import Addition
+from ..store.edit_versions import read_inputs
+from ..store.records import ModelRecord
 from ..tracing.swaps import blanks, deciding_slots
 from ..tracing.trial import choose_tracer
-from .job import Change, Cost, Inspected, Job, Loaded
+from .job import Change, Cost, Inspected, Job, Loaded, storing
+from .kept_rows import read_intact
 from .plan import Plan
 from .question_preparation import NOT_EDITABLE, encode_questions
 from .request import Request
@@ -57,7 +55,7 @@ class TraceJob(Job):
     def plan(self, request: Request, stored: ModelRecord | None) -> Plan:
         plan = plan_traces(request, stored, self.wanted)
         plan.kept = {
-            unit: _read(request, part)
+            unit: read_intact(request.root, part)
             for unit, (part, _) in plan.renewed.items()
             if unit.group != CIRCUITS
         }
@@ -164,18 +162,13 @@ class TraceJob(Job):
                     wanted = dict.fromkeys(cases, swaps)
                 most = loaded.budget.chunk_rows
                 rows = trace_rows(name, loaded.tracer, wanted, most, report_round)
-                yield self._change(plan, units, rows)
+                yield storing(plan, self.wanted, {u: _rows_of(u, rows, plan) for u in units})
                 done += share
 
-    def _change(self, plan: Plan, units: Sequence[Unit], rows: pl.DataFrame) -> Change:
-        """A renewed unit's new file takes the place of its old one, in the same commit."""
-        renewed, additions = {u: plan.renewed[u] for u in units if u in plan.renewed}, []
-        for unit in units:
-            own = rows if unit.group == CIRCUITS else rows.filter(layer=unit.layer)
-            own = pl.concat([plan.kept[unit], own]) if unit in plan.kept else own
-            inputs = renewed[unit][1].inputs if unit in renewed else self.wanted[unit]
-            additions.append(Addition(unit, own, inputs))
-        return Change(additions, [part for part, _ in renewed.values()], [*map(awaited, renewed)])
+
+def _rows_of(unit: Unit, computed: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    own = computed if unit.group == CIRCUITS else computed.filter(layer=unit.layer)
+    return pl.concat([plan.kept[unit], own]) if unit in plan.kept else own
 
 
 def prepare_traces(request: Request, model: Inspected, tracing: Tracing) -> TraceJob | None:
@@ -269,13 +262,9 @@ def _rounds(work: dict[Unit, float], most_tokens: int) -> Iterator[list[Unit]]:
 def _stored_heads(request: Request, record: ModelRecord, plan: Plan, unit: Unit) -> pl.DataFrame:
     """The swaps of single heads at the blank, in every layer that is stored."""
     parts = [p for p in record.parts_of(TRACES) if p.unit.answers == unit.answers]
-    frames = [_read(request, p) for p in parts if p.group != CIRCUITS and p not in plan.discard]
+    frames = [
+        read_intact(request.root, p) for p in parts if p.group != CIRCUITS and p not in plan.discard
+    ]
     return pl.concat([pl.DataFrame(schema=COLUMNS), *frames]).filter(
         component="head", position="blank"
     )
-
-
-def _read(request: Request, part: Part) -> pl.DataFrame:
-    if fault := damage(request.root, part, thorough=True):
-        raise InputError(f"{part.path} is {fault}. Run the same command again, with --replace.")
-    return read_part(request.root, part)
