@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from numgeom.pipeline import Warehouse
 
 from . import tables
-from .timing import NUMGEOM, Result, ratio, run, seconds
+from .timing import NUMGEOM, Result, ratio, run, seconds, speed_up
 
 _ONE_MATRIX = (
     "FROM task_matrices WHERE model = 'gpt2' AND layer = 10 AND task = 'successor' "
@@ -25,13 +25,8 @@ def default_study() -> Iterator[Result]:
         )
         with Warehouse(place[1]).connect() as connection:
             ours, theirs = tables.measure(connection, "bert-base-uncased", 10)
-        yield Result(
-            "Procrustes, overlap and SVCCA, one layer and format",
-            "SciPy and scikit-learn",
-            f"{theirs / ours:.0f}× ({ours:.3f} s against {theirs:.1f} s)",
-            "50×",
-            theirs / ours >= 50,
-        )
+        work = "Procrustes, overlap and SVCCA, one layer and format"
+        yield speed_up(work, "SciPy and scikit-learn", ours, theirs, 50)
         yield ratio("`analyze`, default study", "`extract`", analyze, extract, 0.4)
         yield ratio("`analyze` with nothing changed", "a whole run", again, analyze, 0.1)
         imports = seconds(partial(run, sys.executable, "-c", "import torch, transformers"), 5)
@@ -42,10 +37,4 @@ def default_study() -> Iterator[Result]:
             "`extract` with nothing to do": ("extract", *place),
         }.items():
             took = seconds(partial(run, NUMGEOM, *arguments), 5)
-            yield Result(
-                name,
-                "importing torch and transformers",
-                f"{took / imports:.2f} ({took:.2f} s against {imports:.2f} s)",
-                "under 0.5",
-                took < imports / 2,
-            )
+            yield ratio(name, "importing torch and transformers", took, imports, 0.5)

@@ -27,7 +27,7 @@ from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.store.writer import writing_model
 from numgeom.pipeline.study.assembly import assemble_questions
 
-from .timing import Result, product_rates, seconds
+from .timing import Result, against_kernel, product_rates, seconds, speed_up
 
 # The least speed-up over nnsight.
 MODELS = {"google-bert/bert-base-uncased": 1.7, "openai-community/gpt2": 2.5}
@@ -142,10 +142,5 @@ def against_nnsight_and_the_limit() -> Iterator[Result]:
             rounds.append((seconds(ours), seconds(theirs)))
         took, their_time = map(statistics.median, zip(*rounds, strict=True))
         work = f"{sum(len(call[0]) for call in calls):,} edits, {Path(source).name}"
-        measured = f"{their_time / took:.1f}× ({took:.1f} s against {their_time:.1f} s)"
-        yield Result(work, "nnsight, batched", measured, f"{target}×", their_time / took >= target)
-        rate = statistics.median(chosen for _, chosen in rates)
-        share = needed_flops(architecture, calls) / took / rate
-        measured = f"{share:.0%} of the chosen kernel's {rate / 1e9:.0f} GFLOP/s ({took:.1f} s)"
-        met = share >= LEAST_SHARE
-        yield Result(work, "the matrix-product rate", measured, f"{LEAST_SHARE:.0%}", met)
+        yield speed_up(work, "nnsight, batched", took, their_time, target)
+        yield against_kernel(work, needed_flops(architecture, calls), took, rates, LEAST_SHARE)

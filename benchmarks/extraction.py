@@ -21,7 +21,7 @@ from numgeom.pipeline.runs.request import Request
 from numgeom.pipeline.runs.vector_job import VectorJob, prepare_vectors
 from numgeom.pipeline.store.writer import writing_model
 
-from .timing import Result, against_rates, product_rates, seconds
+from .timing import Result, against_rates, product_rates, seconds, speed_up
 
 # The least speed-up over transformers, and over minicons.
 MODELS = {"google-bert/bert-base-uncased": (5, 1.5), "openai-community/gpt2": (12, 2.5)}
@@ -78,13 +78,7 @@ def against_other_tools() -> Iterator[Result]:
             ("transformers, one sentence a pass", sum(plain_times), targets[0]),
             ("minicons, batches of 64", statistics.median(minicons_times), targets[1]),
         ):
-            yield Result(
-                f"990 task stimuli, {Path(source).name}",
-                name,
-                f"{theirs / took:.1f}× ({took:.1f} s against {theirs:.1f} s)",
-                f"{target}×",
-                theirs / took >= target,
-            )
+            yield speed_up(f"990 task sentences, {Path(source).name}", name, took, theirs, target)
 
 
 def _one_at_a_time(source: str) -> Callable[[pl.DataFrame], object]:

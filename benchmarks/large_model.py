@@ -67,6 +67,6 @@ def seven_billion() -> Iterator[Result]:
         took, peak = time_and_memory("extract", file, "--warehouse", folder, "--max-memory", "6GB")
         rates = before + product_rates(*shape)
         assert Warehouse(folder).sql("SELECT count(*) FROM embeddings").item() == 990 * 29
-    work = "990 task stimuli, Qwen2.5-7B's shape, random weights"
+    work = "990 task sentences, Qwen2.5-7B's shape, random weights"
     yield against_rates(f"{work}: speed", flops, took, rates, 0.65)
     yield Result(f"{work}: memory", "", f"{peak / 1e9:.2f} GB", "under 4 GB", peak < 4e9)

@@ -36,6 +36,6 @@ def more_stimuli() -> Iterator[Result]:
                 )
             )
     (short, small), (long, large) = runs
-    work, against = "`extract` of 36,900 stimuli, gpt2", "3,690 stimuli"
+    work, against = "`extract` of 36,900 sentences, gpt2", "3,690 sentences"
     yield ratio(f"{work}: time", against, long, short, 11)
     yield ratio(f"{work}: memory", against, large / 1e9, small / 1e9, 1.3, "GB")

@@ -44,6 +44,11 @@ def ratio(
     return Result(work, against, measured, f"at most {most:g}", ours <= most * base)
 
 
+def speed_up(work: str, against: str, ours: float, theirs: float, least: float) -> Result:
+    measured = f"{theirs / ours:.1f}× ({ours:.3g} s against {theirs:.3g} s)"
+    return Result(work, against, measured, f"{least:g}×", theirs / ours >= least)
+
+
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The median wall time."""
     timings = []
@@ -92,3 +97,12 @@ def against_rates(
     )
     met = flops / plain / took >= target
     return Result(work, "the matrix-product rate", measured, f"{target:.0%} of `torch.mm`", met)
+
+
+def against_kernel(
+    work: str, flops: float, took: float, rates: list[tuple[float, float]], least: float
+) -> Result:
+    rate = statistics.median(chosen for _, chosen in rates)
+    share = flops / took / rate
+    measured = f"{share:.0%} of the chosen kernel's {rate / 1e9:.0f} GFLOP/s"
+    return Result(work, "the matrix-product rate", measured, f"{least:.0%}", share >= least)
