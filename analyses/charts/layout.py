@@ -18,7 +18,7 @@ _PHONE_PANEL = 270
 _LEAST_SHARE = 0.6  # of a panel's width, unless the figure says otherwise
 _LEAST_CELL, _LEAST_ROW = 6, 12
 _LETTER = 5.2  # the width of a mean letter in the small font, with some to spare
-_CHILDREN = ("concat", "hconcat", "vconcat", "layer", "spec")
+_CHILDREN = ("concat", "layer", "spec")
 
 
 @dataclass(frozen=True)

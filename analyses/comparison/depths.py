@@ -60,7 +60,7 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
     return [
         *lineup.unknown_depths,
         *without_vectors(lineup),
-        *gaps(_claims(lineup).filter(format=format), "claim", "effect size"),
+        *gaps(_claims(lineup).filter(format=format)),
         *without_recovery(lineup, format),
     ]
 

@@ -40,13 +40,14 @@ def in_use(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(own.any().over("format", "measure"))
 
 
-def gaps(rows: pl.DataFrame, about: str, what: str) -> list[str]:
+def gaps(rows: pl.DataFrame) -> list[str]:
     """For the rows of one format: which models have no line in which panels."""
-    none = rows.group_by(about, "model", maintain_order=True).agg(pl.col("value").count() == 0)
-    missing = none.filter("value").group_by(about, maintain_order=True).agg("model")
-    grouped = missing.group_by("model", maintain_order=True).agg(about)
+    none = rows.group_by("claim", "model", maintain_order=True).agg(pl.col("value").count() == 0)
+    missing = none.filter("value").group_by("claim", maintain_order=True).agg("model")
+    grouped = missing.group_by("model", maintain_order=True).agg("claim")
     return [
-        f"{few(models, 6)}: no {what} for {', '.join(names)}." for models, names in grouped.rows()
+        f"{few(models, 6)}: no effect size for {', '.join(names)}."
+        for models, names in grouped.rows()
     ]
 
 

@@ -99,7 +99,7 @@ def _remarks(lineup: Lineup, format: str) -> list[str]:
         if layer is not None and (lacking := [n for n in wanted if n not in claims["model"]]):
             remarks.append(f"Layer {layer} is not stored, and so not drawn, for {few(lacking)}.")
         own = effect_sizes(claims.filter(pl.col("model").is_in([model.name for model in run])))
-        remarks += gaps(own.with_columns(model=pl.lit(name)), "claim", "effect size")
+        remarks += gaps(own.with_columns(model=pl.lit(name)))
     if asked is not None:
         for (question,), rows in asked.filter(format=format).group_by(
             "question", maintain_order=True

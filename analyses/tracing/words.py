@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ..causal.words import rows_by
+from ..causal.words import listed, rows_by
 from ..claims.numerals import decimals
 from .lens import LIKING
 from .names import head_name
@@ -77,7 +77,7 @@ def _at_its_token(sites: Rows) -> str:
         text = "mainly at its own token until" if after else "still at its own token at"
         text = f"the number is {text} layer {_place(held[-1], sites)}"
         if dips := [str(row["layer"]) for row in marks if row not in [*held, *after]]:
-            text += f", though not at layer{'s' * (len(dips) > 1)} {_listed(dips)}"
+            text += f", though not at layer{'s' * (len(dips) > 1)} {listed(dips)}"
     if after:
         text += _elsewhere(sites, after[0])
     is_partial = [row["layer"] for row in marks] != list(range(len(marks)))
@@ -105,10 +105,6 @@ def _place(row: dict[str, Any], sites: Rows) -> str:
     return f"{row['layer']} (recovery {decimals(row['recovery'])}{some * (own < every)})"
 
 
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
 def _heads(sites: Rows, circuits: Rows, blocks: int) -> str:
     if not (heads := _of(sites, "head", "blank")):
         return ""
@@ -126,7 +122,7 @@ def _heads(sites: Rows, circuits: Rows, blocks: int) -> str:
     if not names:
         text = f"None of the {among} stands out as {doing}"
     else:
-        text = f"Of {among}, {_listed(names)} stand{'s' * (len(names) == 1)} out as {doing}"
+        text = f"Of {among}, {listed(names)} stand{'s' * (len(names) == 1)} out as {doing}"
     # Few frames or numbers can keep out the very head that does the work.
     if not heads[0]["stands_out"] and heads[0]["recovery"] >= LEAST_RECOVERY:
         text += (
