@@ -173,7 +173,8 @@ ATLAS = JointFigure(
     title="Which claims hold in which models",
     reading="A cell is the verdict on one claim in one model, with its effect size; a triangle "
     "says that the effect size is clearly above or below that of the model's twins. Under the "
-    "geometry comes each question, edited at the layer nearest to half the model's depth.",
+    "geometry comes each question, edited at the layer nearest to half the model's depth, so a "
+    "claim that the summary finds at some other edited layer may lack support here.",
     reads=("claims", "contrasts", "behaviour", "causal_claims"),
     rows=_rows,
     draw=draw_grid,

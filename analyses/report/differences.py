@@ -6,7 +6,7 @@ from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
 from ..causal.words import READ, percent
 from ..claims.claim import NOT_SUPPORTED, SUPPORTED
 from ..claims.geometry import CLAIMS
-from .lines import Asked, Cast, Line, Said, finding_of, meaning_of, outcomes_of
+from .lines import Asked, Cast, Line, Said, at_some_layer, finding_of, meaning_of, outcomes_of
 
 _SIDES = SUPPORTED, NOT_SUPPORTED
 _MOST_CONTRASTS = 2
@@ -26,7 +26,7 @@ def _of_verdicts(cast: Cast) -> Iterator[Line]:
         if all(found.values()):
             yield Line(meaning_of(claim), [Said(v, cast.who(own)) for v, own in found.items()])
     for name, causal in CAUSAL_CLAIMS.items():
-        yield from _if_split(cast, meaning_of(causal), outcomes_of(cast.asked, name))
+        yield from _if_split(cast, at_some_layer(causal), outcomes_of(cast.asked, name))
     late: dict[str, list[Asked]] = {}
     for sheet, account in cast.asked:
         for layer, cell in zip(account.layers, account.claims[READ].cells, strict=True):

@@ -104,5 +104,11 @@ def meaning_of(claim: BaseClaim) -> str:
     return names_of("claim").get(claim.name, claim.statement).removesuffix(".") + "?"
 
 
+def at_some_layer(claim: BaseClaim) -> str:
+    """A causal claim's question, with its rule: the atlas shows one layer, and may differ."""
+    meaning = meaning_of(claim)
+    return f"At some edited layer, {meaning[0].lower()}{meaning[1:]}"
+
+
 def span(shares: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys(map(percent, (min(shares), max(shares)))))

@@ -20,7 +20,18 @@ from ..inference.cautions import few
 from ..part_words import part_in_words
 from .differences import differences
 from .findings import sentence
-from .lines import Asked, Cast, Line, Said, finding_of, meaning_of, outcomes_of, said_once, span
+from .lines import (
+    Asked,
+    Cast,
+    Line,
+    Said,
+    at_some_layer,
+    finding_of,
+    meaning_of,
+    outcomes_of,
+    said_once,
+    span,
+)
 from .sheets import Sheet
 
 _VERDICTS = SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY
@@ -167,7 +178,7 @@ def _use(cast: Cast, casts: Sequence[Cast], examples: Mapping[str, str]) -> Iter
                 for v in _VERDICTS
                 if v in found
             ]
-            yield Line(meaning_of(claim), verdicts)
+            yield Line(at_some_layer(claim), verdicts)
 
 
 def _is_used(cast: Cast, tested: Cast, able: list[Asked]) -> Iterator[str]:

@@ -14,7 +14,16 @@ from numgeom.analyses.report.lines import meaning_of
 from numgeom.analyses.report.rivals import Difference, Rival
 from numgeom.analyses.report.sheets import Sheet
 from numgeom.analyses.report.summary import summaries
-from tests.analyses.report.test_wording import NO, UNSURE, YES, account_of, claim, coded, reads
+from tests.analyses.report.test_wording import (
+    NO,
+    UNSURE,
+    YES,
+    account_of,
+    claim,
+    coded,
+    reads,
+    shares,
+)
 
 SIZES = {YES: 0.9, NO: 0.0, UNSURE: None}
 
@@ -131,6 +140,18 @@ def test_use_is_claimed_only_of_an_edited_model_that_can_do_the_question():
     (where,) = found.where
     assert where.text.startswith("In able:") and "layer 1 (tried: 1 and 2)" in where.text
     assert "moved on to other tokens, so the geometry above (layer 2) need not" in where.text
+
+
+def test_a_verdict_over_all_edited_layers_says_so():
+    early = reads(0.9, 0.9) + shares(YES, [0.9]) + shares(NO, [0.9, 0.9])[1:]
+    never = reads(0.9, 0.9) + shares(NO, [0.9, 0.9])
+    found = summary(
+        sheet("early", accounts=[account_of(early)]), sheet("never", accounts=[account_of(never)])
+    )
+    for lines in (found.use, found.differences):
+        (line,) = (line for line in lines if line.verdicts)
+        assert line.text.startswith("At some edited layer, the directions that tasks use")
+        assert [said[:2] for said in line.verdicts] == [(YES, "early"), (NO, "never")]
 
 
 def test_vectors_alone_show_no_use_and_answers_alone_no_geometry():
