@@ -38,10 +38,10 @@ class Cast:
     sheets: Sequence[Sheet]
     noun: str = "models"
 
-    def among(self, tested: Sequence[Sheet]) -> "Cast":
+    def among(self, tested: Sequence[Sheet], noun: str = "tested models") -> "Cast":
         """So that "all but one" never makes an untested model seem to have failed."""
         kept = [sheet for sheet in self.sheets if any(sheet is own for own in tested)]
-        return self if len(kept) == len(self.sheets) else Cast(kept, "tested models")
+        return self if len(kept) == len(self.sheets) else Cast(kept, noun)
 
     @property
     def format(self) -> str:

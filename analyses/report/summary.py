@@ -35,6 +35,7 @@ from .lines import (
 from .sheets import Sheet
 
 _VERDICTS = SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY
+_UNLEARNED = "Random weights give this too."
 
 
 class Summary(NamedTuple):
@@ -120,14 +121,16 @@ def _doubts_on(
     claim: str, supported: list[Sheet], cast: Cast, with_twins: bool = True
 ) -> Iterator[str]:
     """What must go with a claim's support."""
+    twinned = cast.among([sheet for sheet in cast.sheets if sheet.n_twins], "models with a twin")
     doubts: dict[str, list[Sheet]] = {}
     for sheet in supported:
         for text in finding_of(sheet, claim).doubts:
             doubts.setdefault(text, []).append(sheet)
         if with_twins and claim in sheet.passed_by_twins:
-            doubts.setdefault("Random weights give this too.", []).append(sheet)
+            doubts.setdefault(_UNLEARNED, []).append(sheet)
     for text, own in doubts.items():
-        yield text if own == supported else f"{text.removesuffix('.')} ({cast.who(own)})."
+        who = (twinned if text == _UNLEARNED else cast).who(own)
+        yield text if own == supported else f"{text.removesuffix('.')} ({who})."
 
 
 def _code(cast: Cast) -> Iterator[Line]:

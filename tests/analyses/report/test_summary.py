@@ -101,6 +101,13 @@ def test_order_is_called_learned_only_where_twins_lack_it(parts, expected):
     assert expected in said and ("It is learned" in said) == expected.startswith("It is learned")
 
 
+def test_a_model_without_a_twin_is_no_exception_to_what_twins_show():
+    verdicts, passing = {"shared_shape": YES}, {"n_twins": 1, "passed_by_twins": {"shared_shape"}}
+    twinned = [sheet(f"m{k}", verdicts, **passing) for k in range(7)]
+    said = text(summary(*twinned, sheet("alone", verdicts)).represents)
+    assert "Random weights give this too (all 7 models with a twin)." in said
+
+
 def test_a_series_stands_by_its_last_checkpoint_and_twins_are_left_out():
     run = [
         sheet(
