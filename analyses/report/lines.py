@@ -79,10 +79,11 @@ def said_once(cast: Cast, texts: Sequence[tuple]) -> Iterator[Line]:
     groups: dict[str, list[tuple]] = {}
     for sheet, text, *account in texts:
         groups.setdefault(text, []).append((sheet, *account))
-    for text, own in list(groups.items())[:MOST_NAMED]:
+    most = MOST_NAMED + (len(groups) == MOST_NAMED + 1)  # a pointer to one more saves no line
+    for text, own in list(groups.items())[:most]:
         who = cast.who_in(own) if len(own[0]) > 1 else cast.who([sheet for (sheet,) in own])
         yield Line(f"In {who}: {text[0].lower()}{text[1:]}")
-    if rest := [row[0] for own in list(groups.values())[MOST_NAMED:] for row in own]:
+    if rest := [row[0] for own in list(groups.values())[most:] for row in own]:
         yield Line(f"The findings below have more, for {cast.who(rest)}.")
 
 

@@ -129,6 +129,7 @@ def test_many_models_give_a_short_account():
     ]
     found = summary(*many)
     assert "and 45 more" in text(found.represents) and len(found.code) == 7
+    assert summary(*many[:7]).code[-1].text.startswith("In m6:")
 
 
 def test_use_is_claimed_only_of_an_edited_model_that_can_do_the_question():
