@@ -47,13 +47,21 @@ _CROSS = "M-0.9,-0.9L0.9,0.9M0.9,-0.9L-0.9,0.9"
 IS_CURVE = f"datum.series === '{THIS_MODEL}'"
 
 
-def short_name(letters: int) -> str:
+def short_name(labels: Sequence[str], letters: int) -> str:
     """An expression for a label whose name, but never its layer, is cut where room is short."""
+    names = [label.partition(" · layer ")[0] for label in labels]
     layer = "regexp(' · layer [0-9]+$')"
     name = f"replace(datum.label, {layer}, '')"
     rest = f"slice(datum.label, length({name}))"
-    short = f"truncate({name}, {letters}, 'center') + replace({rest}, 'layer ', 'L')"
-    return f"narrow ? {short} : truncate({name}, 40, 'center') + {rest}"
+    short, long = (f"truncate({name}, {n}, '{_where_to_cut(names, n)}')" for n in (letters, 40))
+    return f"narrow ? {short} + replace({rest}, 'layer ', 'L') : {long} + {rest}"
+
+
+def _where_to_cut(names: Sequence[str], letters: int) -> str:
+    """In the middle, unless that is where names differ, as the sizes of one family do."""
+    long = [name for name in names if len(name) > letters]
+    ends = {(name[: letters // 2], name[-((letters - 1) // 2) :]) for name in long}
+    return "right" if len({name[: letters - 1] for name in long}) > len(ends) else "center"
 
 
 def cannot_do(lineup: Lineup, labels: Mapping[str, str] | None = None) -> str | None:
@@ -80,7 +88,7 @@ def model_looks(field: str, names: Sequence[str], remark: str | None = None) -> 
     colours = {name: COLOURS[i % count] for i, name in enumerate(names)}
     shapes = {name: SHAPES[(i + i // count) % len(SHAPES)] for i, name in enumerate(names)}
     legend = key(None, orient="top", columnPadding=16, symbolSize=90, padding=4)
-    name = f"({short_name(24)})"
+    name = f"({short_name(names, 24)})"
     legend.labelExpr = f"{remark} ? [{name}, '(' + {remark} + ')'] : {name}" if remark else name
     return {
         "color": alt.Color(f"{field}:N", scale=lookup(colours), legend=legend),

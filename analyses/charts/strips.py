@@ -70,15 +70,15 @@ def strips(
         y=alt.Y(
             "model:N",
             scale=alt.Scale(domain=lineup.names, paddingInner=0.08),
-            axis=model_axis(),
+            axis=model_axis(lineup),
         )
     )
     chart = panel_for_each(panel, layers.properties(width=_WIDTH, height=alt.Step(20)), _WIDTH, 2)
     return legend_in_columns(narrowable(chart.resolve_axis(x="independent"), 220, 200), 4)
 
 
-def model_axis(**options: object) -> alt.Axis:
+def model_axis(lineup: Lineup, **options: object) -> alt.Axis:
     """Names are cut shorter where room is short."""
     axis = names_axis(title=None, **options)
-    axis.labelExpr = short_name(18)
+    axis.labelExpr = short_name(lineup.names, 18)
     return axis

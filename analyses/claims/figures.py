@@ -137,7 +137,7 @@ def _draw_claims_of_models(lineup: Lineup, rows: pl.DataFrame) -> Panels:
         .mark_text(align="left", x="width", dx=6, fontSize=11.5, fontWeight=weight)
         .encode(y=alt.Y("row:N", sort=None), text="said:N")
     )
-    panel = dots("row", model_axis(grid=True), floor=-1) + _ranges("row", 7) + verdicts
+    panel = dots("row", model_axis(lineup, grid=True), floor=-1) + _ranges("row", 7) + verdicts
     panel = panel.properties(width=480, height=alt.Step(19))
     chart = panel_for_each("claim", panel, 480, 1, footer="Effect size", options={"spacing": 8})
     return narrowable(chart, 150, 130, 0.8)

@@ -1,16 +1,19 @@
 """Curves over depth and over training, against the tables."""
 
+import json
 from collections import Counter
 from itertools import product
 from xml.etree import ElementTree
 
 import polars as pl
 import pytest
+import vl_convert
 from scipy.spatial.distance import pdist
 
 from numgeom.analyses import chart, chart_data
 from numgeom.analyses.charts.colours import INK
 from numgeom.analyses.charts.curves import COLOURS, model_looks
+from numgeom.analyses.charts.layout import Layout, laid_out
 from numgeom.analyses.comparison.training import is_log_spaced
 from tests.analyses.charts.test_colours import VISION, cielab
 from tests.analyses.comparison.studies import (
@@ -154,3 +157,23 @@ def test_models_stay_apart_for_colour_blind_readers():
         look.to_dict()["scale"]["range"] for look in model_looks("m", names).values()
     )
     assert len(set(zip(colours, shapes, strict=True))) == 25 and len(set(shapes[:8])) == 8
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (
+            ["SmolLM2-135M-Instruct", "SmolLM2-1.7B-Instruct"],
+            {"SmolLM2-135M-Inst…", "SmolLM2-1.7B-Inst…"},
+        ),
+        (
+            ["one-long-name-for-both-a", "one-long-name-for-both-b"],
+            {"one-long-…r-both-a", "one-long-…r-both-b"},
+        ),
+    ],
+)
+def test_names_that_are_cut_short_stay_apart(names, expected):
+    drawn = chart(made_up([model(name, 2) for name in names]), "verdicts", names)
+    spec = laid_out(drawn.to_dict(validate=False), Layout(1, 220, 2, narrow=True))
+    nodes = ElementTree.fromstring(vl_convert.vegalite_to_svg(json.dumps(spec)))
+    assert expected <= {node.text for node in nodes.findall(".//{*}text")}
