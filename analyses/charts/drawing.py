@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from ..inference.cautions import Caution, few
+from ..inference.cautions import KINDS, Caution, few
 from ..inference.outline import Model
 from ..inference.rows import NOTE_SEPARATOR
 from .figure import Figure, Subject
@@ -101,12 +101,14 @@ class Drawing:
         for name, note in dict.fromkeys(zip(names, notes, strict=True)):
             for part in note.split(NOTE_SEPARATOR) if note else ():
                 found.setdefault(part.removesuffix("."), {})[name] = None
+        # The table of cautions may have an earlier release's words, and the rows this one's.
+        warned = {*self.warnings, *(KINDS[row["caution"]].note for row in self.cautions)}
         return [
             f"{note[0].upper()}{note[1:]}."
             if about == "model" or set(names) >= everything
             else f"{few(list(names))}: {note}."
             for note, names in found.items()
-            if note not in self.warnings
+            if note not in warned
         ]
 
     @property

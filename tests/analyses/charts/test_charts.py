@@ -9,6 +9,9 @@ import pytest
 import vl_convert
 
 from numgeom.analyses import chart, chart_data, chart_titles
+from numgeom.analyses.charts.drawing import Drawing
+from numgeom.analyses.inference.cautions import KINDS
+from numgeom.analyses.inference.outline import Model
 from numgeom.analyses.registry import FIGURES
 from tests.analyses.charts.studies import LONG, SEASONS, analysed, marks_in
 
@@ -194,3 +197,12 @@ def test_an_axis_with_one_value_is_not_rounded_to_a_whole_number(tmp_path_factor
     )
     spec["datasets"]["rows"] = [spec["datasets"]["rows"][0] | {"value": -0.3541}]
     assert ">−0.354<" in vl_convert.vegalite_to_svg(json.dumps(spec))
+
+
+def test_a_caution_in_an_earlier_releases_words_is_given_once():
+    caution = {"task": "a", "caution": "first_token", "note": "earlier words"}
+    rows = pl.DataFrame({"task": ["a", "a"], "note": ["earlier words", KINDS["first_token"].note]})
+    drawing = Drawing(
+        FIGURES["codes"], rows, Model("m", [1], 1, 1, None, []), 1, "digit", [caution]
+    )
+    assert drawing.notes == ["Caution for a: earlier words."]
