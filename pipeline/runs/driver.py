@@ -13,9 +13,9 @@ from ..forward.passes import make_runner
 from ..messages import collecting_notices, counted, duration_text, notice
 from ..models.architecture import body_of
 from ..models.kernels import exact_arithmetic
-from ..models.loading import ONE_AT_A_TIME
+from ..models.loading import ONE_AT_A_TIME, load_weights
 from ..models.resources import check_disk
-from ..models.sources import resolve_weights
+from ..models.sources import fetch_weights, resolve_weights
 from ..models.watching import Watch
 from ..store.contents import store_contents
 from ..store.parts import read_part
@@ -91,9 +91,11 @@ def load(
     """Load the weights once, and let each job find its shortcuts on them."""
     if not plans:
         return {}
-    expected, loader = forecast(request, plans, stored), next(iter(plans))
+    expected, first = forecast(request, plans, stored), next(iter(plans))
     check_disk(expected.disk)
-    model, architecture = loader.load(request, expected.budgets[loader]), loader.architecture
+    architecture = first.architecture
+    fetch_weights(request.spec, request.weights, architecture.files)
+    model = load_weights(request.spec, architecture, expected.budgets[first])
     body = body_of(model, architecture.top) if architecture.head else model
     loaded = {}
     for job, budget in expected.budgets.items():

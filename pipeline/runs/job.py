@@ -76,10 +76,6 @@ class Job(ABC):
         """Of the missing rows, on this machine."""
 
     @abstractmethod
-    def load(self, request: Request, budget: Budget) -> Any:
-        """The weights. They are loaded by one of a model's jobs, and serve all of them."""
-
-    @abstractmethod
     def try_shortcuts(self, request: Request, plan: Plan, model: Any, plain: Loaded) -> Loaded:
         """The fastest way to compute that is right for this model."""
 

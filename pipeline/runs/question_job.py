@@ -14,9 +14,6 @@ from ..forward.pairing import Pairing
 from ..forward.scoring_shortcuts import choose_scorer
 from ..forward.spans import Centroids, orthonormal
 from ..messages import InputError
-from ..models.loading import load_weights
-from ..models.resources import Budget
-from ..models.sources import fetch_weights
 from ..progress import progress
 from ..store.catalog import damage, finished_units
 from ..store.datasets import EMBEDDINGS, Unit
@@ -61,10 +58,6 @@ class QuestionJob(Job):
 
     def cost(self, request: Request, plan: Plan, dtype: str | None) -> Cost:
         return cost_of(request, self.prepared, plan, dtype)
-
-    def load(self, request: Request, budget: Budget) -> Any:
-        fetch_weights(request.spec, request.weights, self.architecture.files)
-        return load_weights(request.spec, self.architecture, budget)
 
     def try_shortcuts(self, request: Request, plan: Plan, model: Any, plain: Loaded) -> Loaded:
         name, architecture, prepared = request.spec.name, self.architecture, self.prepared

@@ -13,9 +13,7 @@ from ..forward.scoring_shortcuts import choose_scorer
 from ..messages import InputError, counted, notice, series
 from ..models.architecture import text_config
 from ..models.components import Components, loaded_components, rehearsed_components
-from ..models.loading import load_weights
-from ..models.resources import Budget, expected_seconds, plan_budget
-from ..models.sources import fetch_weights
+from ..models.resources import expected_seconds, plan_budget
 from ..progress import progress
 from ..store.datasets import TRACES, Unit
 from ..store.edit_versions import read_inputs
@@ -108,10 +106,6 @@ class TraceJob(Job):
         return Cost(
             budget, work, seconds, _ROW_BYTES * rows + _FILE_BYTES * len(plan.units), TRACES
         )
-
-    def load(self, request: Request, budget: Budget) -> Any:
-        fetch_weights(request.spec, request.weights, self.architecture.files)
-        return load_weights(request.spec, self.architecture, budget)
 
     def try_shortcuts(self, request: Request, plan: Plan, model: Any, plain: Loaded) -> Loaded:
         name, architecture = request.spec.name, self.architecture

@@ -14,9 +14,7 @@ from ..forward.shortcuts import choose_shortcuts
 from ..forward.tokens import Target, find_targets
 from ..messages import InputError, counted, series
 from ..models.components import loaded_components
-from ..models.loading import load_weights
-from ..models.resources import Budget, expected_seconds, plan_budget, stored_bytes
-from ..models.sources import fetch_weights
+from ..models.resources import expected_seconds, plan_budget, stored_bytes
 from ..progress import progress
 from ..stimuli.schema import describe
 from ..store.datasets import EMBEDDINGS, Unit
@@ -66,10 +64,6 @@ class VectorJob(Job):
         return Cost(
             budget, work, seconds, stored_bytes(architecture, plan.missing_vectors), "vectors"
         )
-
-    def load(self, request: Request, budget: Budget) -> Any:
-        fetch_weights(request.spec, request.weights, self.architecture.files)
-        return load_weights(request.spec, self.architecture, budget)
 
     def try_shortcuts(self, request: Request, plan: Plan, model: Any, plain: Loaded) -> Loaded:
         name, architecture = request.spec.name, self.architecture

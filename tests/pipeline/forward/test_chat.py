@@ -16,7 +16,7 @@ from numgeom.pipeline.forward.tokens import find_targets, load_splitter
 from numgeom.pipeline.models import resources
 from numgeom.pipeline.models.inspection import inspect_model
 from numgeom.pipeline.models.sources import resolve_weights
-from numgeom.pipeline.runs import vector_job
+from numgeom.pipeline.runs import driver
 from numgeom.pipeline.stimuli.marks import unmark
 from numgeom.pipeline.stimuli.schema import Stimulus, to_frame
 from numgeom.pipeline.study.assembly import assemble_questions
@@ -374,7 +374,7 @@ def with_template(source, folder, template):
 )
 def test_refusals_come_before_the_weights(template, system, words, saved, tmp_path, monkeypatch):
     folder = with_template(saved("qwen"), tmp_path / "odd", template)
-    monkeypatch.delattr(vector_job, "load_weights")
+    monkeypatch.delattr(driver, "load_weights")
     with pytest.raises(InputError, match=words):
         extract(chat_study(chat(folder, system=system)), warehouse=tmp_path / "w")
 

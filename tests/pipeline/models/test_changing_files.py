@@ -75,8 +75,9 @@ def test_weights_replaced_while_they_are_read_give_no_rows(
     moment, how, streamed, model, other_qwen, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(resources, "_WAYS", (streamed,))
-    job, command = (question_job, ask) if moment == "choose_scorer" else (vector_job, extract)
-    before(monkeypatch, job, moment, lambda: change(model, other_qwen, how))
+    module = {"load_weights": driver, "read_vectors": vector_job, "choose_scorer": question_job}
+    command = ask if moment == "choose_scorer" else extract
+    before(monkeypatch, module[moment], moment, lambda: change(model, other_qwen, how))
     with pytest.raises(InputError, match="files of model were changed or removed"):
         command(tiny_study(model, layers=[2]), warehouse=tmp_path / "w")
     assert not stored_rows(tmp_path / "w")

@@ -14,7 +14,7 @@ import pytest
 
 from numgeom.pipeline import InputError, extract, intervene, trace
 from numgeom.pipeline.models import resources
-from numgeom.pipeline.runs import preparation, question_job, trace_job, vector_job
+from numgeom.pipeline.runs import driver, preparation
 from tests.pipeline.models.families import FAMILIES, HYBRIDS, Hooked, save_family
 from tests.pipeline.models.oracle import (
     LAYER,
@@ -68,8 +68,7 @@ def test_the_manual_lists_the_families_that_are_tested():
 def attempt(monkeypatch):
     """Run a command. None if it is refused, which must be before it asks for the weights."""
     fetched = []
-    for job in (vector_job, question_job, trace_job):
-        monkeypatch.setattr(job, "fetch_weights", lambda *_: fetched.append(True))
+    monkeypatch.setattr(driver, "fetch_weights", lambda *_: fetched.append(True))
 
     def run(command, study, folder):
         fetched.clear()

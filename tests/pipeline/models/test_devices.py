@@ -15,7 +15,7 @@ from numgeom.pipeline.forward import hooks, passes, scoring
 from numgeom.pipeline.models import loading, resources
 from numgeom.pipeline.models.inspection import read_architecture
 from numgeom.pipeline.models.sources import Files
-from numgeom.pipeline.runs import sweep, vector_job
+from numgeom.pipeline.runs import driver, sweep
 from numgeom.pipeline.runs.processes import outcome_of
 from tests.pipeline.models.families import FAMILIES, Hooked, save_family
 from tests.pipeline.models.oracle import check_answers, check_edits, check_vectors, tiny_study
@@ -141,14 +141,14 @@ def test_an_old_card_takes_float16_and_says_that_bfloat16_is_slow(qwen, tmp_path
 def test_each_model_is_handed_back_before_the_next_loads(
     kind, qwen, other_qwen, tmp_path, monkeypatch
 ):
-    events, load = [], vector_job.load_weights
+    events, load = [], driver.load_weights
 
     def watched(*arguments):
         events.append("load")
         weakref.finalize(next((model := load(*arguments)).parameters()), events.append, "freed")
         return model
 
-    monkeypatch.setattr(vector_job, "load_weights", watched)
+    monkeypatch.setattr(driver, "load_weights", watched)
     with simulated_device(kind), monkeypatch.context() as patch:
         patch.setattr(getattr(torch, kind), "empty_cache", lambda: events.append("emptied"))
         warehouse = extract(tiny_study(qwen, other_qwen), warehouse=tmp_path)

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from numgeom.pipeline import InputError, Study, ask, extract
 from numgeom.pipeline.models import resources
-from numgeom.pipeline.runs import question_job, vector_job
+from numgeom.pipeline.runs import driver
 from tests.pipeline.models.families import save_family
 from tests.pipeline.models.oracle import tiny_study
 from tests.support import assert_same_rows, plain_rows, small_study
@@ -26,8 +26,7 @@ def model(qwen, tmp_path):
 
 @pytest.fixture
 def no_weights(monkeypatch):
-    for job in (vector_job, question_job):
-        monkeypatch.setattr(job, "fetch_weights", lambda *_: pytest.fail("weights were fetched"))
+    monkeypatch.setattr(driver, "fetch_weights", lambda *_: pytest.fail("weights were fetched"))
 
 
 def take_tensors(folder):

@@ -10,7 +10,7 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from numgeom.pipeline import InputError, extract
-from numgeom.pipeline.runs import vector_job as job
+from numgeom.pipeline.runs import driver
 from tests.support import small_study, snapshot
 from tests.tiny_models import save_tiny
 
@@ -110,7 +110,7 @@ def test_a_layer_past_the_last(qwen, tmp_path):
 
 
 def test_all_tokenizers_are_checked_before_any_weights_load(qwen, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "load_weights", lambda *_: pytest.fail("weights were loaded"))
+    monkeypatch.setattr(driver, "load_weights", lambda *_: pytest.fail("weights were loaded"))
     short = save_tiny(tmp_path / "short", "bert", max_position_embeddings=8)
     with pytest.raises(InputError, match="short cannot read"):
         extract(small_study(qwen, short), warehouse=tmp_path / "w")

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import InputError, Study, Warehouse, ask, extract, intervene
 from numgeom.pipeline.models import resources, streaming
-from numgeom.pipeline.runs import question_job, question_preparation, vector_job
+from numgeom.pipeline.runs import driver, question_preparation
 from numgeom.pipeline.runs.drift import drift
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.verification import verify
@@ -42,8 +42,7 @@ def question(template, **more):
 
 @pytest.fixture
 def no_weights(monkeypatch):
-    for job in (question_job, vector_job):
-        monkeypatch.setattr(job, "load_weights", lambda *_: pytest.fail("weights were loaded"))
+    monkeypatch.setattr(driver, "load_weights", lambda *_: pytest.fail("weights were loaded"))
 
 
 def test_every_edit_is_stored_with_the_vectors_that_it_needs(intervened_original):
@@ -117,14 +116,13 @@ def test_states_that_do_not_fit_are_computed_chunk_by_chunk(
 @pytest.mark.parametrize("model", ["qwen", "tiny_bert"])
 def test_a_twin_answers_with_the_body_that_gave_its_vectors(model, request, tmp_path, monkeypatch):
     bodies = []
-    for job in (vector_job, question_job):
 
-        def keep(spec, *arguments, load=job.load_weights):
-            loaded = load(spec, *arguments)
-            bodies.extend([loaded.base_model.state_dict()] if spec.twin_seed else [])
-            return loaded
+    def keep(spec, *arguments, load=driver.load_weights):
+        loaded = load(spec, *arguments)
+        bodies.extend([loaded.base_model.state_dict()] if spec.twin_seed else [])
+        return loaded
 
-        monkeypatch.setattr(job, "load_weights", keep)
+    monkeypatch.setattr(driver, "load_weights", keep)
     entry = {"source": str(request.getfixturevalue(model)), "twin_seed": 3}
     study = asking_study(entry, formats="digit", layers=[1])
     extract(study, warehouse=tmp_path)

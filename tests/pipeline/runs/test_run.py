@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from numgeom.pipeline import InputError, Warehouse, analyze, extract, run
 from numgeom.pipeline.models import resources
-from numgeom.pipeline.runs import question_job, vector_job
+from numgeom.pipeline.runs import driver, vector_job
 from numgeom.pipeline.store.verification import verify
 from tests.pipeline.runs.test_ask import assert_same
 from tests.support import (
@@ -44,13 +44,12 @@ questions.above.templates = ["More than [{{ n }}] is ___."]
 def loads(monkeypatch):
     """The name of the model and whether it was streamed, for each loading of weights."""
     seen = []
-    for job in (vector_job, question_job):
 
-        def load(spec, architecture, budget, original=job.load_weights):
-            seen.append((spec.name, budget.streamed))
-            return original(spec, architecture, budget)
+    def load(spec, architecture, budget, original=driver.load_weights):
+        seen.append((spec.name, budget.streamed))
+        return original(spec, architecture, budget)
 
-        monkeypatch.setattr(job, "load_weights", load)
+    monkeypatch.setattr(driver, "load_weights", load)
     return seen
 
 

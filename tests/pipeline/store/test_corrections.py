@@ -7,7 +7,7 @@ import pytest
 
 from numgeom.pipeline import InputError, Study, Warehouse, ask, intervene
 from numgeom.pipeline.forward import pairing
-from numgeom.pipeline.runs import old_rows, question_job
+from numgeom.pipeline.runs import driver, old_rows, question_job
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.records import read_models, write_model, write_study
 from tests.pipeline.models.families import save_family
@@ -52,7 +52,7 @@ def test_a_doubt_is_settled_without_computing_anything(qwen, tmp_path, numgeom, 
     assert flagged(root) == {"touching": True, "mixed": True}
     said = numgeom("sql", "FROM answers LIMIT 1", "--warehouse", root).err
     assert "may be outdated" in said and "To check them, repeat `numgeom intervene`" in said
-    monkeypatch.setattr(question_job, "load_weights", lambda *_: pytest.fail("it loaded"))
+    monkeypatch.setattr(driver, "load_weights", lambda *_: pytest.fail("it loaded"))
     ask(own, warehouse=root)  # which clears the edits too
     assert flagged(root) == {}
 
