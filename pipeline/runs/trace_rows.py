@@ -14,11 +14,11 @@ from ..forward.frames import surroundings
 from ..forward.pairing import Pairing
 from ..forward.prompts import Encoded
 from ..forward.spans import seed_of
+from ..forward.states import Tokens
 from ..messages import InputError
 from ..stimuli.questions import Prompt
 from ..store.datasets import DATASETS, TRACES
 from ..store.parts import arrow_schema
-from ..tracing.activations import Tokens
 from ..tracing.swapping import Report, Tracer, record, stored_vectors, swapped_scores
 from ..tracing.swaps import UNEDITED, Pair, Swap
 

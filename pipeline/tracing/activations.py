@@ -12,32 +12,9 @@ from ..forward.passes import Runner, retrying_smaller, run_pass
 from ..forward.past import Past, Recording
 from ..forward.prompts import Encoded
 from ..forward.sites import Site, Visit, in_order
-from ..forward.tokens import Target
+from ..forward.states import Tokens
 
 Place = tuple[str, int]  # a component and a block
-
-
-class Tokens:
-    """Gives each token a row. Tokens that must have equal activations share one."""
-
-    def __init__(self) -> None:
-        self.rows: dict[Encoded, list[np.ndarray]] = {}  # for each sequence of a prompt
-        self.targets: list[Target] = []
-        self._known: dict[tuple[tuple[int, ...], int], int] = {}
-
-    def add(self, prompt: Encoded) -> None:
-        if prompt not in self.rows:
-            causal = prompt.fills is None
-            self.rows[prompt] = [
-                np.array([self._row(ids, place, causal) for place in range(len(ids))])
-                for ids in prompt.sequences
-            ]
-
-    def _row(self, ids: tuple[int, ...], place: int, causal: bool) -> int:
-        row = self._known.setdefault((ids[: place + 1] if causal else ids, place), len(self._known))
-        if row == len(self.targets):
-            self.targets.append(Target(ids, range(place, place + 1), []))
-        return row
 
 
 class Activations:
@@ -47,9 +24,7 @@ class Activations:
         self, runner: Runner, prompts: Iterable[Encoded], places: Collection[Place], *, past: bool
     ) -> None:
         """With `past` it also keeps the keys and values, from the first of the places on."""
-        self.tokens = Tokens()
-        for prompt in prompts:
-            self.tokens.add(prompt)
+        self.tokens = Tokens(prompts)
         self.own: dict[Place, torch.Tensor] = {}
         self.given = self.own  # what a donor gives; a trial puts louder values here
         self.past: Past = {}

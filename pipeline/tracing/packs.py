@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..forward.prompts import Slot
-from .activations import Tokens
+from ..forward.states import Tokens
 from .swaps import Pair, blanks, deciding_slots
 
 _MOST_PADDING = 1 / 8
@@ -55,27 +55,30 @@ def branches_of(pair: Pair, tokens: Tokens, most: int) -> Iterator[Branch]:
     slots: dict[int, list[Slot]] = {}
     for slot in deciding_slots(pair.base):
         slots.setdefault(slot.sequence, []).append(slot)
-    own, donors = tokens.rows[pair.base], tokens.rows[pair.donor]
+    own, donors = (
+        [[*rows.values()] for rows in tokens.rows[prompt]] for prompt in (pair.base, pair.donor)
+    )
     groups: list[list[int]] = []
     held: set[int] = set()
     for index in sorted(slots, key=lambda index: pair.base.sequences[index]):
-        held.update(own[index].tolist())
+        held.update(own[index])
         if not groups or len(held) > most:
             groups.append([])
-            held = set(own[index].tolist())
+            held = set(own[index])
         groups[-1].append(index)
     alignment, blank = pair.alignment(), blanks(pair.base)[0].start
     for group in groups:
         places: dict[int, int] = {}  # in order of appearance, so what all share comes first
         paths = [
-            np.array([places.setdefault(row, len(places)) for row in own[index].tolist()])
+            np.array([places.setdefault(row, len(places)) for row in own[index]])
             for index in group
         ]
         ids, twins, bits, depths = np.zeros((4, len(places)), np.int64)
         read = []
         for index, path in zip(group, paths, strict=True):
             ids[path], depths[path] = pair.base.sequences[index], np.arange(len(path))
-            bits[path], twins[path] = alignment[index][0], donors[index][alignment[index][1]]
+            bits[path], counterparts = alignment[index]
+            twins[path] = np.take(donors[index], counterparts)
             read += [(int(path[slot.position]), slot) for slot in slots[index]]
         yield Branch(pair, ids, np.array([*places]), twins, bits, depths, paths, read, blank)
 
