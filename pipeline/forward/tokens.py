@@ -263,7 +263,7 @@ def find_targets(
                 )
             splitter.check_embedded(ids[:needed])
         except ValueError as error:
-            faults.append(f"stimulus {index + 1} ({describe(row)}): {_quote(row)} {error}")
+            faults.append(f"sentence {index + 1} ({describe(row)}): {_quote(row)} {error}")
             continue
         covered = text[pieces.offsets[start][0] : pieces.offsets[stop - 1][1]]
         found = (
@@ -275,9 +275,9 @@ def find_targets(
             oddities.setdefault(oddity, []).append(_quote(row))
         start = stop - 1 if spec.settings.pooling == "last" else start
         targets.append(Target(ids, range(offset + start, offset + stop), pieces.tokens[start:stop]))
-    refuse_if_any(f"{spec.name} cannot read these stimuli:", faults)
+    refuse_if_any(f"{spec.name} cannot read these sentences:", faults)
     return targets, splitter.system_notices() + [
-        f"{spec.name}: in {counted(len(rows), 'stimulus', 'stimuli')}, such as {rows[0]}, {oddity}"
+        f"{spec.name}: in {counted(len(rows), 'sentence')}, such as {rows[0]}, {oddity}"
         for oddity, rows in oddities.items()
     ]
 

@@ -55,10 +55,10 @@ def extract(
     max_memory: str | None = None,
     scheduler: str | None = None,
 ) -> Warehouse:
-    """Store the vectors of a study's targets, computing only those that are missing.
+    """Store the vectors of a study's sentences, computing only those that are missing.
 
     `warehouse` is `warehouse/<study name>` unless given. `replace` allows removing stored rows
-    whose stimulus or model has changed, or whose file is damaged. `max_memory`, such as "6GB",
+    whose sentence or model has changed, or whose file is damaged. `max_memory`, such as "6GB",
     decides whether weights are held or streamed. `scheduler` is the address of a Dask cluster.
 
     Raises InputError for input that cannot be used, and RuntimeError if some models failed

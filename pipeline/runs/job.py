@@ -30,7 +30,7 @@ class Inspected(NamedTuple):
 
 class Cost(NamedTuple):
     budget: Budget
-    work: str  # such as "990 stimuli at 13 layers"
+    work: str  # such as "990 sentences at 13 layers"
     seconds: float
     size: float  # of the rows on disk, in bytes
     rows: str  # what they are, such as "vectors"

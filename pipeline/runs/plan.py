@@ -245,6 +245,6 @@ def _sift(request: Request, parts: Sequence[Part], plan: Plan) -> dict[Partition
     if outdated:
         plan.removed_rows += outdated
         plan.conflicts.append(
-            f"{name}: {counted(outdated, 'stored row')} of changed or removed stimuli"
+            f"{name}: {counted(outdated, 'stored row')} of changed or removed sentences"
         )
     return present

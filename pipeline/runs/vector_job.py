@@ -60,7 +60,7 @@ class VectorJob(Job):
             max_rows=budget.chunk_rows,
         )
         seconds = expected_seconds(architecture, budget, sum(n for _, n in chunks), max(layers))
-        work = f"{counted(len(targets), 'stimulus', 'stimuli')} at {counted(len(layers), 'layer')}"
+        work = f"{counted(len(targets), 'sentence')} at {counted(len(layers), 'layer')}"
         return Cost(
             budget, work, seconds, stored_bytes(architecture, plan.missing_vectors), "vectors"
         )

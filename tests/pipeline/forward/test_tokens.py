@@ -56,11 +56,11 @@ def test_tokens_that_reach_past_the_target_are_counted_in_one_notice():
     target, notices = read(T5, "I own [3].", "We own [3].", "I own [3] cats")
     assert target.tokens == ["▁3."]
     assert len(notices) == 1
-    assert "2 stimuli" in notices[0]
+    assert "2 sentences" in notices[0]
 
 
 def test_an_unknown_target_is_refused_by_row_and_model():
-    with pytest.raises(InputError, match=r"(?s)bert-base-uncased.*stimulus 2 .*unknown token"):
+    with pytest.raises(InputError, match=r"(?s)bert-base-uncased.*sentence 2 .*unknown token"):
         read(BERT, "I own [3] cats", "I own [\U0001d7db] cats")
 
 

@@ -117,10 +117,10 @@ def test_the_dry_run_says_what_each_command_would_do(qwen, no_weights, numgeom, 
         "qwen can be streamed",
         "for example: 'Week [nine] is over, so bring on week ___.', with the answer ten.",
         "qwen can be asked as a causal model, and edited",
-        "numgeom extract: qwen: 990 stimuli at 5 layers, in float32",
+        "numgeom extract: qwen: 990 sentences at 5 layers, in float32",
         "numgeom ask: qwen: ",
         "prompts, edited at 4 layers",
-        "numgeom run: qwen: 990 stimuli at 5 layers and 144 prompts, edited at 4 layers",
+        "numgeom run: qwen: 990 sentences at 5 layers and 144 prompts, edited at 4 layers",
     ):
         assert words in done.err
     assert [path.name for path in tmp_path.iterdir()] == ["s.toml"]

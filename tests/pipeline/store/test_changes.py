@@ -143,7 +143,7 @@ def test_a_model_that_the_study_does_not_name_becomes_unfinished(qwen, other_qwe
     shown = warehouse.sql("SELECT DISTINCT task FROM embeddings WHERE model = 'qwen'")
     assert shown["task"].to_list() == ["adding"]
     assert "qwen is unfinished" in capsys.readouterr().err
-    with pytest.raises(InputError, match="60 stored rows of changed or removed stimuli"):
+    with pytest.raises(InputError, match="60 stored rows of changed or removed sentences"):
         extract(small_study(qwen, tasks=tasks), warehouse=small)
     extract(small_study(qwen, tasks=tasks), warehouse=small, replace=True)
     assert verify(small) == []
