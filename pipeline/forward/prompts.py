@@ -77,11 +77,7 @@ def encode_prompts(
         try:
             blank = _Blank(filler, prompt, causal)
             tokens = _causal(blank) if causal else _masked(blank)
-            if splitter.max_tokens and (n := max(map(len, tokens.sequences))) > splitter.max_tokens:
-                raise ValueError(
-                    f"needs {n:,} tokens, past the model's limit of {splitter.max_tokens:,}; "
-                    "shorten it"
-                )
+            splitter.check_length(max(map(len, tokens.sequences)))
             splitter.check_embedded(
                 [*map(max, tokens.sequences), *(s.tokens.max() for s in tokens.slots)]
             )

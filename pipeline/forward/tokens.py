@@ -111,6 +111,13 @@ class Splitter:
         caution = self.chat and self.caution(self.chat.system or "")
         return [f"{self.chat.name}: in `system`, {caution}"] if self.chat and caution else []
 
+    def check_length(self, tokens: int) -> None:
+        if self.max_tokens and tokens > self.max_tokens:
+            raise ValueError(
+                f"needs {tokens:,} tokens, past the model's limit of {self.max_tokens:,}; "
+                "shorten it"
+            )
+
     def check_embedded(self, ids: Iterable[int]) -> None:
         if (last := max(ids)) >= self.embedded:
             raise ValueError(
@@ -256,11 +263,7 @@ def find_targets(
             offset = len(splitter.before)
             ids = (*splitter.before, *pieces.ids, *splitter.after)
             needed = offset + stop if causal else len(ids)
-            if splitter.max_tokens and needed > splitter.max_tokens:
-                raise ValueError(
-                    f"needs {needed:,} tokens, past the model's limit of {splitter.max_tokens:,}; "
-                    "shorten it"
-                )
+            splitter.check_length(needed)
             splitter.check_embedded(ids[:needed])
         except ValueError as error:
             faults.append(f"sentence {index + 1} ({describe(row)}): {_quote(row)} {error}")

@@ -18,10 +18,8 @@ class Watch:
 
     def __init__(self, spec: ModelSpec, weights: Weights) -> None:
         self._spec = spec
-        repos = (
-            (weights.base, False),
-            (weights.adapter, True),
-        )  # a commit on the Hub cannot change
+        repos = ((weights.base, False), (weights.adapter, True))
+        # A commit on the Hub cannot change.
         self._folders = [(r.folder, r.stamp, adapter) for r, adapter in repos if r and r.folder]
         self._held: dict[Path, tuple[int, str]] | None = None  # each file's inode and stamp
         self._streamed = False

@@ -106,8 +106,8 @@ class Examination:
         pooling: str,
         seed: int,
         max_states: int,
-        cycle: int | None = None,
-        neutral: Sequence[NeutralFrame] = (),
+        cycle: int | None,
+        neutral: Sequence[NeutralFrame],
     ) -> None:
         """`layers` are all that will be edited. At most `max_states` vectors are held at once."""
         self.name, self.scorer, self.cycle, self.neutral = name, scorer, cycle, neutral
@@ -117,7 +117,7 @@ class Examination:
         self._all_fit = held * len({0, *layers}) <= max_states
         self._everything: States | None = None
 
-    def answers(self, report: Report, kept: pl.DataFrame | None = None) -> pl.DataFrame:
+    def answers(self, report: Report, kept: pl.DataFrame | None) -> pl.DataFrame:
         """Prompts that have rows in `kept` take their scores from there."""
         scores = {}
         if kept is not None:

@@ -31,7 +31,7 @@ class Scene:
     records: list[Record]
 
 
-def scene_of(catalog: Catalog, settings: Settings, own: Sequence[Metric] = ()) -> Scene:
+def scene_of(catalog: Catalog, settings: Settings, own: Sequence[Metric]) -> Scene:
     """Refuses what would give wrong numbers."""
     script = script_for(catalog, {}, whole_layers=True)
     if (stimuli := read_stimuli(catalog.root)) is None:
