@@ -98,9 +98,12 @@ def load(
     model = load_weights(request.spec, architecture, expected.budgets[first])
     body = body_of(model, architecture.top) if architecture.head else model
     loaded = {}
-    for job, budget in expected.budgets.items():
-        plain = Loaded(make_runner(body, architecture, budget), budget)
-        loaded[job] = job.try_shortcuts(request, plans[job], model, plain)
+    with collecting_notices() as notices:
+        for job, budget in expected.budgets.items():
+            plain = Loaded(make_runner(body, architecture, budget), budget)
+            loaded[job] = job.try_shortcuts(request, plans[job], model, plain)
+    for text in dict.fromkeys(notices):  # several jobs may drop the same shortcut
+        notice(text)
     return loaded
 
 
