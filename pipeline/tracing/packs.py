@@ -70,8 +70,7 @@ def branches_of(pair: Pair, tokens: Tokens, most: int) -> Iterator[Branch]:
     for group in groups:
         places: dict[int, int] = {}  # in order of appearance, so what all share comes first
         paths = [
-            np.array([places.setdefault(row, len(places)) for row in own[index]])
-            for index in group
+            np.array([places.setdefault(row, len(places)) for row in own[index]]) for index in group
         ]
         ids, twins, bits, depths = np.zeros((4, len(places)), np.int64)
         read = []

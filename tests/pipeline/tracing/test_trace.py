@@ -74,7 +74,9 @@ def test_a_lacking_component_is_named_before_the_weights(tmp_path, monkeypatch, 
 
 
 def test_a_shortcut_that_answers_and_swaps_both_drop_is_named_once(tmp_path, capsys):
-    study = study_of(save_family(tmp_path / "mamba", "mamba"), numbers=[1, 2], trace={"layers": [3]})
+    study = study_of(
+        save_family(tmp_path / "mamba", "mamba"), numbers=[1, 2], trace={"layers": [3]}
+    )
     trace(study, warehouse=tmp_path / "w")
     assert capsys.readouterr().err.count("shared prefixes would change") == 1
 
