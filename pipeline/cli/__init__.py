@@ -1,6 +1,5 @@
 """The command line: a thin layer that imports each command's libraries only when it runs."""
 
-import errno
 import io
 import os
 import sys
@@ -8,6 +7,7 @@ import sys
 import typer
 
 from ..messages import FailedModelsError, InputError, notice
+from ..store.files import is_disk_full
 from . import figure, housekeeping, reading, sharing, studies
 
 app = typer.Typer(
@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:  # as in `numgeom stimuli | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        full = is_disk_full(error)
         remedy = "Make room" if full else "Check the path and its permissions"
         notice(f"Error: {error}. {remedy}, then run the same command; what was stored is kept.")
         sys.exit(1 if full or error.filename is None else 2)

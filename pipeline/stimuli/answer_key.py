@@ -20,7 +20,7 @@ from .choices import (
     usual_choices,
     written_choices,
 )
-from .numerals import Format, Formats
+from .numerals import DIGITS, Format, Formats
 from .sandbox import compile_expression, compile_template, exact, is_template
 from .settings import QuestionSettings, compile_answer
 from .templates import Sentence, naming_limits, writer_for
@@ -28,7 +28,6 @@ from .unwritable import UnwritableError
 from .variables import Case
 
 _UNWRITABLE = object()
-_DIGITS = Format("digit", "digit", "en")
 
 Offer = tuple[Sentence, tuple[Choice, ...], tuple[int, ...]]  # with the places of correct choices
 
@@ -65,7 +64,7 @@ def _valued(text: str, written: Fraction | None) -> tuple[Value, Choice]:
 
 
 def _in_digits(value: Value) -> str:
-    return value if isinstance(value, str) else _DIGITS.write(value)
+    return value if isinstance(value, str) else DIGITS.write(value)
 
 
 class AnswerKey:

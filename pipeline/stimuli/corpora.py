@@ -54,7 +54,7 @@ def local_fingerprint(corpus: CorpusSettings) -> str | None:
 
 @contextmanager
 def open_corpus(
-    corpus: CorpusSettings, commit: str | None, encoding: str | None = None
+    corpus: CorpusSettings, commit: str | None, encoding: str | None
 ) -> Iterator[tuple[Iterator[Document], str | None]]:
     """The documents, read only as they are asked for, and the Hub commit that they are from."""
     if path := _local_file(corpus):

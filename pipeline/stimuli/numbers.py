@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 from ..limits import MAX_MAGNITUDE, MAX_STIMULI
 from ..tabular.numbers import parse_number
-from .numerals import Format
+from .numerals import DIGITS
 
 _RANGE = re.compile(r"(\S+?)\s*\.\.\s*(\S+)(?:\s+(step|times|per\s+decade)\s+(\S+))?")
 _EXAMPLES = (
     'Write a range such as "1..9", "0..1 step 0.1", "1..1024 times 2" or "1..1e6 per decade 3", '
     'or a list such as [0, -2, 0.5, "3/4"].'
 )
-_DIGITS = Format("digit", "digit", "en")
 _LONGEST_ENTRY, _LONGEST_NUMBER, _MOST_A_DECADE = 400, 100, 1000
 _MOST_SEARCHED, _MOST_RANGES = 10_000, 100
 
@@ -70,7 +69,7 @@ def lost_spellings(entries: Iterable[Any]) -> list[str]:
             seen.update(number for number in expand_numbers(text) if "." in number)
     lost = []
     for text in decimals:
-        written = _DIGITS.write(parse_number(text) or Fraction())
+        written = DIGITS.write(parse_number(text) or Fraction())
         if written in seen or re.search(r"\.0*[1-9]\d*0\Z|\A0\d", text):
             lost.append(f"{text} is {written}" if text != written else f"{text} comes twice")
         seen.add(written)
@@ -121,7 +120,7 @@ def _range_of(entry: Any) -> _Range:
 
 
 def _written(number: Fraction, as_fraction: bool = False) -> Written:
-    return float(number), _DIGITS.write(number, as_fraction)
+    return float(number), DIGITS.write(number, as_fraction)
 
 
 def _even(start: Fraction, step: Fraction, count: int, as_fraction: bool) -> Iterator[Written]:

@@ -92,6 +92,9 @@ class Format:
         return words[0].upper() + words[1:] if self.style == "capitalized" else words
 
 
+DIGITS = Format("digit", "digit", "en")
+
+
 class Formats:
     """Those that a study lists, and any other that its templates name."""
 

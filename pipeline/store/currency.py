@@ -25,18 +25,17 @@ from .stimulus_set import Summary
 class Reason(NamedTuple):
     why: str  # completes "These rows are outdated, as"
     of_study: bool = False  # only this warehouse's record of its studies shows it
-    dropped: bool = False  # the rows are to be deleted, and not computed again
     whole_file: bool = True  # or else some of the file's rows are right
     is_doubt: bool = False  # they may be right, and a run with the model at hand can tell
 
 
-DROPPED = Reason("their study no longer asks for them", of_study=True, dropped=True)
+DROPPED = Reason("their study no longer asks for them", of_study=True)
 CHANGED_QUESTION = Reason("their question has changed", of_study=True)
 NAMESAKES = Reason("the models were asked different questions under one name")
 OTHER_SEED = Reason("they were made with another seed", of_study=True)
 SUPERSEDED = Reason("the directions, the seed or the format's cycle has changed", of_study=True)
 CHANGED_TASK = Reason("their task's sentences have changed", of_study=True)
-DROPPED_TASK = Reason("their task is no longer stored", dropped=True)
+DROPPED_TASK = Reason("their task is no longer stored")
 EARLIER_SENTENCES = Reason("they were made from their task's earlier sentences")
 LEFT_BEHIND = Reason("their study has changed or dropped these sentences", of_study=True)
 

@@ -1,5 +1,6 @@
 """Durable writes, checksums and locks."""
 
+import errno
 import hashlib
 import json
 import os
@@ -36,6 +37,10 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def is_litter(path: Path) -> bool:

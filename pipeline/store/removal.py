@@ -1,6 +1,5 @@
 """Deleting models, questions, tasks and outdated rows from a warehouse."""
 
-import errno
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from ..messages import InputError, counted, notice, refuse_if_any, series, size_
 from .catalog import Catalog, read_catalog, require_three_keys, units_text
 from .contents import stored_models, without_old_notes
 from .datasets import DATASETS, Unit
-from .files import locked, remove_file
+from .files import is_disk_full, locked, remove_file
 from .layout import CACHE, PART_FILES, STIMULI_FILE, model_folders, record_path
 from .records import Part, StudyRecord, read_study, write_study
 from .scopes import Scope, Topic, topic_of
@@ -99,7 +98,7 @@ def _with_room(root: Path, remove: Callable[[], None], files: Iterable[Path]) ->
     try:
         remove()
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if not is_disk_full(error):
             raise
         for path in files:
             path.unlink(missing_ok=True)

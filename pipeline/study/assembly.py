@@ -74,7 +74,7 @@ def assemble(
     }
     stimuli = render_tasks(tasks, study.numbers, formats)
     provenance = None
-    if study.corpus and study.corpus.pseudo + study.corpus.real:
+    if study.corpus and frames:
         sampled, provenance = _corpus_stimuli(
             study, study.corpus, formats.listed, stored, stored_corpus, resample
         )

@@ -41,7 +41,7 @@ class Study:
         self._tables = ", ".join(Path(file).name for file in own["questions"]) if stand_in else None
         if own.get("stimuli") and "name" not in own:
             own["name"] = Path(str(own["stimuli"][0])).stem
-        elif names_tables(own.get("questions")) and "name" not in own:
+        elif stand_in:
             own["name"] = Path(own["questions"][0]).stem
         self._origin = "The study" if source is None else f"Study {source}"
         self._settings = validate(raw := overlay(base, own, faults), self._origin, faults)
