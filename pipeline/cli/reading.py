@@ -26,7 +26,7 @@ def sql(
         typer.Option("--output-format", help="How to print the rows."),
     ] = "table",
 ) -> None:
-    """Query the stored vectors and the metric tables."""
+    """Query the stored vectors, answers, edits and traces, and the metric tables."""
     from ..store.files import replacing
     from ..store.views import explaining_errors
     from ..store.warehouse import connect

@@ -108,7 +108,7 @@ def _select(
     if not chosen:
         raise InputError("No finished data matches that selection. See `numgeom status`.")
     if "number" in selection and any(unit.dataset != EMBEDDINGS for unit in units):
-        notice("With --number, answers and edits are left out: they rest on all numbers.")
+        notice("With --number, answers, edits and traces are left out: they rest on all numbers.")
     return stimuli, chosen
 
 

@@ -17,7 +17,7 @@ VECTOR_COLUMNS = ["task", "format", "number", "item", "tokens", "position", "vec
 class IncomingModel:
     record: ModelRecord  # without parts
     read_layer: Callable[[int], pl.DataFrame]  # one layer at a time keeps memory level
-    # Its answers and interventions, which are taken file by file.
+    # Its answers, edits and traces, which are taken file by file.
     units: dict[Part, Callable[[], pl.DataFrame]] = field(default_factory=dict)
     rules: dict[Unit, int] = field(default_factory=dict)  # of its vectors, if numgeom made them
 

@@ -109,7 +109,10 @@ def _check_alone(root: Path, source: Path, incoming: Incoming) -> None:
 
 
 def _check_questions(root: Path, source: Path, incoming: Incoming) -> None:
-    """A name is one question in all models. `_plan` compares a model with its own stored rows."""
+    """In each format, a name is one question for all models. No result pools its formats.
+
+    `_plan` compares a model with its own stored rows.
+    """
     stored = [(r.name, part) for r in stored_models(root) for part in r.parts if part.question]
     theirs = [(m.record.name, part) for m in incoming.models for part in m.units]
     names = {part.question: None for _, part in stored + theirs}

@@ -1,7 +1,7 @@
 """The stored datasets, each declared once. All else in the store loops over them.
 
 A *unit* is the least that is computed, stored and redone as one. Vectors are finished when the
-digests of their stimuli add up (`stimulus_set.digest`). A unit of answers or interventions is one
+digests of their stimuli add up (`stimulus_set.digest`). A unit of any other dataset is one
 file, which carries its writer's fingerprint of all that decides its rows.
 
 Edits that run together share a `group`. A task's edits get a unit of their own, so that

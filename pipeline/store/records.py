@@ -96,7 +96,7 @@ class ModelRecord:
     width: int
     layers: list[int]  # those whose vectors it should hold, finished or not
     tasks: list[str] | None = None  # likewise; None means all
-    wanted: list[Unit] = field(default_factory=list)  # likewise, of answers and interventions
+    wanted: list[Unit] = field(default_factory=list)  # likewise, of the other datasets
     requested_revision: str | None = None
     folder_stamp: str | None = None  # spares reading a local folder's weights on every run
     base: str | None = None  # what an adapter runs on: a folder's name, or NAME@REVISION on the Hub

@@ -14,7 +14,7 @@ from .records import Models, read_models, read_study
 from .stimulus_set import read_stimuli
 from .writer import datasets_in_use, foreign_files
 
-_AGAIN = "repeat the `numgeom extract` (or `ask`, `intervene`, `import`) that made it"
+_AGAIN = "repeat the `numgeom extract` (or `ask`, `intervene`, `trace`, `import`) that made it"
 _RECOMPUTE = f"{_AGAIN}, with --replace but for import: only the damaged files are computed again"
 _SET_ASIDE = "move it out of the dataset's folder, or let `numgeom extract --replace` set it aside"
 _KEEP_ONE = "delete it; if it is the record that matches the files, give it the original's name"
