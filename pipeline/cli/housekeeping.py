@@ -62,11 +62,11 @@ def status(
 def _print_design(catalog: "Catalog", stimuli: "pl.DataFrame | None") -> None:
     count = sum(rows for rows, _ in catalog.stimuli.tasks.values())
     notice(
-        f"Study {catalog.study.name}: {counted(count, 'stimulus', 'stimuli')} "
+        f"Study {catalog.study.name}: {counted(count, 'sentence')} "
         f"in {counted(len(catalog.stimuli.tasks), 'task')}."
     )
     if stimuli is None:
-        notice("The stimuli are damaged. `numgeom verify` gives the remedy.")
+        notice("The sentences are damaged. `numgeom verify` gives the remedy.")
         return
     asked = [part for part in catalog.parts(None, whole_layers=False) if part.question]
     lists = {
@@ -117,7 +117,7 @@ def _print_models(catalog: "Catalog", metrics: str, output_format: str) -> None:
     elif any(row[1] in ("unfinished", "damaged") for row in rows):
         notice(
             "To finish a model, repeat its `numgeom extract`, `ask`, `intervene` or `trace`; add "
-            "--replace if its stimuli have changed or `numgeom verify` finds damage."
+            "--replace if its sentences have changed or `numgeom verify` finds damage."
         )
 
 

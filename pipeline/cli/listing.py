@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from ..messages import InputError, collecting_notices, notice, series
+from ..messages import InputError, collecting_notices, counted, notice, series
 from ..models.sources import resolve_weights
 from ..stimuli.marks import escape, mark, mark_row
 from ..stimuli.questions import Prompt
@@ -129,7 +129,7 @@ def _print(stimuli: pl.DataFrame, more: list[str], output_format: str) -> None:
         for source, count in (
             stimuli.group_by("source", maintain_order=True).len().drop_nulls().rows()
         ):
-            notice(f"{count:,} stimuli from: {source}")
+            notice(f"{counted(count, 'sentence')} from: {source}")
     else:
         columns += ["source", "document", *(name for name in DESCRIPTORS if stimuli[name].count())]
     marked = pl.Series([mark_row(row) for row in stimuli.iter_rows(named=True)], dtype=pl.String)

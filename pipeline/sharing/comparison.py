@@ -26,7 +26,7 @@ def check_vectors(
             raise InputError(f"{source}: {place} {fault}. Nothing was imported.")
 
     refuse(rows.filter(pl.struct(KEY).is_duplicated()), "occurs more than once")
-    refuse(rows.join(stimuli, on=KEY, how="anti"), "is not among its stimuli")
+    refuse(rows.join(stimuli, on=KEY, how="anti"), "is not among its sentences")
     width = pl.col("vector").list.len().fill_null(0)
     refuse(rows.filter(width == 0), "has no vector")
     refuse(rows.filter(width != record.width), f"is not {record.width} wide like the model's first")
@@ -52,7 +52,7 @@ def compare_layer(
         place = f"{record.name}, layer {layer}, task {part.task}"
         stored = read_part(root, part, [*CONTENT, "vector"])
         if current_rows(stored, stimuli).height < part.rows:
-            faults.append(f"{place}: holds rows of changed stimuli; run `extract --replace` first")
+            faults.append(f"{place}: its sentences have changed; run `extract --replace` first")
         both = stored.join(incoming, on="stimulus_id")
         if both.height:
             ours = vectors_of(both).astype(np.float64)

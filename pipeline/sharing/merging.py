@@ -141,7 +141,9 @@ def _merged_contents(root: Path, source: Path, incoming: Incoming) -> Contents:
         if new["text"].has_nulls():
             remedy += " If the sentences are the stored ones, say so in a `text` column."
         refuse_if_any(
-            f"{source} has other stimuli than {root}:", changes(stored, new, removals=False), remedy
+            f"{source} has other sentences than {root}:",
+            changes(stored, new, removals=False),
+            remedy,
         )
         added = new.join(stored, on=KEY, how="anti", maintain_order="left")
         new = pl.concat([_with_descriptors(stored, incoming.stimuli, source), added])

@@ -78,7 +78,7 @@ def lost_spellings(entries: Iterable[Any]) -> list[str]:
 
 def _check_count(count: int) -> None:
     if count > MAX_STIMULI:
-        raise ValueError(f"holds {count:,} numbers, past the limit of {MAX_STIMULI:,} stimuli.")
+        raise ValueError(f"holds {count:,} numbers, past the limit of {MAX_STIMULI:,}.")
 
 
 def _text(entry: Any) -> str:

@@ -80,7 +80,7 @@ def check_size(answers: int, origin: str, bound: str = "") -> None:
     if answers > MAX_ANSWERS:
         raise InputError(
             f"{origin} gives {bound}{answers:,} answers (prompts times choices), past the limit "
-            f"of {MAX_ANSWERS:,}. Use fewer numbers or sentences, or list a few `choices`."
+            f"of {MAX_ANSWERS:,}. Use fewer numbers or prompts, or list a few `choices`."
         )
 
 
@@ -88,7 +88,7 @@ def render_questions(
     questions: Mapping[str, QuestionSettings], numbers: Sequence[str], formats: Formats
 ) -> list[Prompt]:
     counts = {name: count_sentences(q, numbers, formats) for name, q in questions.items()}
-    check_count(sum(counts.values()), _ORIGIN)
+    check_count(sum(counts.values()), _ORIGIN, "prompt")
     faults = name_faults("question", questions)
     keys: dict[str, AnswerKey] = {}
     widths: dict[str, int] = {}  # the count of each question's choices, as far as it is known

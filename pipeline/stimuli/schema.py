@@ -10,7 +10,7 @@ import polars as pl
 
 from ...sql.summaries import NOT_MAGNITUDE
 from ..limits import MAX_STIMULI
-from ..messages import InputError, number_text, refuse_if_any, series
+from ..messages import InputError, counted, number_text, refuse_if_any, series
 from ..names import name_faults
 
 KEY = ["task", "format", "number", "item"]
@@ -78,11 +78,11 @@ def describe(row: dict[str, Any]) -> str:
     return f"task {row['task']}, format {row['format']}, number {number}, item {row['item']}"
 
 
-def check_count(count: int, origin: str) -> None:
+def check_count(count: int, origin: str, noun: str = "sentence") -> None:
     if count > MAX_STIMULI:
         raise InputError(
-            f"{origin} gives {count:,} stimuli, past the limit of {MAX_STIMULI:,}. "
-            "Use fewer numbers or sentences, or split the study."
+            f"{origin} gives {counted(count, noun)}, past the limit of {MAX_STIMULI:,}. "
+            f"Use fewer numbers or {noun}s, or split the study."
         )
 
 
@@ -101,7 +101,7 @@ def check_set(stimuli: pl.DataFrame, origin: str) -> None:
         for task, found in categories.iter_rows()
         if len(found) > 1
     ]
-    refuse_if_any(f"The stimuli of {origin} cannot be used:", faults + _near_misses(stimuli))
+    refuse_if_any(f"The sentences of {origin} cannot be used:", faults + _near_misses(stimuli))
 
 
 def _near_misses(stimuli: pl.DataFrame) -> list[str]:

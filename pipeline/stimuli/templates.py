@@ -96,6 +96,7 @@ class Renderer:
         self, section: str, tasks: Mapping[str, Templated], numbers: Sequence[str], formats: Formats
     ) -> None:
         self._section, self._tasks, self._numbers, self._formats = section, tasks, numbers, formats
+        self._noun = "prompt" if section == "questions" else "sentence"
         self._allowance = Allowance(
             sum(count_sentences(t, numbers, formats) for t in tasks.values())
         )
@@ -165,7 +166,7 @@ class Renderer:
             with naming_limits(place, case):
                 yield
         except TooLargeError as error:
-            self._too_large[place] = f"{place} gives no sentences, as {error}"
+            self._too_large[place] = f"{place} gives no {self._noun}s, as {error}"
             self._leave_out(str(error), name, case, count)
         except UnwritableError:
             reason = f"format {format.name} cannot write a number in them"
@@ -295,7 +296,7 @@ class Renderer:
             names, values = (dict.fromkeys(column) for column in zip(*places, strict=True))
             numbers = f"; n = {series(filter(None, values))}" * any(values)
             notice(
-                f"Left out {counted(places.total(), 'sentence')} because {reason} "
+                f"Left out {counted(places.total(), self._noun)} because {reason} "
                 f"({self._section} {series(names)}{numbers})."
             )
         for text in self._notices.values():

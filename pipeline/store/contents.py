@@ -47,7 +47,7 @@ def check_stimuli(root: Path, stored: pl.DataFrame | None, new: pl.DataFrame, re
     """Refuse to change or remove stimuli that vectors may have been computed for."""
     if stored is not None and any((root / EMBEDDINGS).glob("model=*")):
         differences = changes(stored, new, removals=True)
-        refuse_if_any(f"The stimuli differ from those stored in {root}:", differences, remedy)
+        refuse_if_any(f"The sentences differ from those stored in {root}:", differences, remedy)
 
 
 def _study_now(root: Path, contents: Contents) -> StudyRecord:

@@ -85,7 +85,7 @@ def assemble(
             check_count(len(stimuli), f"Study {study.name}")
     if not stimuli:
         raise InputError(
-            f"Study {study.name} has no sentences. Give it tasks, a corpus or stimuli, "
+            f"Study {study.name} has no sentences. Give it tasks, a corpus or `stimuli`, "
             'or start it with extends = "default".'
             + " Its questions are run by `numgeom ask` and `numgeom intervene`."
             * bool(study.questions)

@@ -57,7 +57,7 @@ class Study:
         return self._settings.name
 
     def stimuli(self) -> pl.DataFrame:
-        """The sentences and their targets, with the columns of the `stimuli` view."""
+        """The sentences and their marks, with the columns of the `stimuli` view."""
         return assemble(self._settings)[0]
 
 

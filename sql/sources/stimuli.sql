@@ -1,4 +1,4 @@
--- A row is a sentence and its target, in the order of the study.
+-- A row is a sentence and its mark, in the order of the study.
 -- The empty half of the union supplies the columns that a file of format 1 lacks.
 CREATE OR REPLACE VIEW stimuli AS
 SELECT task, category, format, number, item, label, text, span_start, span_stop, stimulus_id,

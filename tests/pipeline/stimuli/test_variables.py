@@ -107,7 +107,7 @@ def test_a_mark_on_another_number_must_be_meant(capsys):
         ({"number": "n > b"}, "no number to file under"),
         ({"number": "{{ n }}"}, "write it bare"),
         ({"formats": "wrod"}, "tasks.t.formats.*Did you mean 'word'"),
-        ({"variables": {"b": "1..999999999999"}}, "3,999,999,999,996 stimuli, past the limit"),
+        ({"variables": {"b": "1..999999999999"}}, "3,999,999,999,996 sentences, past the limit"),
     ],
 )
 def test_faults(task, words):
