@@ -227,6 +227,18 @@ def test_an_import_may_not_bring_another_question_of_one_name(root, qwen, other_
     assert "new" in {unit.question for unit in units(root)} and outdated(root) == set()
 
 
+@pytest.mark.slow
+def test_a_namesake_in_another_format_is_imported_and_judged_apart(root, qwen, numgeom):
+    def behaviour(folder):
+        assert numgeom("analyze", "--only", "behaviour", "--warehouse", folder).code == 0
+        return Warehouse(folder).sql("SELECT question, format, accuracy, can_do FROM behaviour")
+
+    theirs = ask(study(qwen, questions={"next": SAME}, formats="word"), warehouse="theirs").path
+    apart = {*behaviour(root).rows(), *behaviour(theirs).rows()}
+    assert numgeom("import", theirs, "--warehouse", root).code == 0
+    assert {*behaviour(root).rows()} == apart and outdated(root) == set()
+
+
 def test_an_import_leaves_out_what_its_source_has_dropped(root, qwen, numgeom, tmp_path):
     ask(study(qwen, questions={"next": NEXT}), warehouse=root)
     assert "are not imported" in numgeom("import", root, "--warehouse", "copy").err
