@@ -41,7 +41,6 @@ class CausalClaim(BaseClaim):
     # the layers, and `{code}` or any other column for the row's value.
     sentences: Mapping[str | tuple[str, str], str]
     threshold: float = 0.5
-    needs: str = "two frames"  # of a question, for its edit to be made
     beats: str | None = None  # an edit that shows what the token alone gives
 
     @property

@@ -18,7 +18,7 @@ from ..measures.checks import Inapplicable, Undefined
 from ..settings import Settings
 from .asked import ModelAnswers, Question
 from .behaviour import BEHAVIOUR, behaviour_of
-from .claim import LACKS_EDITS, CausalClaim
+from .claim import LACKS_EDITS
 from .claims import CLAIMS
 from .pairs import Pairs
 from .rules import MissingEdit, Trial
@@ -41,8 +41,7 @@ def _judged(trial: Trial, layer: int) -> Judgement:
     try:
         trial.judge(row, layer)
     except MissingEdit as missing:
-        row.put(verdict=UNDETERMINED)
-        if obstacle := _obstacle(edit := missing.args[0], claim, trial.pairs):
+        if obstacle := _obstacle(edit := missing.args[0], trial.pairs):
             row.give_up(obstacle)
         else:
             row.decide(UNDETERMINED, LACKS_EDITS, edit=edit)
@@ -53,7 +52,7 @@ def _judged(trial: Trial, layer: int) -> Judgement:
     return row
 
 
-def _obstacle(edit: str, claim: CausalClaim, pairs: Pairs) -> Undefined | None:
+def _obstacle(edit: str, pairs: Pairs) -> Undefined | None:
     """Why `intervene` would not add the edit, if it would not."""
     needs, question = EDITS[edit].needs, pairs.question
     if edit in pairs.users_names:
@@ -64,7 +63,7 @@ def _obstacle(edit: str, claim: CausalClaim, pairs: Pairs) -> Undefined | None:
     if not question.prompts["donor"].count():
         return Undefined("no prompt has a donor")
     if needs & (Needs.OTHER_FRAMES | Needs.TASK) and question.prompts["item"].n_unique() < 2:
-        return Undefined(f"needs {claim.needs}")
+        return Undefined("needs two frames")
     if Needs.THIRD in needs and question.prompts["item"].unique_counts().max() == 2:
         return Undefined("needs a third number in a frame, to tell reading from damage")
     if Needs.NUMBER_STATES in needs and not _allows_predictions(question.prompts):

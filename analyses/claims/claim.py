@@ -68,10 +68,11 @@ class Judgement(Row):
         self.caveat = reason.code, details
 
     def give_up(self, error: Undefined) -> None:
-        """The verdict stays as it is: undetermined, unless it was judged before the error."""
+        """Support needs every check to be made. Any other verdict stays as it is."""
+        verdict = UNDETERMINED if self.values["verdict"] == SUPPORTED else self.values["verdict"]
         applies = not isinstance(error, Inapplicable)
         self.put(applicable=applies)
-        self.decide(self.values["verdict"], UNMEASURED if applies else INAPPLICABLE, why=str(error))
+        self.decide(verdict, UNMEASURED if applies else INAPPLICABLE, why=str(error))
 
 
 @dataclass(frozen=True)
@@ -159,11 +160,8 @@ def claims_in(package: str, kind: type[_Kind]) -> dict[str, _Kind]:
 
 
 def version_of(claims: Iterable[BaseClaim]) -> str:
-    """Of their table, so that a new or changed claim makes the stored one stale.
-
-    Claims of version 0 add nothing, which keeps the tables that 0.2.0 stored current.
-    """
-    return "+".join(["1", *(f"{claim.name}.{claim.version}" for claim in claims if claim.version)])
+    """Of their table, so that a new or changed claim makes the stored one stale."""
+    return "+".join(["1", *(f"{claim.name}.{claim.version}" for claim in claims)])
 
 
 def in_plain_words(verdict: str, applicable: bool | None) -> str:

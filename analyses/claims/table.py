@@ -70,8 +70,6 @@ def _judge(row: Judgement, claim: Claim, groups: list[Group], resampling: Resamp
     try:
         claim.judge(row, groups, resampling)
     except Undefined as error:
-        if row.values["verdict"] == SUPPORTED:  # but a check that support needs could not be made
-            row.put(verdict=UNDETERMINED)
         row.give_up(error)
 
 

@@ -121,7 +121,7 @@ class Trend:
         return _line(self.groups.levels, self.means, null)
 
 
-def by_distance(similarities: np.ndarray, numbers: np.ndarray, cycle: int | None = None) -> Trend:
+def by_distance(similarities: np.ndarray, numbers: np.ndarray, cycle: int | None) -> Trend:
     matrix, pairs = with_pairs(similarities, numbers, least=3)
     groups = Groups(pairs.cells, circular_distances(numbers, cycle)) if cycle else pairs.by_distance
     return Trend(matrix, groups).checked("distances")

@@ -91,7 +91,7 @@ class Halves:
         inside = other.points @ across(self._directions).mT
         return np.minimum(1, inner(inside, inside)).mean(axis=-1)
 
-    def by_number(self, other: "Halves", across: Across = same_axes) -> np.ndarray:
+    def by_number(self, other: "Halves", across: Across) -> np.ndarray:
         """What each number adds to the overlap."""
         inside = other.points @ across(self._directions).mT
         return np.vecdot(inside, inside).mean(axis=-2)

@@ -38,29 +38,7 @@ def compression(
     Lane's method), so its null is an even line, not the absence of any line.
     """
     matrix, pairs = similarity_pairs(similarities, numbers, least=4)
-    return compression_under(matrix, pairs, shuffles(len(matrix), draws, rng))
-
-
-@lru_cache(maxsize=2)
-def _predictors(pairs: Pairs) -> tuple[np.ndarray, ...]:
-    """A basis of distance and its square; what that leaves of size; and the weights on the pairs
-    that give the coefficients of distance and of size."""
-    distance, size = unit(pairs.distance), unit(pairs.smaller + pairs.larger)
-    curve = np.linalg.qr(np.column_stack([distance, unit(distance**2)]))[0]
-    size_left = size - curve @ (size @ curve)
-    if energy(size_left) < ROUNDING:
-        raise Undefined("size and distance cannot be told apart for these numbers")
-    shared = distance @ size
-    weights = [(a - shared * b) / (1 - shared**2) for a, b in ((distance, size), (size, distance))]
-    return curve, unit(size_left), *weights
-
-
-def weight_of_size(matrix: np.ndarray, pairs: Pairs) -> np.ndarray:
-    """`beta_size` alone. It takes stacks."""
-    return unit(matrix[..., *pairs.cells]) @ _predictors(pairs)[-1]
-
-
-def compression_under(matrix: np.ndarray, pairs: Pairs, orders: np.ndarray) -> Compression:
+    orders = shuffles(len(matrix), draws, rng)
     curve, size_left, distance_weights, size_weights = _predictors(pairs)
     target = unit(matrix[pairs.cells])
     fitted = curve @ (target @ curve)
@@ -83,6 +61,25 @@ def compression_under(matrix: np.ndarray, pairs: Pairs, orders: np.ndarray) -> C
         null_beta_size=float(fitted @ size_weights),
         partial_r=Statistic(float(partial_r(residual)), null, "both"),
     )
+
+
+@lru_cache(maxsize=2)
+def _predictors(pairs: Pairs) -> tuple[np.ndarray, ...]:
+    """A basis of distance and its square; what that leaves of size; and the weights on the pairs
+    that give the coefficients of distance and of size."""
+    distance, size = unit(pairs.distance), unit(pairs.smaller + pairs.larger)
+    curve = np.linalg.qr(np.column_stack([distance, unit(distance**2)]))[0]
+    size_left = size - curve @ (size @ curve)
+    if energy(size_left) < ROUNDING:
+        raise Undefined("size and distance cannot be told apart for these numbers")
+    shared = distance @ size
+    weights = [(a - shared * b) / (1 - shared**2) for a, b in ((distance, size), (size, distance))]
+    return curve, unit(size_left), *weights
+
+
+def weight_of_size(matrix: np.ndarray, pairs: Pairs) -> np.ndarray:
+    """`beta_size` alone. It takes stacks."""
+    return unit(matrix[..., *pairs.cells]) @ _predictors(pairs)[-1]
 
 
 def line_exponent(similarities: ArrayLike, numbers: ArrayLike) -> LineExponent:

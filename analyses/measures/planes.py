@@ -10,6 +10,10 @@ Array = NDArray[np.float64]
 
 PERPLEXITY = 30
 _FLAT = 1e-10  # a covariance whose eigenvalues are this far apart describes a line, not a region
+_ELLIPSE_MASS, _CORNERS = 0.95, 48
+_REGION_MASS, _CELLS = 0.8, 56
+_MARGIN = 0.05  # of a box's side
+_MOST_NUDGES = 200
 
 
 def perplexity_for(points: int) -> float:
@@ -52,18 +56,18 @@ def plane_of(first: Array, second: Array) -> Array:
     return np.column_stack([along, across / length if spans_a_plane else np.zeros_like(along)])
 
 
-def ellipse(points: Array, mass: float = 0.95, corners: int = 48) -> Array | None:
-    """The outline that holds `mass` of a Gaussian fitted to the points; None if they are flat."""
+def ellipse(points: Array) -> Array | None:
+    """The outline that holds 95% of a Gaussian fitted to the points; None if they are flat."""
     if not _spread_out(points):
         return None
-    radius = math.sqrt(-2 * math.log(1 - mass))  # the chi-square quantile for two dimensions
-    turn = np.linspace(0, 2 * np.pi, corners + 1)
+    radius = math.sqrt(-2 * math.log(1 - _ELLIPSE_MASS))  # chi-square's quantile in two dimensions
+    turn = np.linspace(0, 2 * np.pi, _CORNERS + 1)
     circle = radius * np.column_stack([np.cos(turn), np.sin(turn)])
     return points.mean(axis=0) + circle @ np.linalg.cholesky(np.cov(points.T)).T
 
 
-def density_region(points: Array, mass: float = 0.8, cells: int = 56) -> list[Array]:
-    """Closed rings around the densest region that holds `mass` of a Gaussian KDE (Scott's rule).
+def density_region(points: Array) -> list[Array]:
+    """Closed rings around the densest region that holds 80% of a Gaussian KDE (Scott's rule).
 
     The ring of a hole runs the other way round. Flat points have no region.
     """
@@ -77,30 +81,30 @@ def density_region(points: Array, mass: float = 0.8, cells: int = 56) -> list[Ar
     grids, kernels = [], []
     for values in whitened:
         low, high = values.min() - 4 * bandwidth, values.max() + 4 * bandwidth
-        grids.append(np.linspace(low, high, max(cells, math.ceil(3 * (high - low) / bandwidth))))
+        grids.append(np.linspace(low, high, max(_CELLS, math.ceil(3 * (high - low) / bandwidth))))
         kernels.append(np.exp(-0.5 * ((grids[-1][:, None] - values) / bandwidth) ** 2))
     density = kernels[1] @ kernels[0].T
     descending = np.sort(density, axis=None)[::-1]
-    level = descending[np.searchsorted(np.cumsum(descending), mass * descending.sum())]
+    level = descending[np.searchsorted(np.cumsum(descending), _REGION_MASS * descending.sum())]
     import contourpy
 
     rings = contourpy.contour_generator(grids[0], grids[1], density).lines(float(level))
     return [centre + np.asarray(ring) @ shape.T for ring in rings]
 
 
-def box_around(points: Array, square: bool, margin: float = 0.05) -> Array:
+def box_around(points: Array, square: bool) -> Array:
     """Two opposite corners of a box that holds the points. A square gives both axes one scale."""
     low, high = points.min(axis=0), points.max(axis=0)
     longest = (high - low).max() or 1.0
-    half = (0.5 + margin) * (longest if square else np.maximum(high - low, 1e-3 * longest))
+    half = (0.5 + _MARGIN) * (longest if square else np.maximum(high - low, 1e-3 * longest))
     return np.array([(low + high) / 2 - half, (low + high) / 2 + half])
 
 
-def nudged_apart(points: Array, gap: float, rounds: int = 200) -> Array:
+def nudged_apart(points: Array, gap: float) -> Array:
     """The points, with those closer than `gap` pushed away from each other a little at a time."""
     turns = np.arange(len(points)) * 2.4  # the golden angle, to part points that coincide
     moved = points + 1e-6 * gap * np.column_stack([np.cos(turns), np.sin(turns)])
-    for _ in range(rounds):
+    for _ in range(_MOST_NUDGES):
         first, second = scipy.spatial.KDTree(moved).query_pairs(0.97 * gap, output_type="ndarray").T
         if not len(first):
             break
