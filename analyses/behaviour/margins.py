@@ -4,7 +4,6 @@ A pair recurs over frames and orders, so it gets one value. A number recurs over
 interval leaves out each number with all its pairs, as it does each frame.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ import numpy as np
 import polars as pl
 import scipy
 
-from ..inference.jackknife import Estimate
+from ..inference.jackknife import Estimate, standard_error
 from ..inference.resampling import Resampling
 from ..inference.rows import CORRELATION, Row
 from ..measures.checks import Undefined, require_at_least, unit
@@ -200,8 +199,7 @@ def put_test(row: Row, test: Statistic, estimate: Estimate, null: str, p: str) -
         of_each = len(rest) * estimate.value - (len(rest) - 1) * rest
         if (of_each * estimate.value > 0).all():
             del replicates["frames"]
-    parts = [(np.var(r) * (len(r) - 1), len(r) - 1) for r in replicates.values()]
-    if variance := sum(part for part, _ in parts):
-        freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-        tail = scipy.special.stdtr(freedom, -abs(estimate.value) / math.sqrt(variance))
+    error, freedom = standard_error(replicates)
+    if error:
+        tail = scipy.special.stdtr(freedom, -abs(estimate.value) / error)
         row.put(**{p: max(test.p, 2 * float(tail))})

@@ -20,16 +20,20 @@ class Estimate:
     replicates: Mapping[Hashable, np.ndarray] | None = None  # None: no interval
 
     def interval(self) -> tuple[float, float]:
-        """95%, with Welch and Satterthwaite's degrees of freedom; NaN without replicates."""
+        """95%; NaN without replicates."""
         if self.replicates is None:
             return math.nan, math.nan
-        parts = [(_variance(r.tolist()), len(r) - 1) for r in self.replicates.values()]
-        variance = sum(part for part, _ in parts)
-        if variance == 0:
-            return self.value, self.value
-        freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-        margin = float(scipy.special.stdtrit(freedom, 0.975)) * math.sqrt(variance)
+        error, freedom = standard_error(self.replicates)
+        margin = float(scipy.special.stdtrit(freedom, 0.975)) * error
         return self.value - margin, self.value + margin
+
+
+def standard_error(replicates: Mapping[Hashable, np.ndarray]) -> tuple[float, float]:
+    """With Welch and Satterthwaite's degrees of freedom."""
+    parts = [(_variance(r.tolist()), len(r) - 1) for r in replicates.values()]
+    if not (variance := sum(part for part, _ in parts)):
+        return 0.0, 1.0
+    return math.sqrt(variance), 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
 
 
 def _variance(replicates: list[float]) -> float:
