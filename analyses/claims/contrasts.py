@@ -40,14 +40,15 @@ def over_twins(effects: list[Estimate]) -> Estimate:
 
 def _sides(con: DuckDBPyConnection) -> dict[tuple[str, int], dict[tuple[str, str], Side]]:
     rows = con.sql(
-        """SELECT model, layer, format, claim, effect_size, replicates, cautions
-           FROM claims JOIN claim_effects USING (model, layer, format, claim)"""
+        """SELECT model, layer, format, claim, effect_size, replicates, cautions, site
+           FROM claims JOIN claim_effects USING (model, layer, format, claim)
+           LEFT JOIN models USING (model)"""
     ).fetchall()
     sides: dict[tuple[str, int], dict[tuple[str, str], Side]] = {}
-    for model, layer, format, claim, value, stored, cautions in rows:
+    for model, layer, format, claim, value, stored, cautions, site in rows:
         replicates = stored and {key: np.array(v) for key, v in json.loads(stored).items()}
         effect = None if value is None else Estimate(value, replicates)
-        if effect and not stored and layer == 0 and "identical_frames" in cautions:
+        if effect and not stored and layer == 0 and not site and "identical_frames" in cautions:
             effect = constant(effect.value)  # an embedding that no wording can change
         sides.setdefault((model, layer), {})[format, claim] = Side(effect, cautions)
     return sides

@@ -1,12 +1,14 @@
 """One layer's sentences, with the unit vectors that the view `task_matrices` shows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from ..measures.checks import normalized
+from ..measures.subspaces import spanned
 from .frames import frames_as_seen, repeated_frames
 
 _IDENTICAL = 2e-5  # what other batches can do to a float32 vector of length 1
@@ -18,7 +20,13 @@ class LayerRows:
 
     rows: pl.DataFrame  # the stimuli's columns; with `compared`, also `seen_as`
     vectors: np.ndarray  # float64, one of length 1 for each row
-    contextual: bool = True  # layer 0 is not: there, sentences are expected to coincide
+    contextual: bool = True  # the states of layer 0 are not: they are expected to coincide
+    of_head: bool = False  # they are what one attention head writes
+
+    @cached_property
+    def dimensions(self) -> int:
+        """In which the vectors are free to lie. A head has far fewer than the model's width."""
+        return spanned(self.vectors) if self.of_head else self.vectors.shape[1]
 
     def compared(self) -> "LayerRows":
         """With the column `seen_as`, which is equal where a number's vectors are identical."""
@@ -77,4 +85,7 @@ def load_layer(con: DuckDBPyConnection, model: str, layer: int) -> LayerRows:
     design = con.sql(f"SELECT {', '.join(keys)}, variables, number_name, cycle FROM stimuli").pl()
     rows = rows.drop("index").with_columns(length=lengths)  # of each vector as it is stored
     rows = rows.join(design, keys, "left", maintain_order="left")
-    return LayerRows(rows.rechunk(), vectors, layer > 0)
+    query = "SELECT coalesce(site, '') FROM models WHERE model = ?"
+    ((site,),) = con.execute(query, [model]).fetchall()
+    # With a site, layer 0 is the first block's output, which has seen the context.
+    return LayerRows(rows.rechunk(), vectors, layer > 0 or bool(site), site.startswith("head"))

@@ -21,6 +21,7 @@ from .permutation import Seed, Statistic, shuffled_singular_sums, shuffles, sing
 
 # A component with less than this share of the variance is rounding.
 _NEGLIGIBLE = 1e-9
+_OF_HALF_PRECISION = 1e-6  # likewise of the sum of squares, in a model that ran in 16 bits
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,12 @@ def top_directions(deviations: np.ndarray, k: int) -> np.ndarray:
         raise Undefined(f"the vectors have rank {ranks[ranks < k][0]}, below k = {k}")
     top = np.ascontiguousarray(vectors[..., -k:])
     return top if width <= count else deviations.mT @ (top / np.sqrt(variances[..., None, -k:]))
+
+
+def spanned(rows: np.ndarray) -> int:
+    """The rank of the rows, without what rounding in any dtype adds to it."""
+    squares = np.linalg.eigvalsh(_smaller_gram(rows))
+    return int(np.count_nonzero(squares > _OF_HALF_PRECISION * squares.sum()))
 
 
 def top_scores(rows: np.ndarray, k: int) -> np.ndarray:

@@ -38,7 +38,9 @@ def _compute(common: Row, resampling: Resampling, tasks: list[Task]) -> Iterator
                 sides = on_shared_numbers(task, other)
                 estimate = resampling.estimate(COSTLY, row, overlap, *sides)
                 row.put_estimate("overlap", estimate, SHARE)
-                row.put(null_overlap=require_k(k) / task.layer.vectors.shape[1])
+                row.put(null_overlap=min(1, require_k(k) / (room := task.layer.dimensions)))
+                if task.layer.of_head:
+                    row.note(f"null_overlap is for the {room} dimensions that the head spans here")
                 if resampling.allows(COSTLY, len(sides[0].numbers), row):
                     with row.attempt("new_frames_overlap"):
                         row.put(new_frames_overlap=_on_new_frames(*sides, require_k(k)))
@@ -77,7 +79,7 @@ def _spread(task: Task, rows: np.ndarray) -> np.ndarray:
 OVERLAP = Metric(
     "overlap",
     FORMAT,
-    count("k") | with_interval("overlap") | real("null_overlap"),  # chance, k / width
+    count("k") | with_interval("overlap") | real("null_overlap"),  # chance, k / dimensions
     _compute,
     keys=text("task", "other"),
     added=real("new_frames_overlap"),

@@ -112,7 +112,7 @@ def _distinct(row: Judgement, groups: Sequence[Group], resampling: Resampling) -
         if low >= LEAST_PRIVATE:
             row.remark(_PRIVATE, share=min(private.value, 1), low=min(low, 1), high=min(high, 1))
     k = max(heldout_rank(len(task.numbers)) for task, _ in groups)
-    least = k / groups[0][0].layer.vectors.shape[1] / MOST_CHANCE_OVERLAP
+    least = k / groups[0][0].layer.dimensions / MOST_CHANCE_OVERLAP
     if row.values["ceiling"] < least:
         raise Undefined("the ceiling is too near the overlap of random subspaces")
     lost, *parts = (difference_of(constant(1), share) for share in (kept, *of_pairs))
