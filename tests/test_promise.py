@@ -150,13 +150,13 @@ def test_old_verdicts_do_not_pass_for_current_ones(numgeom, tmp_path):
     old = ("--warehouse", copy_of("format-2", "warehouse", numgeom, tmp_path / "old"))
     assert "computes causal_claims differently" in numgeom("sql", "FROM causal_claims", *old).err
     drawn = numgeom("figure", "atlas", *old)
-    assert drawn.code and "are outdated. Run `numgeom analyze`" in drawn.err
+    assert drawn.code and "are stale. Run `numgeom analyze`" in drawn.err
     # This one has no verdict, and its table has only gained a column.
     drawn = numgeom("figure", "subspaces", "--model", "run@checkpoint-200", *old)
     assert drawn.code == 0 and "differently. Run `numgeom analyze`" in drawn.err
     exported = numgeom("export", tmp_path / "copy", *old)
     texts = [(tmp_path / "copy" / name).read_text("utf-8") for name in ("README.md", "views.sql")]
-    assert all("These tables are outdated" in text for text in (exported.err, *texts))
+    assert all("These tables are stale" in text for text in (exported.err, *texts))
     assert not (tmp_path / "copy/report.html").exists()
 
 

@@ -128,10 +128,10 @@ def _spec(
             raise InputError(
                 f"There is no figure '{name}'. {suggest(name, figures)} `numgeom figure` lists all."
             )
-        outdated = InputError(f"The tables of {name} are outdated. Run `numgeom analyze`.")
+        stale = InputError(f"The tables of {name} are stale. Run `numgeom analyze`.")
         corrected = set(figures[name].reads) & set(corrected_tables(root))
         if any({"verdict", "outcome"} & set(METRICS[table].schema) for table in corrected):
-            raise outdated  # the file would show old verdicts under today's labels, unmarked
+            raise stale  # the file would show old verdicts under today's labels, unmarked
         # A study names a model by its source, which serves here if it gives just one.
         query = """SELECT source, min(model) FROM models WHERE twin_of IS NULL
                    AND source NOT IN (SELECT model FROM models) GROUP BY ALL HAVING count(*) = 1"""
@@ -141,7 +141,7 @@ def _spec(
         try:
             drawn = chart(connection, name, chosen, layer=layer, format=format, seed=seed)
         except ColumnNotFoundError:
-            raise outdated from None
+            raise stale from None
         except ValueError as error:
             # The message speaks of Python's arguments, which are flags here.
             message = re.sub(r"^(model|layer|format) must", r"--\1 must", str(error))

@@ -195,7 +195,7 @@ def _describe(folder: Path, stimuli: pl.DataFrame, hub_copy: bool) -> None:
     warnings = list(catalog.warnings())
     if corrected := corrected_tables(folder):
         warnings.append(
-            f"These tables are outdated, and so are their verdicts: {', '.join(corrected)}. "
+            f"These tables are stale, and so are their verdicts: {', '.join(corrected)}. "
             "Run `numgeom analyze` before you use them."
         )
         notice(f"Warning: {warnings[-1]}")
