@@ -55,6 +55,7 @@ def print_stimuli(
         _check_questions(study)
         return
     from ..forward.tokens import load_splitter
+    from ..models.components import with_site
     from ..models.inspection import inspect_model
     from ..runs.dry_run import dry_run
     from ..runs.job import Inspected
@@ -68,7 +69,7 @@ def print_stimuli(
     weights = resolve_weights(spec, stored_models(root))
     request = Request(root, contents, spec, weights, False, limit)
     # The tokens are shown before the weights are checked, which may refuse the model.
-    architecture = inspect_model(spec, weights)
+    architecture = with_site(spec, inspect_model(spec, weights))
     model = Inspected(architecture, load_splitter(spec, architecture))
     prepared = prepare_vectors(request, model, spec.layer_numbers(*architecture.depth))
     stimuli = stimuli.with_columns(

@@ -66,6 +66,16 @@ def test_an_unknown_site_is_refused_before_the_weights(
         extract(tiny_study({"source": qwen, **settings}), warehouse=tmp_path)
 
 
+def test_the_dry_run_refuses_an_unknown_site(qwen, numgeom, tmp_path):
+    file = tmp_path / "head.toml"
+    file.write_text(
+        f"models = [{{ source = '{qwen}', site = 'head 4' }}]\n"
+        "tasks.count.templates = ['I count [{{ n }}]']"
+    )
+    tried = numgeom("stimuli", file, "--model", qwen)
+    assert tried.code == 2 and "no site 'head 4'" in tried.err
+
+
 @pytest.mark.parametrize("streamed", [False, slow(True)])
 def test_a_shared_opening_is_run_once_and_changes_nothing(streamed, tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "_WAYS", (streamed,))
