@@ -84,4 +84,7 @@ def _of_sizes(cast: Cast) -> Iterator[Line]:
             f"{difference.text}."
         )
     if said:
-        yield Line("Only the largest contrasts are named, and are not corrected for their count.")
+        yield Line(
+            "These are the largest contrasts among the pairs of models that the study compares. "
+            "They are not corrected for their count."
+        )

@@ -23,7 +23,7 @@ from ..tracing.site_effects import LEAST_RECOVERY
 from . import provenance
 from .findings import OVERVIEW_FIGURE, tally
 from .packing import columns, pack
-from .sentences import MOST_LISTED, example_prompts, listed_stimuli
+from .sentences import MOST_LISTED, example_prompts, first_prompts, listed_stimuli
 from .sheets import Sheet, sheets
 from .summary import summaries
 
@@ -64,7 +64,6 @@ def page_text(
         return {s: templates.get_template(f"{s}.html.jinja").render(vars(sheet)) for s in _SLOTS}
 
     by_model = list(sheets(con, models, outline.formats))
-    prompts = example_prompts(con)
     findings = [list(map(told, own)) for own in by_model]
     return templates.get_template("report.html.jinja").render(
         about=about,
@@ -76,12 +75,12 @@ def page_text(
         least_recovery=LEAST_RECOVERY,
         claims=CLAIMS.values(),
         causal_claims=[(claim, measure_of(claim)) for claim in CAUSAL_CLAIMS.values()],
-        summaries=summaries(by_model, {row["question"]: row["text"] for row in prompts[::-1]}),
+        summaries=summaries(by_model, first_prompts(con)),
         glossary=GLOSSARY,
         edit_names=names_of("edit"),
         asked=provenance.of_questions(con),
         edited=set(con.sql("SELECT DISTINCT edit FROM interventions").pl()["edit"]),
-        prompts=prompts,
+        prompts=example_prompts(con),
         sections=sections,
         # Only these are in the page as text, for a preview that runs no script.
         first=findings[0][0],

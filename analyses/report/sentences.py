@@ -40,6 +40,13 @@ def example_prompts(con: DuckDBPyConnection) -> list[dict[str, Any]]:
     return con.sql(query).pl().to_dicts()
 
 
+def first_prompts(con: DuckDBPyConnection) -> dict[tuple[str, str], str]:
+    """By question and format."""
+    query = """
+        SELECT question, format, arg_min(text, (model, item, number)) FROM answers GROUP BY ALL"""
+    return {(question, format): text for question, format, text in con.sql(query).fetchall()}
+
+
 def tokens_read(con: DuckDBPyConnection, model: Model) -> list[list[str] | None]:
     """For each listed stimulus, its tokens, or None where they are not known."""
     keys = ["task", "format", "number", "item"]

@@ -37,6 +37,8 @@ from .sheets import Sheet
 _VERDICTS = SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY
 _UNLEARNED = "Random weights give this too."
 
+Examples = Mapping[tuple[str, str], str]  # a prompt, by question and format
+
 
 class Summary(NamedTuple):
     format: str
@@ -48,7 +50,7 @@ class Summary(NamedTuple):
     trust: list[Line]
 
 
-def summaries(by_model: Sequence[Sequence[Sheet]], examples: Mapping[str, str]) -> list[Summary]:
+def summaries(by_model: Sequence[Sequence[Sheet]], examples: Examples) -> list[Summary]:
     """One for each format, from each model's sheets and a prompt of each question.
 
     A series stands by its last checkpoint.
@@ -154,7 +156,7 @@ def _code(cast: Cast) -> Iterator[Line]:
         yield Line(f"There are too few numbers to try {listed([f'`{c}`' for c in untried])}.")
 
 
-def _use(cast: Cast, casts: Sequence[Cast], examples: Mapping[str, str]) -> Iterator[Line]:
+def _use(cast: Cast, casts: Sequence[Cast], examples: Examples) -> Iterator[Line]:
     if not cast.asked:
         elsewhere = [other.format for other in casts if other.asked]
         yield Line(
@@ -168,7 +170,8 @@ def _use(cast: Cast, casts: Sequence[Cast], examples: Mapping[str, str]) -> Iter
     yield Line(" ".join(_is_used(cast, tested, able)), is_answer=True)
     for question in dict.fromkeys(account.question for _, account in cast.asked):
         own = [(sheet, account) for sheet, account in cast.asked if account.question == question]
-        example = f", as in “{examples[question]}”" if question in examples else ""
+        prompt = examples.get((question, cast.format))
+        example = f", as in “{prompt}”" if prompt else ""
         yield Line(f"The question “{question}”{example}: {'; '.join(_abilities(cast, own))}.")
     yield from said_once(cast, [(s, a.comparison, a) for s, a in cast.asked if a.comparison])
     if unasked := [sheet for sheet in cast.sheets if not sheet.accounts]:

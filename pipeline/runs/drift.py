@@ -61,7 +61,7 @@ def unnamed_models(study: str, named: Sequence[str], stored: Iterable[ModelRecor
     if not (named and others):
         return None
     return (
-        f"Study {study} does not name these stored models, which stay and are analysed: "
+        f"This run of {study} does not name these stored models, which stay and are analysed: "
         f"{series(others)}. To delete one: numgeom remove {shlex.quote(others[0])}"
     )
 
