@@ -89,7 +89,7 @@ def _parameters(value):
 
 def views(folder):
     """Each view of an analysed warehouse, and its columns: [name, type]."""
-    pipeline.analyze(warehouse=shutil.copytree(DATA / "format-2", folder))
+    pipeline.analyze(warehouse=shutil.copytree(DATA / "format-3", folder))
     with pipeline.Warehouse(folder).connect() as con:
         names = [name for (name,) in con.sql("SHOW TABLES").fetchall()]
         return {

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from numgeom.analyses import chart_titles
-from numgeom.pipeline import Study, Warehouse, analyze, extract, intervene
+from numgeom.pipeline import Study, Warehouse, analyze, extract, intervene, trace
 from tests import surface
 from tests.support import few_figures, slow, snapshot  # noqa: F401
 from tests.surface import DATA
@@ -123,26 +123,48 @@ def test_format_1_extends_and_analyses(old, qwen, numgeom):
     assert numgeom("verify", "--warehouse", old).code == 0
 
 
+# For each fixture: a query of its models, and its rows.
+MODELS = {
+    "format-2": (
+        "SELECT model, step, twins FROM models ORDER BY step",
+        [
+            ("run@checkpoint-10", 10, ["run-random-0"]),
+            ("run@checkpoint-200", 200, ["run-random-0"]),
+            ("run-random-0", None, []),
+        ],
+    ),
+    "format-3": (
+        "SELECT model, chat, system, site FROM models ORDER BY model",
+        [
+            ("chat", True, "Be brief.", None),
+            ("chat-random-0", True, "Be brief.", None),
+            ("writer", False, None, "head 1"),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("fixture", MODELS)
 @pytest.mark.parametrize("form", [FORMS[0], *map(slow, FORMS[1:])])
-def test_format_2_opens_whole_and_reading_changes_nothing(form, numgeom, tmp_path):
-    folder = copy_of("format-2", form, numgeom, tmp_path / "old")
+def test_later_formats_open_whole_and_reading_changes_nothing(fixture, form, numgeom, tmp_path):
+    folder = copy_of(fixture, form, numgeom, tmp_path / "old")
     before = snapshot(folder)
     assert numgeom("verify", "--warehouse", folder).code == 0
     assert numgeom("status", "--warehouse", folder).code == 0
-    warehouse = Warehouse(folder)
-    assert warehouse.sql("SELECT model, step, twins FROM models ORDER BY step").rows() == [
-        ("run@checkpoint-10", 10, ["run-random-0"]),
-        ("run@checkpoint-200", 200, ["run-random-0"]),
-        ("run-random-0", None, []),
-    ]
-    files = {name: DATA / "format-2" / name for name in ("embeddings", "answers", "interventions")}
+    warehouse, (query, models) = Warehouse(folder), MODELS[fixture]
+    assert warehouse.sql(query).rows() == models
+    files = {name: DATA / fixture / name for name in datasets_of(fixture)}
     if form != "imported export":  # an import leaves the analysis behind
-        files |= {path.stem: path for path in (DATA / "format-2/metrics").glob("*.parquet")}
+        files |= {path.stem: path for path in (DATA / fixture / "metrics").glob("*.parquet")}
     for view, path in files.items():
         stored = pl.read_parquet(path, hive_partitioning=path.is_dir())
         seen = warehouse.sql(f"FROM {view}").select(stored.columns)
         assert sorted(map(repr, seen.rows())) == sorted(map(repr, stored.rows())), view
     assert snapshot(folder) == before
+
+
+def datasets_of(fixture):
+    return ["embeddings", "answers", "interventions"] + ["traces"] * (fixture != "format-2")
 
 
 @pytest.mark.slow
@@ -161,22 +183,26 @@ def test_old_verdicts_do_not_pass_for_current_ones(numgeom, tmp_path):
 
 
 @pytest.mark.slow
-def test_format_2_extends_and_analyses(qwen, numgeom, tmp_path):
-    folder = copy_of("format-2", "warehouse", numgeom, tmp_path / "old")
-    before = {name: snapshot(folder / name) for name in ("embeddings", "answers", "interventions")}
-    intervene(Study(DATA / "format-2.toml", models=[qwen]), warehouse=folder)
+@pytest.mark.parametrize("fixture", MODELS)
+def test_later_formats_extend_and_analyse(fixture, qwen, numgeom, tmp_path):
+    folder = copy_of(fixture, "warehouse", numgeom, tmp_path / "old")
+    before = {name: snapshot(folder / name) for name in datasets_of(fixture)}
+    study = Study(DATA / f"{fixture}.toml", models=[qwen])
+    intervene(study, warehouse=folder)
+    if "traces" in before:
+        trace(study, warehouse=folder)
     for name, files in before.items():
         assert files.items() < snapshot(folder / name).items(), name
     tables = analyze(warehouse=folder)
     for name, column in (("effects", "distance_r"), ("causal_effects", "recovery")):
-        then = pl.read_parquet(DATA / f"format-2/metrics/{name}.parquet")
+        then = pl.read_parquet(DATA / f"{fixture}/metrics/{name}.parquet")
         assert set(tables[name]["model"]) == {*then["model"], "qwen"}
         now = tables[name].filter(pl.col("model") != "qwen")
         np.testing.assert_allclose(now[column], then[column], rtol=1e-9, atol=1e-12)
     assert numgeom("verify", "--warehouse", folder).code == 0
 
 
-@pytest.mark.parametrize(("fixture", "release"), [("format-1", 0), ("format-2", 1)])
+@pytest.mark.parametrize(("release", "fixture"), list(enumerate(["format-1", *MODELS])))
 def test_stimuli_keep_their_ids(fixture, release):
     """A study's stimuli must not look changed to a later release."""
     columns = [name for name, _ in RELEASES[release]["views"]["stimuli"]]
