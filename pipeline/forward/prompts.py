@@ -96,6 +96,11 @@ def encode_prompts(
         for caution, texts in cautions.items()
     ]
     notices += splitter.system_notices()
+    if splitter.has_template and not splitter.chat and any(prompt.reply for prompt in prompts):
+        notices.append(
+            f"{model} has a chat template, which is not used: each reply follows its prompt as "
+            'plain text. To use it, write models = [{ source = "...", chat = true }] in a study.'
+        )
     return {p: tokens for p, tokens in encoded.items() if p.question not in left_out}, notices
 
 

@@ -62,6 +62,7 @@ class Splitter:
     spelled: re.Pattern[str]  # finds a special token in a user's text
     chat: Chat | None
     real: dict[int | None, int]  # for the id of an alias, that of its special token
+    has_template: bool
 
     def wrap(self, *turns: str) -> Wrapped:
         """Without a chat template, one turn follows the other after a space."""
@@ -181,6 +182,7 @@ def load_splitter(spec: ModelSpec, architecture: Architecture) -> Splitter:
         any_of(special),
         chat,
         real,
+        bool(auto.chat_template),
     )
     opening = _opening(splitter, chat) if chat else before
     if spec.settings.start_token and not before:

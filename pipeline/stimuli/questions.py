@@ -63,7 +63,10 @@ def make_prompt(
     blanks = [match.span() for match in BLANK.finditer(text)]
     quoted = repr(mark(text, start, stop)[:200])
     if not blanks:
-        raise ValueError(f"{quoted} has no blank; write ___ where the model answers")
+        raise ValueError(
+            f"{quoted} has no blank; write ___ where the model answers, which for a chat model "
+            "is in a `reply`"
+        )
     if len(blanks) > 1:
         raise ValueError(f"{quoted} has {len(blanks)} blanks; keep one")
     if blanks[0][0] < stop and start < blanks[0][1]:

@@ -283,6 +283,9 @@ def _fault(error: ErrorDetails) -> str:
     kind, value = error["type"], error["input"]
     if kind == "extra_forbidden":
         name, top_level = str(location[-1]), [*StudySettings.model_fields, "extends"]
+        if len(location) == 1 and name in ModelSettings.model_fields:
+            example = f'models = [{{ source = "...", {name} = ... }}]'
+            return f"{place}: this is a setting of a model, as in {example}."
         if len(location) == 1:
             return f"{place}: there is no such setting. {suggest(name, top_level)}"
         if name in top_level:

@@ -43,7 +43,10 @@ def _layers(value: Any) -> Any:
         value = [int(layer) for layer in value.split(",")]
     layers = as_list(value)
     if not layers or not all(type(layer) is int and layer >= 0 for layer in layers):
-        raise ValueError(f'{value!r} is not "all", "paper" or layer numbers from 0, as in 0,6,10.')
+        raise ValueError(
+            f'{value!r} is not "all", "paper" or layer numbers from 0, as in [0, 6, 10] or '
+            "--layers 0,6,10."
+        )
     return sorted(set(layers))
 
 

@@ -419,3 +419,14 @@ def test_the_dry_run_shows_the_wrapped_text_and_its_tokens(saved, numgeom, tmp_p
     assert r"<|end_header_id|>\n\n1 we saw<|eot_id|>" in result.err
     assert r"assistant<|end_header_id|>\n\nIt is four.<|eot_id|>" in result.err
     assert result.err.count("Tokens: ['<s>', '<|start_header_id|>', 's',") == 2
+
+
+@pytest.mark.parametrize("is_chat", [False, True])
+def test_a_reply_outside_the_models_template_gets_a_notice(is_chat, saved, tmp_path, capsys):
+    ask(chat_study(chat(saved("qwen"), chat=is_chat)), warehouse=tmp_path)
+    assert ("has a chat template, which is not used" in capsys.readouterr().err) != is_chat
+
+
+def test_chat_at_the_top_of_a_study_is_sent_to_its_place():
+    with pytest.raises(InputError, match=r"chat: this is a setting of a model, as in models = "):
+        Study(chat=True)
