@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import polars as pl
 
 from ..causal.panels import of_questions
@@ -28,7 +26,18 @@ from .names import COMPONENTS
 _WIDTH = 420
 _AT = {"mark": "the number", "rest": "other words", "blank": "the blank"}
 _SWAPPED = {"state": "State", "attention": "Attention", "mlp": "MLP"}
-_VALUES = {"value": "recovery", "low": "recovery_low", "high": "recovery_high"}
+_VALUES = {
+    "stands_out": pl.col("stands_out").fill_null(False),
+    "value": "recovery",
+    "low": "recovery_low",
+    "high": "recovery_high",
+    "note": pl.col("note").str.replace("stands_out: ", "no box, as "),
+}
+_KEY = (
+    "Recovery is 0 if the answer stays, and 1 if it follows the donor. A boxed cell stands out "
+    "after a correction for the count of traced {}; one without a box may still matter. Grey is "
+    "near 0, and white was not traced."
+)
 _NEEDS = "It needs swapped {}, which `numgeom trace` stores."
 
 
@@ -40,7 +49,6 @@ def _site_rows(subject: Subject) -> pl.DataFrame:
         *("model", "layer", "format", "question", "panel", "flipped"),
         site=pl.format("{} at {}", swapped, at),
         **_VALUES,
-        note=pl.col("note").str.replace("(^|; )stands_out: [^;]*", "").replace("", None),
     )
 
 
@@ -51,16 +59,14 @@ def _head_rows(subject: Subject) -> pl.DataFrame:
         *("model", "layer", "format", "question", "unit", "flipped"),
         panel=pl.format("{} · at {}", "panel", at),
         head=pl.format("{}.{}", "layer", "unit"),
-        stands_out=pl.col("stands_out").fill_null(False),
         **_VALUES,
-        note=pl.col("note").str.replace("stands_out: ", "no box, as "),
     )
 
 
-def _cells(rows: alt.Y, name: str, layers: alt.Axis, scale: alt.Scale) -> tuple[Any, Any, Any]:
-    """The cells, their colours and their values, of which those near 0 are left unwritten."""
+def _cells(rows: alt.Y, name: str, scale: alt.Scale) -> Panels:
+    """Their colours, their boxes, and their values, of which those near 0 are left unwritten."""
     cells = marks().encode(
-        x=alt.X("layer:O", scale=alt.Scale(paddingInner=0.05), axis=layers),
+        x=alt.X("layer:O", scale=alt.Scale(paddingInner=0.05), axis=layers_axis()),
         y=rows,
         tooltip=tooltip("question", name, "layer", "value:Q", "low:Q", "high:Q", "flipped:Q"),
     )
@@ -75,7 +81,10 @@ def _cells(rows: alt.Y, name: str, layers: alt.Axis, scale: alt.Scale) -> tuple[
         .mark_text(fontSize=10.5, color=alt.expr(CELL_INK))
         .encode(text="text:N")
     )
-    return cells, cells.mark_rect().encode(color=colour), values
+    boxes = cells.transform_filter("datum.stands_out").mark_rect(
+        filled=False, stroke=INK, strokeWidth=1.6
+    )
+    return alt.layer(cells.mark_rect().encode(color=colour), values, boxes)
 
 
 def _colours(most: float) -> alt.Scale:
@@ -89,19 +98,14 @@ def _draw_sites(_: Outline) -> Panels:
     sites = alt.Y(
         "site:N", sort=None, scale=alt.Scale(paddingInner=0.05), axis=names_axis(title=None)
     )
-    _, *layers = _cells(sites, "site", layers_axis(), _colours(1))
-    panel = alt.layer(*layers).properties(width=_WIDTH, height=alt.Step(24))
+    panel = _cells(sites, "site", _colours(1)).properties(width=_WIDTH, height=alt.Step(24))
     chart = panel_for_each("panel", panel, _WIDTH, 2).resolve_scale(x="independent")
     return narrowable(chart, 180, 180, 0.7)
 
 
 def _draw_heads(_: Outline) -> Panels:
     heads = alt.Y("unit:O", scale=alt.Scale(paddingInner=0.05), axis=names_axis(title="Head"))
-    cells, *layers = _cells(heads, "head", layers_axis(), _colours(0.5))
-    boxes = cells.transform_filter("datum.stands_out").mark_rect(
-        filled=False, stroke=INK, strokeWidth=1.6
-    )
-    panel = alt.layer(*layers, boxes).properties(width=_WIDTH, height=alt.Step(20))
+    panel = _cells(heads, "head", _colours(0.5)).properties(width=_WIDTH, height=alt.Step(20))
     chart = panel_for_each("panel", panel, _WIDTH, 2).resolve_scale(x="independent")
     return narrowable(chart, 280, 200, 0.7)
 
@@ -119,7 +123,8 @@ SITES = Figure(
     place=30,
     needs=_NEEDS.format("states, attention or MLPs"),
     by=("format",),
-    key="Layer k is what enters block k. Its attention and MLP are those of that block.",
+    key=f"{_KEY.format('layers')} Layer k is what enters block k. Its attention and MLP are those "
+    "of that block.",
     optional=True,
 )
 
@@ -136,6 +141,6 @@ HEADS = Figure(
     place=31,
     needs=_NEEDS.format("heads"),
     by=("format",),
-    key="A boxed head stands out after a correction for the count of heads. Colours end at 0.5.",
+    key=f"{_KEY.format('heads')} Colours end at 0.5.",
     optional=True,
 )

@@ -124,9 +124,10 @@ def _heads(sites: Rows, circuits: Rows, blocks: int) -> str:
     else:
         text = f"Of {among}, {listed(names)} stand{'s' * (len(names) == 1)} out as {doing}"
     # Few frames or numbers can keep out the very head that does the work.
-    if not heads[0]["stands_out"] and heads[0]["recovery"] >= LEAST_RECOVERY:
+    unnamed = max((row["recovery"] for row in heads if not row["stands_out"]), default=0)
+    if unnamed >= max(LEAST_RECOVERY, heads[0]["recovery"] / 2):
         text += (
-            f", though {'another' if names else 'one'} recovers {decimals(heads[0]['recovery'])}, "
+            f", though {'another' if names else 'one'} recovers {decimals(unnamed)}, "
             "which these prompts cannot tell from luck or damage"
         )
     enough = [row for row in circuits if (row["recovery"] or 0) >= _HALF and row["size"] > 1]

@@ -40,6 +40,10 @@ def told(sites=(), lens=None):
         ([site("head", "blank", 1, 0.01, 0)], "1 of the 4 blocks stands out as moving it to the"),
         ([site("head", "blank", 1, 0.9, 0)], "though one recovers 0.90, which these prompts"),
         (
+            [site("head", "blank", 1, 0.48, 0, stands_out=True), site("head", "blank", 1, 0.28, 2)],
+            "1.0 (0.48) stands out as moving it to the blank, though another recovers 0.28",
+        ),
+        (
             [site("state", "blank", 3, 0.9), site("head", "blank", 3, 0.2, 1, stands_out=True)],
             "3.1 (0.20) stands out as passing it on at the blank.",
         ),
