@@ -102,6 +102,10 @@ def faint_choices(con: DuckDBPyConnection) -> dict[tuple[str, str], str]:
 
 
 def faint_choices_by_model(con: DuckDBPyConnection) -> list[str]:
+    """Without twins: random weights favour no choice, whatever the words."""
+    twins = set(con.sql("SELECT model FROM models WHERE twin_of IS NOT NULL").pl()["model"])
     return [
-        f"Caution for {m} ({format}): {text}" for (m, format), text in faint_choices(con).items()
+        f"Caution for {model} ({format}): {text}"
+        for (model, format), text in faint_choices(con).items()
+        if model not in twins
     ]
