@@ -121,7 +121,7 @@ def test_the_r_example_gives_the_views_cosines(reference_warehouse, numgeom):
 
 
 def assert_in_the_atlas(rows, label=""):
-    """BERT's and GPT-2's columns of the manual's table. The other four models take too long."""
+    """BERT's and GPT-2's columns of the manual's table. The other models take too long."""
     atlas = page("results.md").split("\n## ")[1]
     table = [line.split("|")[1:-1] for line in atlas.splitlines() if "|" in line]
     cells = {
