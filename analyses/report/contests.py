@@ -30,6 +30,7 @@ class Code(NamedTuple):
     some_win: bool  # a code wins in any task at all
     parts: tuple[str, ...]
     also_in: tuple[str, ...]  # where the winner wins too, without context or without training
+    before_context: str | None = None  # the winner at layer 0, if that is another
 
 
 def codes(con: DuckDBPyConnection, models: Sequence[Model]) -> dict[tuple[str, str], Code]:
@@ -49,17 +50,15 @@ def codes(con: DuckDBPyConnection, models: Sequence[Model]) -> dict[tuple[str, s
         if name not in shown or layer != shown[name].layer:
             continue
         best, own = winner(name, layer, format), parts[name, layer, format]
-        places = [("at layer 0, before any context", name, 0)] * (
-            layer > 0 and not shown[name].site
-        )
-        places += [("with random weights", twin, layer) for twin in shown[name].twins]
+        first = winner(name, 0, format) if layer > 0 and not shown[name].site else None
+        of_twins = [winner(twin, layer, format) for twin in shown[name].twins]
+        places = {"at layer 0, before any context": [first], "with random weights": of_twins}
         found[name, format] = Code(
             best,
             any(row["outcome"] == WINS for row in rows),
             tuple(part for part in in_most(own, "part", "verdict", SUPPORTED) if part != OWN),
-            tuple(
-                dict.fromkeys(said for said, *at in places if best and winner(*at, format) == best)
-            ),
+            tuple(place for place, winners in places.items() if best and best in winners),
+            None if first == best else first,
         )
     return found
 

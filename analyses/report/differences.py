@@ -1,5 +1,6 @@
 """Where models clearly differ. A verdict beside "cannot tell" is no difference."""
 
+import math
 from collections.abc import Iterator
 
 from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
@@ -7,6 +8,7 @@ from ..causal.words import READ, percent
 from ..claims.claim import NOT_SUPPORTED, SUPPORTED
 from ..claims.geometry import CLAIMS
 from .lines import Asked, Cast, Line, Said, at_some_layer, finding_of, meaning_of, outcomes_of
+from .sheets import Sheet
 
 _SIDES = SUPPORTED, NOT_SUPPORTED
 _MOST_CONTRASTS = 2
@@ -17,10 +19,11 @@ def differences(cast: Cast) -> Iterator[Line]:
     yield from found or [
         Line("No clear difference was found, which does not show that none exists.")
     ]
+    yield from _uncompared(cast)
 
 
 def _of_verdicts(cast: Cast) -> Iterator[Line]:
-    judged = [sheet for sheet in cast.sheets if sheet.findings]
+    judged = _judged(cast).values()
     for name, claim in CLAIMS.items():
         found = {v: [s for s in judged if finding_of(s, name).verdict == v] for v in _SIDES}
         if all(found.values()):
@@ -68,23 +71,42 @@ def _of_answers(cast: Cast) -> Iterator[Line]:
 
 def _of_sizes(cast: Cast) -> Iterator[Line]:
     """For each claim, the largest contrast whose interval leaves out 0."""
-    names, said = {sheet.model.name for sheet in cast.sheets}, []
-    for name, claim in CLAIMS.items():
+    sheets, said = _judged(cast), []
+    for name in CLAIMS:
         clear = [
             (difference, sheet.model.name, rival.name)
-            for sheet in cast.sheets
+            for sheet in sheets.values()
             for rival in sheet.rivals
-            if rival.name in names and (difference := rival.differences[name])
+            if rival.name in sheets and (difference := rival.differences[name])
             if difference.is_clear and difference.value > 0
         ]
-        said += [(*max(clear), claim.statement.lower())] if clear else []
-    for difference, larger, smaller, claim in sorted(said, reverse=True)[:_MOST_CONTRASTS]:
+        said += [(*max(clear), name)] if clear else []
+    for difference, larger, smaller, name in sorted(said, reverse=True)[:_MOST_CONTRASTS]:
+        verdicts = {finding_of(sheets[model], name).verdict for model in (larger, smaller)}
         yield Line(
-            f"For “{claim}”, the effect size is larger in {larger} than in {smaller}, by "
-            f"{difference.text}."
+            f"For “{CLAIMS[name].statement.lower()}”, the effect size is larger in {larger} than "
+            f"in {smaller}, by {difference.text}."
+            + " The claim is supported in neither."
+            * (SUPPORTED not in verdicts)
         )
     if said:
-        yield Line(
-            "These are the largest contrasts among the pairs of models that the study compares. "
-            "They are not corrected for their count."
-        )
+        yield Line("Only the largest contrasts are named, and are not corrected for their count.")
+
+
+def _judged(cast: Cast) -> dict[str, Sheet]:
+    return {sheet.model.name: sheet for sheet in cast.sheets if sheet.findings}
+
+
+def _uncompared(cast: Cast) -> Iterator[Line]:
+    """Silence on two models must not pass for their being alike."""
+    sheets = _judged(cast)
+    pairs = {
+        frozenset((name, rival.name))
+        for name, sheet in sheets.items()
+        for rival in sheet.rivals
+        if rival.name in sheets
+    }
+    if len(pairs) < (every := math.comb(len(sheets), 2)):
+        in_all = frozenset.intersection(*pairs) if len(pairs) > 1 else ()
+        each = "".join(f", each with {name}" for name in in_all)
+        yield Line(f"Effect sizes were compared in only {len(pairs)} of {every} pairs{each}.")

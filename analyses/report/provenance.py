@@ -54,12 +54,14 @@ def of_questions(con: DuckDBPyConnection) -> list[dict[str, Any]]:
     """How much each question holds, in the model and format that have most of it."""
     query = """
         WITH asked AS (
-            SELECT question, model, format, item, number, count(*) AS choices
+            SELECT question, model, format, item, number, count(*) AS choices,
+                   list(choice ORDER BY choice_number, choice) AS offered
             FROM answers GROUP BY ALL
         )
         SELECT question, count(*) AS prompts, count(DISTINCT item) AS frames,
                count(DISTINCT number) AS numbers, min(number) AS least, max(number) AS greatest,
-               min(choices) AS fewest_choices, max(choices) AS most_choices
+               min(choices) AS fewest_choices, max(choices) AS most_choices,
+               if(count(DISTINCT offered) = 1, min(offered), NULL) AS shared_choices
         FROM asked GROUP BY question, model, format
         QUALIFY row_number() OVER (PARTITION BY question ORDER BY prompts DESC, model, format) = 1
         ORDER BY question"""

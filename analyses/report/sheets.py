@@ -47,6 +47,7 @@ class Sheet:
     doubts: list[str]  # the cautions, in a few words each
     code: Code | None
     rivals: list[Rival]
+    supported_at: Sequence[tuple[str, int]]  # each claim and stored layer that has support
 
 
 def sheets(
@@ -108,6 +109,12 @@ def sheets(
             list(dict.fromkeys(doubts)),
             usual.get(key),
             others.get(key, []),
+            [
+                (row["claim"], layer)
+                for layer in model.layers
+                for row in claims[*key, layer]
+                if row["verdict"] == SUPPORTED
+            ],
         )
 
     for model in models:

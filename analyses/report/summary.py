@@ -35,6 +35,7 @@ from .lines import (
 from .sheets import Sheet
 
 _VERDICTS = SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY
+_MOST_WITH_LAYERS = 4  # models in a sentence
 _UNLEARNED = "Random weights give this too."
 
 Examples = Mapping[tuple[str, str], str]  # a prompt, by question and format
@@ -93,8 +94,24 @@ def _represents(cast: Cast) -> Iterator[Line]:
         found = _by_verdict(judged, name)
         if name != ORDERED.name and set(found) != {DOES_NOT_APPLY}:
             doubts = {SUPPORTED: " ".join(_doubts_on(name, found.get(SUPPORTED, []), cast))}
-            verdicts = [Said(v, cast.who(own), doubts.get(v, "")) for v, own in found.items()]
+            verdicts = [
+                Said(v, cast.who(own), doubts.get(v, _at_other_layers(name, own, cast)))
+                for v, own in found.items()
+            ]
             yield Line(meaning_of(claim), verdicts)
+
+
+def _at_other_layers(claim: str, unsupported: Sequence[Sheet], cast: Cast) -> str:
+    """One layer's verdict must not pass for the whole model's."""
+    found = [
+        (sheet, layers_in_words(layers))
+        for sheet in unsupported
+        if (layers := [layer for name, layer in sheet.supported_at if name == claim])
+    ]
+    if len(found) > _MOST_WITH_LAYERS:
+        return f"At some other layer, it is supported in {cast.who([sheet for sheet, _ in found])}."
+    places = [f"{sheet.model.name} ({layers})" for sheet, layers in found]
+    return f"At other layers, it is supported in {listed(places)}." if found else ""
 
 
 def _by_verdict(sheets: Sequence[Sheet], claim: str) -> dict[str, list[Sheet]]:
@@ -115,7 +132,8 @@ def _learned(cast: Cast, ordered: list[Sheet]) -> Iterator[str]:
             return "Training strengthens it in {}, but random weights give it too."
         return "It is learned: in {}, it is clearly stronger than with random weights."
 
-    for text in dict.fromkeys(map(words, ordered)):
+    # What twins show comes before what is untested without one.
+    for text in dict.fromkeys(map(words, sorted(ordered, key=lambda sheet: not sheet.n_twins))):
         yield text.format(cast.who([sheet for sheet in ordered if words(sheet) == text]))
 
 
@@ -138,7 +156,7 @@ def _doubts_on(
 def _code(cast: Cast) -> Iterator[Line]:
     def words(sheet: Sheet) -> str:
         assert sheet.code
-        winner, some_win, parts, also_in = sheet.code
+        winner, some_win, parts, also_in, before_context = sheet.code
         text = f"no code is a clear winner{' in most tasks' * some_win}."
         if winner:
             meaning = names_of("code")[winner].removesuffix(".")
@@ -147,6 +165,8 @@ def _code(cast: Cast) -> Iterator[Line]:
             text += f" It also wins {listed(also_in)}."
         if parts:
             text += f" Most tasks have {listed([part_in_words(part) for part in parts])}."
+        if before_context:
+            text += f" At layer 0, before any context, `{before_context}` wins."
         return text
 
     if not (tried := [sheet for sheet in cast.sheets if sheet.code]):
@@ -190,7 +210,8 @@ def _use(cast: Cast, casts: Sequence[Cast], examples: Examples) -> Iterator[Line
 def _is_used(cast: Cast, tested: Cast, able: list[Asked]) -> Iterator[str]:
     words = {
         SUPPORTED: "Yes, in {}: at some layer, replace the number's state by that of another "
-        "number, the donor, and the answer follows the donor.",
+        "number, the donor, and the answer follows the donor. That alone does not show that the "
+        "order is used.",
         NOT_SUPPORTED: "In {}, replacing the number's state moves the answer less than halfway at "
         "every layer tried.",
         CANNOT_TELL: "In {}, these data cannot tell whether the answer follows the number's state.",
@@ -241,12 +262,13 @@ def _where(cast: Cast) -> Iterator[Line]:
             return f"the answer is not shown to follow the number's token at any layer ({tried})."
         text = f"the answer follows the number's own token at {layers_in_words(read)} "
         text += "(no other was tried)." if read == account.layers else f"({tried})."
-        if (gone := account.moved_on) is None:
-            return text
-        text += f" By layer {gone}, the number has moved on to other tokens"
-        if sheet.findings and gone <= model.layer:
-            text += f", so the geometry above (layer {model.layer}) need not be what the model uses"
-        return f"{text}."
+        unused = f"the geometry above (layer {model.layer}) need not be what the model uses"
+        if (gone := account.moved_on) is not None:
+            text += f" By layer {gone}, the number has moved on to other tokens"
+            return text + f", so {unused}" * bool(sheet.findings and gone <= model.layer) + "."
+        if sheet.findings and model.layer in {*account.layers} - {*read}:
+            text += f" So {unused}."
+        return text
 
     edited = [(s, words(s, a), a) for s, a in cast.asked if READ in a.outcomes]
     traced = [
@@ -285,7 +307,7 @@ def _trust(cast: Cast, casts: Sequence[Cast]) -> Iterator[Line]:
         text += (
             f", which is not the paper layer in {cast.who(others)}."
             if others
-            else (", the paper layer.")
+            else ", the paper layer: three quarters deep, where Hu, Niu and Varma (2026) measured."
         )
     yield Line(text)
     for other in casts:

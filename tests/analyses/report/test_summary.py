@@ -182,3 +182,33 @@ def test_models_differ_only_by_a_clear_contrast(is_clear):
     said = text(summary(first, sheet("b", {"ordered": UNSURE})).differences)
     assert ("larger in a than in b, by 0.30" in said) == is_clear
     assert said.startswith("No clear difference") != is_clear
+
+
+def test_a_verdict_at_one_layer_names_the_layers_that_differ():
+    layers = [("parity_direction", layer) for layer in (9, 10, 11)] + [("ordered", 3)]
+    found = summary(
+        sheet("a", {"parity_direction": NO}, supported_at=layers),
+        sheet("b", {"parity_direction": NO}),
+    )
+    said = text(found.represents)
+    assert "At other layers, it is supported in a (layers 9–11)." in said
+    assert said.count("other layer") == 1
+
+
+@pytest.mark.parametrize("verdict", [YES, UNSURE])
+def test_contrasts_say_what_they_leave_out(verdict):
+    sizes = dict.fromkeys(CLAIMS) | {"ordered": Difference(0.3, "0.30", True)}
+    first = sheet("a", {"ordered": verdict}, rivals=[Rival(name, 2, sizes) for name in "bc"])
+    said = text(summary(first, *(sheet(name, {"ordered": UNSURE}) for name in "bc")).differences)
+    assert "compared in only 2 of 3 pairs, each with a." in said
+    assert ("supported in neither" in said) == (verdict == UNSURE)
+
+
+def test_a_paper_layer_that_is_read_in_part_gets_the_warning_too():
+    found = summary(sheet("m", {"ordered": YES}, accounts=[account_of(reads(0.9, 0.35))]))
+    assert "(tried: 1 and 2). So the geometry above (layer 2) need not" in text(found.where)
+
+
+def test_a_code_that_wins_only_before_any_context_is_named():
+    found = summary(sheet("m", {"ordered": YES}, code=Code(None, False, (), (), "local")))
+    assert text(found.code).endswith("At layer 0, before any context, `local` wins.")
