@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import polars as pl
 
 from ..causal.panels import of_questions
@@ -63,7 +65,7 @@ def _head_rows(subject: Subject) -> pl.DataFrame:
     )
 
 
-def _cells(rows: alt.Y, name: str, scale: alt.Scale) -> Panels:
+def _cells(rows: alt.Y, name: str, scale: alt.Scale) -> Any:
     """Their colours, their boxes, and their values, of which those near 0 are left unwritten."""
     cells = marks().encode(
         x=alt.X("layer:O", scale=alt.Scale(paddingInner=0.05), axis=layers_axis()),
