@@ -69,6 +69,14 @@ def sentence(text: str) -> str:
     return text[0].upper() + text[1:] + "." * (not text.endswith("."))
 
 
+def doubts_on(claim: Claim, row: Values) -> list[str]:
+    """The sentences that qualify its verdict."""
+    doubts = ["That is a mean, and the tasks disagree."] * bool(row["tasks_disagree"])
+    if row["verdict"] == SUPPORTED and row.get("caveat"):
+        doubts.append(_worded(claim, row["caveat"]))
+    return doubts
+
+
 def _finding(
     claim: Claim, row: Values, twins: list[Values], contrast: Values | None
 ) -> ClaimInWords:
@@ -76,9 +84,7 @@ def _finding(
     if row["effect_size"] is not None:
         effect = with_interval(row, "effect_size", row["threshold"])
         size = f"Effect size {effect}, needs {row['threshold']:g}."
-    doubts = ["That is a mean, and the tasks disagree."] * bool(row["tasks_disagree"])
-    if row["verdict"] == SUPPORTED and row.get("caveat"):
-        doubts.append(_worded(claim, row["caveat"]))
+    doubts = doubts_on(claim, row)
     plain = [_meaning(claim, row), *doubts]
     plain += [claim.sentence(*remark) for remark in json.loads(row.get("remarks") or "[]")]
     passing = sum(twin["verdict"] == SUPPORTED for twin in twins)

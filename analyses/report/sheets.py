@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from ..behaviour.words import faint_choices, full_accounts
 from ..causal.words import Account, rows_by, unread_paper_layer
 from ..claims.claim import SUPPORTED
+from ..claims.geometry import CLAIMS
 from ..claims.training import training_effects
 from ..edits.declaration import UNLIKE_DONORS
 from ..inference.cautions import KINDS, Caution, in_words
@@ -18,10 +19,18 @@ from ..part_words import parts_in_words
 from ..tracing.words import Story, stories
 from . import published
 from .contests import Code, LayerContest, codes, contests
-from .findings import ClaimInWords, findings, sentence
+from .findings import ClaimInWords, doubts_on, findings, sentence
 from .published import Replication
 from .residues import residues_in_words
 from .rivals import Rival, rivals
+
+UNLEARNED = "Random weights give this too."
+
+
+class Support(NamedTuple):
+    claim: str
+    layer: int
+    doubts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,7 @@ class Sheet:
     doubts: list[str]  # the cautions, in a few words each
     code: Code | None
     rivals: list[Rival]
-    supported_at: Sequence[tuple[str, int]]  # each claim and stored layer that has support
+    supported_at: Sequence[Support]  # at every stored layer
 
 
 def sheets(
@@ -69,6 +78,16 @@ def sheets(
         asked[account.model, account.format].append(account)
     faint, traced = faint_choices(con), stories(con)
     usual, others = codes(con, models), rivals(con, models)
+
+    def supported(name: str, format: str, layer: int) -> dict[str, dict[str, Any]]:
+        return {r["claim"]: r for r in claims[name, format, layer] if r["verdict"] == SUPPORTED}
+
+    def supports(model: Model, format: str, layer: int) -> Iterator[Support]:
+        unlearned = {name for twin in model.twins for name in supported(twin, format, layer)}
+        for name, row in supported(model.name, format, layer).items():
+            more = reasons[model.name, format, layer, name] or [{}]
+            doubts = doubts_on(CLAIMS[name], row | more[0]) + [UNLEARNED] * (name in unlearned)
+            yield Support(name, layer, doubts)
 
     def sheet(model: Model, format: str, geometry: Replication | None) -> Sheet:
         key, shown = (model.name, format), (model.name, format, model.layer)
@@ -109,12 +128,7 @@ def sheets(
             list(dict.fromkeys(doubts)),
             usual.get(key),
             others.get(key, []),
-            [
-                (row["claim"], layer)
-                for layer in model.layers
-                for row in claims[*key, layer]
-                if row["verdict"] == SUPPORTED
-            ],
+            [found for layer in model.layers for found in supports(model, format, layer)],
         )
 
     for model in models:

@@ -32,11 +32,10 @@ from .lines import (
     said_once,
     span,
 )
-from .sheets import Sheet
+from .sheets import UNLEARNED, Sheet, Support
 
 _VERDICTS = SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY
 _MOST_WITH_LAYERS = 4  # models in a sentence
-_UNLEARNED = "Random weights give this too."
 
 Examples = Mapping[tuple[str, str], str]  # a prompt, by question and format
 
@@ -103,15 +102,21 @@ def _represents(cast: Cast) -> Iterator[Line]:
 
 def _at_other_layers(claim: str, unsupported: Sequence[Sheet], cast: Cast) -> str:
     """One layer's verdict must not pass for the whole model's."""
-    found = [
-        (sheet, layers_in_words(layers))
-        for sheet in unsupported
-        if (layers := [layer for name, layer in sheet.supported_at if name == claim])
-    ]
-    if len(found) > _MOST_WITH_LAYERS:
-        return f"At some other layer, it is supported in {cast.who([sheet for sheet, _ in found])}."
-    places = [f"{sheet.model.name} ({layers})" for sheet, layers in found]
-    return f"At other layers, it is supported in {listed(places)}." if found else ""
+    found = [(s, at) for s in unsupported for at in s.supported_at if at.claim == claim]
+
+    def places(own: list[tuple[Sheet, Support]]) -> str:
+        layers: dict[str, list[int]] = {}
+        for sheet, support in own:
+            layers.setdefault(sheet.model.name, []).append(support.layer)
+        if len(layers) > _MOST_WITH_LAYERS:
+            return f"{cast.who([sheet for sheet, _ in own])}, at one layer or more"
+        return listed([f"{name} ({layers_in_words(at)})" for name, at in layers.items()])
+
+    said = [f"At other layers, it is supported in {places(found)}."] if found else []
+    for text in dict.fromkeys(text for _, support in found for text in support.doubts):
+        own = [(sheet, support) for sheet, support in found if text in support.doubts]
+        said.append(text if len(own) == len(found) else f"{text[:-1]}, in {places(own)}.")
+    return " ".join(said)
 
 
 def _by_verdict(sheets: Sequence[Sheet], claim: str) -> dict[str, list[Sheet]]:
@@ -147,9 +152,9 @@ def _doubts_on(
         for text in finding_of(sheet, claim).doubts:
             doubts.setdefault(text, []).append(sheet)
         if with_twins and claim in sheet.passed_by_twins:
-            doubts.setdefault(_UNLEARNED, []).append(sheet)
+            doubts.setdefault(UNLEARNED, []).append(sheet)
     for text, own in doubts.items():
-        who = (twinned if text == _UNLEARNED else cast).who(own)
+        who = (twinned if text == UNLEARNED else cast).who(own)
         yield text if own == supported else f"{text.removesuffix('.')} ({who})."
 
 

@@ -1,19 +1,24 @@
 """The opening account speaks of all models, and never says more than their verdicts."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from numgeom.analyses.claims.geometry import CLAIMS
 from numgeom.analyses.claims.training import ABOVE, ALIKE
-from numgeom.analyses.inference.outline import Model
+from numgeom.analyses.inference.outline import Model, read_models
 from numgeom.analyses.report.contests import Code
 from numgeom.analyses.report.findings import findings
 from numgeom.analyses.report.lines import meaning_of
 from numgeom.analyses.report.rivals import Difference, Rival
-from numgeom.analyses.report.sheets import Sheet
+from numgeom.analyses.report.sentences import first_prompts
+from numgeom.analyses.report.sheets import UNLEARNED, Sheet, Support, sheets
 from numgeom.analyses.report.summary import summaries
+from numgeom.pipeline import Warehouse
+from tests.analyses.charts.studies import SETTINGS, stored
+from tests.analyses.metrics.running import with_tables
 from tests.analyses.report.test_wording import (
     NO,
     UNSURE,
@@ -48,8 +53,8 @@ def sheet(name, verdicts=None, training=None, model=None, **parts):
     return Sheet(**known | parts)
 
 
-def summary(*sheets):
-    return summaries([[own] for own in sheets], {})[0]
+def summary(*given):
+    return summaries([[own] for own in given], {})[0]
 
 
 def text(lines):
@@ -185,7 +190,7 @@ def test_models_differ_only_by_a_clear_contrast(is_clear):
 
 
 def test_a_verdict_at_one_layer_names_the_layers_that_differ():
-    layers = [("parity_direction", layer) for layer in (9, 10, 11)] + [("ordered", 3)]
+    layers = [Support("parity_direction", k) for k in (9, 10, 11)] + [Support("ordered", 3)]
     found = summary(
         sheet("a", {"parity_direction": NO}, supported_at=layers),
         sheet("b", {"parity_direction": NO}),
@@ -193,6 +198,35 @@ def test_a_verdict_at_one_layer_names_the_layers_that_differ():
     said = text(found.represents)
     assert "At other layers, it is supported in a (layers 9–11)." in said
     assert said.count("other layer") == 1
+
+
+def test_support_at_other_layers_keeps_its_doubts():
+    layers = [Support("linear_map", 3, ["Of all."]), Support("linear_map", 4, ["Of all.", "One."])]
+    said = text(summary(sheet("a", {"linear_map": NO}, supported_at=layers)).represents)
+    assert "supported in a (layers 3 and 4). Of all. One, in a (layer 4)." in said
+
+
+@pytest.mark.slow
+def test_a_layers_doubts_are_the_same_whichever_layer_is_shown(tmp_path_factory):
+    con = with_tables(stored("regular", tmp_path_factory), SETTINGS)[0]
+    shift = pl.when(claim="linear_map", layer=2).then(pl.lit(coded("shift_serves")))
+    con.register("claim_effects", con.table("claim_effects").pl().with_columns(caveat=shift))
+    (model,) = (model for model in read_models(con) if model.name == "trained")
+    (shown,), (elsewhere,) = sheets(con, [model, replace(model, paper_layer=0)], ["digit"])
+    assert (shown.model.layer, elsewhere.model.layer) == (2, 0)
+    doubts = {at.claim: at.doubts for at in elsewhere.supported_at if at.layer == 2}
+    assert doubts == {
+        found.name: [*found.doubts, *[UNLEARNED] * (found.name in shown.passed_by_twins)]
+        for found in shown.findings
+        if found.verdict == YES
+    }
+    assert "plain shift" in doubts["linear_map"][0] and UNLEARNED in doubts["shared_shape"]
+
+
+def test_each_format_quotes_a_prompt_of_its_own(intervened_original):
+    prompts = first_prompts(Warehouse(intervened_original).connect())
+    assert prompts["next", "digit"] == "After [1] comes ___."
+    assert prompts["next", "word"] == "After [one] comes ___."
 
 
 @pytest.mark.parametrize("verdict", [YES, UNSURE])
