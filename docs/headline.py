@@ -4,6 +4,7 @@ import sys
 
 import altair as alt
 
+from numgeom.analyses import chart_data
 from numgeom.pipeline import Warehouse
 
 # The models that answer well, by size.
@@ -24,13 +25,17 @@ ORDER = """
 USE = """
     SELECT model, max(flipped) AS value,
            if(edit = 'centroid', 'its true state', 'its place on the line') AS kind
-    FROM causal_effects JOIN models USING (model)
-    WHERE edit IN ('centroid', 'as_linear', 'as_log') AND layer = n_layers // 2 + 1
+    FROM causal_effects JOIN atlas USING (model, layer, question, format)
+    WHERE edit IN ('centroid', 'as_linear', 'as_log') AND claim = 'number_is_read'
+      AND question = 'next'
     GROUP BY ALL"""
+
+con = Warehouse(sys.argv[1]).connect()
+con.register("atlas", chart_data(con, "atlas", format="digit"))
 
 
 def panel(query: str, title: str, kinds: list[str], axis: alt.Axis, *, named: bool) -> alt.Chart:
-    found = Warehouse(sys.argv[1]).sql(query).sort("model", "kind").to_dicts()
+    found = con.sql(query).pl().sort("model", "kind").to_dicts()
     rows = [row | {"model": NAMES[row["model"]]} for row in found if row["model"] in NAMES]
     legend = alt.Legend(title=None, orient="top", labelFontSize=13)
     names = alt.Axis(title=None, labels=named, grid=True, ticks=False, domain=False)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -153,6 +154,23 @@ def test_the_atlass_causal_verdicts_are_the_models(causal_reference_warehouse):
     # That claim is a mean over tasks, of which this warehouse has only two.
     assert_in_the_atlas(rows.filter(pl.col("claim") != "tasks_share_it", layer=7))
     assert_in_the_atlas(rows.filter(claim="number_is_read", layer=10), ", at the paper layer")
+
+
+@pytest.mark.slow
+def test_the_readmes_figure_is_drawn_from_the_atlass_layers(
+    causal_reference_warehouse, tmp_path, monkeypatch
+):
+    effects = analyze(warehouse=causal_reference_warehouse.path)["causal_effects"]
+    arguments = causal_reference_warehouse.path, tmp_path / "headline.svg"
+    monkeypatch.setattr(sys, "argv", ["headline.py", *map(str, arguments)])
+    drawn = runpy.run_path(str(ROOT / "docs/headline.py"))["use"].data.values
+    effects = effects.filter(model="gpt2", question="next", format="digit", layer=7)
+    flipped = dict(effects["edit", "flipped"].rows())
+    assert {row["kind"]: row["value"] for row in drawn if row["model"] == "GPT-2"} == {
+        "its true state": flipped["centroid"],
+        "its place on the line": max(flipped["as_linear"], flipped["as_log"]),
+    }
+    assert "GPT-2" in arguments[1].read_text("utf-8")
 
 
 @pytest.mark.slow
