@@ -4,8 +4,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-# Most tests keep one core busy, so files run side by side, each on one thread.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+# Most tests keep one core busy, so files run side by side, each on one thread. Many start numgeom
+# afresh, so its bytecode is kept, even in a container that turns that off.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 # Paths reach the shell through the environment, so that spaces and quotes in them stay text.
 export STUDY STIMULI QUESTIONS WAREHOUSE

@@ -1,26 +1,40 @@
+import gc
 import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from numgeom.pipeline import Study, extract, intervene
+from numgeom.pipeline import Study, Warehouse, extract, intervene
 from numgeom.pipeline.cli import main
-from tests.support import asking_study, small_study
+from tests.support import asking_study, made_once, small_study
+
+
+def pytest_collection_finish():
+    """Searching the imported libraries for garbage, again and again, took a twelfth of a run."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
 def reference_warehouse(tmp_path_factory):
     """The real BERT and GPT-2 on the 990 task sentences, at the layers of expected.csv."""
-    study = Study("default", corpus=False, layers=[6, 10, 12])
-    return extract(study, warehouse=tmp_path_factory.mktemp("reference") / "warehouse")
+
+    def fill(folder):
+        extract(Study("default", corpus=False, layers=[6, 10, 12]), warehouse=folder)
+
+    return Warehouse(made_once("reference", fill, tmp_path_factory))
 
 
 @pytest.fixture(scope="session")
 def causal_reference_warehouse(tmp_path_factory):
     """The real BERT and GPT-2, with what causal-expected.csv needs. It takes minutes."""
+    return Warehouse(made_once("causal", _edit_real_models, tmp_path_factory))
+
+
+def _edit_real_models(folder):
     from numgeom.analyses.edits.registry import EDITS
 
-    folder = tmp_path_factory.mktemp("causal") / "warehouse"
     with pytest.MonkeyPatch.context() as patch:
         for name in ("erase", "erase_random", "steer", "steer_random"):  # half the work
             patch.delitem(EDITS, name)
@@ -37,8 +51,7 @@ def causal_reference_warehouse(tmp_path_factory):
                 formats=formats,
                 interventions={"layers": layers},
             )
-            warehouse = intervene(study, warehouse=folder)
-    return warehouse
+            intervene(study, warehouse=folder)
 
 
 @pytest.fixture(scope="session")

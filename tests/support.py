@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pytest
+from filelock import FileLock
 from polars.testing import assert_frame_equal
 
 from numgeom.pipeline import Study, Warehouse
@@ -24,6 +26,35 @@ from numgeom.sql import escape_glob
 def slow(*values):
     """A case that `make test` leaves to `make test-slow`."""
     return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def made_once(name, fill, tmp_path_factory):
+    """This process's copy of a folder that takes long to fill, and is filled once for all."""
+    own = tmp_path_factory.getbasetemp()
+    shared = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / f"made-{name}"
+    with FileLock(f"{shared}.lock"):
+        if not shared.exists():
+            fill(folder := tmp_path_factory.mktemp("filling"))
+            folder.rename(shared)
+    return shutil.copytree(shared, tmp_path_factory.mktemp(name), dirs_exist_ok=True)
+
+
+def forking():
+    """Starts processes with their imports done. All tests share its server, and so this list."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        [
+            "altair",
+            "scipy.stats",
+            "sklearn.manifold",
+            "transformers.models.qwen2.modeling_qwen2",
+            "numgeom.analyses.report.outputs",
+            "numgeom.pipeline.runs.driver",
+            "numgeom.pipeline.runs.vector_job",
+            __name__,
+        ]
+    )
+    return context
 
 
 def vectors_warehouse(folder, frame):

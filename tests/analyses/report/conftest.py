@@ -1,5 +1,6 @@
 import io
 from contextlib import redirect_stderr
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -10,21 +11,22 @@ from playwright.sync_api import sync_playwright
 from numgeom.pipeline import analyze
 from tests.analyses.charts.studies import stored
 from tests.analyses.report.reading import DEEP, FORMAT, SHALLOW, TASK, opened, visit
-from tests.support import draw_few_figures, program, vectors_warehouse
+from tests.support import draw_few_figures, made_once, program, vectors_warehouse
 
 
 @pytest.fixture(scope="session")
 def outputs(tmp_path_factory):
     """For a design's name: the folder that `analyze` filled, and its notices."""
-    written = {}
 
+    def fill(design, folder):
+        with redirect_stderr(io.StringIO()) as said:
+            analyze(warehouse=stored(design, tmp_path_factory), output=folder / "outputs")
+        (folder / "said").write_text(said.getvalue().split("and the report.\n")[1], "utf-8")
+
+    @cache
     def of(design):
-        if design not in written:
-            folder = tmp_path_factory.mktemp(f"{design}-outputs")
-            with redirect_stderr(io.StringIO()) as said:
-                analyze(warehouse=stored(design, tmp_path_factory), output=folder)
-            written[design] = folder, said.getvalue().split("and the report.\n")[1].splitlines()
-        return written[design]
+        folder = made_once(f"{design}-outputs", partial(fill, design), tmp_path_factory)
+        return folder / "outputs", (folder / "said").read_text("utf-8").splitlines()
 
     return of
 

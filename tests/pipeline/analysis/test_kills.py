@@ -1,7 +1,6 @@
 """Whenever `analyze` stops, the stored analysis is the old one or the new one, whole."""
 
 import errno
-import multiprocessing
 import os
 import random
 import shutil
@@ -20,7 +19,7 @@ from numgeom.pipeline.runs.analysis.steps import CACHE
 from numgeom.pipeline.store import analysis, files
 from numgeom.pipeline.store.verification import verify
 from tests.pipeline.analysis.changing import add_model, computed, watch_work
-from tests.support import draw_few_figures
+from tests.support import draw_few_figures, forking
 
 NEW = Study(seed=1, rank=2)
 
@@ -95,8 +94,7 @@ def analyze_new(root, started):
 
 @pytest.mark.slow
 def test_twenty_kills_at_random_times(before_and_after, tmp_path, monkeypatch):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["altair", "sklearn.manifold", "scipy.stats", __name__])
+    context = forking()
     (tmp_path / "bundle.js").write_text(outputs.vega_bundle())
 
     def run(root, seconds):

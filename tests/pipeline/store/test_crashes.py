@@ -1,6 +1,5 @@
 """Real processes that are killed, run out of disk or write side by side."""
 
-import multiprocessing
 import os
 import random
 import resource
@@ -14,7 +13,7 @@ import pytest
 from numgeom.pipeline import InputError, Warehouse, extract
 from numgeom.pipeline.models import resources
 from numgeom.pipeline.store.verification import verify
-from tests.support import assert_same_rows, plain_rows, small_study
+from tests.support import assert_same_rows, forking, plain_rows, small_study
 
 KEY = ["model", "layer", "task", "format", "number", "item"]
 CHUNK_BYTES = 16_000  # 25 stimuli, so that a run stores three times
@@ -22,15 +21,7 @@ CHUNK_BYTES = 16_000  # 25 stimuli, so that a run stores three times
 
 @pytest.fixture(scope="module")
 def processes():
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        [
-            "numgeom.pipeline.runs.vector_job",
-            "transformers.models.qwen2.modeling_qwen2",
-            "tests.support",
-        ]
-    )
-    return context
+    return forking()
 
 
 @pytest.fixture(autouse=True)
