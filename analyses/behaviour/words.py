@@ -86,8 +86,12 @@ def _people(row: dict[str, Any]) -> Iterator[str]:
 
 
 def faint_choices(con: DuckDBPyConnection) -> dict[tuple[str, str], str]:
-    """By model and format, a caution if it would mostly say something that is no choice."""
+    """By model and format, a caution if it would mostly say something that is no choice.
+
+    Twins get none: random weights favour no choice, whatever the words.
+    """
     query = """SELECT model, format, question, median(mass) AS usual FROM responses
+               WHERE model NOT IN (SELECT model FROM models WHERE twin_of IS NOT NULL)
                GROUP BY ALL HAVING usual < ? ORDER BY ALL"""
     faint = defaultdict(list)
     for model, format, question, mass in con.execute(query, [LITTLE_MASS]).fetchall():
@@ -102,10 +106,5 @@ def faint_choices(con: DuckDBPyConnection) -> dict[tuple[str, str], str]:
 
 
 def faint_choices_by_model(con: DuckDBPyConnection) -> list[str]:
-    """Without twins: random weights favour no choice, whatever the words."""
-    twins = set(con.sql("SELECT model FROM models WHERE twin_of IS NOT NULL").pl()["model"])
-    return [
-        f"Caution for {model} ({format}): {text}"
-        for (model, format), text in faint_choices(con).items()
-        if model not in twins
-    ]
+    cautions = faint_choices(con).items()
+    return [f"Caution for {model} ({format}): {text}" for (model, format), text in cautions]
