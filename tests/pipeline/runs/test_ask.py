@@ -1,7 +1,8 @@
 """`ask` and `intervene`, from the study to the stored rows."""
 
-import multiprocessing
+import gc
 import signal
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 import torch
 from polars.testing import assert_frame_equal
 
+from numgeom.analyses.behaviour.responses import LITTLE_MASS
+from numgeom.analyses.behaviour.words import faint_choices
 from numgeom.analyses.edits.registry import EDITS
 from numgeom.pipeline import InputError, Study, Warehouse, ask, extract, intervene
 from numgeom.pipeline.models import resources, streaming
@@ -17,7 +20,7 @@ from numgeom.pipeline.runs import driver, question_preparation
 from numgeom.pipeline.runs.drift import drift
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.verification import verify
-from tests.support import asking_study, die_once_at, snapshot
+from tests.support import asking_study, die_once_at, forking, snapshot
 from tests.tiny_models import save_tiny
 
 ORDER = {
@@ -129,6 +132,32 @@ def test_a_twin_answers_with_the_body_that_gave_its_vectors(model, request, tmp_
     assert ask(study, warehouse=tmp_path).sql("FROM answers")["model"].n_unique() == 2
     read, asked = bodies
     assert all(torch.equal(read[name], asked[name]) for name in read)
+
+
+@pytest.mark.parametrize("command", [extract, intervene])
+def test_a_model_is_freed_before_the_next_loads(command, qwen, other_qwen, tmp_path, monkeypatch):
+    events = []
+
+    def watched(*arguments, load=driver.load_weights):
+        events.append("load")
+        for weight in list((model := load(*arguments)).parameters())[:2]:
+            weakref.finalize(weight, events.append, "freed")
+        return model
+
+    monkeypatch.setattr(driver, "load_weights", watched)
+    gc.disable()  # a collection that happens to come must not hide it
+    try:
+        command(asking_study(qwen, other_qwen, **QUICK), warehouse=tmp_path)
+    finally:
+        gc.enable()
+    assert events[:4] == ["load", "freed", "freed", "load"]
+
+
+def test_a_twin_is_not_cautioned_that_it_would_say_something_else(qwen, tmp_path):
+    warehouse = ask(asking_study({"source": qwen, "twin_seed": 3}), warehouse=tmp_path)
+    mass = warehouse.sql("SELECT model, max(mass) AS most FROM responses GROUP BY ALL")
+    assert len(mass) == 2 and mass["most"].max() < LITTLE_MASS
+    assert set(faint_choices(warehouse.connect())) == {("qwen", "digit"), ("qwen", "word")}
 
 
 def test_models_and_questions_that_cannot_be_asked_are_left_out(qwen, tmp_path, capsys):
@@ -244,7 +273,7 @@ def dying(study, folder, marker):
 @pytest.mark.slow
 def test_a_killed_run_resumes(qwen, intervened_original, tmp_path):
     arguments = (asking_study(qwen), tmp_path / "w", tmp_path / "killed")
-    process = multiprocessing.get_context("spawn").Process(target=dying, args=arguments)
+    process = forking().Process(target=dying, args=arguments)
     process.start()
     process.join()
     assert process.exitcode == -signal.SIGKILL
