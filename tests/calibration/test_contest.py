@@ -97,6 +97,7 @@ def test_a_sums_own_share_is_the_planted_one(design, share):
     assert list(low > LEAST_LEAD) == [share > 0] * 4
 
 
+@pytest.mark.slow
 def test_interactions_of_the_operands_are_no_code_for_their_sum():
     lows = [own_shares(w, d, 0.3, [100])[1] for d in SUM_DESIGNS for w in list(SUM_WORLDS)[1:]]
     assert np.mean(np.array(lows) > LEAST_LEAD) <= MOST_FALSE
@@ -110,6 +111,7 @@ def analysed(numgeom, frame):
     return Warehouse("planted"), " ".join(done.out.split())
 
 
+@pytest.mark.slow
 def test_the_commands_find_no_digits_in_bumps_or_in_a_helix(numgeom):
     worlds = ["bumps of width 3", "bumps of width 8", "an exponential kernel", "a helix with bumps"]
     rng = np.random.default_rng(0)
@@ -135,6 +137,7 @@ def test_the_commands_find_no_digits_in_bumps_or_in_a_helix(numgeom):
     assert f"period 5 ({share:.0%})" in words_of(warehouse.path)
 
 
+@pytest.mark.slow
 def test_the_commands_give_a_sum_its_own_share(numgeom):
     planted = {"none": ("the sum", 0), "five": ("the sum", 0.05), "ten": ("the sum", 0.1)}
     planted["smooth"] = "a smooth surface", 0.3

@@ -79,6 +79,7 @@ def test_a_perfect_read_out_of_too_few_numbers_cannot_tell():
     assert [judge_residue(size * np.eye(10), 3).is_read for size in (4, 5)] == [None, True]
 
 
+@pytest.mark.slow
 def test_a_flag_for_multiples_of_ten_gives_residue_0_alone(numgeom, tmp_path):
     rng = np.random.default_rng(0)
     code = residues.code_of(rng, "A flag for multiples of ten", HUNDRED)

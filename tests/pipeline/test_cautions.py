@@ -36,6 +36,7 @@ def kinds_in(text):
     return {name for name, kind in KINDS.items() if kind.note in text}
 
 
+@pytest.mark.slow
 def test_cautions_follow_the_data(qwen, numgeom, tmp_path):
     (tmp_path / "s.toml").write_text(STUDY)
     for command in ("stimuli", "extract"):

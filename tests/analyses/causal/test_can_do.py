@@ -95,6 +95,7 @@ def birth_years(folder):
     return question("born", "[{{ n }}]", answer="2020 - n", choices="1920..2020")
 
 
+@pytest.mark.slow
 def test_birth_years_that_are_seldom_exact_are_graded(numgeom, tmp_path):
     table, headline, warehouse = asked(numgeom, tmp_path, "20..80", birth_years(tmp_path))
     row = only(warehouse.sql("FROM behaviour"))

@@ -100,6 +100,7 @@ def as_in_0_2_0(monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_missing_edits_are_named_and_then_added_alone(log_line, as_in_0_2_0, tmp_path):
     warehouse = as_in_0_2_0(log_line, warehouse=tmp_path)
     before, (con, claims) = warehouse.sql(ORDER), analysed(warehouse)

@@ -142,6 +142,7 @@ def test_answers_make_an_analysis_stale_and_cost_only_their_own_tables(
     assert "_layer_job" not in [job[0] for job in work]
 
 
+@pytest.mark.slow
 def test_a_study_of_questions_alone_prints_its_behaviour(qwen, numgeom, tmp_path):
     root = ask(asking_study(qwen, tasks={}, formats="digit"), warehouse=tmp_path / "w").path
     rows = json.loads(numgeom("analyze", "--warehouse", root, "--output-format", "json").out)

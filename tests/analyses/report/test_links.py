@@ -19,6 +19,8 @@ from tests.analyses.report.reading import (
     visit,
 )
 
+pytestmark = pytest.mark.slow
+
 FIRST = [DEEP, "8 (stand-in)", "digit", "all tasks"]
 
 
@@ -43,7 +45,6 @@ def test_a_reload_and_a_sent_link_give_the_view_whatever_the_names(browser, awkw
         assert 0 <= below_bar(page, "#figure-alignment") < 20
 
 
-@pytest.mark.slow
 def test_the_details_are_folded_until_a_click_or_a_link_opens_them(browser, awkward):
     with opened(browser, awkward, folded=True) as page:
         assert page.locator(".fold[open], .chart svg").count() == 0
@@ -59,7 +60,6 @@ def test_the_details_are_folded_until_a_click_or_a_link_opens_them(browser, awkw
         assert page.is_visible("#prose") and page.is_hidden("#sentences")
 
 
-@pytest.mark.slow
 def test_back_and_forward_restore_the_view_and_the_place(browser, awkward):
     with opened(browser, awkward) as page:
         choose(page, format=FORMAT)
@@ -77,7 +77,6 @@ def test_back_and_forward_restore_the_view_and_the_place(browser, awkward):
         assert page.inner_text("#figure-variance .caption").startswith(SHALLOW)
 
 
-@pytest.mark.slow
 def test_a_link_to_what_the_report_lacks_falls_back_and_says_so(browser, awkward):
     markup = "<img src=x onerror=window.injected=1>"
     link = urlencode({"model": markup, "layer": 4, "format": "roman", "task": "b", "at": "gone"})
@@ -95,7 +94,6 @@ def test_a_link_to_what_the_report_lacks_falls_back_and_says_so(browser, awkward
         assert page.is_hidden("#fallback") and 0 <= below_bar(page, "#figure-variance") < 20
 
 
-@pytest.mark.slow
 def test_another_model_keeps_the_same_or_the_nearest_layer(browser, awkward):
     with opened(browser, awkward) as page:
         visit(page, model=SHALLOW)
@@ -108,7 +106,6 @@ def test_another_model_keeps_the_same_or_the_nearest_layer(browser, awkward):
             assert chosen(page)[1] == layer
 
 
-@pytest.mark.slow
 def test_each_verdict_links_to_its_evidence_and_keeps_the_view(page):
     visit(page, model="twin", layer=0, format="word", task="parity")
     assert "not the chosen 0" in page.inner_text("#verdict-limits")

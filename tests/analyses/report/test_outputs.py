@@ -33,6 +33,7 @@ def test_each_model_gets_its_figures_as_svg_and_vega_lite(outputs):
     ]
 
 
+@pytest.mark.slow
 def test_a_saved_figure_is_the_notebooks_chart(outputs, tmp_path_factory):
     saved = json.loads((outputs("regular")[0] / "figures/twin/figure1-tsne.vl.json").read_text())
     drawn = chart(analysed("regular", tmp_path_factory), "tsne", "twin", seed=SETTINGS.seed)
@@ -49,6 +50,7 @@ def test_names_of_models_and_formats_become_safe_file_names(outputs):
     assert f"{ODD_MODEL}: The paper layer is unknown, so layer 3 stands in." in notices
 
 
+@pytest.mark.slow
 def test_the_page_closes_with_the_settings_that_were_used(outputs):
     words = words_of(outputs("regular")[0])
     assert "39 times at the paper layer and 19 times elsewhere, with seed 7" in words
@@ -63,6 +65,7 @@ def test_the_page_closes_with_the_settings_that_were_used(outputs):
     assert "None" not in words + words_of(outputs("ragged")[0])
 
 
+@pytest.mark.slow
 def test_published_figures_stand_beside_the_papers_model_but_not_its_twin(
     outputs, tmp_path_factory
 ):
@@ -74,6 +77,7 @@ def test_published_figures_stand_beside_the_papers_model_but_not_its_twin(
     assert sources(con) == {"trained": "openai-community/gpt2"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", HU_2026)
 def test_every_published_figure_has_our_counterpart(source, tmp_path_factory):
     original, con = analysed("regular", tmp_path_factory), duckdb.connect()

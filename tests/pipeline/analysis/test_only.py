@@ -39,6 +39,7 @@ def test_every_table_that_draws_on_others_names_them(whole, analysed):
             assert_frame_equal(analyze(warehouse=analysed, only=name)[name], whole[1][name])
 
 
+@pytest.mark.slow
 def test_nothing_else_is_computed_or_drawn(tmp_path, monkeypatch, numgeom):
     root, work = add_model(tmp_path, "m1"), watch_work(monkeypatch)
     result = numgeom("analyze", "--warehouse", root, "--only", "probes", "--only", "effects")
@@ -88,6 +89,7 @@ def test_tables_that_are_all_made_anew_are_current(tmp_path):
     assert staleness(read_catalog(root)) is None
 
 
+@pytest.mark.slow
 def test_a_report_is_stale_once_a_table_that_it_shows_has_changed(analysed, numgeom):
     factor = [1]
 

@@ -11,7 +11,6 @@ from numgeom.pipeline.forward.scoring import score
 from numgeom.pipeline.models import precision, resources, streaming
 from tests.pipeline.forward.test_scoring import loaded, one_question
 from tests.pipeline.models.families import FAMILIES, save_family
-from tests.support import slow
 
 
 def half_scorer(source, dtype="bfloat16"):
@@ -21,16 +20,17 @@ def half_scorer(source, dtype="bfloat16"):
     return scorer, list(encoded.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "dtype", "streamed"),
     [
         ("qwen3", "bfloat16", False),  # tied to the embedding
         ("bert", "bfloat16", True),  # a transform and a bias
-        slow("gemma2", "bfloat16", True),  # capped
-        slow("distilbert", "float16", False),
-        slow("mamba", "bfloat16", False),  # casts its states to the head's dtype
-        slow("mixtral", "bfloat16", False),
-        slow("gpt2", "float16", False),
+        ("gemma2", "bfloat16", True),  # capped
+        ("distilbert", "float16", False),
+        ("mamba", "bfloat16", False),  # casts its states to the head's dtype
+        ("mixtral", "bfloat16", False),
+        ("gpt2", "float16", False),
     ],
 )
 def test_the_head_is_exact_on_the_states_that_it_is_given(

@@ -150,6 +150,7 @@ def test_an_unknown_edit_is_refused_with_the_study():
         Study("default", interventions={"edits": ["whole", "heldot"]})
 
 
+@pytest.mark.slow
 def test_further_edits_that_were_cut_off_leave_the_model_unfinished(qwen, tmp_path, monkeypatch):
     folder = intervene(study(qwen, ["whole"]), warehouse=tmp_path / "some").path
     real, calls = question_rows.Examination.interventions, iter([1])
@@ -167,6 +168,7 @@ def test_further_edits_that_were_cut_off_leave_the_model_unfinished(qwen, tmp_pa
     assert verify(folder) == [] and list(read_catalog(folder).warnings()) == []
 
 
+@pytest.mark.slow
 def test_an_import_may_hold_fewer_edits_but_not_more(qwen, tmp_path, numgeom):
     few, many = (
         intervene(study(qwen, names), warehouse=tmp_path / names[0]).path

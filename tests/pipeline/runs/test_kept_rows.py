@@ -47,15 +47,16 @@ def pairs(folder, where):
     return set(Warehouse(folder).sql(query).rows())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "asked", "stays"),
     [
         ({"templates": (A, NEW, C)}, 6, f"item <> 1 AND {ALONE}"),
         ({"templates": (A, B, C, NEW)}, 6, ALONE),  # some donors change
         ({"templates": (A, NEW, C), "seed": 1}, 6, "item <> 1 AND edit = 'task'"),
-        pytest.param({"templates": (A, B)}, 0, ALONE, marks=pytest.mark.slow),
-        pytest.param({"templates": (B, A, C)}, 12, f"item = 2 AND {ALONE}", marks=pytest.mark.slow),
-        pytest.param({"question": {"choices": "0..14"}}, 18, "false", marks=pytest.mark.slow),
+        ({"templates": (A, B)}, 0, ALONE),
+        ({"templates": (B, A, C)}, 12, f"item = 2 AND {ALONE}"),
+        ({"question": {"choices": "0..14"}}, 18, "false"),
     ],
 )
 def test_a_changed_question_equals_a_fresh_one(

@@ -17,7 +17,6 @@ from tests.support import (
     assert_same_rows,
     few_figures,  # noqa: F401
     plain_rows,
-    slow,
     small_study,
     snapshot,
 )
@@ -57,7 +56,8 @@ def models_in(warehouse, view):
     return set(Warehouse(warehouse).sql(f"SELECT DISTINCT model FROM {view}")["model"])
 
 
-@pytest.mark.parametrize("streamed", [False, slow(True)])
+@pytest.mark.slow
+@pytest.mark.parametrize("streamed", [False, True])
 def test_each_model_is_loaded_once_for_the_rows_of_the_single_commands(
     streamed, qwen, tiny_bert, intervened, loads, tmp_path, monkeypatch
 ):
@@ -91,6 +91,7 @@ def test_only_what_the_study_describes_is_stored(settings, filled, qwen, tmp_pat
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_answer_gives_its_vectors(tmp_path, loads, capsys):
     t5, headless = save_tiny(tmp_path / "t5", "t5"), save_tiny(tmp_path / "headless", "mistral")
     study = asking_study(t5, headless, **SMALL)
@@ -105,6 +106,7 @@ def test_a_model_that_cannot_answer_gives_its_vectors(tmp_path, loads, capsys):
         run(asking_study(t5, tasks={}), warehouse=tmp_path / "none")
 
 
+@pytest.mark.slow
 def test_a_head_that_only_the_weights_show_to_be_lacking(tmp_path, monkeypatch, capsys):
     """As with a lone pickle on the Hub, whose names come with its download."""
     monkeypatch.setattr("numgeom.pipeline.models.inspection.list_weights", lambda *_: ([], None))
@@ -125,6 +127,7 @@ def broken_copy(model, folder):
     return folder
 
 
+@pytest.mark.slow
 def test_the_others_are_analysed_when_a_model_fails(qwen, numgeom, tmp_path):
     (tmp_path / "s.toml").write_text(STUDY_FILE)
     result = numgeom(
@@ -145,6 +148,7 @@ def test_a_cluster_gives_the_same(cluster, qwen, tmp_path):
     assert models_in(there, "effects") == {"qwen", "t5"}
 
 
+@pytest.mark.slow
 def test_a_changed_sentence_is_computed_alone(qwen, small, monkeypatch):
     counts, read = [], vector_job.read_vectors
     monkeypatch.setattr(
@@ -158,6 +162,7 @@ def test_a_changed_sentence_is_computed_alone(qwen, small, monkeypatch):
     assert counts == [12]  # six numbers in two formats
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["ask", "intervene"])
 def test_the_printed_accuracy_is_that_of_the_analysis(command, qwen, numgeom, tmp_path):
     (tmp_path / "s.toml").write_text(STUDY_FILE)

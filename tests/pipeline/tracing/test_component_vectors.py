@@ -76,7 +76,8 @@ def test_the_dry_run_refuses_an_unknown_site(qwen, numgeom, tmp_path):
     assert tried.code == 2 and "no site 'head 4'" in tried.err
 
 
-@pytest.mark.parametrize("streamed", [False, slow(True)])
+@pytest.mark.slow
+@pytest.mark.parametrize("streamed", [False, True])
 def test_a_shared_opening_is_run_once_and_changes_nothing(streamed, tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "_WAYS", (streamed,))
     source, opening = save_family(tmp_path / "m", "llama"), "We know that we saw more here. " * 4

@@ -42,6 +42,7 @@ def test_a_causal_model_with_answers_of_several_tokens(traced, qwen):
     assert check(traced, PlainModel(qwen)) == KINDS
 
 
+@pytest.mark.slow
 def test_a_masked_model(tiny_bert, tmp_path):
     warehouse = trace(study_of(tiny_bert, trace={"layers": [0, 3]}), warehouse=tmp_path)
     assert check(warehouse, PlainModel(tiny_bert, masked=True)) == KINDS
@@ -68,6 +69,7 @@ def test_a_comparison_is_scored_on_the_donors_choices_too(qwen, tmp_path):
     assert warehouse.sql("FROM traces WHERE component = 'head' AND position = 'mark'").height
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["plain", "whole sequences", "tiny packs, chunks and rounds"])
 def test_every_way_gives_the_same_rows(way, traced, qwen, tmp_path, monkeypatch):
     def choose(name, scorer, pairs):
