@@ -4,6 +4,7 @@ It prints Markdown, and fails if a rate is wrong by more than sampling error.
 """
 
 import sys
+import time
 from collections import Counter
 from itertools import product
 
@@ -132,9 +133,13 @@ PARTS = {
 def main(*parts):
     if unknown := set(parts) - set(PARTS):
         return f"No part is called {', '.join(unknown)}. There are: {', '.join(PARTS)}."
-    faults = [fault for part in parts or PARTS for fault in PARTS[part]()]
-    print("", *faults, sep="\n")
-    return bool(faults)
+    failed = []
+    for part in parts or PARTS:
+        start, faults = time.monotonic(), PARTS[part]()
+        minutes = (time.monotonic() - start) / 60
+        print(f"\n`{part}`: {len(faults)} faults, {minutes:.1f} min", *faults, sep="\n", flush=True)
+        failed += [part] * bool(faults)
+    return f"Faults were found in: {', '.join(failed)}." if failed else 0
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from itertools import permutations, product
 
 import numpy as np
 import polars as pl
+from joblib import Parallel, delayed
 from scipy.spatial.distance import cdist
 
 from numgeom.analyses.behaviour.effects import effects_of
@@ -244,6 +245,14 @@ def _seeds(design, seeds):
     return range(max(2, seeds // 20) if design == "1 to 99" else seeds)
 
 
+def _by_cell(count, names, designs, seeds):
+    """Each name and design, with its count and the number of seeds."""
+    cells = [(design, name, _seeds(design, seeds)) for name, design in product(names, designs)]
+    counts = Parallel(-1)(delayed(count)(*cell) for cell in cells)
+    for (design, name, own), found in zip(cells, counts, strict=True):
+        yield name, design, found, len(own)
+
+
 def _print_rates(title, rates):
     """Of rows of counts and totals, by design."""
     designs = list(next(iter(rates.values())))
@@ -256,12 +265,11 @@ def _print_rates(title, rates):
 def print_tables(seeds):
     """Gives the faults."""
     false, exact, found = ({name: {} for name in of} for of in (RESPONDERS, RESPONDERS, WORLDS))
-    for name, design in product(RESPONDERS, DESIGNS):
-        counts = effect_counts(design, name, own := _seeds(design, seeds))
-        false[name][design] = counts["false"], len(own)
-        exact[name][design] = counts["exact"], len(own)
-    for name, design in product(WORLDS, STATE_DESIGNS):
-        found[name][design] = found_in_states(design, name, own := _seeds(design, seeds)), len(own)
+    for name, design, counts, total in _by_cell(effect_counts, RESPONDERS, DESIGNS, seeds):
+        false[name][design] = counts["false"], total
+        exact[name][design] = counts["exact"], total
+    for name, design, hits, total in _by_cell(found_in_states, WORLDS, STATE_DESIGNS, seeds):
+        found[name][design] = hits, total
     _print_rates("An effect that is not there", false)
     _print_rates("Just the planted effects", {n: c for n, c in exact.items() if RESPONDERS[n][1]})
     _print_rates("The states predict, in some layer", found)

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import product
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from numgeom.analyses.measures.code_features import features_of, span_of
 from numgeom.analyses.measures.contest import LEAST_LEAD, entrants_of
@@ -92,7 +93,8 @@ def codes_table(seeds):
     faults, level = [], 0.05 / (2 * len(DESIGNS) * len(WORLDS))
     for design, numbers in DESIGNS.items():
         chosen = range(seeds if len(numbers) < 500 else 1)
-        cells = {world: tally(design, world, chosen) for world in worlds_of(design)}
+        counts = Parallel(-1)(delayed(tally)(design, world, chosen) for world in worlds_of(design))
+        cells = dict(zip(worlds_of(design), counts, strict=True))
         total, columns = sum(cells.values(), Counter()), []
         for error in ("false winner", "false part"):
             columns += [
@@ -125,7 +127,8 @@ def sums_table(seeds):
     faults, level = [], 0.05 / (len(SUM_DESIGNS) * len(SUM_WORLDS))
     impostors = product(list(SUM_WORLDS)[1:], [0.3])
     for world, share in [*product(["the sum"], [0, 0.05, 0.1]), *impostors]:
-        found = np.array([own_shares(world, design, share, range(seeds)) for design in SUM_DESIGNS])
+        jobs = (delayed(own_shares)(world, design, share, range(seeds)) for design in SUM_DESIGNS)
+        found = np.array(Parallel(-1)(jobs))
         means, called = found[:, 0].mean(axis=1), (found[:, 1] > LEAST_LEAD).sum(axis=1)
         is_sum = world == "the sum" and share > 0
         worst = called.min() if is_sum else called.max()

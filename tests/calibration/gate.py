@@ -7,6 +7,7 @@ from functools import cache
 import duckdb
 import numpy as np
 import polars as pl
+from joblib import Parallel, delayed
 
 from numgeom.analyses.causal.asked import load_unedited
 from numgeom.analyses.causal.behaviour import behaviour_of
@@ -79,7 +80,8 @@ def print_table(seeds):
     faults, level = [], 0.05 / sum(len(responder.designs) for responder in RESPONDERS.values())
     print("\n| Responder | Truth | Designs | Passes | In the worst design |\n" + "|---" * 5 + "|")
     for name, responder in RESPONDERS.items():
-        cells = {design: verdicts(name, design, range(seeds)) for design in responder.designs}
+        counts = Parallel(-1)(delayed(verdicts)(name, d, range(seeds)) for d in responder.designs)
+        cells = dict(zip(responder.designs, counts, strict=True))
         rates = [passed(name, found) / seeds for found in cells.values()]
         worst = max(rates) if responder.truth == CANNOT else min(rates)
         print(f"| {name} | {responder.truth} | {len(rates)} | {np.mean(rates):.1%} | {worst:.0%} |")

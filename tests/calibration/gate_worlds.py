@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from numgeom.pipeline import Study
+from numgeom.pipeline.messages import collecting_notices
 from numgeom.pipeline.study.assembly import assemble_questions
 
 EXACTLY, ROUGHLY, CANNOT = "can", "can, roughly", "cannot"
@@ -106,7 +107,8 @@ class Prompts:
 
 @cache
 def prompts_of(name):
-    stated = assemble_questions(DESIGNS[name].study()._settings)
+    with collecting_notices():  # of the prompts that a design leaves out on purpose
+        stated = assemble_questions(DESIGNS[name].study()._settings)
     choices = np.unique([choice.number for p in stated for choice in p.choices])
     columns = [
         (p.number, float(dict(p.variables).get("b", 7)), p.choices[p.correct[0]].number)

@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from numgeom.analyses.inference.resampling import ValuesOnly
 from numgeom.analyses.metrics.residues import RECALLS
@@ -140,7 +141,8 @@ def print_table(seeds):
     print("\n| Beside a log line | A false residue is read | In the worst design |", end="")
     print(" All planted ones are read | In the worst design |\n" + "|---" * 5 + "|")
     for world, (_, planted) in WORLDS.items():
-        cells = {design: outcomes(design, world, range(seeds)) for design in DESIGNS}
+        counts = Parallel(-1)(delayed(outcomes)(design, world, range(seeds)) for design in DESIGNS)
+        cells = dict(zip(DESIGNS, counts, strict=True))
         false = [found["false"] / seeds for found in cells.values()]
         power = [cells[design]["planted"] / seeds for design in POWERED]
         powers = f"{np.mean(power):.1%} | {min(power):.0%}" if planted else "– | –"
