@@ -82,8 +82,11 @@ def sheets(
     def supported(name: str, format: str, layer: int) -> dict[str, dict[str, Any]]:
         return {r["claim"]: r for r in claims[name, format, layer] if r["verdict"] == SUPPORTED}
 
+    def passed_by_twins(model: Model, format: str, layer: int) -> set[str]:
+        return {name for twin in model.twins for name in supported(twin, format, layer)}
+
     def supports(model: Model, format: str, layer: int) -> Iterator[Support]:
-        unlearned = {name for twin in model.twins for name in supported(twin, format, layer)}
+        unlearned = passed_by_twins(model, format, layer)
         for name, row in supported(model.name, format, layer).items():
             more = reasons[model.name, format, layer, name] or [{}]
             doubts = doubts_on(CLAIMS[name], row | more[0]) + [UNLEARNED] * (name in unlearned)
@@ -124,7 +127,7 @@ def sheets(
             published.of_answers(con, model, sources.get(model.name)) if asked[key] else None,
             told,
             published.of_traces(con, model, sources.get(model.name)) if told else None,
-            {row["claim"] for row in of_twins if row["verdict"] == SUPPORTED},
+            passed_by_twins(model, format, model.layer),
             list(dict.fromkeys(doubts)),
             usual.get(key),
             others.get(key, []),
