@@ -3,11 +3,13 @@
 The same function runs here and on a cluster's worker.
 """
 
+import gc
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from weakref import WeakSet
 
 from ..forward.passes import make_runner
 from ..messages import collecting_notices, counted, duration_text, notice
@@ -28,6 +30,8 @@ from .needs import Need
 from .plan import Plan, checked_plan
 from .preparation import forecast, plan_jobs, prepare_jobs
 from .request import REPLACE_REMEDY, Request
+
+_IN_MEMORY: WeakSet[object] = WeakSet()  # the models that this process has loaded, and not freed
 
 
 def fill_model(request: Request, needs: Sequence[Need], jobs: Sequence[Job] | None = None) -> str:
@@ -91,12 +95,15 @@ def load(
     """Load the weights once, and let each job find its shortcuts on them."""
     if not plans:
         return {}
+    if _IN_MEMORY:
+        gc.collect()  # streaming, edits and swaps leave a model in a reference cycle
     expected, first = forecast(request, plans, stored), next(iter(plans))
     check_disk(expected.disk)
     architecture = first.architecture
     fetch_weights(request.spec, request.weights, architecture.files)
     model = load_weights(request.spec, architecture, expected.budgets[first])
     body = body_of(model, architecture.top) if architecture.head else model
+    _IN_MEMORY.add(body)
     loaded = {}
     with collecting_notices() as notices:
         for job, budget in expected.budgets.items():

@@ -1,7 +1,6 @@
 """Going through a study's models: check them all, then run each, here or on a cluster."""
 
 import dataclasses
-import gc
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -194,9 +193,7 @@ def _here(pending: list[_Pending]) -> Iterator[tuple[Request, str | Exception]]:
             notice(expected.text)
             disk += expected.disk
     check_disk(disk)
-    for place, (request, needs, jobs) in enumerate(pending):
-        if place:
-            gc.collect()  # edits leave the last model's weights in a reference cycle
+    for request, needs, jobs in pending:
         try:
             yield request, fill_model(request, needs, jobs)
         except OSError:  # a full disk would fail every other model too

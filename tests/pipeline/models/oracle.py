@@ -1,11 +1,13 @@
 """A study small enough to be repeated with plain hooks, and the comparisons with them."""
 
 import functools
+import weakref
 
 import numpy as np
 import pytest
 
 from numgeom.pipeline import Study
+from numgeom.pipeline.runs import driver
 
 CHOICES, LAYER = ["2", "3", "12"], 2
 
@@ -20,6 +22,20 @@ def tiny_study(*models, **settings):
         "interventions": {"layers": [LAYER], "tasks": []},
     }
     return Study(models=list(models), **{**defaults, **settings})
+
+
+def watch_loads(monkeypatch):
+    """A list that gains "load" and "freed" as each model's weights come and go."""
+    events = []
+
+    def watched(*arguments, load=driver.load_weights):
+        events.append("load")
+        # A streamed model replaces its first weights, the embeddings, with each batch.
+        weakref.finalize([*(model := load(*arguments)).parameters()][1], events.append, "freed")
+        return model
+
+    monkeypatch.setattr(driver, "load_weights", watched)
+    return events
 
 
 def check_vectors(rows, plain):

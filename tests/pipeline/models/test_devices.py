@@ -1,7 +1,6 @@
 """Cards, on a simulated device: that its rules hold, and what numgeom plans and does on it."""
 
 import shutil
-import weakref
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,10 +14,16 @@ from numgeom.pipeline.forward import hooks, passes, scoring
 from numgeom.pipeline.models import loading, resources
 from numgeom.pipeline.models.inspection import read_architecture
 from numgeom.pipeline.models.sources import Files
-from numgeom.pipeline.runs import driver, sweep
+from numgeom.pipeline.runs import sweep
 from numgeom.pipeline.runs.processes import outcome_of
 from tests.pipeline.models.families import FAMILIES, Hooked, save_family
-from tests.pipeline.models.oracle import check_answers, check_edits, check_vectors, tiny_study
+from tests.pipeline.models.oracle import (
+    check_answers,
+    check_edits,
+    check_vectors,
+    tiny_study,
+    watch_loads,
+)
 from tests.simulated_device import on_device, simulated_device
 from tests.support import slow
 
@@ -141,14 +146,7 @@ def test_an_old_card_takes_float16_and_says_that_bfloat16_is_slow(qwen, tmp_path
 def test_each_model_is_handed_back_before_the_next_loads(
     kind, qwen, other_qwen, tmp_path, monkeypatch
 ):
-    events, load = [], driver.load_weights
-
-    def watched(*arguments):
-        events.append("load")
-        weakref.finalize(next((model := load(*arguments)).parameters()), events.append, "freed")
-        return model
-
-    monkeypatch.setattr(driver, "load_weights", watched)
+    events = watch_loads(monkeypatch)
     with simulated_device(kind), monkeypatch.context() as patch:
         patch.setattr(getattr(torch, kind), "empty_cache", lambda: events.append("emptied"))
         warehouse = extract(tiny_study(qwen, other_qwen), warehouse=tmp_path)

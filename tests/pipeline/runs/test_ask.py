@@ -2,7 +2,6 @@
 
 import gc
 import signal
-import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +19,7 @@ from numgeom.pipeline.runs import driver, question_preparation
 from numgeom.pipeline.runs.drift import drift
 from numgeom.pipeline.store.catalog import read_catalog
 from numgeom.pipeline.store.verification import verify
+from tests.pipeline.models.oracle import watch_loads
 from tests.support import asking_study, die_once_at, forking, snapshot
 from tests.tiny_models import save_tiny
 
@@ -134,23 +134,21 @@ def test_a_twin_answers_with_the_body_that_gave_its_vectors(model, request, tmp_
     assert all(torch.equal(read[name], asked[name]) for name in read)
 
 
-@pytest.mark.parametrize("command", [extract, intervene])
-def test_a_model_is_freed_before_the_next_loads(command, qwen, other_qwen, tmp_path, monkeypatch):
-    events = []
+@pytest.mark.parametrize("command, streamed", [(extract, False), (intervene, False), (ask, True)])
+def test_a_model_is_freed_before_the_next_loads(
+    command, streamed, qwen, other_qwen, tmp_path, monkeypatch
+):
+    def plan(*arguments, **options):
+        return replace(resources.plan_budget(*arguments, **options), streamed=streamed)
 
-    def watched(*arguments, load=driver.load_weights):
-        events.append("load")
-        for weight in list((model := load(*arguments)).parameters())[:2]:
-            weakref.finalize(weight, events.append, "freed")
-        return model
-
-    monkeypatch.setattr(driver, "load_weights", watched)
+    monkeypatch.setattr(question_preparation, "plan_budget", plan)
+    events = watch_loads(monkeypatch)
     gc.disable()  # a collection that happens to come must not hide it
     try:
         command(asking_study(qwen, other_qwen, **QUICK), warehouse=tmp_path)
     finally:
         gc.enable()
-    assert events[:4] == ["load", "freed", "freed", "load"]
+    assert events[:3] == ["load", "freed", "load"]
 
 
 def test_a_twin_is_not_cautioned_that_it_would_say_something_else(qwen, tmp_path):
