@@ -33,15 +33,17 @@ def causal_reference_warehouse(tmp_path_factory):
 
 
 def _edit_real_models(folder):
-    from numgeom.analyses.edits.registry import EDITS
+    from numgeom.analyses.edits.registry import with_companions
+    from numgeom.pipeline.study import settings
 
+    swaps = ["whole", "own", "task", "heldout", "magnitude", "input", "complement", "random"]
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("erase", "erase_random", "steer", "steer_random"):  # half the work
-            patch.delitem(EDITS, name)
-        for questions, formats, layers in (
-            (["next"], ["digit"], [1, 4, 7, 10]),
-            (["previous", "repeat"], ["digit"], [7]),
-            (["next"], ["digit", "word"], [7]),
+        patch.setattr(settings, "with_companions", list)  # they are most of the work
+        for questions, formats, layers, edits in (
+            (["next"], ["digit"], [7], with_companions(swaps)),
+            (["next"], ["digit"], [1, 4, 10], [*swaps, "wrong_donor"]),
+            (["previous", "repeat"], ["digit"], [7], swaps),
+            (["next"], ["digit", "word"], [7], swaps),
         ):
             study = Study(
                 "default",
@@ -49,7 +51,7 @@ def _edit_real_models(folder):
                 tasks=["quantity", "successor"],
                 questions=questions,
                 formats=formats,
-                interventions={"layers": layers},
+                interventions={"layers": layers, "edits": edits},
             )
             intervene(study, warehouse=folder)
 

@@ -51,12 +51,23 @@ def test_the_wheel_holds_every_file_under_one_name(wheel, source):
     } == expected
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_from_an_empty_folder(origin, wheel, source, qwen, tmp_path):
+def install(what, site):
+    options = "--no-deps", "--no-compile", "--target", site
+    run(sys.executable, "-m", "pip", "install", *options, what, cwd=site.parent)
+    files = (path for path in site.rglob("*") if path.is_file())
+    return {
+        path.relative_to(site): path.read_bytes()
+        for path in files
+        if path.name not in ("RECORD", "direct_url.json")  # these say where it came from
+    }
+
+
+def test_git_installs_what_the_wheel_does_and_it_runs_from_an_empty_folder(
+    wheel, source, qwen, tmp_path
+):
     site, home = tmp_path / "site", tmp_path / "home"
     home.mkdir()
-    what = wheel if origin == "wheel" else f"git+{source.as_uri()}"
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, what, cwd=home)
+    assert install(f"git+{source.as_uri()}", site) == install(wheel, tmp_path / "from-wheel")
     # -S keeps the checkout's editable install out; the libraries come by their folder.
     path = os.pathsep.join([str(site), str(Path(pytest.__file__).parents[1])])
     for arguments in (
