@@ -55,8 +55,9 @@ class Outcome(NamedTuple):
 
     verdict: str
     layers: list[int]  # at which it is supported
-    codes: list[str]  # that it is supported for
+    codes: list[str]  # that it is supported for or, if it is not supported, that were tried
     lacks_edits: bool = False  # and so cannot be told
+    of_the_token: bool = False  # in some layer, it fails only as nonsense text does as well
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,9 @@ def _outcome(rows: Rows, claims: Rows) -> Outcome:
         codes = dict.fromkeys(row["code"] for row in passed if row.get("code"))
         return Outcome(SUPPORTED, [row["layer"] for row in passed], list(codes))
     if telling and all(row["verdict"] == NOT_SUPPORTED for row in telling):
-        return Outcome(NOT_SUPPORTED, [], [])
+        tried = ", ".join(row["codes_tried"] for row in telling if row.get("codes_tried"))
+        of_the_token = any(row.get("reason") == OF_THE_TOKEN.code for row in telling)
+        return Outcome(NOT_SUPPORTED, [], tried.split(", ") if tried else [], False, of_the_token)
     lacking = any(row.get("reason") == LACKS_EDITS.code for row in applying)
     return Outcome(CANNOT_TELL if applying else DOES_NOT_APPLY, [], [], lacking)
 

@@ -1,7 +1,7 @@
 """The contest of codes in plain words, layer by layer."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -31,19 +31,20 @@ class Code(NamedTuple):
     parts: tuple[str, ...]
     also_in: tuple[str, ...]  # where the winner wins too, without context or without training
     before_context: str | None = None  # the winner at layer 0, if that is another
+    why_none: str | None = None  # the reason that most tasks have no winner, if they share one
 
 
 def codes(con: DuckDBPyConnection, models: Sequence[Model]) -> dict[tuple[str, str], Code]:
     """By model and format."""
     fits, parts = (rows_by(con, t, "model", "layer", "format") for t in ("codes", "code_parts"))
 
-    def in_most(rows: list[dict[str, Any]], name: str, column: str, value: str) -> list[str]:
-        counts = Counter(row[name] for row in rows if row[column] == value)
+    def in_most(rows: list[dict[str, Any]], found: Iterable[str]) -> list[str]:
         tasks = len({row["task"] for row in rows})
-        return [found for found, count in counts.items() if 2 * count > tasks]
+        return [name for name, count in Counter(found).items() if 2 * count > tasks]
 
     def winner(*place: Any) -> str | None:
-        return next(iter(in_most(fits.get(place, []), "code", "outcome", WINS)), None)
+        rows = fits.get(place, [])
+        return next(iter(in_most(rows, (r["code"] for r in rows if r["outcome"] == WINS))), None)
 
     shown, found = {model.name: model for model in models}, {}
     for (name, layer, format), rows in fits.items():
@@ -53,12 +54,15 @@ def codes(con: DuckDBPyConnection, models: Sequence[Model]) -> dict[tuple[str, s
         first = winner(name, 0, format) if layer > 0 and not shown[name].site else None
         of_twins = [winner(twin, layer, format) for twin in shown[name].twins]
         places = {"at layer 0, before any context": [first], "with random weights": of_twins}
+        supported = (r["part"] for r in own if r["verdict"] == SUPPORTED and r["part"] != OWN)
+        reasons = (_why_none(row) for row in rows if row["outcome"] not in (None, WINS))
         found[name, format] = Code(
             best,
             any(row["outcome"] == WINS for row in rows),
-            tuple(part for part in in_most(own, "part", "verdict", SUPPORTED) if part != OWN),
+            tuple(in_most(own, supported)),
             tuple(place for place, winners in places.items() if best and best in winners),
             None if first == best else first,
+            next(iter(in_most(rows, reasons)), None),
         )
     return found
 
@@ -95,15 +99,16 @@ def _winners(leaders: list[dict[str, Any]]) -> str:
     return " ".join(sentences)
 
 
+def _why_none(leader: dict[str, Any]) -> str:
+    if leader["outcome"] == TIED:
+        return f"{' and '.join(sorted(map(_called, [leader['code'], leader['rival']])))} are {TIED}"
+    if leader["outcome"] == UNCONFIRMED:
+        return f"{leader['rival']} fits best, but its own parts are not confirmed"
+    return leader["outcome"] or _without_cautions(leader["note"])
+
+
 def _undecided(leaders: list[dict[str, Any]]) -> str:
-    reasons: Counter[str] = Counter()
-    for row in (row for row in leaders if row["outcome"] != WINS):
-        reason = row["outcome"] or _without_cautions(row["note"])
-        if reason == TIED:
-            reason = f"{' and '.join(sorted(map(_called, [row['code'], row['rival']])))} are {TIED}"
-        elif reason == UNCONFIRMED:
-            reason = f"{row['rival']} fits best, but its own parts are not confirmed"
-        reasons[reason] += 1
+    reasons = Counter(_why_none(row) for row in leaders if row["outcome"] != WINS)
     return " ".join(
         f"{reason[0].upper()}{reason[1:]}{_in(count, len(leaders))}."
         for reason, count in reasons.most_common()

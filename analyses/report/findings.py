@@ -71,7 +71,7 @@ def sentence(text: str) -> str:
 
 def doubts_on(claim: Claim, row: Values) -> list[str]:
     """The sentences that qualify its verdict."""
-    doubts = ["That is a mean, and the tasks disagree."] * bool(row["tasks_disagree"])
+    doubts = ["The effect is a mean, and the tasks disagree."] * bool(row["tasks_disagree"])
     if row["verdict"] == SUPPORTED and row.get("caveat"):
         doubts.append(_worded(claim, row["caveat"]))
     return doubts

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..causal.behaviour import MOSTLY
 from ..causal.claims import CLAIMS as CAUSAL_CLAIMS
 from ..causal.guesses import accuracy_to_beat
-from ..causal.words import READ, Account, Outcome, layers_in_words, listed, runs_of
+from ..causal.words import READ, Account, layers_in_words, listed, runs_of
 from ..claims.claim import CANNOT_TELL, DOES_NOT_APPLY, NOT_SUPPORTED, SUPPORTED
 from ..claims.geometry import CLAIMS
 from ..claims.geometry.shapes import ORDERED
@@ -17,6 +17,7 @@ from ..claims.training import ABOVE
 from ..comparison.lineup import one_for_each_series
 from ..glossary import names_of
 from ..inference.cautions import few
+from ..measures.contest import NO_CODE
 from ..part_words import part_in_words
 from .differences import differences
 from .findings import sentence
@@ -36,6 +37,7 @@ from .sheets import UNLEARNED, Sheet, Support
 
 _VERDICTS = SUPPORTED, NOT_SUPPORTED, CANNOT_TELL, DOES_NOT_APPLY
 _MOST_WITH_LAYERS = 4  # models in a sentence
+_NO_CODE = "none predicts a held-out number clearly better than the mean of the others does"
 
 Examples = Mapping[tuple[str, str], str]  # a prompt, by question and format
 
@@ -161,15 +163,16 @@ def _doubts_on(
 def _code(cast: Cast) -> Iterator[Line]:
     def words(sheet: Sheet) -> str:
         assert sheet.code
-        winner, some_win, parts, also_in, before_context = sheet.code
-        text = f"no code is a clear winner{' in most tasks' * some_win}."
+        winner, some_win, parts, also_in, before_context, why_none = sheet.code
+        why = f" ({_NO_CODE if why_none == NO_CODE else why_none})" if why_none else ""
+        text = f"no code is a clear winner{' in most tasks' * some_win}{why}."
         if winner:
             meaning = names_of("code")[winner].removesuffix(".")
             text = f"the code `{winner}` wins in most tasks ({meaning[0].lower()}{meaning[1:]})."
         if also_in:
             text += f" It also wins {listed(also_in)}."
         if parts:
-            text += f" Most tasks have {listed([part_in_words(part) for part in parts])}."
+            text += f" Parts found in most tasks: {listed([*map(part_in_words, parts)])}."
         if before_context:
             text += f" At layer 0, before any context, `{before_context}` wins."
         return text
@@ -205,7 +208,7 @@ def _use(cast: Cast, casts: Sequence[Cast], examples: Examples) -> Iterator[Line
         found = outcomes_of(able, name)
         if name != READ and set(found) - {DOES_NOT_APPLY}:
             verdicts = [
-                Said(v, tested.who_in(found[v]), _remark([a.outcomes[name] for _, a in found[v]]))
+                Said(v, tested.who_in(found[v]), _remark(name, found[v], tested))
                 for v in _VERDICTS
                 if v in found
             ]
@@ -230,11 +233,19 @@ def _is_used(cast: Cast, tested: Cast, able: list[Asked]) -> Iterator[str]:
         yield f"Not shown in {cast.who(unable)}: that takes a question on which guessing is beaten."
 
 
-def _remark(outcomes: list[Outcome]) -> str:
+def _remark(claim: str, alike: list[Asked], cast: Cast) -> str:
+    """On models that have the same verdict."""
+    outcomes = [account.outcomes[claim] for _, account in alike]
     if any(outcome.lacks_edits for outcome in outcomes):
         return "Some edits that it needs are not stored."
-    codes = dict.fromkeys(f"`{code}`" for outcome in outcomes for code in outcome.codes)
-    return f"The code is {' or '.join(codes)}." if codes else ""
+    if own := [asked for asked in alike if asked[1].outcomes[claim].of_the_token]:
+        who = f" ({cast.who_in(own)})" * (len(own) < len(alike))
+        return f"At some layer, those from nonsense text do move it, about as well or better{who}."
+    if not (codes := [*dict.fromkeys(f"`{c}`" for outcome in outcomes for c in outcome.codes)]):
+        return ""
+    if outcomes[0].verdict == NOT_SUPPORTED:
+        return f"Only {listed(codes)} were tried, and another code might pass."
+    return f"The code is {' or '.join(codes)}."
 
 
 def _abilities(cast: Cast, asked: list[Asked]) -> Iterator[str]:
@@ -269,10 +280,11 @@ def _where(cast: Cast) -> Iterator[Line]:
         text += "(no other was tried)." if read == account.layers else f"({tried})."
         unused = f"the geometry above (layer {model.layer}) need not be what the model uses"
         if (gone := account.moved_on) is not None:
-            text += f" By layer {gone}, the number has moved on to other tokens"
+            text += f" By layer {gone}, replacing it does little: the number has moved on to "
+            text += "other tokens"
             return text + f", so {unused}" * bool(sheet.findings and gone <= model.layer) + "."
         if sheet.findings and model.layer in {*account.layers} - {*read}:
-            text += f" So {unused}."
+            text += f" It does not clearly follow at layer {model.layer}, so {unused}."
         return text
 
     edited = [(s, words(s, a), a) for s, a in cast.asked if READ in a.outcomes]
@@ -312,7 +324,8 @@ def _trust(cast: Cast, casts: Sequence[Cast]) -> Iterator[Line]:
         text += (
             f", which is not the paper layer in {cast.who(others)}."
             if others
-            else ", the paper layer: three quarters deep, where Hu, Niu and Varma (2026) measured."
+            else ", the paper layer: about three quarters deep, where Hu, Niu and Varma (2026) "
+            "measured."
         )
     yield Line(text)
     for other in casts:

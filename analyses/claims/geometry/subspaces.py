@@ -70,7 +70,8 @@ _RESTS_ON_TWO = Reason(
 _SHIFT_SERVES = Reason(
     "shift_serves",
     "a plain shift does {how} the map (shift_r2 {r2:.2f})",
-    "But so does a plain shift, with no map.",
+    "But no map is needed: a plain shift, which adds one vector to all numbers, does at least as "
+    "well.",
 )
 _UNPREDICTABLE = Reason(
     "unpredictable",

@@ -2,14 +2,17 @@
 
 from dataclasses import fields, replace
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
 
+from numgeom.analyses.causal.claim import OF_THE_TOKEN
 from numgeom.analyses.claims.geometry import CLAIMS
 from numgeom.analyses.claims.training import ABOVE, ALIKE
 from numgeom.analyses.inference.outline import Model, read_models
-from numgeom.analyses.report.contests import Code
+from numgeom.analyses.measures.contest import NO_CODE, TIED, WINS
+from numgeom.analyses.report.contests import Code, codes
 from numgeom.analyses.report.findings import findings
 from numgeom.analyses.report.lines import meaning_of
 from numgeom.analyses.report.rivals import Difference, Rival
@@ -240,7 +243,42 @@ def test_contrasts_say_what_they_leave_out(verdict):
 
 def test_a_paper_layer_that_is_read_in_part_gets_the_warning_too():
     found = summary(sheet("m", {"ordered": YES}, accounts=[account_of(reads(0.9, 0.35))]))
-    assert "(tried: 1 and 2). So the geometry above (layer 2) need not" in text(found.where)
+    assert "not clearly follow at layer 2, so the geometry above (layer 2)" in text(found.where)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "expected"),
+    [
+        ([TIED, TIED, WINS], "winner in most tasks (linear and local are too close to call)."),
+        ([NO_CODE, NO_CODE, TIED], "winner (none predicts a held-out number clearly better"),
+        ([NO_CODE, NO_CODE, TIED, TIED], "no code is a clear winner."),
+    ],
+)
+def test_a_tie_between_codes_is_told_from_no_code_at_all(outcomes, expected):
+    place = {"model": "m", "layer": 2, "format": "digit"}
+    fits = [
+        place | {"task": str(task), "code": code, "outcome": own, "rival": own and "linear"}
+        for task, outcome in enumerate(outcomes)
+        for code, own in (("local", outcome), ("linear", None))
+    ]
+    con, plain = duckdb.connect(), sheet("m", {"ordered": YES})
+    con.register("codes", pl.DataFrame(fits))
+    (code,) = codes(con, [plain.model]).values()
+    assert expected in text(summary(replace(plain, code=code)).code)
+
+
+def test_a_failed_claim_on_codes_names_those_that_were_tried():
+    failed = shares(NO, [0.9])[0] | {"claim": "generalises", "codes_tried": "linear, log"}
+    said = text(summary(sheet("m", accounts=[account_of([*reads(0.9), failed])])).use)
+    assert "Only `linear` and `log` were tried, and another code might pass." in said
+
+
+def test_tasks_that_only_match_nonsense_text_are_told_from_those_that_fail():
+    (failed,) = shares(NO, [0.9])
+    rows = {"fails": failed, "matches": failed | {"reason": OF_THE_TOKEN.code}}
+    both = [sheet(name, accounts=[account_of([*reads(0.9), row])]) for name, row in rows.items()]
+    assert "do move it, about as well or better (matches)." in text(summary(*both).use)
+    assert "do move it" not in text(summary(both[0]).use)
 
 
 def test_a_code_that_wins_only_before_any_context_is_named():

@@ -57,7 +57,7 @@ def plain(*rows, twins=()):
             "It rests on the number 1: without it, the effect size is 0.05.",
         ),
         ([claim("linear_map", NO, 0.9, reason=coded("unpredictable"))], "Neither a map"),
-        ([claim("linear_map", YES, 0.9, caveat=coded("shift_serves"))], "so does a plain shift"),
+        ([claim("linear_map", YES, 0.9, caveat=coded("shift_serves"))], "no map is needed"),
         (
             [claim("shared_shape", UNSURE, reason=coded("lacks_tasks", what="two tasks"))],
             "This study cannot test it: it needs two tasks.",
