@@ -1,8 +1,6 @@
 """Faster kernels for the same float32 formulas, and a guard against inexact ones."""
 
-import ctypes
 import math
-import platform
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,7 +13,6 @@ from transformers.pytorch_utils import Conv1D
 
 _GELU_SCALE, _GELU_CUBIC = 2 * math.sqrt(2 / math.pi), 0.044715
 _CACHED_VALUES = 1 << 18  # few enough to stay in the processor's cache
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @contextmanager
@@ -45,18 +42,6 @@ def _restore_precision(operation: Any, precision: Any) -> None:
     operation.fp32_precision = "none"
     if operation.fp32_precision != precision:
         operation.fp32_precision = precision
-
-
-def keep_freed_memory() -> None:
-    """For the rest of the process, keep up to 256 MB of freed memory for the next tensors.
-
-    glibc would hand each block's activations back to the system, and getting them again, page by
-    page, takes an eighth of a pass.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 class _SigmoidGelu(nn.Module):

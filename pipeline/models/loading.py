@@ -21,7 +21,8 @@ from .architecture import (
     quietly,
     text_config,
 )
-from .kernels import keep_freed_memory, use_fast_kernels
+from .heap import keep_freed_memory
+from .kernels import use_fast_kernels
 from .matching import cannot_load, check_matching, match_weights, stored_shapes
 from .precision import widen_head
 from .resources import Budget
