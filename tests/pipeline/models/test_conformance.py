@@ -12,9 +12,11 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 
-from numgeom.pipeline import InputError, extract, intervene, trace
+from numgeom.pipeline import InputError, Warehouse, extract, intervene, trace
 from numgeom.pipeline.models import resources
 from numgeom.pipeline.runs import driver, preparation
+from numgeom.pipeline.runs.run import store_study
+from numgeom.pipeline.runs.sweep import start_sweep
 from tests.pipeline.models.families import FAMILIES, HYBRIDS, Hooked, save_family
 from tests.pipeline.models.oracle import (
     LAYER,
@@ -25,7 +27,7 @@ from tests.pipeline.models.oracle import (
 )
 from tests.plain_swaps import check_traces, module_of
 from tests.simulated_device import KINDS, simulated_device
-from tests.support import slow
+from tests.support import assert_same_rows, plain_rows, slow
 
 QUICK = ("mamba",)
 BOTH_WAYS = ("bert", "llama", "mixtral", "albert")  # on each device
@@ -97,7 +99,13 @@ def family(request, tmp_path_factory):
         yield name, source, manual_table()[name][0] and Hooked(source, FAMILIES[name])
 
 
-def check_family(family, streamed, attempt, folder, edited_layers):
+def store_all(study, warehouse):
+    """What `run` stores. Its vectors come from a model that was loaded with its head."""
+    store_study(start_sweep(study, warehouse, False, None, None))
+    return Warehouse(warehouse)
+
+
+def check_family(family, streamed, attempt, folder, edited_layers, shares_weights=False):
     name, source, plain = family
     layers, asked, edited, streams, _ = manual_table()[name]
     edits = {"layers": edited_layers, "tasks": []}
@@ -106,10 +114,13 @@ def check_family(family, streamed, attempt, folder, edited_layers):
     study, runs = tiny_study(source, interventions=edits), streams or not streamed
     with patch.object(resources, "_WAYS", (streamed,)):
         vectors = attempt(extract, study, folder / "vectors")
-        warehouse = attempt(intervene, study, folder / "answers")
+        command = store_all if shares_weights and vectors and asked else intervene
+        warehouse = attempt(command, study, folder / "answers")
     found = vectors and check_vectors(vectors.sql("FROM embeddings"), plain)
     assert found == (every_layer(name)[layers] if layers and runs else None)
     assert bool(warehouse) == (asked and runs)
+    if command is store_all:
+        assert_same_rows(plain_rows(warehouse.path), plain_rows(vectors.path))
     if warehouse:
         answers, edits = warehouse.sql("FROM answers"), warehouse.sql("FROM interventions")
         check_answers(answers, plain)
@@ -122,7 +133,10 @@ def test_a_family_does_what_the_manual_says(family, attempt, tmp_path):
     name = family[0]
     layers = every_layer(name)[:-1] if name in HYBRIDS else [LAYER]
     for streamed in (False, True):
-        check_family(family, streamed, attempt, tmp_path / str(streamed), layers)
+        check_family(family, streamed, attempt, tmp_path / str(streamed), layers, True)
+    if manual_table()[name][:2] == (None, True):  # it answers, but has no states to give
+        with pytest.raises(InputError, match="at each of its layers"):
+            store_all(tiny_study(family[1]), tmp_path / "all")
 
 
 @pytest.mark.slow

@@ -1,19 +1,19 @@
-"""`run` reads vectors from a model that was loaded with its head. They must be the same."""
+"""`run` reads vectors from a model that was loaded with its head. They must be the same.
+
+The conformance tests check this for each family.
+"""
 
 import pytest
 
-from numgeom.pipeline import InputError, Warehouse, extract
-from numgeom.pipeline.models import resources
+from numgeom.pipeline import Warehouse, extract
 from numgeom.pipeline.runs.run import store_study
 from numgeom.pipeline.runs.sweep import start_sweep
-from tests.pipeline.models.families import FAMILIES, save_family
+from tests.pipeline.models.families import save_family
 from tests.pipeline.models.oracle import tiny_study
 from tests.pipeline.models.test_adapters import CASES, save_adapter
-from tests.pipeline.models.test_conformance import manual_table
 from tests.support import assert_same_rows, plain_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
-ASKED = [name for name in FAMILIES if manual_table()[name][1]]
 
 
 def assert_vectors_as_extracted(model, folder):
@@ -22,19 +22,6 @@ def assert_vectors_as_extracted(model, folder):
     assert Warehouse(folder / "run").sql("FROM answers").height
     alone = extract(study, warehouse=folder / "alone")
     assert_same_rows(plain_rows(folder / "run"), plain_rows(alone.path))
-
-
-@pytest.mark.parametrize("name", ASKED)
-def test_a_family(name, tmp_path, monkeypatch):
-    layers, _, _, streams, _ = manual_table()[name]
-    source = save_family(tmp_path / name, name)
-    if layers is None:
-        with pytest.raises(InputError, match="at each of its layers"):
-            assert_vectors_as_extracted(source, tmp_path)
-        return
-    for streamed in [False] + [True] * streams:
-        monkeypatch.setattr(resources, "_WAYS", (streamed,))
-        assert_vectors_as_extracted(source, tmp_path / str(streamed))
 
 
 @pytest.mark.parametrize("case", CASES)
