@@ -14,6 +14,7 @@ from weakref import WeakSet
 from ..forward.passes import make_runner
 from ..messages import collecting_notices, counted, duration_text, notice
 from ..models.architecture import body_of
+from ..models.heap import return_freed_memory
 from ..models.kernels import exact_arithmetic
 from ..models.loading import ONE_AT_A_TIME, load_weights
 from ..models.resources import check_disk
@@ -97,6 +98,7 @@ def load(
         return {}
     if _IN_MEMORY:
         gc.collect()  # streaming, edits and swaps leave a model in a reference cycle
+    return_freed_memory()
     expected, first = forecast(request, plans, stored), next(iter(plans))
     check_disk(expected.disk)
     architecture = first.architecture

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..messages import FailedModelsError
+from ..models.heap import return_freed_memory
 from ..store.warehouse import Warehouse
 from ..study.assembly import assemble_questions, has_sentences
 from ..study.study import Study, as_study
@@ -45,6 +46,7 @@ def run_sweep(sweep: Sweep, show: Callable[[Analysis], None] = lambda _: None) -
             raise
         errors.append(str(error))
     gc.collect()  # the last model's weights, whose memory the analysis needs
+    return_freed_memory()
     analysis = run_analysis(sweep.study, sweep.root, scheduler=sweep.scheduler, after_storing=True)
     show(analysis)
     try:
