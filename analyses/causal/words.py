@@ -153,9 +153,9 @@ def _outcome(rows: Rows, claims: Rows) -> Outcome:
         codes = dict.fromkeys(row["code"] for row in passed if row.get("code"))
         return Outcome(SUPPORTED, [row["layer"] for row in passed], list(codes))
     if telling and all(row["verdict"] == NOT_SUPPORTED for row in telling):
-        tried = ", ".join(row["codes_tried"] for row in telling if row.get("codes_tried"))
+        tried = [c for row in telling for c in (row.get("codes_tried") or "").split(", ") if c]
         of_the_token = any(row.get("reason") == OF_THE_TOKEN.code for row in telling)
-        return Outcome(NOT_SUPPORTED, [], tried.split(", ") if tried else [], False, of_the_token)
+        return Outcome(NOT_SUPPORTED, [], tried, of_the_token=of_the_token)
     lacking = any(row.get("reason") == LACKS_EDITS.code for row in applying)
     return Outcome(CANNOT_TELL if applying else DOES_NOT_APPLY, [], [], lacking)
 
