@@ -165,7 +165,7 @@ def _code(cast: Cast) -> Iterator[Line]:
         assert sheet.code
         winner, some_win, parts, also_in, before_context, why_none = sheet.code
         why = f" ({_NO_CODE if why_none == NO_CODE else why_none})" if why_none else ""
-        text = f"no code is a clear winner{' in most tasks' * some_win}{why}."
+        text = f"no code is a clear winner{' in most tasks' * bool(some_win or why)}{why}."
         if winner:
             meaning = names_of("code")[winner].removesuffix(".")
             text = f"the code `{winner}` wins in most tasks ({meaning[0].lower()}{meaning[1:]})."

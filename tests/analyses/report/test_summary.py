@@ -250,7 +250,10 @@ def test_a_paper_layer_that_is_read_in_part_gets_the_warning_too():
     ("outcomes", "expected"),
     [
         ([TIED, TIED, WINS], "winner in most tasks (linear and local are too close to call)."),
-        ([NO_CODE, NO_CODE, TIED], "winner (none predicts a held-out number clearly better"),
+        (
+            [NO_CODE, NO_CODE, TIED],
+            "winner in most tasks (none predicts a held-out number clearly better",
+        ),
         ([NO_CODE, NO_CODE, TIED, TIED], "no code is a clear winner."),
     ],
 )
